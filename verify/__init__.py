@@ -1,0 +1,1 @@
+"""Check convergence theorems of stochastic and federated optimisation."""

@@ -1,0 +1,1 @@
+"""The statement language: from text to a checked `Statement`, and back."""

@@ -1,0 +1,193 @@
+"""Telling numbers, vectors, conditions and sets apart, and refusing formulas that mix them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from verify.errors import InputError
+from verify.language.rules import Rule
+from verify.language.tree import COMPARISONS, SCALAR_FUNCTIONS, Expr, Kind, bound_kind
+
+N, V, T, S, F = Kind.NUMBER, Kind.VECTOR, Kind.TRUTH, Kind.SET, Kind.FUNCTION
+# The kinds of the arguments (the last one repeats) and of the result.
+_SIGNATURES: dict[str, tuple[tuple[Kind, ...], Kind]] = {
+    **dict.fromkeys((*SCALAR_FUNCTIONS, "pow", "mod", "min", "max", "O", "Otilde", "inf"), ((N,), N)),
+    **dict.fromkeys(("lt", "le", "ge", "gt"), ((N,), T)),
+    **dict.fromkeys(("and", "or", "not", "implies", "chain"), ((T,), T)),
+    **dict.fromkeys(("smooth", "convex", "quadratic"), ((F, N), T)),
+    **dict.fromkeys(("range", "subset", "vectors", "reals"), ((N,), S)),
+    **dict.fromkeys(("uniform", "coin"), ((N,), N)),
+    **dict.fromkeys(("vector", "permutation"), ((N,), V)),
+    **dict.fromkeys(("norm", "dot"), ((V,), N)),
+    "top": ((V, N), V),
+    "component": ((V, N), N),
+    "member": ((N, S), T),
+    "grad": ((F, V), V),
+    "minimizer": ((V, F), T),
+    "lower_bound": ((N, F), T),
+}
+_REDUCED = {"prod": (N, N), "least": (N, N), "greatest": (N, N), "all": (T, T), "any": (T, T), "collect": (N, V)}
+
+Scope = Mapping[str, Kind | None]
+
+
+class Kinds:
+    """Infers the kind of every name, then checks formulas and marks each part with its kind.
+
+    None is the kind of a bare 0, and of what is not known yet: either may turn out a number or a vector.
+    """
+
+    def __init__(self, declared: Mapping[str, Kind], rules: Sequence[Rule], formulas: Sequence[Expr]) -> None:
+        self.values = {name: N if kind is F else kind for name, kind in declared.items()}
+        self.parameters: dict[tuple[str, int], Kind] = {(name, 0): V for name in declared if declared[name] is F}
+        self.strict = False
+        unsettled = [(rule.name, n) for rule in rules for n in range(len(rule.parameters))]
+        self._settle(rules, formulas)
+        # What no use has settled: a parameter is a number unless the body needs a vector.
+        for key in unsettled:
+            if key not in self.parameters:
+                self.parameters[key] = N
+                self._settle(rules, formulas)
+        self.strict = True
+
+    def _settle(self, rules: Sequence[Rule], formulas: Sequence[Expr]) -> None:
+        known = -1
+        while known < (known := len(self.values) + len(self.parameters)):
+            for rule in rules:
+                self.current = rule
+                if kind := self._infer(rule.body, self._scope(rule))[1]:
+                    self.values.setdefault(rule.name, kind)
+            for formula in formulas:
+                self._infer(formula, {})
+
+    def rule(self, rule: Rule) -> Rule:
+        scope = self._scope(rule)
+        kind = self.values.get(rule.name, N)
+        body = self._want(rule.body, scope, kind, f"`{rule.name}` is {kind.value}, but this is {{}}")
+        parameters = tuple(replace(part, kind=scope[part.name] or N) for part in rule.parameters)
+        return replace(rule, body=body, parameters=parameters)
+
+    def formula(self, tree: Expr, kind: Kind) -> Expr:
+        return self._want(tree, {}, kind)
+
+    def _scope(self, rule: Rule) -> Scope:
+        return {part.name: self.parameters.get((rule.name, n)) for n, part in enumerate(rule.parameters)}
+
+    def _want(self, tree: Expr, scope: Scope, kind: Kind, complaint: str = "") -> Expr:
+        if not self.strict and tree.op == "var" and scope.get(tree.name, N) is None:
+            position = [part.name for part in self.current.parameters].index(tree.name)
+            self.parameters.setdefault((self.current.name, position), kind)
+        return self._fit(*self._infer(tree, scope), kind, complaint)
+
+    def _fit(self, tree: Expr, found: Kind | None, kind: Kind, complaint: str = "") -> Expr:
+        if found is None and kind in (N, V):
+            return _as_vector(tree) if kind is V and self.strict else tree
+        if found is not kind and self.strict:
+            complaint = complaint or f"{kind.value} is needed here, but this is {{}}"
+            raise InputError(complaint.replace("{}", (found or N).value), tree.place)
+        return tree
+
+    def _alike(
+        self, tree: Expr, parts: Sequence[Expr], scope: Scope, verb: str, allowed: tuple[Kind, ...] = (N, V)
+    ) -> tuple[list[Expr], Kind | None]:
+        inferred = [self._infer(part, scope) for part in parts]
+        kinds = [kind for _, kind in inferred if kind]
+        for kind in kinds:
+            if self.strict and kind not in allowed:
+                raise InputError(f"cannot {verb} {kind.value}", tree.place)
+            if self.strict and kind is not kinds[0]:
+                raise InputError(f"cannot {verb} {kinds[0].value} and {kind.value}", tree.place)
+        if not kinds:
+            return [part for part, _ in inferred], None
+        return [self._fit(part, kind, kinds[0]) for part, kind in inferred], kinds[0]
+
+    def _infer(self, tree: Expr, scope: Scope) -> tuple[Expr, Kind | None]:
+        args, kind = self._parts(tree, scope)
+        return replace(tree, args=tuple(args), kind=kind or N), kind
+
+    def _parts(self, tree: Expr, scope: Scope) -> tuple[list[Expr], Kind | None]:
+        op, args = tree.op, tree.args
+        if op in _SIGNATURES:
+            wanted, result = _SIGNATURES[op]
+            if op in ("grad", "smooth", "convex", "quadratic", "minimizer", "lower_bound"):
+                self._objective(next(arg for arg in args if arg.kind is F))
+            hint = ""
+            if op in ("pow", "abs", *COMPARISONS):
+                hint = "a number is needed here, but this is {}; for a vector's length write `norm(…)`"
+            return [self._want(arg, scope, wanted[min(n, len(wanted) - 1)], hint) for n, arg in enumerate(args)], result
+        match op:
+            case "number":
+                return [], N if tree.value else None
+            case "var":
+                return [], scope.get(tree.name, N)
+            case "ref":
+                kind = F if tree.kind is F else self._value(tree.name)
+                return [self._want(arg, scope, N) for arg in args], kind
+            case "call":
+                return self._call(tree, scope)
+            case "add" | "neg":
+                return self._alike(tree, args, scope, "add" if op == "add" else "negate")
+            case "mul":
+                return self._product(tree, scope)
+            case "div" | "expect" | "oracle":
+                verb = {"div": "divide", "expect": "take the expectation of", "oracle": "add noise to"}[op]
+                first, kind = self._alike(tree, args[:1], scope, verb)
+                rest = [self._want(arg, scope, N) for arg in args[1:]]
+                return first + rest, kind
+            case "eq" | "ne":
+                return self._alike(tree, args, scope, "compare")[0], T
+            case "if":
+                cases, kind = self._alike(tree, args[1:], scope, "choose between", (N, V, T, S))
+                return [self._want(args[0], scope, T), *cases], kind
+            case "table":
+                values, kind = self._alike(tree, args[::2], scope, "draw")
+                chances = [self._want(arg, scope, N) for arg in args[1::2]]
+                return [part for pair in zip(values, chances, strict=True) for part in pair], kind
+        domain = self._want(args[1], scope, S)
+        inner = {**scope, tree.name: bound_kind(domain)}
+        if op in _REDUCED:
+            return [self._want(args[0], inner, _REDUCED[op][0]), domain], _REDUCED[op][1]
+        body, kind = self._alike(tree, args[:1], inner, "sum")
+        return [*body, domain], kind
+
+    def _value(self, name: str) -> Kind | None:
+        return self.values.get(name, N if self.strict else None)
+
+    def _objective(self, function: Expr) -> None:
+        takes = self.parameters.setdefault((function.name, 0), V)
+        if self.strict and (takes is not V or self._value(function.name) is not N):
+            raise InputError(f"`{function.name}` must take a vector to a number here", function.place)
+
+    def _call(self, tree: Expr, scope: Scope) -> tuple[list[Expr], Kind | None]:
+        name = tree.args[0].name
+        args = [self._infer(tree.args[0], scope)[0]]
+        for position, argument in enumerate(tree.args[1:]):
+            if wanted := self.parameters.get((name, position)):
+                args.append(self._want(argument, scope, wanted, f"`{name}` takes {wanted.value}, but this is {{}}"))
+                continue
+            part, kind = self._infer(argument, scope)
+            if kind:
+                self.parameters[name, position] = kind
+            args.append(part)
+        return args, self._value(name)
+
+    def _product(self, tree: Expr, scope: Scope) -> tuple[list[Expr], Kind | None]:
+        (left,), a = self._alike(tree, tree.args[:1], scope, "multiply")
+        (right,), b = self._alike(tree, tree.args[1:], scope, "multiply")
+        if self.strict and a is b is V:
+            raise InputError("cannot multiply two vectors; for their inner product write `dot(u, v)`", tree.place)
+        if V in (a, b):
+            return [left, right], V
+        settled = all(kind or part.op == "number" for part, kind in ((left, a), (right, b)))
+        return [left, right], N if settled or self.strict else None
+
+
+def _as_vector(tree: Expr) -> Expr:
+    """A formula made of bare zeros, read as a vector."""
+    if tree.op == "number":
+        return replace(tree, op="zero", kind=V)
+    if tree.op == "if":
+        positions = range(1, 3)
+    else:
+        positions = range(0, len(tree.args) if tree.op in ("add", "table") else 1, 2 if tree.op == "table" else 1)
+    args = tuple(_as_vector(arg) if n in positions else arg for n, arg in enumerate(tree.args))
+    return replace(tree, args=args, kind=V)

@@ -1,0 +1,233 @@
+"""From a file or a text to a `Statement`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import cast
+
+from verify import limits
+from verify.errors import InputError, Place
+from verify.language import timeline
+from verify.language.flow import Flow
+from verify.language.kinds import Kinds
+from verify.language.names import Names, Shape
+from verify.language.parse import Line, parse
+from verify.language.rules import Rule, Slot, override
+from verify.language.source import Source, read, suggestion
+from verify.language.statement import Formula, Sort, Statement, Symbol
+from verify.language.tree import Expr, Kind, walk
+from verify.language.wellformed import refuse_malformed, with_dimension
+
+_KINDS = {"integer": Kind.NUMBER, "real": Kind.NUMBER, "vector": Kind.VECTOR, "function": Kind.FUNCTION}
+
+
+def load(path: Path, *, name: str | None = None, settings: Sequence[str] = ()) -> Statement:
+    """Read a `.thm` file. Each of `settings` is `NAME=VALUE`, and fixes a declared symbol."""
+    source = Source()
+    source.add(read(path), str(path), path)
+    return _build(source, name or path.stem, settings)
+
+
+def loads(text: str, *, name: str = "statement", settings: Sequence[str] = ()) -> Statement:
+    source = Source()
+    source.add(text, f"<{name}>")
+    return _build(source, name, settings)
+
+
+def _build(source: Source, name: str, settings: Sequence[str]) -> Statement:
+    assertions = source.assertions()
+    expected = source.expected([line.name for line in assertions.values() if line.keyword == "claim"])
+    symbols, bounds = _declarations([line for layer in source.layers for line in layer])
+    layers = [*source.layers, *([_setting(setting, symbols)] for setting in settings)]
+    names = _names(layers, symbols, bounds)
+    rules, order = _rules(layers, names, ("let", "draw"))
+    noise = _noise(layers, names, rules, own=source.layers[-1])
+    trees = {label: names.closed(line.body) for label, line in assertions.items()}
+    indices = {index: names.bound(index) for index in bounds}
+
+    kinds = Kinds(
+        {symbol.name: _KINDS[symbol.sort] for symbol in symbols.values()},
+        [rule for group in rules.values() for rule in group],
+        [*trees.values(), *(rule.body for group in noise.values() for rule in group)],
+    )
+    typed = {key: tuple(map(kinds.rule, group)) for key, group in rules.items()}
+    typed_noise = {key: tuple(map(kinds.rule, group)) for key, group in noise.items()}
+    formulas: dict[str, dict[str, Formula]] = {"assume": {}, "claim": {}}
+    for label, line in assertions.items():
+        formulas[line.keyword][label] = Formula(label, kinds.formula(trees[label], Kind.TRUTH), line.place)
+    Flow(typed).refuse_circles()
+    statement = Statement(
+        name=name,
+        title=source.title(),
+        symbols=symbols,
+        indices={index: kinds.formula(bound, Kind.NUMBER) for index, bound in indices.items()},
+        rules=typed,
+        noise=typed_noise,
+        hypotheses=formulas["assume"],
+        claims=formulas["claim"],
+        expected={} if settings else expected,
+        timeline=timeline.build(typed, typed_noise, order),
+    )
+    statement = with_dimension(statement)
+    refuse_malformed(statement)
+    return statement
+
+
+def _declarations(lines: list[Line]) -> tuple[dict[str, Symbol], dict[str, Expr]]:
+    first: dict[str, Line] = {}
+    for line in lines:
+        if line.keyword not in (*_KINDS, "index") or (line.name, line.keyword, line.indices) == ("d", "integer", ()):
+            continue
+        if line.name == "d":
+            raise InputError("`d` is reserved for the dimension", line.place)
+        earlier = first.setdefault(line.name, line)
+        if replace(line, place=earlier.place) != earlier:
+            raise InputError(f"`{line.name}` is already declared in another way, at {earlier.place}", line.place)
+    bounds = {name: line.body for name, line in first.items() if line.keyword == "index"}
+    symbols = {"d": Symbol("d", "integer")}
+    for name, line in first.items():
+        if name in bounds:
+            continue
+        for index in line.indices:
+            if index.op != "name" or index.name not in bounds:
+                raise InputError("a declaration takes declared indices, as after `index i < N`", index.place)
+        symbols[name] = Symbol(name, cast(Sort, line.keyword), tuple(i.name for i in line.indices), line.place)
+    return symbols, bounds
+
+
+def _setting(setting: str, symbols: Mapping[str, Symbol]) -> Line:
+    file = f"--set {setting}"
+    try:
+        lines = parse(f"let {setting}", file)
+    except InputError as error:
+        raise InputError(f"{file}: {error.cause}" if "=" in setting else f"{file}: write NAME=VALUE") from None
+    if len(lines) > 1:
+        raise InputError(f"{file}: give one value")
+    if lines[0].name not in symbols:
+        hint = suggestion(lines[0].name, list(symbols))
+        raise InputError(f"{file}: only a declared symbol or `d` can be set, and `{lines[0].name}` is neither{hint}")
+    return lines[0]
+
+
+def _names(layers: list[list[Line]], symbols: Mapping[str, Symbol], bounds: Mapping[str, Expr]) -> Names:
+    shapes = {name: Shape(len(s.indices), int(s.sort == "function")) for name, s in symbols.items()}
+    lines = [line for layer in layers for line in layer if line.keyword in ("let", "draw")]
+    for line in lines:
+        if line.name in bounds:
+            raise InputError(f"`{line.name}` is an index, and cannot be given a value", line.place)
+        if line.keyword == "draw" and line.parameters:
+            raise InputError("a draw takes indices in `[…]`, and no arguments", line.place)
+        shape = shapes.setdefault(line.name, Shape(len(line.indices), len(line.parameters)))
+        if shape != Shape(len(line.indices), len(line.parameters)):
+            indices = f"[{','.join('…' * shape.indices)}]" if shape.indices else ""
+            arguments = f"({', '.join('…' * shape.arguments)})" if shape.arguments else ""
+            raise InputError(f"`{line.name}` is written `{line.name}{indices}{arguments}` elsewhere", line.place)
+    moving = {line.name for line in lines if line.keyword == "draw" or any(i.op == "add" for i in line.indices)}
+    size = 0
+    while size < (size := len(moving)):
+        moving |= {line.name for line in lines if any(part.name in moving for part in walk(line.body))}
+    return Names(shapes, bounds, frozenset(moving))
+
+
+def _rules(
+    layers: list[list[Line]], names: Names, keywords: tuple[str, ...]
+) -> tuple[dict[str, list[Rule]], list[Place]]:
+    """The rules by name, later files overriding earlier ones, and the places of the rules in order."""
+    table: dict[str, list[Rule]] = {}
+    order: dict[Place | None, list[Place]] = {}
+    for layer in layers:
+        own: dict[str, _Group] = {}
+        for line in layer:
+            if line.keyword in keywords:
+                own.setdefault(line.name, _Group()).add(_rule(line, names))
+                order[line.place] = [line.place]
+        for name, group in own.items():
+            inherited = table.get(name, [])
+            for rule in group.rules if inherited else ():
+                old = next((old for old in inherited if old.covers(rule) and rule.covers(old)), None)
+                if old:
+                    order[old.place] += order[rule.place]
+                    order[rule.place] = order[old.place]
+                    rule = _renamed(rule, old)
+                inherited = override(inherited, rule)
+            table[name] = inherited or group.rules
+    return table, list(dict.fromkeys(place for places in order.values() for place in places))
+
+
+class _Group:
+    """The rules that one file gives a name. Tables of many entries are checked for overlap by look-up."""
+
+    def __init__(self) -> None:
+        self.rules: list[Rule] = []
+        self.general: list[Rule] = []
+        self.entries: dict[tuple[Slot, ...], Rule] = {}
+
+    def add(self, rule: Rule) -> None:
+        general = any(slot.variable for slot in rule.pattern)
+        rivals = self.rules if general else self.general
+        clash = self.entries.get(rule.pattern) or next((old for old in rivals if old.overlaps(rule)), None)
+        if clash:
+            raise InputError(f"this rule for `{rule.name}` overlaps the one at {clash.place}", rule.place)
+        self.rules.append(rule)
+        if general:
+            self.general.append(rule)
+        else:
+            self.entries[rule.pattern] = rule
+
+
+def _renamed(rule: Rule, old: Rule) -> Rule:
+    """A replacement in the index names of the rule that it replaces, since those names say which loop is meant."""
+    taken = {part.name for part in rule.parameters}
+    if any(slot.variable in taken for slot in old.pattern):
+        return rule
+    return replace(rule, pattern=old.pattern, body=rule.body_at(old.pattern, rule.parameters))
+
+
+def _rule(line: Line, names: Names) -> Rule:
+    pattern = tuple(_slot(index, names) for index in line.indices)
+    for parameter in line.parameters:
+        if parameter.op != "name" or parameter.name == "d":
+            raise InputError("a parameter is a plain name other than `d`", parameter.place)
+    variables = [slot.variable for slot in pattern if slot.variable] + [part.name for part in line.parameters]
+    if len(set(variables)) < len(variables):
+        raise InputError("a left side names each of its indices and parameters once", line.place)
+    body = names.resolve(line.body, frozenset(variables))
+    rule = Rule(line.name, pattern, body, tuple(replace(part, op="var") for part in line.parameters), line.place)
+    if rule.is_draw != (line.keyword != "let"):
+        cause = "a law goes after `draw NAME ~`" if rule.is_draw else "a law is needed here, as `{1: 1/2, -1: 1/2}`"
+        raise InputError(cause, body.place)
+    return rule
+
+
+def _slot(index: Expr, names: Names) -> Slot:
+    terms = index.args if index.op == "add" else (index,)
+    variables = [term.name for term in terms if term.op == "name"]
+    offsets = [int(term.value) for term in terms if term.op == "number" and term.value.denominator == 1]
+    if len(variables) > 1 or len(variables) + len(offsets) < len(terms):
+        raise InputError("on a left side an index is written as `0`, `r` or `r+1`", index.place)
+    if variables and variables[0] in names.shapes:
+        cause = f"`{variables[0]}` is not an index; to single out a value, use `if` on the right side"
+        raise InputError(cause, index.place)
+    if variables and sum(offsets) > limits.PATTERN_OFFSET:
+        raise InputError(f"a left side steps by at most {limits.PATTERN_OFFSET}", index.place)
+    return Slot(variables[0] if variables else None, sum(offsets))
+
+
+def _noise(
+    layers: list[list[Line]], names: Names, rules: Mapping[str, list[Rule]], own: list[Line]
+) -> dict[str, list[Rule]]:
+    oracles = {name: rule for name, group in rules.items() for rule in group if rule.is_oracle}
+    spelled: list[list[Line]] = []
+    for layer in layers:
+        spelled.append([])
+        for line in (line for line in layer if line.keyword == "noise"):
+            if line.name not in oracles:
+                if layer is not own:
+                    continue  # a later file has replaced the oracle
+                raise InputError(f"`{line.name}` is not an oracle{suggestion(line.name, list(oracles))}", line.place)
+            size = len(oracles[line.name].pattern)
+            if line.parameters or len(line.indices) not in (0, size):
+                raise InputError(f"give this noise all the indices of `{line.name}`, or none", line.place)
+            blanks = tuple(Expr("name", name=f"_{n}", place=line.place) for n in range(size))
+            spelled[-1].append(replace(line, indices=line.indices or blanks))
+    return _rules(spelled, names, ("noise",))[0]

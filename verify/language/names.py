@@ -1,0 +1,179 @@
+"""Looking names up: turns parsed formulas into trees of the ops that `tree` lists."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from verify.errors import InputError
+from verify.language.source import suggestion
+from verify.language.tree import (
+    REDUCTIONS,
+    SCALAR_FUNCTIONS,
+    Expr,
+    Kind,
+    free_variables,
+    number,
+    shifted,
+    walk,
+)
+
+# Built-in functions and their numbers of arguments; None is "one or more".
+_ARITY: dict[str, int | None] = {
+    **dict.fromkeys((*SCALAR_FUNCTIONS, "norm", "E", "O", "quadratic", "uniform", "permutation", "coin"), 1),
+    **dict.fromkeys(("mod", "dot", "top", "grad", "Otilde", "subset", "oracle"), 2),
+    **dict.fromkeys(("smooth", "convex", "minimizer", "lower_bound"), 2),
+    "min": None,
+    "max": None,
+}
+_FUNCTION_AT = {"grad": 0, "smooth": 0, "convex": 0, "quadratic": 0, "minimizer": 1, "lower_bound": 1}
+_REDUCTION_OPS = {spelling: op for op, spelling in REDUCTIONS.items() if spelling}
+
+
+@dataclass(frozen=True)
+class Shape:
+    """How many indices and arguments a name takes."""
+
+    indices: int
+    arguments: int
+
+
+@dataclass(frozen=True)
+class Names:
+    shapes: Mapping[str, Shape]
+    # Each declared index with its bound, as parsed.
+    indices: Mapping[str, Expr]
+    # The names that a draw or a recurrence gives.
+    moving: frozenset[str]
+
+    def closed(self, raw: Expr) -> Expr:
+        """A hypothesis or claim, with its free indices bound by `all`."""
+        tree = self.resolve(raw, frozenset(self.indices))
+        free = free_variables(tree)
+        for index in reversed(list(self.indices)):
+            if index in free:
+                tree = Expr("all", (tree, self.span(index)), index, place=raw.place)
+        return tree
+
+    def bound(self, index: str) -> Expr:
+        bound = self.indices[index]
+        for part in walk(bound):
+            if part.op in ("name", "binder") and part.name in self.indices:
+                raise InputError("an index's bound cannot read an index; use `for … in a..b`", part.place)
+        return self.resolve(bound, frozenset())
+
+    def span(self, index: str) -> Expr:
+        """The range of a declared index. It carries the index's name, to be printed the short way."""
+        bound = self.bound(index)
+        return Expr("range", (number(0), shifted(bound, -1)), index, place=bound.place)
+
+    def resolve(self, raw: Expr, scope: frozenset[str]) -> Expr:
+        match raw.op:
+            case "name" | "subscript":
+                return self._value(raw, scope)
+            case "call":
+                return self._call(raw, scope)
+            case "reduce":
+                function, body, binder = raw.args
+                if function.op != "name" or function.name not in _REDUCTION_OPS:
+                    raise InputError(f"`for` goes inside {', '.join(_REDUCTION_OPS)} or `[…]`", binder.place)
+                return self._reduction(_REDUCTION_OPS[function.name], raw, body, binder, scope)
+            case "collect":
+                return self._reduction("collect", raw, raw.args[0], raw.args[1], scope)
+            case "given":
+                if raw.args[0].op != "name" or raw.args[0].name != "E":
+                    raise InputError("`given` goes inside `E(…)`", raw.place)
+                raw = replace(raw, op="expect", args=raw.args[1:])
+        return replace(raw, args=tuple([self.resolve(arg, scope) for arg in raw.args]))
+
+    def _reduction(self, op: str, raw: Expr, body: Expr, binder: Expr, scope: frozenset[str]) -> Expr:
+        if binder.name == "d":
+            raise InputError("`d` is the dimension, and cannot be bound", binder.place)
+        if binder.args:
+            domain = self.resolve(binder.args[0], scope)
+        elif binder.name in self.indices:
+            domain = self.span(binder.name)
+        else:
+            raise InputError(
+                f"`{binder.name}` is not a declared index; declare it, or write `for {binder.name} in a..b`",
+                binder.place,
+            )
+        if domain.op in ("vectors", "reals") and op not in ("all", "any"):
+            raise InputError("only `all` and `any` range over all vectors or reals", binder.place)
+        return Expr(op, (self.resolve(body, scope | {binder.name}), domain), binder.name, place=raw.place)
+
+    def _value(self, raw: Expr, scope: frozenset[str]) -> Expr:
+        base, indices = (raw.args[0], raw.args[1:]) if raw.op == "subscript" else (raw, ())
+        shape = self._shape(base, scope)
+        if shape and shape.arguments:
+            raise InputError(f"`{base.name}` is a function; give it an argument", base.place)
+        if shape and (shape.indices or not indices):
+            return self._ref(raw, scope)
+        if len(indices) > 1:
+            raise InputError("this takes no indices, and a vector's entry takes one", indices[1].place)
+        if indices:
+            return Expr("component", (self.resolve(base, scope), self.resolve(indices[0], scope)), place=raw.place)
+        if raw.name in scope:
+            return replace(raw, op="var")
+        if raw.name == "inf":
+            return Expr("inf", place=raw.place)
+        raise self._unknown(raw, scope)
+
+    def _shape(self, raw: Expr, scope: frozenset[str]) -> Shape | None:
+        return self.shapes.get(raw.name) if raw.op == "name" and raw.name not in scope else None
+
+    def _ref(self, raw: Expr, scope: frozenset[str]) -> Expr:
+        base, indices = (raw.args[0], raw.args[1:]) if raw.op == "subscript" else (raw, ())
+        shape = self.shapes[base.name]
+        if len(indices) != shape.indices:
+            raise InputError(f"`{base.name}` takes {_count(shape.indices, 'index', 'indices')}", base.place)
+        kind = Kind.FUNCTION if shape.arguments else Kind.NUMBER
+        return replace(base, op="ref", args=tuple([self.resolve(index, scope) for index in indices]), kind=kind)
+
+    def _function(self, raw: Expr, arguments: int, scope: frozenset[str]) -> Expr | None:
+        base = raw.args[0] if raw.op == "subscript" else raw
+        shape = self._shape(base, scope)
+        if not shape or not shape.arguments:
+            return None
+        if shape.arguments != arguments:
+            raise InputError(f"`{base.name}` takes {_count(shape.arguments, 'argument', 'arguments')}", base.place)
+        return self._ref(raw, scope)
+
+    def _call(self, raw: Expr, scope: frozenset[str]) -> Expr:
+        head, arguments = raw.args[0], raw.args[1:]
+        if function := self._function(head, len(arguments), scope):
+            return replace(raw, args=(function, *[self.resolve(argument, scope) for argument in arguments]))
+        if head.op == "name" and head.name in _REDUCTION_OPS and head.name not in _ARITY:
+            raise InputError(f"`{head.name}` needs a `for`, as in `{head.name}(a[i] for i)`", head.place)
+        if head.op != "name" or head.name not in _ARITY:
+            self.resolve(head, scope)
+            raise InputError("this is not a function; write `*` before `(` to multiply", head.place)
+        arity = _ARITY[head.name]
+        if arity and arity != len(arguments):
+            raise InputError(f"`{head.name}` takes {_count(arity, 'argument', 'arguments')}", head.place)
+        args = []
+        for position, argument in enumerate(arguments):
+            if position != _FUNCTION_AT.get(head.name):
+                args.append(self.resolve(argument, scope))
+            elif function := self._function(argument, 1, scope):
+                args.append(function)
+            else:
+                self.resolve(argument, scope)
+                raise InputError(f"`{head.name}` needs a function's name here, as `F` or `f[i]`", argument.place)
+        shadowed = head.name in self.shapes or head.name in scope
+        if shadowed and head.name == "E" and self.moving.isdisjoint(part.name for part in walk(args[0])):
+            raise InputError("`E` is a number here; write `*` before `(` to multiply", head.place)
+        return replace(raw, op="expect" if head.name == "E" else head.name, args=tuple(args))
+
+    def _unknown(self, raw: Expr, scope: frozenset[str]) -> InputError:
+        if raw.name in self.indices:
+            cause = f"nothing binds the index `{raw.name}` here; put it on the left side or in a `for`"
+            return InputError(cause, raw.place)
+        known = sorted({*self.shapes, *scope})
+        factors = [(a, raw.name[len(a) :]) for a in known if raw.name.startswith(a) and raw.name[len(a) :] in known]
+        hint = suggestion(raw.name, known + [name for name in _ARITY if name != raw.name])
+        if factors:
+            hint = f"; to multiply, write `{'*'.join(factors[0])}`"
+        return InputError(f"unknown name `{raw.name}`{hint}", raw.place)
+
+
+def _count(count: int, one: str, many: str) -> str:
+    return f"{count or 'no'} {one if count == 1 else many}"

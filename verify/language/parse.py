@@ -1,0 +1,252 @@
+"""From text to lines. Names are not looked up yet: every one is an `Expr` with op `name`."""
+
+import re
+import unicodedata
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+import gmpy2
+import lark
+
+from verify import limits
+from verify.errors import InputError, Place
+from verify.language.tree import COMPARISONS, Expr
+
+_RELATIONS = {spelling: op for op, spelling in COMPARISONS.items()} | {
+    "=": "eq",
+    "≠": "ne",
+    "≤": "le",
+    "⩽": "le",
+    "≥": "ge",
+    "⩾": "ge",
+}
+_KEYWORDS = "title, use, integer, real, vector, function, index, let, draw, noise, assume, claim, drop or expect"
+
+
+@dataclass(frozen=True)
+class Line:
+    """One thing that a file says. A line that lists several things gives several of these."""
+
+    keyword: str
+    name: str
+    place: Place
+    indices: tuple[Expr, ...] = ()
+    parameters: tuple[Expr, ...] = ()
+    body: Expr = Expr("number")
+
+
+def parse(text: str, file: str) -> list[Line]:
+    try:
+        return _Builder(file).transform(_parser().parse(text))
+    except lark.exceptions.VisitError as error:
+        raise error.orig_exc from None
+    except (lark.UnexpectedToken, lark.UnexpectedCharacters) as error:
+        raise _explain(error, text, file) from None
+
+
+def plain_name(text: str) -> str:
+    """`η_l` is `eta_l` and `x₀` is `x0`."""
+
+    def spell(match: re.Match[str]) -> str:
+        letter = unicodedata.name(match[0]).split()[-1].lower().replace("lamda", "lambda")
+        return letter.capitalize() if match[0].isupper() else letter
+
+    return re.sub("[Α-ΡΣ-Ωα-ω]", spell, unicodedata.normalize("NFKC", text))
+
+
+@cache
+def _parser() -> lark.Lark:
+    return lark.Lark(files(__package__).joinpath("grammar.lark").read_text("utf-8"), parser="lalr")
+
+
+def _explain(error: lark.UnexpectedToken | lark.UnexpectedCharacters, text: str, file: str) -> InputError:
+    place = Place(file, error.line, error.column)
+    if isinstance(error, lark.UnexpectedCharacters):
+        return InputError(f"unexpected character {error.char!r}", place)
+    token, expected = error.token, error.accepts or error.expected
+    if token.type in ("$END", "_NEWLINE"):
+        if token.type == "$END":
+            place = Place(file, token.end_line or 1, token.end_column or 1)
+        hints = {"RPAR": ")", "RSQB": "]", "RBRACE": "}", "_THEN": "then", "_ELSE": "else", "COLON": ":"}
+        missing = next((f": `{hint}` is missing" for name, hint in hints.items() if name in expected), "")
+        return InputError(f"the line ends too early{missing} (to continue a line, indent the next one)", place)
+    if "LET" in expected:
+        return InputError(f"a line cannot start with `{token}`; it starts with {_KEYWORDS}", place)
+    before = text.split("\n")[error.line - 1][: error.column - 1]
+    if before.isspace() and token in re.findall(r"\w+", _KEYWORDS):
+        return InputError(f"an indented line continues the line above; move `{token}` to the margin", place)
+    if "TIMES" in expected and token[0].isalnum() and token not in ("for", "then", "else", "if", "given"):
+        return InputError(f"write `*` before `{token}` to multiply", place)
+    if token == "if":
+        return InputError("write a branch as `if … then … else …`", place)
+    if expected == {"COLON"} or "LABEL" in expected:
+        return InputError(f"unexpected `{token}`: a name is one word, as in `claim bound: …`", place)
+    return InputError(f"unexpected `{token}`", place)
+
+
+@lark.v_args(inline=True)
+class _Builder(lark.visitors.Transformer_NonRecursive[lark.Token, list[Line]]):
+    def __init__(self, file: str) -> None:
+        super().__init__(visit_tokens=False)
+        self.file = file
+        self.heights: dict[int, tuple[int, Expr]] = {}
+
+    def at(self, item: lark.Token | Expr) -> Place:
+        if isinstance(item, Expr):
+            assert item.place
+            return item.place
+        return Place(self.file, item.line or 1, item.column or 1)
+
+    def node(self, op: str, where: lark.Token | Expr, *args: Expr, name: str = "") -> Expr:
+        expr = Expr(op, args, name, place=self.at(where))
+        height = 1 + max((self.heights.get(id(arg), (1,))[0] for arg in args), default=0)
+        if height > limits.NESTING:
+            raise InputError(f"formulas nest at most {limits.NESTING} deep; name a part with `let`", expr.place)
+        self.heights[id(expr)] = height, expr
+        return expr
+
+    def start(self, *groups: list[Line]) -> list[Line]:
+        return [line for group in groups for line in group]
+
+    def title(self, text: lark.Token) -> list[Line]:
+        return [Line("title", text[1:-1], self.at(text))]
+
+    def use(self, text: lark.Token) -> list[Line]:
+        return [Line("use", text[1:-1], self.at(text))]
+
+    def declare(self, sort: lark.Token, *heads: Line) -> list[Line]:
+        return [replace(head, keyword=str(sort)) for head in heads]
+
+    def index(self, *bounds: Line) -> list[Line]:
+        return list(bounds)
+
+    def bounded(self, name: lark.Token, bound: Expr) -> Line:
+        return Line("index", plain_name(name), self.at(name), body=bound)
+
+    def rule(self, keyword: lark.Token, head: Line, body: Expr) -> list[Line]:
+        return [replace(head, keyword=str(keyword), body=body)]
+
+    def assertion(self, keyword: lark.Token, label: lark.Token, body: Expr) -> list[Line]:
+        return [Line(str(keyword), plain_name(label), self.at(label), body=body)]
+
+    def drop(self, *labels: lark.Token) -> list[Line]:
+        return [Line("drop", plain_name(label), self.at(label)) for label in labels]
+
+    def expect(self, label: lark.Token, verdict: lark.Token) -> list[Line]:
+        return [Line("expect", plain_name(label), self.at(label), body=self.name(verdict))]
+
+    def head(self, name: lark.Token, indices: Any, parameters: Any = None) -> Line:
+        return Line("", plain_name(name), self.at(name), indices or (), parameters or ())
+
+    declared = head
+
+    def indices(self, *items: Any) -> tuple[Any, ...]:
+        return items
+
+    parameters = outcome = indices
+
+    def implies(self, left: Expr, word: lark.Token, right: Expr) -> Expr:
+        return self.node("implies", word, left, right)
+
+    def either(self, *parts: Expr) -> Expr:
+        return self.node("or", parts[0], *parts)
+
+    def both(self, *parts: Expr) -> Expr:
+        return self.node("and", parts[0], *parts)
+
+    def negate(self, word: lark.Token, part: Expr) -> Expr:
+        return self.node("not", word, part)
+
+    def relation(self, token: lark.Token) -> lark.Token:
+        return token
+
+    def comparison(self, *items: Any) -> Expr:
+        links = [
+            self.node(_RELATIONS[items[n]], items[n], items[n - 1], items[n + 1]) for n in range(1, len(items), 2)
+        ]
+        return links[0] if len(links) == 1 else self.node("chain", links[0], *links)
+
+    def member(self, item: Expr, word: lark.Token, domain: Expr) -> Expr:
+        return self.node("member", word, item, domain)
+
+    def not_member(self, item: Expr, negation: lark.Token, word: lark.Token, domain: Expr) -> Expr:
+        return self.negate(negation, self.member(item, word, domain))
+
+    def sum(self, first: Expr, *rest: Any) -> Expr:
+        terms = [self.unary(sign, term) for sign, term in zip(rest[::2], rest[1::2], strict=True)]
+        return self.node("add", rest[0], first, *terms)
+
+    def binary(self, left: Expr, operator: lark.Token, right: Expr) -> Expr:
+        return self.node({"TIMES": "mul", "OVER": "div", "POWER": "pow"}[operator.type], operator, left, right)
+
+    def unary(self, operator: lark.Token, operand: Expr) -> Expr:
+        if operator.type == "PLUS":
+            return operand
+        return self.node("neg" if operator.type == "MINUS" else "sqrt", operator, operand)
+
+    def subscript(self, base: Expr, indices: tuple[Expr, ...]) -> Expr:
+        return self.node("subscript", base, base, *indices)
+
+    def superscript(self, base: Expr, digits: lark.Token) -> Expr:
+        exponent = self.number(digits.update(value=unicodedata.normalize("NFKC", digits.lstrip("⁻"))))
+        return self.node("pow", digits, base, self.node("neg", digits, exponent) if "⁻" in digits else exponent)
+
+    def call(self, function: Expr, arguments: tuple[Expr, ...]) -> Expr:
+        return self.node("call", function, function, *arguments)
+
+    def reduce(self, function: Expr, body: Expr, *binders: list[Expr]) -> Expr:
+        for binder in reversed([binder for group in binders for binder in group]):
+            body = self.node("reduce", function, function, body, binder)
+        return body
+
+    def given(self, function: Expr, body: Expr, *steps: Expr) -> Expr:
+        return self.node("given", function, function, body, *steps)
+
+    def over_indices(self, *names: lark.Token) -> list[Expr]:
+        return [self.node("binder", name, name=plain_name(name)) for name in names]
+
+    def over_domain(self, name: lark.Token, _word: lark.Token, domain: Expr) -> list[Expr]:
+        return [self.node("binder", name, domain, name=plain_name(name))]
+
+    def over_space(self, sort: lark.Token, *names: lark.Token) -> list[Expr]:
+        if sort not in ("vector", "real"):
+            raise InputError("write `for i`, `for i in a..b`, `for vector x` or `for real x`", self.at(sort))
+        return [self.node("binder", name, self.node(f"{sort}s", sort), name=plain_name(name)) for name in names]
+
+    def span(self, low: Expr, high: Expr) -> Expr:
+        return self.node("range", low, low, high)
+
+    def number(self, token: lark.Token) -> Expr:
+        digits, _, exponent = token.lower().replace("−", "-").partition("e")
+        if len(exponent) > 6 or len(digits) + abs(int(exponent or 0)) > limits.NUMBER_DIGITS:
+            raise InputError(f"a number has at most {limits.NUMBER_DIGITS} digits", self.at(token))
+        whole, _, decimals = digits.partition(".")
+        # `int` refuses more than 4,300 digits, and `mpz` does not.
+        value = int(gmpy2.mpz(whole + decimals, 10)) * Fraction(10) ** (int(exponent or 0) - len(decimals))
+        return Expr("number", value=value, place=self.at(token))
+
+    def name(self, token: lark.Token) -> Expr:
+        return Expr("inf" if token == "∞" else "name", name=plain_name(token), place=self.at(token))
+
+    def vector(self, bracket: lark.Token, *items: Expr | None) -> Expr:
+        return self.node("vector", bracket, *filter(None, items))
+
+    def collect(self, bracket: lark.Token, body: Expr, binders: list[Expr]) -> Expr:
+        if len(binders) > 1:
+            raise InputError("a vector is built over one index", binders[1].place)
+        return self.node("collect", bracket, body, binders[0])
+
+    def table(self, brace: lark.Token, *outcomes: tuple[Expr, Expr]) -> Expr:
+        return self.node("table", brace, *(part for outcome in outcomes for part in outcome))
+
+    def norm(self, bars: lark.Token, vector: Expr, _bars: lark.Token) -> Expr:
+        return self.node("norm", bars, vector)
+
+    def dot(self, bracket: lark.Token, left: Expr, right: Expr) -> Expr:
+        return self.node("dot", bracket, left, right)
+
+    def branch(self, word: lark.Token, *parts: Expr) -> Expr:
+        return self.node("if", word, *parts)

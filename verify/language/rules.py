@@ -1,0 +1,140 @@
+"""Rules, and how their left sides match, overlap and replace each other."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+from verify.errors import Place
+from verify.language.tree import LAWS, Expr, Kind, branches, number, shifted, substitute, walk
+
+if TYPE_CHECKING:
+    import sympy
+
+
+class Slot(NamedTuple):
+    """One index on a left side: `variable + offset` with variable ≥ 0, or just `offset`."""
+
+    variable: str | None
+    offset: int = 0
+
+    @property
+    def tree(self) -> Expr:
+        return shifted(Expr("var", name=self.variable), self.offset) if self.variable else number(self.offset)
+
+    def covers(self, other: "Slot") -> bool:
+        return other.offset >= self.offset if self.variable else other == self
+
+
+@dataclass(frozen=True)
+class Rule:
+    """`let name[pattern](parameters) = body`. In a draw, the body is a law or an `if` over laws."""
+
+    name: str
+    pattern: tuple[Slot, ...]
+    body: Expr
+    parameters: tuple[Expr, ...] = ()
+    place: Place | None = None
+
+    @cached_property
+    def is_draw(self) -> bool:
+        return branches(self.body)[0].op in LAWS
+
+    @cached_property
+    def is_oracle(self) -> bool:
+        return any(law.op == "oracle" for law in branches(self.body))
+
+    @cached_property
+    def reads(self) -> frozenset[str]:
+        return frozenset(part.name for part in walk(self.body) if part.op == "ref")
+
+    @cached_property
+    def height(self) -> int:
+        level, height = [self.body], 0
+        while level:
+            level, height = [arg for part in level for arg in part.args], height + 1
+        return height
+
+    @property
+    def head(self) -> Expr:
+        """The left side, as a formula."""
+        ref = Expr("ref", tuple(slot.tree for slot in self.pattern), self.name, kind=self.body.kind)
+        if not self.parameters:
+            return ref
+        return Expr("call", (replace(ref, kind=Kind.FUNCTION), *self.parameters), kind=self.body.kind)
+
+    @property
+    def expr(self) -> "sympy.Basic":
+        from verify.language.symbolic import rule_as_sympy  # sympy is slow to import
+
+        return rule_as_sympy(self.head, self.body)
+
+    def match(self, indices: Sequence[int]) -> dict[str, int] | None:
+        """The values of the variables at which the left side has these indices, if there are any."""
+        bound = {}
+        for (variable, offset), index in zip(self.pattern, indices, strict=True):
+            if variable and index >= offset:
+                bound[variable] = index - offset
+            elif index != offset:
+                return None
+        return bound
+
+    def overlaps(self, other: "Rule") -> bool:
+        return all(a.covers(b) or b.covers(a) for a, b in zip(self.pattern, other.pattern, strict=True))
+
+    def covers(self, other: "Rule") -> bool:
+        return all(a.covers(b) for a, b in zip(self.pattern, other.pattern, strict=True))
+
+    def body_at(self, pattern: Sequence[Slot], parameters: Sequence[Expr]) -> Expr:
+        """The body in the variables of another left side, where both match."""
+        values = {old.name: new for old, new in zip(self.parameters, parameters, strict=True)}
+        for (variable, offset), slot in zip(self.pattern, pattern, strict=True):
+            if variable:
+                values[variable] = Slot(slot.variable, slot.offset - offset).tree
+        return substitute(self.body, values)
+
+
+def override(rules: Sequence[Rule], new: Rule) -> list[Rule]:
+    """`rules` with `new` taking precedence, written so that no two overlap.
+
+    Where `new` takes over part of an older rule it becomes a branch of that rule. Splitting the older left
+    side instead would turn `f[i]` into `f[i+1]`, and so a simultaneous index into a loop.
+    """
+    result, rest = [], [new]
+    for old in rules:
+        if not old.overlaps(new):
+            result.append(old)
+        elif not new.covers(old):
+            result.append(_with_branch(old, new))
+            rest = [piece for rule in rest for piece in _without(rule, old)]
+    return result + rest
+
+
+def _with_branch(old: Rule, new: Rule) -> Rule:
+    tests = [
+        Expr("ge" if b.variable else "eq", (a.tree, number(b.offset)), kind=Kind.TRUTH)
+        for a, b in zip(old.pattern, new.pattern, strict=True)
+        if not b.covers(a)
+    ]
+    test = tests[0] if len(tests) == 1 else Expr("and", tuple(tests), kind=Kind.TRUTH)
+    cases = [new.body_at(old.pattern, old.parameters), old.body]
+    if old.is_draw != new.is_draw:
+        cases[new.is_draw] = Expr("table", (cases[new.is_draw], number(1)), place=new.place)
+    return replace(old, body=Expr("if", (test, *cases), place=new.place))
+
+
+def _without(rule: Rule, hole: Rule) -> Iterator[Rule]:
+    if not rule.overlaps(hole):
+        yield rule
+        return
+    pattern = list(rule.pattern)
+    for position, (own, gap) in enumerate(zip(rule.pattern, hole.pattern, strict=True)):
+        if gap.covers(own):
+            continue
+        outside = [Slot(None, index) for index in range(own.offset, gap.offset)]
+        if not gap.variable:
+            outside.append(Slot(own.variable, gap.offset + 1))
+        for slot in outside:
+            pattern[position] = slot
+            yield replace(rule, pattern=tuple(pattern), body=rule.body_at(pattern, rule.parameters))
+        pattern[position] = Slot(gap.variable and own.variable, gap.offset)

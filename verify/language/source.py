@@ -1,0 +1,110 @@
+"""Finding and reading files, and merging what `use` takes in."""
+
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from pathlib import Path
+
+from verify import limits
+from verify.errors import InputError, Place
+from verify.language.parse import Line, parse
+
+VERDICTS = ("proved", "refuted", "undefined", "vacuous", "open")
+
+
+def bundled_folder() -> Path:
+    """A wheel has the statements inside the package; a checkout has them beside it."""
+    package = Path(__file__).resolve().parent.parent
+    return package / "statements" if (package / "statements").is_dir() else package.parent / "statements"
+
+
+def find(name: str, folder: Path) -> Path | None:
+    """The file called `name`, with or without `.thm`, in `folder` or else among the bundled statements."""
+    for base in (folder, bundled_folder()):
+        for path in (base / name, base / f"{name}.thm"):
+            try:
+                if path.is_file():
+                    return path
+            except OSError:  # a name that no file can have
+                return None
+    return None
+
+
+def read(path: Path, place: Place | None = None) -> str:
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            return file.read(limits.FILE_BYTES + 1)
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8", place) from None
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}", place) from None
+
+
+def suggestion(name: str, known: list[str]) -> str:
+    near = [other for other in known if other.lower() == name.lower()] or get_close_matches(name, known, 1)
+    return f"; did you mean `{near[0]}`?" if near else ""
+
+
+@dataclass
+class Source:
+    """The lines of a file and of all that it uses. `layers` has one list a file, in rising precedence."""
+
+    layers: list[list[Line]] = field(default_factory=list)
+    _done: set[Path] = field(default_factory=set)
+    _open: list[Path] = field(default_factory=list)
+
+    def add(self, text: str, file: str, path: Path | None = None) -> None:
+        if len(text) > limits.FILE_BYTES:
+            raise InputError(f"a file has at most {limits.FILE_BYTES:,} characters", Place(file, 1, 1))
+        lines = parse(text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n"), file)
+        self._open.append(path.resolve() if path else Path())
+        for line in lines:
+            if line.keyword == "use":
+                self._use(line, path.parent if path else Path())
+        self._done.add(self._open.pop())
+        self.layers.append([line for line in lines if line.keyword != "use"])
+
+    def _use(self, line: Line, folder: Path) -> None:
+        path = find(line.name.replace("\\", "/"), folder)
+        if path is None:
+            raise InputError(f"no file `{line.name}` beside this one or among the bundled statements", line.place)
+        if path.resolve() in self._open:
+            raise InputError(f"`use` goes in a circle: {path.name} is already being read", line.place)
+        if len(self._done) + len(self._open) >= limits.USED_FILES:
+            raise InputError(f"a statement uses at most {limits.USED_FILES} files", line.place)
+        if path.resolve() not in self._done:
+            self.add(read(path, line.place), str(path), path)
+
+    def title(self) -> str:
+        return next((line.name for layer in self.layers[::-1] for line in layer if line.keyword == "title"), "")
+
+    def assertions(self) -> dict[str, Line]:
+        """Hypotheses and claims by name. One that replaces another takes its place in the order."""
+        found: dict[str, Line] = {}
+        for layer in self.layers:
+            own: set[str] = set()
+            for line in layer:
+                if line.keyword == "drop":
+                    if line.name not in found or line.name in own:
+                        hint = suggestion(line.name, sorted(set(found) - own))
+                        raise InputError(f"`use` took in nothing called `{line.name}`{hint}", line.place)
+                    del found[line.name]
+                elif line.keyword in ("assume", "claim"):
+                    if line.name in own:
+                        raise InputError(f"the name `{line.name}` is taken, at {found[line.name].place}", line.place)
+                    own.add(line.name)
+                    found[line.name] = line
+        return found
+
+    def expected(self, claims: list[str]) -> dict[str, str]:
+        """The verdicts that the last file expects."""
+        found: dict[str, str] = {}
+        for line in self.layers[-1]:
+            if line.keyword != "expect":
+                continue
+            if line.name not in claims:
+                raise InputError(f"no claim is called `{line.name}`{suggestion(line.name, claims)}", line.place)
+            if line.body.name not in VERDICTS:
+                raise InputError(f"a verdict is one of {', '.join(VERDICTS)}", line.body.place)
+            if found.setdefault(line.name, line.body.name) != line.body.name:
+                raise InputError(f"two verdicts are expected of `{line.name}`", line.place)
+        return found

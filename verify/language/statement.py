@@ -1,0 +1,129 @@
+"""A statement: symbols, rules, hypotheses and claims, with names resolved and kinds checked."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal
+
+from verify.errors import Place
+from verify.language.rules import Rule
+from verify.language.timeline import Timeline
+from verify.language.tree import Expr, Kind, free_variables, walk
+
+if TYPE_CHECKING:
+    import sympy
+
+Sort = Literal["integer", "real", "vector", "function"]
+
+
+@dataclass(frozen=True)
+class Symbol:
+    """Something the claims are quantified over. `indices` are declared indices: they give its range."""
+
+    name: str
+    sort: Sort
+    indices: tuple[str, ...] = ()
+    place: Place | None = None
+
+
+@dataclass(frozen=True)
+class Formula:
+    """A hypothesis or a claim. Its free indices are already bound, by `all`s at the top of `tree`."""
+
+    name: str
+    tree: Expr
+    place: Place | None = None
+
+    @property
+    def expr(self) -> "sympy.Basic":
+        from verify.language.symbolic import as_sympy  # sympy is slow to import, and instances need none
+
+        return as_sympy(self.tree)
+
+
+@dataclass(frozen=True)
+class Statement:
+    """The rules of one name never overlap. An entry of a symbol that no rule gives is free.
+
+    `symbols` includes `d`. `indices` maps each declared index to its exclusive upper bound.
+    `noise` holds the laws of the oracles' errors, under the oracles' names.
+    """
+
+    name: str
+    title: str
+    symbols: Mapping[str, Symbol]
+    indices: Mapping[str, Expr]
+    rules: Mapping[str, tuple[Rule, ...]]
+    noise: Mapping[str, tuple[Rule, ...]]
+    hypotheses: Mapping[str, Formula]
+    claims: Mapping[str, Formula]
+    expected: Mapping[str, str]
+    timeline: Timeline
+
+    def fixed(self, rules: Iterable[Rule] = (), noise: Iterable[Rule] = ()) -> "Statement":
+        """This statement with free entries of symbols, and laws of oracles, filled in."""
+
+        def joined(old: Mapping[str, tuple[Rule, ...]], new: Iterable[Rule]) -> dict[str, tuple[Rule, ...]]:
+            table = dict(old)
+            for rule in new:
+                table[rule.name] = (*table.get(rule.name, ()), rule)
+            return table
+
+        return replace(self, rules=joined(self.rules, rules), noise=joined(self.noise, noise))
+
+    def focused(self, claim: str) -> "Statement":
+        """This statement with one claim, whose own hypotheses (`H implies C`) join the others.
+
+        A premise that reads an index or a draw stays in the claim, as a guard.
+        """
+        formula = self.claims[claim]
+        hypotheses = dict(self.hypotheses)
+        binders, tree = [], formula.tree
+        while tree.op == "all":
+            binders.append(tree)
+            tree = tree.args[0]
+        premises = []
+        while tree.op == "implies" and not (free_variables(tree.args[0]) or self.is_random(tree.args[0])):
+            premises.append(tree.args[0])
+            tree = tree.args[1]
+        if premises:
+            premise = premises[0] if len(premises) == 1 else Expr("and", (*premises,), kind=Kind.TRUTH)
+            name = f"premise_of_{claim}"
+            while name in hypotheses:
+                name += "_"
+            hypotheses[name] = Formula(name, premise, formula.place)
+        for binder in reversed(binders):
+            tree = replace(binder, args=(tree, binder.args[1]))
+        return replace(self, hypotheses=hypotheses, claims={claim: replace(formula, tree=tree)})
+
+    def reach(self, *trees: Expr) -> set[str]:
+        """The names that `trees` read: directly, through rules and noise, or as a symbol's range."""
+        found = {part.name for tree in trees for part in walk(tree) if part.op == "ref"}
+        waiting = list(found)
+        while waiting:
+            new = self._reads.get(waiting.pop(), frozenset()) - found
+            found |= new
+            waiting.extend(new)
+        return found
+
+    def is_random(self, tree: Expr) -> bool:
+        """Whether `tree` reads a draw, inside `E` or not."""
+        return not self.draws.isdisjoint(self.reach(tree))
+
+    @cached_property
+    def draws(self) -> frozenset[str]:
+        return frozenset(name for name, rules in self.rules.items() if any(rule.is_draw for rule in rules))
+
+    @cached_property
+    def oracles(self) -> tuple[Rule, ...]:
+        return tuple(rule for rules in self.rules.values() for rule in rules if rule.is_oracle)
+
+    @cached_property
+    def _reads(self) -> dict[str, frozenset[str]]:
+        reads: dict[str, frozenset[str]] = {}
+        for name in {*self.symbols, *self.rules}:
+            rules = (*self.rules.get(name, ()), *self.noise.get(name, ()))
+            ranges = [self.indices[index] for index in self.symbols[name].indices] if name in self.symbols else []
+            sizes = {part.name for bound in ranges for part in walk(bound) if part.op == "ref"}
+            reads[name] = frozenset(sizes).union(*(rule.reads for rule in rules))
+        return reads

@@ -1,0 +1,170 @@
+"""Writing formulas and statements in the language, so that they read back the same."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from fractions import Fraction
+from itertools import groupby
+
+import gmpy2
+
+from verify.language.rules import Rule
+from verify.language.statement import Statement
+from verify.language.timeline import Loop
+from verify.language.tree import COMPARISONS, REDUCTIONS, Expr, free_variables
+
+# How tightly each op binds. Every other op is an atom.
+_IF, _IMPLIES, _OR, _AND, _NOT, _COMPARE, _ADD, _MUL, _NEG, _POW, _ATOM = range(11)
+_LEVELS = {
+    **{"if": _IF, "implies": _IMPLIES, "or": _OR, "and": _AND, "not": _NOT, "range": _COMPARE},
+    **dict.fromkeys((*COMPARISONS, "chain", "member"), _COMPARE),
+    **{"add": _ADD, "mul": _MUL, "div": _MUL, "neg": _NEG, "pow": _POW},
+}
+
+
+def fraction(value: Fraction) -> str:
+    """`str` of a Python integer refuses more than 4,300 digits, and exact values get that long."""
+    return str(gmpy2.mpq(value))
+
+
+def formula(tree: Expr, level: int = _IF) -> str:
+    own = _LEVELS.get(tree.op, _ATOM)
+    if tree.op == "number":
+        own = _MUL if tree.value.denominator > 1 else _NEG if tree.value < 0 else _ATOM
+    text = _bare(tree)
+    return f"({text})" if own < level else text
+
+
+def _bare(tree: Expr) -> str:
+    op, args = tree.op, tree.args
+    match op:
+        case "number":
+            return fraction(tree.value)
+        case "zero":
+            return "0"
+        case "inf":
+            return "inf"
+        case "var" | "ref":
+            return tree.name + (f"[{','.join(_index(arg) for arg in args)}]" if args else "")
+        case "call":
+            return f"{formula(args[0])}({_list(args[1:])})"
+        case "add":
+            rest = [f" - {formula(a.args[0], _MUL)}" if a.op == "neg" else f" + {formula(a, _MUL)}" for a in args[1:]]
+            return formula(args[0], _MUL) + "".join(rest)
+        case "neg":
+            return f"-{formula(args[0], _POW)}"
+        case "mul" | "div":
+            return f"{formula(args[0], _MUL)}{'*' if op == 'mul' else '/'}{formula(args[1], _POW)}"
+        case "pow":
+            return f"{formula(args[0], _ATOM)}^{formula(args[1], _ATOM)}"
+        case "component":
+            return f"{formula(args[0], _ATOM)}[{_index(args[1])}]"
+        case "vector":
+            return f"[{_list(args)}]"
+        case "chain":
+            return formula(args[0]) + "".join(f" {COMPARISONS[a.op]} {formula(a.args[1], _ADD)}" for a in args[1:])
+        case "and" | "or":
+            return f" {op} ".join([formula(arg, _LEVELS[op] + 1) for arg in args])
+        case "not":
+            return f"not {formula(args[0], _NOT)}"
+        case "implies":
+            return f"{formula(args[0], _OR)} implies {formula(args[1], _IMPLIES)}"
+        case "if":
+            return f"if {formula(args[0], _IMPLIES)} then {formula(args[1], _IMPLIES)} else {formula(args[2])}"
+        case "member":
+            return f"{formula(args[0], _ADD)} in {_domain(args[1])}"
+        case "range":
+            return f"{formula(args[0], _ADD)}..{formula(args[1], _ADD)}"
+        case "expect":
+            return f"E({formula(args[0])}{f' given {_list(args[1:])}' if args[1:] else ''})"
+        case "table":
+            return "{" + ", ".join(f"{formula(a)}: {formula(p)}" for a, p in zip(args[::2], args[1::2], strict=True)) + "}"
+    if op in COMPARISONS:
+        return f"{formula(args[0], _ADD)} {COMPARISONS[op]} {formula(args[1], _ADD)}"
+    if op not in REDUCTIONS:
+        return f"{op}({_list(args)})"
+    body, domain = args
+    if domain.op in ("vectors", "reals"):
+        binder = f"{domain.op[:-1]} {tree.name}"
+    else:
+        binder = tree.name if is_declared_range(tree) else f"{tree.name} in {_domain(domain)}"
+    inside = f"{formula(body)} for {binder}"
+    return f"[{inside}]" if op == "collect" else f"{REDUCTIONS[op]}({inside})"
+
+
+def is_declared_range(reduction: Expr) -> bool:
+    """Whether it was written `for i`, with the range that `index` gave."""
+    return reduction.args[1].op == "range" and reduction.args[1].name == reduction.name
+
+
+def _domain(tree: Expr) -> str:
+    return formula(tree, _COMPARE if tree.op == "range" else _ADD)
+
+
+def _index(tree: Expr) -> str:
+    text = formula(tree)
+    return text.replace(" + ", "+").replace(" - ", "-")
+
+
+def _list(trees: tuple[Expr, ...]) -> str:
+    return ", ".join([formula(tree) for tree in trees])
+
+
+def assertion(tree: Expr) -> str:
+    """A hypothesis or a claim, with the `all` over its declared indices left implicit."""
+    inner = tree
+    while inner.op == "all" and is_declared_range(inner) and inner.name in free_variables(inner.args[0]):
+        inner = inner.args[0]
+    return formula(inner)
+
+
+def rule(rule: Rule) -> str:
+    return f"draw {formula(rule.head)} ~ {formula(rule.body)}" if rule.is_draw else f"let {binding(rule)}"
+
+
+def binding(rule: Rule) -> str:
+    """`left = right`. Noise that is the same at every index is written without indices."""
+    blank = all(slot.variable and slot.variable.startswith("_") for slot in rule.pattern)
+    head = replace(rule, pattern=()).head if rule.is_draw and blank and not free_variables(rule.body) else rule.head
+    return f"{formula(head)} = {formula(rule.body)}"
+
+
+def draws(loop: Loop) -> Iterator[Rule]:
+    for item in loop.items:
+        yield from draws(item) if isinstance(item, Loop) else [item]
+
+
+def order(loop: Loop) -> str:
+    """The order of the draws, in words."""
+    parts = []
+    for item in loop.items:
+        if isinstance(item, Rule):
+            parts.append(formula(item.head))
+        elif inside := order(item):
+            parts.append(f"for each {item.index} ({inside})" if ", then" in inside else f"for each {item.index}: {inside}")
+    return ", then ".join(parts)
+
+
+def statement(statement: Statement) -> str:
+    """A self-contained file: the declarations, the fixed values, the rules, the hypotheses and the claims."""
+    title = statement.title.replace('"', "”")
+    declared = [symbol for symbol in statement.symbols.values() if symbol.name != "d"]
+    declarations = [
+        f"{sort} " + ", ".join(s.name + (f"[{','.join(s.indices)}]" if s.indices else "") for s in group)
+        for sort, group in groupby(declared, key=lambda symbol: symbol.sort)
+    ]
+    if statement.indices:
+        declarations.append("index " + ", ".join(f"{i} < {formula(n, _ADD)}" for i, n in statement.indices.items()))
+    values = [rule(r) for name in statement.symbols for r in statement.rules.get(name, ()) if not r.is_draw]
+    values += [f"noise {binding(law)}" for laws in statement.noise.values() for law in laws]
+    rules = [r for name, group in statement.rules.items() for r in group if r.is_draw or name not in statement.symbols]
+    # Where the data flow leaves it open, draws happen in the order of their lines.
+    in_order = draws(statement.timeline.run)
+    blocks = [
+        [f'title "{title}"'] if title else [],
+        declarations,
+        values,
+        [rule(next(in_order) if r.is_draw else r) for r in rules],
+        [f"assume {name}: {assertion(h.tree)}" for name, h in statement.hypotheses.items()],
+        [f"claim {name}: {assertion(c.tree)}" for name, c in statement.claims.items()],
+    ]
+    return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"

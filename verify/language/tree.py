@@ -1,0 +1,134 @@
+"""Formulas as they were written.
+
+The tree is never simplified, because simplifying loses definedness: `x/x` is not 1 at x = 0.
+
+| op | args | notes |
+| --- | --- | --- |
+| number, inf, zero | | `value` holds the number; `zero` is the zero vector |
+| var | | a bound variable: a rule's index or parameter, or a reduction's variable |
+| ref | indices | the symbol, `let` or draw called `name`; `d` is one too |
+| call, grad | function, arguments | the function is a `ref` of kind FUNCTION |
+| add, neg, mul, div, pow | | `add` has two or more terms; `a - b` is `add(a, neg(b))` |
+| those in SCALAR_FUNCTIONS, mod, min, max | | `min` and `max` have one or more arguments |
+| norm, dot, top, component, vector | | `component(v, j)` is `v[j]`; `vector` lists its entries |
+| those in COMPARISONS, chain | | `chain` has two or more comparisons, and means their `and` |
+| and, or, not, implies, if, member | | all guard from left to right; `member(i, set)` |
+| those in REDUCTIONS | body, domain | binds `name`; `collect` is `[e for j]` |
+| range, vectors, reals | low, high for `range` | domains, as is any set; both ends are in |
+| expect | body, steps | `E(body given steps)` |
+| O, Otilde | | only as the greater side of a claim's comparison |
+| those in PROPERTIES | as written | the function is a `ref` |
+| those in LAWS | as written | `table(value, probability, value, probability, ...)` |
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from enum import Enum
+from fractions import Fraction
+
+from verify.errors import Place
+
+SCALAR_FUNCTIONS = ("sqrt", "exp", "log", "abs", "sign", "floor", "ceil", "sin", "cos", "cosh", "sinh", "tanh")
+COMPARISONS = {"lt": "<", "le": "<=", "eq": "==", "ne": "!=", "ge": ">=", "gt": ">"}
+# Each op with its spelling.
+REDUCTIONS = {
+    "sum": "sum",
+    "mean": "mean",
+    "prod": "prod",
+    "least": "min",
+    "greatest": "max",
+    "all": "all",
+    "any": "any",
+    "collect": "",
+}
+PROPERTIES = ("smooth", "convex", "quadratic", "minimizer", "lower_bound")
+LAWS = ("subset", "uniform", "permutation", "coin", "table", "oracle")
+
+
+class Kind(Enum):
+    """What a formula stands for. A law has the kind of its outcomes; a permutation is a vector."""
+
+    NUMBER = "a number"
+    VECTOR = "a vector"
+    TRUTH = "a condition"
+    SET = "a set"
+    FUNCTION = "a function"
+
+
+@dataclass(frozen=True, slots=True)
+class Expr:
+    op: str
+    args: tuple["Expr", ...] = ()
+    name: str = ""
+    value: Fraction = Fraction(0)
+    kind: Kind = Kind.NUMBER
+    place: Place | None = field(default=None, compare=False, repr=False)
+
+
+def number(value: int | Fraction) -> Expr:
+    return Expr("number", value=Fraction(value))
+
+
+def shifted(expr: Expr, by: int) -> Expr:
+    """`expr + by`, written as a person would."""
+    if expr.op == "number":
+        return number(expr.value + by)
+    term = number(by) if by > 0 else Expr("neg", (number(-by),))
+    return Expr("add", (expr, term), place=expr.place) if by else expr
+
+
+def walk(expr: Expr) -> Iterator[Expr]:
+    """Every subformula, parents first, from left to right."""
+    stack = [expr]
+    while stack:
+        yield (top := stack.pop())
+        stack.extend(reversed(top.args))
+
+
+def transform(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
+    """Apply `change` to every subformula, children first."""
+    return change(replace(expr, args=tuple([transform(arg, change) for arg in expr.args])))
+
+
+def free_variables(expr: Expr) -> set[str]:
+    if expr.op == "var":
+        return {expr.name}
+    inside = [free_variables(arg) for arg in expr.args]
+    if expr.op in REDUCTIONS:
+        inside[0].discard(expr.name)
+    return set().union(*inside)
+
+
+def substitute(expr: Expr, values: Mapping[str, Expr]) -> Expr:
+    """Replace free variables, renaming a reduction's variable where it would capture a name."""
+    if expr.op == "var":
+        return values.get(expr.name, expr)
+    if expr.op not in REDUCTIONS:
+        return replace(expr, args=tuple([substitute(arg, values) for arg in expr.args]))
+    body, domain = expr.args
+    inner = {name: values[name] for name in free_variables(body) - {expr.name} if name in values}
+    name = expr.name
+    taken = {part.name for value in inner.values() for part in walk(value)}
+    if name in taken:
+        taken |= {part.name for part in walk(body)}
+        while name in taken:
+            name += "_"
+        inner[expr.name] = Expr("var", name=name, kind=bound_kind(domain))
+    return replace(expr, name=name, args=(substitute(body, inner), substitute(domain, values)))
+
+
+def bound_kind(domain: Expr) -> Kind:
+    """The kind of a variable that ranges over `domain`."""
+    return Kind.VECTOR if domain.op == "vectors" else Kind.NUMBER
+
+
+def conjuncts(expr: Expr) -> list[Expr]:
+    """The parts of an `and` or a chain, in the order in which they guard each other."""
+    if expr.op in ("and", "chain"):
+        return [part for arg in expr.args for part in conjuncts(arg)]
+    return [expr]
+
+
+def branches(expr: Expr) -> list[Expr]:
+    """What a nest of `if`s can come to."""
+    return [leaf for arg in expr.args[1:] for leaf in branches(arg)] if expr.op == "if" else [expr]
