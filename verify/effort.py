@@ -1,0 +1,33 @@
+"""Counting work, so that results do not depend on the speed of the machine."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from verify.errors import TooMuchWork
+
+
+class OutOfTime(Exception):
+    """The user's `--budget` is spent. Unlike `TooMuchWork`, it ends every method, not one attempt."""
+
+
+@dataclass
+class Effort:
+    """An allowance of work. One unit is about one scalar operation, near a microsecond."""
+
+    limit: int
+    deadline: float | None = None
+    # Told what is being done and what fraction of it is finished.
+    progress: Callable[[str, float], None] = lambda task, done: None
+    spent: int = 0
+
+    def spend(self, units: int, task: str = "the evaluation") -> None:
+        self.spent += units
+        if self.spent > self.limit:
+            raise TooMuchWork(f"{task} needs more than the limit of {self.limit:,} operations")
+        if self.deadline is not None and time.monotonic() > self.deadline:
+            raise OutOfTime
+
+    def allowance(self, limit: int) -> "Effort":
+        """A separate allowance for one attempt, with the same deadline."""
+        return Effort(limit, self.deadline, self.progress)

@@ -1,0 +1,1 @@
+"""Engines that compute expectations on one instance."""

@@ -1,0 +1,31 @@
+"""Choosing the engine for each expectation."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from verify.engines import enumeration
+from verify.engines.trace import Tracer
+from verify.graph.builder import Graph
+from verify.graph.node import Node
+from verify.graph.numbers import Number
+from verify.graph.valuation import Valuation
+from verify.language.statement import Statement
+
+
+@dataclass
+class Engines:
+    """The engines of one evaluation. `used` collects their names for the report."""
+
+    # The significant digits wanted of each expectation; None asks for exact values.
+    digits: int | None = 9
+    jobs: int = 1
+
+    def __post_init__(self) -> None:
+        self.used: set[str] = set()
+
+    def tracer(self, statement: Statement, graph: Graph) -> Tracer:
+        return Tracer(statement, graph)
+
+    def expectations(self, nodes: Sequence[Node], valuation: Valuation) -> Sequence[Number]:
+        self.used.add("enumeration")
+        return enumeration.expectations(nodes, valuation)

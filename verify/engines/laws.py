@@ -1,0 +1,153 @@
+"""Tracing a draw: every law becomes a subset, a permutation or a choice among listed values."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from gmpy2 import mpq
+
+from verify.engines.values import Members, Undefined, Unfixed, entrywise
+from verify.errors import InputError, Place
+from verify.graph.node import ONE, ZERO, Draw, Fault, Node, Value
+from verify.language.rules import Rule
+from verify.language.tree import Expr
+
+if TYPE_CHECKING:
+    from verify.engines.trace import Scope, Tracer
+
+Outcomes = list[tuple[Any, Value]]
+
+
+def draw(tracer: "Tracer", rule: Rule, indices: tuple[int, ...], stamp: tuple[int, ...], scope: "Scope") -> Any:
+    return _Drawing(tracer, Draw(rule.name, indices, stamp, "choice", 0)).law(rule.body, scope)
+
+
+def noise_condition(tracer: "Tracer", rule: Rule, indices: Sequence[Any], scope: "Scope") -> Value:
+    """That the noise of a draw has mean zero and no more than the variance allowed, or that some noise has.
+
+    An index may be a node, if only a rule for every value of it applies.
+    """
+    drawing = _Drawing(tracer, Draw(rule.name, tuple(indices), (), "choice", 0))
+
+    def condition(law: Expr) -> Value:
+        if law.op == "if":
+            test = tracer.trace(law.args[0], scope)
+            return tracer.select(test, lambda: condition(law.args[1]), lambda: condition(law.args[2]), law.args[0])
+        if law.op != "oracle":
+            return ONE
+        variance = tracer.trace(law.args[1], scope)
+        errors = drawing.errors()
+        return tracer.graph.compare("ge", variance, ZERO) if errors is None else drawing.admits(errors, variance)
+
+    return condition(rule.body)
+
+
+class _Drawing:
+    def __init__(self, tracer: "Tracer", draw: Draw) -> None:
+        self.tracer = tracer
+        self.graph = tracer.graph
+        self.draw = draw
+
+    def law(self, tree: Expr, scope: "Scope") -> Any:
+        tracer, graph, place = self.tracer, self.graph, tree.place
+        if tree.op == "if":
+            test = self.earlier(tracer.trace(tree.args[0], scope), place)
+            return tracer.select(test, lambda: self.law(tree.args[1], scope), lambda: self.law(tree.args[2], scope), tree)
+        if tree.op == "table":
+            return self.choice(self.outcomes(tree, scope), place)
+        args = [self.earlier(tracer.trace(arg, scope), place) for arg in tree.args]
+        if tree.op == "coin":
+            return self.choice([(ZERO, graph.sub(ONE, args[0])), (ONE, args[0])], place)
+        if tree.op == "oracle":
+            return self.oracle(args[0], args[1], place)
+
+        def sized(sizes: tuple[int, ...]) -> Any:
+            if len(sizes) < len(args):
+                return tracer.cases(args[len(sizes)], lambda n: sized((*sizes, n)), tree.kind, place)
+            return self.arrangement(tree.op, sizes, place)
+
+        return sized(())
+
+    def arrangement(self, op: str, sizes: tuple[int, ...], place: Place | None) -> Any:
+        graph = self.graph
+        n, size = sizes[0], 1 if op == "uniform" else sizes[-1]
+        if not 0 <= size <= n:
+            raise Undefined(Fault(f"the law {op}({', '.join(map(str, sizes))}), which does not exist", place))
+        graph.effort.spend(n, f"drawing from {n:,} items")
+        node = graph.draw(self.draw._replace(law="permutation" if op == "permutation" else "subset", n=n, size=size))
+        if op == "subset":
+            return Members({item: graph.member(node, item) for item in range(n)}, mpq(size))
+        return graph.entry(node, 0) if op == "uniform" else tuple([graph.entry(node, k) for k in range(n)])
+
+    def outcomes(self, tree: Expr, scope: "Scope") -> Outcomes:
+        """A table's values and probabilities. A branch between tables lists both, one with probability 0."""
+        tracer, graph = self.tracer, self.graph
+        if tree.op == "table":
+            values = [self.earlier(tracer.guarded(lambda a=arg: tracer.trace(a, scope), arg.kind), tree.place)  # type: ignore[misc]
+                      for arg in tree.args[::2]]  # fmt: skip
+            chances = [self.earlier(tracer.trace(arg, scope), tree.place) for arg in tree.args[1::2]]
+            return list(zip(values, chances, strict=True))
+        test = self.earlier(tracer.defined(tracer.trace(tree.args[0], scope)), tree.place)
+        if type(test) is not Node:
+            return self.outcomes(tree.args[1 if test else 2], scope)
+        listed: Outcomes = []
+        for taken, branch in ((test, tree.args[1]), (graph.negation(test), tree.args[2])):
+            try:
+                outcomes = self.outcomes(branch, scope)
+            except Undefined as error:
+                outcomes = [(tracer.guarded(lambda e=error: tracer.defined(graph.fault(e.fault)), tree.kind), ONE)]  # type: ignore[misc]
+            listed += [(value, graph.select(taken, chance, ZERO)) for value, chance in outcomes]
+        return listed
+
+    def is_law(self, outcomes: Outcomes) -> Value:
+        graph, chances = self.graph, [chance for _, chance in outcomes]
+        return graph.every([*(graph.compare("ge", p, ZERO) for p in chances), graph.compare("eq", graph.sum(chances), ONE)])
+
+    def choice(self, outcomes: Outcomes, place: Place | None) -> Any:
+        graph, valid = self.graph, self.is_law(outcomes)
+        fault = graph.fault(Fault("a law whose probabilities are negative or do not sum to 1", place))
+        self.tracer.defined(graph.select(valid, ONE, fault))
+        outcomes = [(value, chance) for value, chance in outcomes if type(chance) is Node or chance] or outcomes
+        # Engines only ever see proper laws; where this one is not, its value is undefined anyway.
+        chances = [graph.select(valid, chance, mpq(1, len(outcomes))) for _, chance in outcomes]
+        index = graph.entry(graph.draw(self.draw._replace(n=len(outcomes)), chances), 0)
+        chosen = self.tracer.pick(index, [value for value, _ in outcomes], place)
+        return entrywise(lambda entry: graph.select(valid, entry, fault), (chosen,), place)
+
+    def errors(self) -> Outcomes | None:
+        for rule in self.tracer.statement.noise.get(self.draw.name, ()):
+            if (variables := rule.match(self.draw.indices)) is not None:
+                scope = {name: value if type(value) is Node else mpq(value) for name, value in variables.items()}
+                return self.outcomes(rule.body, scope)
+        return None
+
+    def admits(self, errors: Outcomes, variance: Value) -> Value:
+        graph, place = self.graph, None
+
+        def mean(values: Sequence[Value]) -> Value:
+            return graph.sum([graph.select(graph.compare("eq", p, ZERO), ZERO, graph.mul(p, value))
+                              for value, (_, p) in zip(values, errors, strict=True)])  # fmt: skip
+
+        vectors = [error if type(error) is tuple else (error,) for error, _ in errors]
+        bias = entrywise(lambda *entries: graph.compare("eq", mean(entries), ZERO), vectors, place)
+        spread = mean([self.tracer.dot(vector, vector, place) for vector in vectors])
+        return graph.every([self.is_law(errors), *bias, graph.compare("le", spread, variance)])
+
+    def oracle(self, mean: Any, variance: Value, place: Place | None) -> Any:
+        graph, errors = self.graph, self.errors()
+        if errors is None:
+            if graph.compare("eq", variance, ZERO) == ONE or mean == ():
+                return mean
+            raise Unfixed(self.draw.name, self.draw.indices)
+        value = entrywise(graph.add, (mean, self.choice(errors, place)), place)
+        if self.draw.name in self.tracer.admitted:
+            return value
+        # No engine can then rest a verdict on a draw whose noise breaks the oracle's terms.
+        broken = graph.fault(Fault(f"the noise of {self.draw.label} is not admissible", place, certain=False))
+        admissible = self.admits(errors, variance)
+        return entrywise(lambda entry: graph.select(admissible, entry, broken), (value,), place)
+
+    def earlier(self, value: Any, place: Place | None) -> Any:
+        parts = value if type(value) is tuple else (value,)
+        if self.draw.stamp and any(type(part) is Node and part.stamp >= self.draw.stamp for part in parts):
+            raise InputError(f"the law of `{self.draw.label}` may read only strictly earlier steps", place)
+        return value

@@ -1,0 +1,490 @@
+"""Lowering formulas of a statement to a scalar graph.
+
+Only what a formula reads is traced, so the graph holds just the draws that matter. Subclasses change what a
+name, a function or an expectation becomes.
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from itertools import count
+from typing import Any, NamedTuple, TypeAlias
+
+from gmpy2 import mpq
+
+from verify.calculus.function import Function
+from verify.calculus.quantifiers import is_valid
+from verify.engines import laws
+from verify.engines.values import Members, Undefined, Unfixed, Vector, entrywise, label
+from verify.errors import InputError, Place, TooMuchWork, Undecided, Unsupported
+from verify.graph.builder import Graph
+from verify.graph.node import FREE, ONE, UNARY, ZERO, Fault, Node, Value, has_flag
+from verify.graph.rewrite import conditional, substitute, support
+from verify.language.rules import Rule
+from verify.language.statement import Statement
+from verify.language.tree import COMPARISONS, PROPERTIES, REDUCTIONS, Expr, Kind, conjuncts
+
+# The values of bound variables. What a formula comes to is a `Value`, a `Vector` or `Members`.
+Scope: TypeAlias = Mapping[str, Any]
+Indices: TypeAlias = tuple[int, ...]
+
+# Rules nest this many formula levels deep before the innermost is set aside, to stay inside Python's stack.
+_DEPTH = 120
+
+
+class _Entry(NamedTuple):
+    name: str
+    indices: Indices
+    arguments: tuple[Any, ...]
+
+
+class _TooDeep(Exception):
+    pass
+
+
+class Tracer:
+    def __init__(self, statement: Statement, graph: Graph) -> None:
+        self.statement = statement
+        self.graph = graph
+        # Oracles whose noise is already proved admissible in every state.
+        self.admitted: set[str] = set()
+        # Vectors that were left unset and are enclosed as the minimiser of a function.
+        self.enclosed: dict[tuple[str, Indices], Function] = {}
+        self._known: dict[_Entry, Any] = {}
+        self._open: dict[_Entry, None] = {}
+        self._depth = 0
+        self._functions: dict[Value, Function] = {}
+        self._tables: dict[str, tuple[dict[Indices, Rule], list[Rule]]] = {}
+        self._fresh = count()
+        self._handlers: dict[str, Callable[[Expr, Scope], Any]] = {
+            **dict.fromkeys((*UNARY, "sqrt", "ceil", "pow", "mod"), self._scalar),
+            **dict.fromkeys(COMPARISONS, self._compare),
+            **dict.fromkeys(REDUCTIONS, self.reduce),
+            **dict.fromkeys(PROPERTIES, self._property),
+            **dict.fromkeys(("and", "chain", "or", "not", "implies"), self._logic),
+            **dict.fromkeys(("add", "neg", "mul", "div"), self._arithmetic),
+            **dict.fromkeys(("min", "max", "inf", "zero", "vector", "norm", "dot", "top"), self._builtin),
+            **dict.fromkeys(("ref", "call", "grad"), self._reference),
+            "number": lambda tree, scope: graph.rational(mpq(tree.value)),
+            "var": lambda tree, scope: scope[tree.name],
+            "if": self._if,
+            "component": self._component,
+            "range": self._range,
+            "member": self._member,
+            "expect": self.expectation,
+        }
+
+    def trace(self, tree: Expr, scope: Scope) -> Any:
+        """What `tree` comes to. Raises `Undefined` if it is undefined on every path."""
+        if tree.op not in self._handlers:
+            raise Unsupported("a rate says nothing about one instance")
+        return self._handlers[tree.op](tree, scope)
+
+    def guarded(self, trace: Callable[[], Any], kind: Kind = Kind.NUMBER) -> Any:
+        """The result of `trace`, or a fault in its place, for a branch that may not be taken."""
+        try:
+            return trace()
+        except Undefined as error:
+            fault = self.graph.fault(error.fault)
+            if kind is Kind.SET:
+                return Members({}, fault)
+            return (fault,) * self.dimension if kind is Kind.VECTOR else fault
+
+    def defined(self, value: Value) -> Value:
+        if type(value) is Node and value.op == "fault" and value.data.certain:
+            raise Undefined(value.data)
+        return value
+
+    def whole(self, value: Value, place: Place | None, what: str = "an index") -> int:
+        """A constant that must be a whole number."""
+        if type(self.defined(value)) is Node:
+            floor = self.graph.apply("floor", value)
+            if type(floor) is Node:
+                if floor.stamp or floor.flags:
+                    raise Unsupported(f"{what} at {place} is not known before the run")
+                raise TooMuchWork(f"{what} at {place} is too large")
+            value = floor if self.graph.sign(self.graph.sub(value, floor)) == 0 else floor + mpq(1, 2)
+        if value.denominator != 1:
+            raise Undefined(Fault(f"{what} that is not a whole number", place))
+        return int(value)
+
+    @property
+    def dimension(self) -> int:
+        dimension = self.whole(self.lookup("d", ()), None, "a dimension")
+        if dimension < 0:
+            raise Undefined(Fault("a negative dimension"))
+        self.graph.effort.spend(dimension, f"working in dimension {dimension:,}")
+        return dimension
+
+    def size(self, index: str) -> int:
+        """How many values a declared index takes."""
+        bound = self.statement.indices[index]
+        return max(self.whole(self.trace(bound, {}), bound.place, "a limit"), 0)
+
+    def lookup(self, name: str, indices: Indices, arguments: tuple[Any, ...] = (), place: Place | None = None) -> Any:
+        """The value of `name[indices](arguments)`."""
+        entry = _Entry(name, indices, arguments)
+        if entry in self._known:
+            return self._known[entry]
+        if self._depth:
+            return self._define(entry, place)
+        # Long recurrences: set the deepest entry aside, work it out first, and come back.
+        stack = {entry: None}
+        while stack:
+            try:
+                value = self._define(next(reversed(stack)), place)
+                stack.popitem()
+            except Undefined as error:
+                if len(stack) == 1:
+                    raise
+                self._known.setdefault(_Entry("", (), (stack.popitem()[0],)), error)
+            except _TooDeep as deep:
+                if deep.args[0] in stack:
+                    raise InputError(f"the rule for `{deep.args[0].name}` is circular", place) from None
+                stack[deep.args[0]] = None
+        return value
+
+    def _define(self, entry: _Entry, place: Place | None) -> Any:
+        if (error := self._known.get(_Entry("", (), (entry,)))) is not None:
+            raise error.with_traceback(None)
+        rule, variables = self.rule_for(entry.name, entry.indices, place)
+        if entry in self._open:
+            cause = f"the rule for `{label(entry.name, entry.indices)}` is circular: it needs its own value"
+            raise InputError(cause, place)
+        height = 3 + (rule.height if rule else 0)
+        if self._depth and self._depth + height > _DEPTH:
+            raise _TooDeep(entry)
+        self.graph.effort.spend(4 * height)
+        self._open[entry] = None
+        self._depth += height
+        try:
+            value = self.evaluate(rule, variables, *entry) if rule else self.unfixed(*entry)
+        finally:
+            self._depth -= height
+            del self._open[entry]
+        self._known[entry] = value
+        return value
+
+    def rule_for(self, name: str, indices: Indices, place: Place | None) -> tuple[Rule | None, dict[str, int]]:
+        """The rule that gives an entry, with its variables. A free entry of a symbol has none."""
+        if name not in self._tables:
+            rules = self.statement.rules.get(name, ())
+            general = [rule for rule in rules if any(slot.variable for slot in rule.pattern)]
+            entries = {tuple(slot.offset for slot in rule.pattern): rule for rule in rules if rule not in general}
+            self._tables[name] = entries, general
+        entries, general = self._tables[name]
+        symbol = self.statement.symbols.get(name)
+        inside = symbol is not None and all(0 <= n < self.size(i) for n, i in zip(indices, symbol.indices, strict=True))
+        if symbol is None or inside or any(slot.variable and slot.offset for rule in general for slot in rule.pattern):
+            for rule in (entries[indices],) if indices in entries else general:
+                if (variables := rule.match(indices)) is not None:
+                    return rule, variables
+        if not inside:
+            raise Undefined(Fault(f"the index of {label(name, indices)} is out of range", place))
+        return None, {}
+
+    def evaluate(self, rule: Rule, variables: Mapping[str, int], name: str, indices: Indices, arguments: Any) -> Any:
+        scope = {variable: mpq(value) for variable, value in variables.items()}
+        scope.update(zip([parameter.name for parameter in rule.parameters], arguments, strict=True))
+        if rule.is_draw:
+            value = laws.draw(self, rule, indices, self.statement.timeline.stamp(rule, variables), scope)
+        else:
+            value = self.trace(rule.body, scope)
+        symbol = self.statement.symbols.get(name)
+        if symbol and symbol.sort == "vector":
+            self.point(value, rule.place)
+        if symbol and symbol.sort == "integer" and not (type(value) is Node and (value.stamp or value.flags)):
+            return mpq(self.whole(value, rule.place, f"a value of the integer `{name}`"))
+        return value
+
+    def unfixed(self, name: str, indices: Indices, arguments: Any) -> Any:
+        """A free entry of a symbol. Only a minimiser can be worked out."""
+        for hypothesis in self.statement.hypotheses.values():
+            tree, scope = hypothesis.tree, {}
+            while tree.op == "all":
+                tree = tree.args[0]
+            for part in conjuncts(tree):
+                point = part.args[0] if part.op == "minimizer" else None
+                if point and point.op == "ref" and point.name == name and all(a.op == "var" for a in point.args):
+                    scope = {arg.name: mpq(index) for arg, index in zip(point.args, indices, strict=True)}
+                    if all(arg.op == "number" or arg.name in scope for arg in part.args[1].args):
+                        function = self.function(part.args[1], scope)
+                        try:
+                            minimiser = function.minimiser()
+                        except Undecided:
+                            break
+                        self.enclosed[name, indices] = function
+                        return minimiser
+        raise Unfixed(name, indices)
+
+    def point(self, vector: Vector, place: Place | None) -> Vector:
+        if len(vector) != self.dimension:
+            raise Undefined(Fault(f"a vector of length {len(vector)} in dimension {self.dimension}", place))
+        return vector
+
+    def function(self, ref: Expr, scope: Scope) -> Function:
+        return self.function_at(ref.name, self._constant_indices(ref, scope), ref.place)
+
+    def function_at(self, name: str, indices: Indices, place: Place | None = None) -> Function:
+        """A function on ℝ^d, traced at a free point. Equal functions are the same object."""
+        inputs = tuple([self.graph.input(("x", j)) for j in range(self.dimension)])
+        value = self.lookup(name, indices, (inputs,), place)
+        if value not in self._functions:
+            self._functions[value] = Function(self.graph, inputs, value)
+        return self._functions[value]
+
+    def gradient(self, name: str, indices: Indices, point: Vector, place: Place | None) -> Vector:
+        function = self.function_at(name, indices, place)
+        gradient = function.gradient()
+        if isinstance(gradient, Fault):
+            raise Undefined(replace(gradient, cause=f"the gradient of {label(name, indices)}, which {gradient.cause}", place=place))
+        values = substitute(self.graph, gradient, dict(zip(function.inputs, self.point(point, place), strict=True)))
+        # A constant gradient is still undefined where its point is.
+        needed = self.graph.linear([(ZERO, entry) for entry in point])
+        return tuple([self.graph.add(value, needed) for value in values])
+
+    def dot(self, u: Vector, v: Vector, place: Place | None) -> Value:
+        return self.graph.sum(entrywise(self.graph.mul, (u, v), place))
+
+    def expectation(self, tree: Expr, scope: Scope) -> Any:
+        value = self.trace(tree.args[0], scope)
+        steps = [self.whole(self.trace(step, scope), step.place, "a step") for step in tree.args[1:]]
+        pairs = zip(self.statement.timeline.positions(tree.args[1:]), steps, strict=True)
+        stamp = tuple(part for pair in pairs for part in pair)
+
+        def expect(entry: Value) -> Value:
+            return conditional(self.graph, entry, stamp) if steps or has_flag(entry, FREE) else self.graph.expect(entry)
+
+        return entrywise(expect, (value,), tree.place)
+
+    def cases(self, index: Value, case: Callable[[int], Any], kind: Kind, place: Place | None) -> Any:
+        """`case(index)`, for an index that may be random."""
+        if type(index) is not Node or not (index.stamp or index.flags):
+            return case(self.whole(index, place))
+        graph, values = self.graph, self.possible(index, place)
+        results = [self.guarded(lambda v=value: case(self.whole(v, place)), kind) for value in values]  # type: ignore[misc]
+        if values != list(range(len(values))):
+            index = graph.linear([(mpq(n), graph.compare("eq", index, value)) for n, value in enumerate(values)])
+        return self.pick(index, results, place)
+
+    def possible(self, index: Value, place: Place | None) -> list[mpq]:
+        values = support(self.graph, index)
+        if not values:
+            raise Unsupported(f"the index or limit at {place} takes values that cannot be listed")
+        return sorted(values)
+
+    def pick(self, index: Value, options: Sequence[Any], place: Place | None) -> Any:
+        if not isinstance(options[0], Members):
+            return entrywise(lambda *entries: self.graph.pick(index, entries), options, place)
+        items = sorted({item for option in options for item in option.items})
+        inside = {item: self.graph.pick(index, [option.items.get(item, ZERO) for option in options]) for item in items}
+        return Members(inside, self.graph.pick(index, [option.size for option in options]))
+
+    def select(self, condition: Value, then: Callable[[], Any], otherwise: Callable[[], Any], tree: Expr) -> Any:
+        """A branch. One that is certainly not taken is not traced."""
+        if type(self.defined(condition)) is not Node:
+            return then() if condition else otherwise()
+        return self.pick(condition, [self.guarded(otherwise, tree.kind), self.guarded(then, tree.kind)], tree.place)
+
+    def _constant_indices(self, ref: Expr, scope: Scope) -> Indices:
+        return tuple([self.whole(self.trace(index, scope), index.place) for index in ref.args])
+
+    def _reference(self, tree: Expr, scope: Scope) -> Any:
+        ref = tree if tree.op == "ref" else tree.args[0]
+        arguments = () if tree is ref else tuple([self.trace(argument, scope) for argument in tree.args[1:]])
+        values = [self.trace(index, scope) for index in ref.args]
+        symbol = self.statement.symbols.get(ref.name)
+        if tree.op == "call" and symbol:
+            self.point(arguments[0], tree.place)
+
+        def at(indices: Indices) -> Any:
+            for value in values[len(indices) :]:
+                if type(value) is Node or value.denominator != 1:
+                    return self.cases(value, lambda n, known=indices: at((*known, n)), tree.kind, ref.place)  # type: ignore[misc]
+                indices = (*indices, int(value))
+            if tree.op == "grad":
+                return self.gradient(ref.name, indices, arguments[0], tree.place)
+            return self.lookup(ref.name, indices, arguments, ref.place)
+
+        return at(())
+
+    def _component(self, tree: Expr, scope: Scope) -> Value:
+        vector = self.trace(tree.args[0], scope)
+
+        def at(position: int) -> Value:
+            if not 0 <= position < len(vector):
+                raise Undefined(Fault(f"entry {position} of a vector of length {len(vector)}", tree.place))
+            return vector[position]
+
+        return self.cases(self.trace(tree.args[1], scope), at, Kind.NUMBER, tree.place)
+
+    def _arithmetic(self, tree: Expr, scope: Scope) -> Any:
+        graph, op = self.graph, tree.op
+        args = [self.trace(arg, scope) for arg in tree.args]
+        if op == "add":
+            return entrywise(lambda *terms: graph.sum(terms), args, tree.place)
+        if op == "neg":
+            return entrywise(graph.neg, args, tree.place)
+        x, y = args
+        if op == "div":
+            if tree.kind is not Kind.VECTOR:
+                return self.defined(graph.div(x, y, tree.place))
+            y = self.defined(graph.div(ONE, y, tree.place))
+        if type(y) is tuple:
+            x, y = y, x
+        return tuple([graph.mul(entry, y) for entry in x]) if type(x) is tuple else graph.mul(x, y)
+
+    def _scalar(self, tree: Expr, scope: Scope) -> Value:
+        graph, place = self.graph, tree.place
+        x, *rest = [self.trace(arg, scope) for arg in tree.args]
+        match tree.op:
+            case "pow" | "sqrt":
+                return self.defined(graph.pow(x, rest[0] if rest else mpq(1, 2), place))
+            case "ceil":
+                return graph.neg(graph.apply("floor", graph.neg(x)))
+            case "mod":
+                times = graph.apply("floor", self.defined(graph.div(x, rest[0], place)))
+                return graph.sub(x, graph.mul(rest[0], times))
+        return self.defined(graph.apply(tree.op, x, place))
+
+    def _builtin(self, tree: Expr, scope: Scope) -> Any:
+        graph = self.graph
+        args = [self.trace(arg, scope) for arg in tree.args]
+        match tree.op:
+            case "inf":
+                return graph.inf(1, tree.place)
+            case "zero":
+                return (ZERO,) * self.dimension
+            case "vector":
+                return tuple(args)
+            case "dot":
+                return self.dot(args[0], args[1], tree.place)
+            case "norm":
+                return graph.pow(self.dot(args[0], args[0], tree.place), mpq(1, 2), tree.place)
+            case "top":
+                return self.cases(args[1], lambda k: self._top(args[0], k, tree.place), Kind.VECTOR, tree.place)
+        return _folded(lambda x, y: graph.extreme(tree.op, x, y), args)
+
+    def _top(self, vector: Vector, keep: int, place: Place | None) -> Vector:
+        if not 0 <= keep <= len(vector):
+            raise Undefined(Fault(f"the top {keep} of {len(vector)} entries", place))
+        graph = self.graph
+        graph.effort.spend(len(vector) ** 2)
+        sizes = [graph.apply("abs", entry) for entry in vector]
+        ranks = [
+            graph.sum([graph.compare("ge" if i < j else "gt", other, size) for i, other in enumerate(sizes) if i != j])
+            for j, size in enumerate(sizes)
+        ]
+        kept = [graph.compare("lt", rank, mpq(keep)) for rank in ranks]
+        return tuple([graph.select(test, entry, graph.mul(ZERO, entry)) for test, entry in zip(kept, vector, strict=True)])
+
+    def _compare(self, tree: Expr, scope: Scope) -> Value:
+        x, y = [self.trace(arg, scope) for arg in tree.args]
+        if type(x) is not tuple:
+            return self.graph.compare(tree.op, x, y)
+        gaps = entrywise(self.graph.sub, (x, y), tree.place)
+        return self.graph.compare(tree.op, self.dot(gaps, gaps, tree.place), ZERO)
+
+    def _logic(self, tree: Expr, scope: Scope) -> Value:
+        first = self.trace(tree.args[0], scope)
+        if tree.op == "not":
+            return self.graph.negation(first)
+        if tree.op == "implies":
+            return self.select(first, lambda: self.trace(tree.args[1], scope), lambda: ONE, tree)
+        return self._connect(tree.op == "or", first, [lambda a=arg: self.trace(a, scope) for arg in tree.args[1:]], tree)  # type: ignore[misc]
+
+    def _connect(self, is_or: bool, result: Value, parts: Iterable[Callable[[], Value]], tree: Expr) -> Value:
+        for part in parts:
+            branches = (lambda: ONE, part) if is_or else (part, lambda: ZERO)
+            result = self.select(result, *branches, tree)
+        return result
+
+    def _if(self, tree: Expr, scope: Scope) -> Any:
+        test, then, otherwise = tree.args
+        condition = self.trace(test, scope)
+        if type(condition) is not Node:
+            return self.trace(then if condition else otherwise, scope)
+        return self.select(condition, lambda: self.trace(then, scope), lambda: self.trace(otherwise, scope), tree)
+
+    def _range(self, tree: Expr, scope: Scope) -> Members:
+        def span(low: int, high: int) -> Members:
+            self.graph.effort.spend(max(high - low, 0), f"the range of {high - low + 1:,} values at {tree.place}")
+            return Members(dict.fromkeys(range(low, high + 1), ONE), mpq(max(high + 1 - low, 0)))
+
+        low, high = [self.trace(arg, scope) for arg in tree.args]
+        return self.cases(low, lambda a: self.cases(high, lambda b: span(a, b), Kind.SET, tree.place), Kind.SET, tree.place)
+
+    def _member(self, tree: Expr, scope: Scope) -> Value:
+        item, members = [self.trace(arg, scope) for arg in tree.args]
+        inside = self.cases(item, lambda n: members.items.get(n, ZERO), Kind.TRUTH, tree.place)
+        return self.graph.given(members.size, inside)
+
+    def reduce(self, tree: Expr, scope: Scope) -> Any:
+        graph, op, (body, domain) = self.graph, tree.op, tree.args
+        if domain.op in ("vectors", "reals"):
+            return self._quantify(tree, scope)
+        members = self.trace(domain, scope)
+        neutral = {"prod": ONE, "all": ONE, "least": 1, "greatest": -1}.get(op, ZERO)
+
+        def skipped() -> Any:
+            if op in ("least", "greatest"):
+                return graph.inf(int(neutral), tree.place)
+            return (ZERO,) * self.dimension if body.kind is Kind.VECTOR else neutral
+
+        def term(item: int) -> Any:
+            inside, inner = members.items[item], {**scope, tree.name: mpq(item)}
+            if inside is ONE:
+                return self.trace(body, inner)
+            return self.select(inside, lambda: self.trace(body, inner), skipped, body)
+
+        if op in ("all", "any"):
+            start = graph.given(members.size, neutral)
+            return self._connect(op == "any", start, [lambda n=item: term(n) for item in members.items], tree)  # type: ignore[misc]
+        if op == "collect" and any(type(inside) is Node for inside in members.items.values()):
+            raise Unsupported(f"the vector at {tree.place} runs over a random set")
+        terms = [term(item) for item in members.items] or [skipped()] * (op != "collect")
+        if op == "collect":
+            return tuple(terms)
+        if op in ("sum", "mean"):
+            total = entrywise(lambda *entries: graph.sum(entries), terms, tree.place)
+        else:
+            extreme = "min" if op == "least" else "max"
+            total = _folded(graph.mul if op == "prod" else lambda x, y: graph.extreme(extreme, x, y), terms)
+        if op in ("sum", "prod"):
+            return entrywise(lambda entry: graph.given(members.size, entry), (total,), tree.place)
+        nothing = graph.fault(Fault(f"the {REDUCTIONS[op]} of nothing", tree.place))
+        empty = graph.compare("eq", members.size, ZERO)
+        scale = self.defined(graph.select(empty, nothing, graph.div(ONE, members.size) if op == "mean" else ONE))
+        return entrywise(lambda entry: graph.mul(scale, entry), (total,), tree.place)
+
+    def _quantify(self, tree: Expr, scope: Scope) -> Value:
+        op, inner = tree.op, dict(scope)
+        while tree.op == op and tree.args[1].op in ("vectors", "reals"):
+            is_vector, mark = tree.args[1].op == "vectors", next(self._fresh)
+            inputs = [self.graph.input((tree.name, mark, j)) for j in range(self.dimension if is_vector else 1)]
+            inner[tree.name] = tuple(inputs) if is_vector else inputs[0]
+            tree = tree.args[0]
+        own = {entry for name in inner.keys() - scope.keys() | {n for n in scope if inner[n] is not scope[n]}
+               for entry in (inner[name] if type(inner[name]) is tuple else (inner[name],))}  # fmt: skip
+        condition = self.trace(tree, inner)
+        valid = is_valid(self.graph, condition if op == "all" else self.graph.negation(condition), own)
+        if isinstance(valid, Fault):
+            raise Undefined(valid)
+        return ONE if valid == (op == "all") else ZERO
+
+    def _property(self, tree: Expr, scope: Scope) -> Value:
+        ref = next(arg for arg in tree.args if arg.kind is Kind.FUNCTION)
+        function = self.function(ref, scope)
+        args = [self.trace(arg, scope) for arg in tree.args if arg is not ref]
+        if tree.op == "minimizer":
+            self.point(args[0], tree.place)
+        holds = getattr(function, tree.op)(*args)
+        if isinstance(holds, Fault):
+            raise Undefined(Fault(f"`{ref.name}` {holds.cause}", holds.place or tree.place))
+        return ONE if holds else ZERO
+
+
+def _folded(combine: Callable[[Value, Value], Value], values: Sequence[Value]) -> Value:
+    result = values[0]
+    for value in values[1:]:
+        result = combine(result, value)
+    return result

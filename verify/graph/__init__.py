@@ -1,0 +1,1 @@
+"""Exact scalar expression graphs, and the number systems that evaluate them."""

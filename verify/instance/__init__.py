@@ -1,0 +1,1 @@
+"""Certified verdicts on one instance: a statement with every symbol fixed."""

@@ -1,0 +1,59 @@
+"""Splitting a hypothesis or a claim into the comparisons that it asks for."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from gmpy2 import mpq
+
+from verify.engines.trace import Scope, Tracer
+from verify.engines.values import Undefined
+from verify.graph.node import ONE, Node, Value
+from verify.language.tree import COMPARISONS, Expr, Kind
+
+
+@dataclass(frozen=True)
+class Obligation:
+    """`holds` must be 1 wherever `guard` is. For a comparison of numbers, `sides` has its sides as written."""
+
+    tree: Expr
+    indices: tuple[tuple[str, int], ...]
+    guard: Value
+    holds: Value
+    sides: tuple[Value, ...] = ()
+
+
+def obligations(tracer: Tracer, tree: Expr, *, by_link: bool = True) -> Iterator[Obligation]:
+    """One for each value of the indices and each part of an `and` or a chain.
+
+    A part is guarded by those before it. If `by_link`, the links of a chain stand on their own.
+    """
+    graph = tracer.graph
+
+    def split(tree: Expr, scope: Scope, guard: Value) -> Iterator[Obligation]:
+        if type(guard) is not Node and not guard:
+            return
+        indices = tuple((name, int(value)) for name, value in scope.items())
+        try:
+            if tree.op == "all" and tree.args[1].op not in ("vectors", "reals"):
+                members = tracer.trace(tree.args[1], scope)
+                if type(defined := graph.given(members.size, ONE)) is Node:
+                    yield Obligation(tree, indices, guard, defined)
+                for item, inside in members.items.items():
+                    yield from split(tree.args[0], {**scope, tree.name: mpq(item)}, graph.every((guard, inside)))
+            elif tree.op == "implies":
+                yield from split(tree.args[1], scope, graph.every((guard, tracer.trace(tree.args[0], scope))))
+            elif tree.op in ("and", "chain"):
+                for part in tree.args:
+                    found = list(split(part, scope, guard))
+                    yield from found
+                    if part is not tree.args[-1] and not (by_link and tree.op == "chain"):
+                        guard = graph.every([guard, *(graph.select(o.guard, o.holds, ONE) for o in found)])
+            elif tree.op in COMPARISONS and tree.args[0].kind is Kind.NUMBER:
+                left, right = [tracer.trace(side, scope) for side in tree.args]
+                yield Obligation(tree, indices, guard, graph.compare(tree.op, left, right), (left, right))
+            else:
+                yield Obligation(tree, indices, guard, tracer.trace(tree, scope))
+        except Undefined as error:
+            yield Obligation(tree, indices, guard, graph.fault(error.fault))
+
+    return split(tree, {}, ONE)
