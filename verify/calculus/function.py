@@ -37,5 +37,5 @@ class Function:
         raise Undecided
 
     def minimiser(self) -> tuple[Value, ...]:
-        """The one minimiser: exact, or opaque constants that enclose it."""
+        """The one minimiser: exact, or opaque constants that enclose it. `minimizer` knows it again."""
         raise Undecided

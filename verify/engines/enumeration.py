@@ -43,7 +43,11 @@ def expectations(nodes: Sequence[Node], valuation: Valuation) -> list[Number]:
     results: list[Number] = [ZERO] * len(nodes)
     for seen in observe([(node,) for node in nodes], valuation):
         (values,) = seen.columns
-        faults = [v if sign(w) == 1 else UNRESOLVED for w, v in zip(seen.weights, values, strict=True) if type(v) is Fault]
+        faults = [
+            v if sign(w) == 1 else UNRESOLVED
+            for w, v in zip(seen.weights, values, strict=True)
+            if type(v) is Fault
+        ]
         with numbers.precision():
             terms = [] if faults else list(map(numbers.mul, seen.weights, values))
             results[seen.group] = first_fault(faults) or numbers.linear(ZERO, [ONE] * len(terms), terms)
@@ -61,7 +65,9 @@ def observe(groups: Sequence[Sequence[Value]], valuation: Valuation) -> Iterator
             for node in step.compute:
                 states.compute(node)
         for group in step.observe:
-            yield Observation(group, states.weights, [states.column(value) for value in groups[group]], states.trails)
+            yield Observation(
+                group, states.weights, [states.column(value) for value in groups[group]], states.trails
+            )
         with valuation.numbers.precision():
             states.merge(step.state)
 
@@ -86,7 +92,11 @@ class _States:
         count, width = draw.outcome_count, len(self.columns) + 2 * len(step.compute) + 4
         self.valuation.effort.spend(len(self.weights) * count * width * self.numbers.cost, "enumeration")
         outcomes = list(draw.outcomes())
-        laws = zip(*map(self.column, step.draw.args), strict=True) if step.draw.args else repeat([mpq(1, count)] * count)
+        laws = (
+            zip(*map(self.column, step.draw.args), strict=True)
+            if step.draw.args
+            else repeat([mpq(1, count)] * count)
+        )
         parents, weights, trails, drawn = [], [], [], []
         for parent, (weight, chances) in enumerate(zip(self.weights, laws, strict=False)):
             fault = first_fault(chances) if step.draw.args else None

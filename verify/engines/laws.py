@@ -8,7 +8,7 @@ from gmpy2 import mpq
 from verify.engines.values import Members, Undefined, Unfixed, entrywise
 from verify.errors import InputError, Place
 from verify.graph.node import ONE, ZERO, Draw, Fault, Node, Value
-from verify.language.rules import Rule
+from verify.language.rules import Rule, Slot
 from verify.language.tree import Expr
 
 if TYPE_CHECKING:
@@ -17,32 +17,42 @@ if TYPE_CHECKING:
 Outcomes = list[tuple[Any, Value]]
 
 
-def draw(tracer: "Tracer", rule: Rule, indices: tuple[int, ...], stamp: tuple[int, ...], scope: "Scope") -> Any:
-    return _Drawing(tracer, Draw(rule.name, indices, stamp, "choice", 0)).law(rule.body, scope)
+def draw(
+    tracer: "Tracer", rule: Rule, indices: tuple[int, ...], stamp: tuple[int, ...], scope: "Scope"
+) -> Any:
+    limits = tracer.admitted.get((rule.name, rule.pattern))
+    admitted = limits is not None and all(scope[index] < limit for index, limit in limits.items())
+    return _Drawing(tracer, Draw(rule.name, indices, stamp, "choice", 0), admitted).law(rule.body, scope)
 
 
-def noise_condition(tracer: "Tracer", rule: Rule, indices: Sequence[Any], scope: "Scope") -> Value:
+def noise_condition(tracer: "Tracer", rule: Rule, scope: "Scope") -> Value:
     """That the noise of a draw has mean zero and no more than the variance allowed, or that some noise has.
 
-    An index may be a node, if only a rule for every value of it applies.
+    An index in `scope` may be a node, if no law of the noise singles out some of its values.
     """
-    drawing = _Drawing(tracer, Draw(rule.name, tuple(indices), (), "choice", 0))
+    indices: Any = tuple([tracer.trace(slot.tree, scope) for slot in rule.pattern])
+    drawing = _Drawing(tracer, Draw(rule.name, indices, (), "choice", 0))
 
     def condition(law: Expr) -> Value:
         if law.op == "if":
             test = tracer.trace(law.args[0], scope)
-            return tracer.select(test, lambda: condition(law.args[1]), lambda: condition(law.args[2]), law.args[0])
+            return tracer.select(
+                test, lambda: condition(law.args[1]), lambda: condition(law.args[2]), law.args[0]
+            )
         if law.op != "oracle":
             return ONE
         variance = tracer.trace(law.args[1], scope)
         errors = drawing.errors()
-        return tracer.graph.compare("ge", variance, ZERO) if errors is None else drawing.admits(errors, variance)
+        return (
+            tracer.graph.compare("ge", variance, ZERO) if errors is None else drawing.admits(errors, variance)
+        )
 
     return condition(rule.body)
 
 
 class _Drawing:
-    def __init__(self, tracer: "Tracer", draw: Draw) -> None:
+    def __init__(self, tracer: "Tracer", draw: Draw, admitted: bool = False) -> None:
+        self.admitted = admitted
         self.tracer = tracer
         self.graph = tracer.graph
         self.draw = draw
@@ -51,7 +61,9 @@ class _Drawing:
         tracer, graph, place = self.tracer, self.graph, tree.place
         if tree.op == "if":
             test = self.earlier(tracer.trace(tree.args[0], scope), place)
-            return tracer.select(test, lambda: self.law(tree.args[1], scope), lambda: self.law(tree.args[2], scope), tree)
+            return tracer.select(
+                test, lambda: self.law(tree.args[1], scope), lambda: self.law(tree.args[2], scope), tree
+            )
         if tree.op == "table":
             return self.choice(self.outcomes(tree, scope), place)
         args = [self.earlier(tracer.trace(arg, scope), place) for arg in tree.args]
@@ -73,7 +85,9 @@ class _Drawing:
         if not 0 <= size <= n:
             raise Undefined(Fault(f"the law {op}({', '.join(map(str, sizes))}), which does not exist", place))
         graph.effort.spend(n, f"drawing from {n:,} items")
-        node = graph.draw(self.draw._replace(law="permutation" if op == "permutation" else "subset", n=n, size=size))
+        node = graph.draw(
+            self.draw._replace(law="permutation" if op == "permutation" else "subset", n=n, size=size)
+        )
         if op == "subset":
             return Members({item: graph.member(node, item) for item in range(n)}, mpq(size))
         return graph.entry(node, 0) if op == "uniform" else tuple([graph.entry(node, k) for k in range(n)])
@@ -94,19 +108,25 @@ class _Drawing:
             try:
                 outcomes = self.outcomes(branch, scope)
             except Undefined as error:
-                outcomes = [(tracer.guarded(lambda e=error: tracer.defined(graph.fault(e.fault)), tree.kind), ONE)]  # type: ignore[misc]
+                outcomes = [
+                    (tracer.guarded(lambda e=error: tracer.defined(graph.fault(e.fault)), tree.kind), ONE)
+                ]  # type: ignore[misc]
             listed += [(value, graph.select(taken, chance, ZERO)) for value, chance in outcomes]
         return listed
 
     def is_law(self, outcomes: Outcomes) -> Value:
         graph, chances = self.graph, [chance for _, chance in outcomes]
-        return graph.every([*(graph.compare("ge", p, ZERO) for p in chances), graph.compare("eq", graph.sum(chances), ONE)])
+        return graph.every(
+            [*(graph.compare("ge", p, ZERO) for p in chances), graph.compare("eq", graph.sum(chances), ONE)]
+        )
 
     def choice(self, outcomes: Outcomes, place: Place | None) -> Any:
         graph, valid = self.graph, self.is_law(outcomes)
         fault = graph.fault(Fault("a law whose probabilities are negative or do not sum to 1", place))
         self.tracer.defined(graph.select(valid, ONE, fault))
-        outcomes = [(value, chance) for value, chance in outcomes if type(chance) is Node or chance] or outcomes
+        outcomes = [
+            (value, chance) for value, chance in outcomes if type(chance) is Node or chance
+        ] or outcomes
         # Engines only ever see proper laws; where this one is not, its value is undefined anyway.
         chances = [graph.select(valid, chance, mpq(1, len(outcomes))) for _, chance in outcomes]
         index = graph.entry(graph.draw(self.draw._replace(n=len(outcomes)), chances), 0)
@@ -115,9 +135,11 @@ class _Drawing:
 
     def errors(self) -> Outcomes | None:
         for rule in self.tracer.statement.noise.get(self.draw.name, ()):
-            if (variables := rule.match(self.draw.indices)) is not None:
-                scope = {name: value if type(value) is Node else mpq(value) for name, value in variables.items()}
-                return self.outcomes(rule.body, scope)
+            pairs: list[tuple[Slot, Any]] = list(zip(rule.pattern, self.draw.indices, strict=True))
+            if all(type(index) is Node or slot.covers(Slot(None, int(index))) for slot, index in pairs):
+                return self.outcomes(
+                    rule.body, {v: self.graph.sub(n, mpq(offset)) for (v, offset), n in pairs if v}
+                )
         return None
 
     def admits(self, errors: Outcomes, variance: Value) -> Value:
@@ -139,7 +161,7 @@ class _Drawing:
                 return mean
             raise Unfixed(self.draw.name, self.draw.indices)
         value = entrywise(graph.add, (mean, self.choice(errors, place)), place)
-        if self.draw.name in self.tracer.admitted:
+        if self.admitted:
             return value
         # No engine can then rest a verdict on a draw whose noise breaks the oracle's terms.
         broken = graph.fault(Fault(f"the noise of {self.draw.label} is not admissible", place, certain=False))

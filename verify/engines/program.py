@@ -29,8 +29,13 @@ def schedule(groups: Sequence[Sequence[Value]]) -> Program:
     Rounds go in order. Inside one, a draw is made when it is first needed, and a condition before its branches.
     So a subset is drawn before the noise that only its members use, and the rest of that noise merges away.
     """
-    nodes = _by_need(sorted((value for group in groups for value in group if is_random(value)), key=lambda n: n.stamp))
-    steps = [Step(draw) for draw in sorted((node for node in nodes if node.op == "draw"), key=lambda n: n.stamp[:2])]
+    nodes = _by_need(
+        sorted((value for group in groups for value in group if is_random(value)), key=lambda n: n.stamp)
+    )
+    steps = [
+        Step(draw)
+        for draw in sorted((node for node in nodes if node.op == "draw"), key=lambda n: n.stamp[:2])
+    ]
     born = {step.draw: position for position, step in enumerate(steps)}
     last: dict[Node, int] = {}
     constants: dict[Node, None] = {}
@@ -53,7 +58,9 @@ def schedule(groups: Sequence[Sequence[Value]]) -> Program:
         read(group, position)
     state: list[Node] = []
     for position, step in enumerate(steps):
-        step.state = state = [node for node in (*state, step.draw, *step.compute) if last.get(node, 0) > position]
+        step.state = state = [
+            node for node in (*state, step.draw, *step.compute) if last.get(node, 0) > position
+        ]
     return Program(steps, list(constants))
 
 

@@ -5,6 +5,7 @@ name, a function or an expectation becomes.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import count
 from typing import Any, NamedTuple, TypeAlias
@@ -19,7 +20,7 @@ from verify.errors import InputError, Place, TooMuchWork, Undecided, Unsupported
 from verify.graph.builder import Graph
 from verify.graph.node import FREE, ONE, UNARY, ZERO, Fault, Node, Value, has_flag
 from verify.graph.rewrite import conditional, substitute, support
-from verify.language.rules import Rule
+from verify.language.rules import Rule, Slot
 from verify.language.statement import Statement
 from verify.language.tree import COMPARISONS, PROPERTIES, REDUCTIONS, Expr, Kind, conjuncts
 
@@ -45,10 +46,8 @@ class Tracer:
     def __init__(self, statement: Statement, graph: Graph) -> None:
         self.statement = statement
         self.graph = graph
-        # Oracles whose noise is already proved admissible in every state.
-        self.admitted: set[str] = set()
-        # Vectors that were left unset and are enclosed as the minimiser of a function.
-        self.enclosed: dict[tuple[str, Indices], Function] = {}
+        # The oracles whose noise is proved admissible in every state, while the listed indices are below a limit.
+        self.admitted: dict[tuple[str, tuple[Slot, ...]], dict[str, int]] = {}
         self._known: dict[_Entry, Any] = {}
         self._open: dict[_Entry, None] = {}
         self._depth = 0
@@ -120,7 +119,9 @@ class Tracer:
         bound = self.statement.indices[index]
         return max(self.whole(self.trace(bound, {}), bound.place, "a limit"), 0)
 
-    def lookup(self, name: str, indices: Indices, arguments: tuple[Any, ...] = (), place: Place | None = None) -> Any:
+    def lookup(
+        self, name: str, indices: Indices, arguments: tuple[Any, ...] = (), place: Place | None = None
+    ) -> Any:
         """The value of `name[indices](arguments)`."""
         entry = _Entry(name, indices, arguments)
         if entry in self._known:
@@ -164,17 +165,27 @@ class Tracer:
         self._known[entry] = value
         return value
 
-    def rule_for(self, name: str, indices: Indices, place: Place | None) -> tuple[Rule | None, dict[str, int]]:
+    def rule_for(
+        self, name: str, indices: Indices, place: Place | None
+    ) -> tuple[Rule | None, dict[str, int]]:
         """The rule that gives an entry, with its variables. A free entry of a symbol has none."""
         if name not in self._tables:
             rules = self.statement.rules.get(name, ())
             general = [rule for rule in rules if any(slot.variable for slot in rule.pattern)]
-            entries = {tuple(slot.offset for slot in rule.pattern): rule for rule in rules if rule not in general}
+            entries = {
+                tuple(slot.offset for slot in rule.pattern): rule for rule in rules if rule not in general
+            }
             self._tables[name] = entries, general
         entries, general = self._tables[name]
         symbol = self.statement.symbols.get(name)
-        inside = symbol is not None and all(0 <= n < self.size(i) for n, i in zip(indices, symbol.indices, strict=True))
-        if symbol is None or inside or any(slot.variable and slot.offset for rule in general for slot in rule.pattern):
+        inside = symbol is not None and all(
+            0 <= n < self.size(i) for n, i in zip(indices, symbol.indices, strict=True)
+        )
+        if (
+            symbol is None
+            or inside
+            or any(slot.variable and slot.offset for rule in general for slot in rule.pattern)
+        ):
             for rule in (entries[indices],) if indices in entries else general:
                 if (variables := rule.match(indices)) is not None:
                     return rule, variables
@@ -182,7 +193,9 @@ class Tracer:
             raise Undefined(Fault(f"the index of {label(name, indices)} is out of range", place))
         return None, {}
 
-    def evaluate(self, rule: Rule, variables: Mapping[str, int], name: str, indices: Indices, arguments: Any) -> Any:
+    def evaluate(
+        self, rule: Rule, variables: Mapping[str, int], name: str, indices: Indices, arguments: Any
+    ) -> Any:
         scope = {variable: mpq(value) for variable, value in variables.items()}
         scope.update(zip([parameter.name for parameter in rule.parameters], arguments, strict=True))
         if rule.is_draw:
@@ -204,16 +217,17 @@ class Tracer:
                 tree = tree.args[0]
             for part in conjuncts(tree):
                 point = part.args[0] if part.op == "minimizer" else None
-                if point and point.op == "ref" and point.name == name and all(a.op == "var" for a in point.args):
+                if (
+                    point
+                    and point.op == "ref"
+                    and point.name == name
+                    and all(a.op == "var" for a in point.args)
+                ):
                     scope = {arg.name: mpq(index) for arg, index in zip(point.args, indices, strict=True)}
                     if all(arg.op == "number" or arg.name in scope for arg in part.args[1].args):
                         function = self.function(part.args[1], scope)
-                        try:
-                            minimiser = function.minimiser()
-                        except Undecided:
-                            break
-                        self.enclosed[name, indices] = function
-                        return minimiser
+                        with suppress(Undecided):
+                            return function.minimiser()
         raise Unfixed(name, indices)
 
     def point(self, vector: Vector, place: Place | None) -> Vector:
@@ -236,8 +250,16 @@ class Tracer:
         function = self.function_at(name, indices, place)
         gradient = function.gradient()
         if isinstance(gradient, Fault):
-            raise Undefined(replace(gradient, cause=f"the gradient of {label(name, indices)}, which {gradient.cause}", place=place))
-        values = substitute(self.graph, gradient, dict(zip(function.inputs, self.point(point, place), strict=True)))
+            raise Undefined(
+                replace(
+                    gradient,
+                    cause=f"the gradient of {label(name, indices)}, which {gradient.cause}",
+                    place=place,
+                )
+            )
+        values = substitute(
+            self.graph, gradient, dict(zip(function.inputs, self.point(point, place), strict=True))
+        )
         # A constant gradient is still undefined where its point is.
         needed = self.graph.linear([(ZERO, entry) for entry in point])
         return tuple([self.graph.add(value, needed) for value in values])
@@ -252,7 +274,11 @@ class Tracer:
         stamp = tuple(part for pair in pairs for part in pair)
 
         def expect(entry: Value) -> Value:
-            return conditional(self.graph, entry, stamp) if steps or has_flag(entry, FREE) else self.graph.expect(entry)
+            return (
+                conditional(self.graph, entry, stamp)
+                if steps or has_flag(entry, FREE)
+                else self.graph.expect(entry)
+            )
 
         return entrywise(expect, (value,), tree.place)
 
@@ -263,7 +289,9 @@ class Tracer:
         graph, values = self.graph, self.possible(index, place)
         results = [self.guarded(lambda v=value: case(self.whole(v, place)), kind) for value in values]  # type: ignore[misc]
         if values != list(range(len(values))):
-            index = graph.linear([(mpq(n), graph.compare("eq", index, value)) for n, value in enumerate(values)])
+            index = graph.linear(
+                [(mpq(n), graph.compare("eq", index, value)) for n, value in enumerate(values)]
+            )
         return self.pick(index, results, place)
 
     def possible(self, index: Value, place: Place | None) -> list[mpq]:
@@ -276,14 +304,21 @@ class Tracer:
         if not isinstance(options[0], Members):
             return entrywise(lambda *entries: self.graph.pick(index, entries), options, place)
         items = sorted({item for option in options for item in option.items})
-        inside = {item: self.graph.pick(index, [option.items.get(item, ZERO) for option in options]) for item in items}
+        inside = {
+            item: self.graph.pick(index, [option.items.get(item, ZERO) for option in options])
+            for item in items
+        }
         return Members(inside, self.graph.pick(index, [option.size for option in options]))
 
-    def select(self, condition: Value, then: Callable[[], Any], otherwise: Callable[[], Any], tree: Expr) -> Any:
+    def select(
+        self, condition: Value, then: Callable[[], Any], otherwise: Callable[[], Any], tree: Expr
+    ) -> Any:
         """A branch. One that is certainly not taken is not traced."""
         if type(self.defined(condition)) is not Node:
             return then() if condition else otherwise()
-        return self.pick(condition, [self.guarded(otherwise, tree.kind), self.guarded(then, tree.kind)], tree.place)
+        return self.pick(
+            condition, [self.guarded(otherwise, tree.kind), self.guarded(then, tree.kind)], tree.place
+        )
 
     def _constant_indices(self, ref: Expr, scope: Scope) -> Indices:
         return tuple([self.whole(self.trace(index, scope), index.place) for index in ref.args])
@@ -361,7 +396,9 @@ class Tracer:
             case "norm":
                 return graph.pow(self.dot(args[0], args[0], tree.place), mpq(1, 2), tree.place)
             case "top":
-                return self.cases(args[1], lambda k: self._top(args[0], k, tree.place), Kind.VECTOR, tree.place)
+                return self.cases(
+                    args[1], lambda k: self._top(args[0], k, tree.place), Kind.VECTOR, tree.place
+                )
         return _folded(lambda x, y: graph.extreme(tree.op, x, y), args)
 
     def _top(self, vector: Vector, keep: int, place: Place | None) -> Vector:
@@ -371,11 +408,22 @@ class Tracer:
         graph.effort.spend(len(vector) ** 2)
         sizes = [graph.apply("abs", entry) for entry in vector]
         ranks = [
-            graph.sum([graph.compare("ge" if i < j else "gt", other, size) for i, other in enumerate(sizes) if i != j])
+            graph.sum(
+                [
+                    graph.compare("ge" if i < j else "gt", other, size)
+                    for i, other in enumerate(sizes)
+                    if i != j
+                ]
+            )
             for j, size in enumerate(sizes)
         ]
         kept = [graph.compare("lt", rank, mpq(keep)) for rank in ranks]
-        return tuple([graph.select(test, entry, graph.mul(ZERO, entry)) for test, entry in zip(kept, vector, strict=True)])
+        return tuple(
+            [
+                graph.select(test, entry, graph.mul(ZERO, entry))
+                for test, entry in zip(kept, vector, strict=True)
+            ]
+        )
 
     def _compare(self, tree: Expr, scope: Scope) -> Value:
         x, y = [self.trace(arg, scope) for arg in tree.args]
@@ -390,7 +438,9 @@ class Tracer:
             return self.graph.negation(first)
         if tree.op == "implies":
             return self.select(first, lambda: self.trace(tree.args[1], scope), lambda: ONE, tree)
-        return self._connect(tree.op == "or", first, [lambda a=arg: self.trace(a, scope) for arg in tree.args[1:]], tree)  # type: ignore[misc]
+        return self._connect(
+            tree.op == "or", first, [lambda a=arg: self.trace(a, scope) for arg in tree.args[1:]], tree
+        )  # type: ignore[misc]
 
     def _connect(self, is_or: bool, result: Value, parts: Iterable[Callable[[], Value]], tree: Expr) -> Value:
         for part in parts:
@@ -403,15 +453,21 @@ class Tracer:
         condition = self.trace(test, scope)
         if type(condition) is not Node:
             return self.trace(then if condition else otherwise, scope)
-        return self.select(condition, lambda: self.trace(then, scope), lambda: self.trace(otherwise, scope), tree)
+        return self.select(
+            condition, lambda: self.trace(then, scope), lambda: self.trace(otherwise, scope), tree
+        )
 
     def _range(self, tree: Expr, scope: Scope) -> Members:
         def span(low: int, high: int) -> Members:
-            self.graph.effort.spend(max(high - low, 0), f"the range of {high - low + 1:,} values at {tree.place}")
+            self.graph.effort.spend(
+                max(high - low, 0), f"the range of {high - low + 1:,} values at {tree.place}"
+            )
             return Members(dict.fromkeys(range(low, high + 1), ONE), mpq(max(high + 1 - low, 0)))
 
         low, high = [self.trace(arg, scope) for arg in tree.args]
-        return self.cases(low, lambda a: self.cases(high, lambda b: span(a, b), Kind.SET, tree.place), Kind.SET, tree.place)
+        return self.cases(
+            low, lambda a: self.cases(high, lambda b: span(a, b), Kind.SET, tree.place), Kind.SET, tree.place
+        )
 
     def _member(self, tree: Expr, scope: Scope) -> Value:
         item, members = [self.trace(arg, scope) for arg in tree.args]
@@ -453,14 +509,18 @@ class Tracer:
             return entrywise(lambda entry: graph.given(members.size, entry), (total,), tree.place)
         nothing = graph.fault(Fault(f"the {REDUCTIONS[op]} of nothing", tree.place))
         empty = graph.compare("eq", members.size, ZERO)
-        scale = self.defined(graph.select(empty, nothing, graph.div(ONE, members.size) if op == "mean" else ONE))
+        scale = self.defined(
+            graph.select(empty, nothing, graph.div(ONE, members.size) if op == "mean" else ONE)
+        )
         return entrywise(lambda entry: graph.mul(scale, entry), (total,), tree.place)
 
     def _quantify(self, tree: Expr, scope: Scope) -> Value:
         op, inner = tree.op, dict(scope)
         while tree.op == op and tree.args[1].op in ("vectors", "reals"):
             is_vector, mark = tree.args[1].op == "vectors", next(self._fresh)
-            inputs = [self.graph.input((tree.name, mark, j)) for j in range(self.dimension if is_vector else 1)]
+            inputs = [
+                self.graph.input((tree.name, mark, j)) for j in range(self.dimension if is_vector else 1)
+            ]
             inner[tree.name] = tuple(inputs) if is_vector else inputs[0]
             tree = tree.args[0]
         own = {entry for name in inner.keys() - scope.keys() | {n for n in scope if inner[n] is not scope[n]}

@@ -74,7 +74,9 @@ class Algebraic(Balls):
         if type(x) is not Surd:
             return x
         middle = dyadic(x.mid())
-        guess = mpq(Fraction(int(middle.numerator), int(middle.denominator)).limit_denominator(2 ** (self.bits // 3)))
+        guess = mpq(
+            Fraction(int(middle.numerator), int(middle.denominator)).limit_denominator(2 ** (self.bits // 3))
+        )
         return guess if self.sub(x, guess) is ZERO else x
 
     def _tracked(self, *xs: Real) -> bool:

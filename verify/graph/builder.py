@@ -63,7 +63,9 @@ class Graph:
                 raise Undecided(str(number))
             if not isinstance(number, Fault) and (side := sign(number)) is not None:
                 return side
-        raise Undecided("two values are too close to tell apart" if is_closed(value) else "a value is not a constant")
+        raise Undecided(
+            "two values are too close to tell apart" if is_closed(value) else "a value is not a constant"
+        )
 
     def rational(self, value: mpq) -> Value:
         if bit_size(value) <= FOLD_BITS:
@@ -247,7 +249,11 @@ class Graph:
             return self._branchwise(y, lambda option: self.compare(op, x, option))
         if x in self._infinite or y in self._infinite:
             result = self.compare(op, *(mpq(v.data) if v in self._infinite else ZERO for v in (x, y)))
-            return result if x in self._infinite and y in self._infinite else self.given(y if x in self._infinite else x, result)
+            return (
+                result
+                if x in self._infinite and y in self._infinite
+                else self.given(y if x in self._infinite else x, result)
+            )
         gap = self.sub(x, y)
         if type(gap) is not Node:
             return self.compare(op, gap, ZERO)
@@ -283,7 +289,11 @@ class Graph:
 
     def given(self, needed: Value, value: Value) -> Value:
         """`value`, but undefined wherever `needed` is."""
-        return self.select(self.compare("eq", needed, ZERO), value, value) if has_flag(needed, PARTIAL) else value
+        return (
+            self.select(self.compare("eq", needed, ZERO), value, value)
+            if has_flag(needed, PARTIAL)
+            else value
+        )
 
     def rebuild(self, node: Node, args: Sequence[Any]) -> Value:
         """The same operation on other arguments."""

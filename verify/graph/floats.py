@@ -77,7 +77,9 @@ class Floats:
                 elif node.op == "opaque":
                     known[node] = node.data.estimate(self)
                 else:
-                    known[node] = apply(node, [known[a] if type(a) is Node else to_float(a) for a in node.args])
+                    known[node] = apply(
+                        node, [known[a] if type(a) is Node else to_float(a) for a in node.args]
+                    )
         return [np.broadcast_to(known[v] if type(v) is Node else to_float(v), self.size) for v in values]
 
     def _expect(self, first: Node, nodes: list[Node]) -> None:

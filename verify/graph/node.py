@@ -79,7 +79,11 @@ class Draw(NamedTuple):
         return factorial(self.n) if self.law == "permutation" else comb(self.n, self.size)
 
     def outcomes(self) -> Iterator[tuple[int, ...]]:
-        return permutations(range(self.n)) if self.law == "permutation" else combinations(range(self.n), self.size)
+        return (
+            permutations(range(self.n))
+            if self.law == "permutation"
+            else combinations(range(self.n), self.size)
+        )
 
 
 class Node:

@@ -169,7 +169,9 @@ class Balls:
         match op:
             case "lt" | "le" | "eq":
                 if side is None:
-                    return ONE if op == "le" and x <= 0 else ZERO if op == "lt" and x >= 0 else hull((ZERO, ONE))
+                    return (
+                        ONE if op == "le" and x <= 0 else ZERO if op == "lt" and x >= 0 else hull((ZERO, ONE))
+                    )
                 return ONE if (side < 0 and op != "eq") or (side == 0 and op != "lt") else ZERO
             case "abs":
                 return abs(x) if side is None else self.mul(mpq(side), x)
@@ -189,7 +191,11 @@ class Balls:
             return ONE if type(x) is mpq and x == 1 else ball(x) ** exponent
         if side == 0 and sign(exponent):
             return ZERO if exponent > 0 else Fault("division by zero")
-        return Fault("a root of a negative number") if side == -1 and not exponent.contains_integer() else UNRESOLVED
+        return (
+            Fault("a root of a negative number")
+            if side == -1 and not exponent.contains_integer()
+            else UNRESOLVED
+        )
 
     def _pick(self, index: Number, options: Sequence[Any]) -> Number:
         if type(index) is mpq:
@@ -205,5 +211,8 @@ def _exact_root(x: mpq, root: int) -> "mpq | None":
         return x
     if root > bit_size(x):
         return None
-    (top, exact_top), (bottom, exact_bottom) = gmpy2.iroot(x.numerator, root), gmpy2.iroot(x.denominator, root)
+    (top, exact_top), (bottom, exact_bottom) = (
+        gmpy2.iroot(x.numerator, root),
+        gmpy2.iroot(x.denominator, root),
+    )
     return mpq(top, bottom) if exact_top and exact_bottom else None

@@ -15,7 +15,9 @@ _SUPPORT = 10_000
 
 def substitute(graph: Graph, roots: Sequence[Value], values: Mapping[Node, Value]) -> list[Value]:
     """`roots` with inputs, or any nodes that read inputs, replaced by `values`."""
-    return _rebuilt(graph, roots, cone(roots, lambda node: node.flags & FREE and node not in values), dict(values))
+    return _rebuilt(
+        graph, roots, cone(roots, lambda node: node.flags & FREE and node not in values), dict(values)
+    )
 
 
 def with_outcome(graph: Graph, roots: Sequence[Value], draw: Node, outcome: tuple[int, ...]) -> list[Value]:

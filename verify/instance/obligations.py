@@ -39,7 +39,9 @@ def obligations(tracer: Tracer, tree: Expr, *, by_link: bool = True) -> Iterator
                 if type(defined := graph.given(members.size, ONE)) is Node:
                     yield Obligation(tree, indices, guard, defined)
                 for item, inside in members.items.items():
-                    yield from split(tree.args[0], {**scope, tree.name: mpq(item)}, graph.every((guard, inside)))
+                    yield from split(
+                        tree.args[0], {**scope, tree.name: mpq(item)}, graph.every((guard, inside))
+                    )
             elif tree.op == "implies":
                 yield from split(tree.args[1], scope, graph.every((guard, tracer.trace(tree.args[0], scope))))
             elif tree.op in ("and", "chain"):

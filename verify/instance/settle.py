@@ -67,7 +67,9 @@ class Outcome:
         return self.broken or self.undefined or self.tightest
 
 
-def settle(graph: Graph, obligations: Sequence[Obligation], engines: Engines, *, sides: bool = True) -> Outcome:
+def settle(
+    graph: Graph, obligations: Sequence[Obligation], engines: Engines, *, sides: bool = True
+) -> Outcome:
     """Decide all of `obligations`. With `sides`, go on until the sides shown have the digits asked for."""
     digits = engines.digits
     best = Outcome(undecided="nothing was evaluated")
@@ -90,14 +92,20 @@ def settle(graph: Graph, obligations: Sequence[Obligation], engines: Engines, *,
         if outcome.shown and isinstance(numbers, Algebraic):
             with numbers.precision():
                 simplest = replace(outcome.shown, sides=tuple(map(numbers.simplest, outcome.shown.sides)))
-            setattr(outcome, "broken" if outcome.broken else "undefined" if outcome.undefined else "tightest", simplest)
+            setattr(
+                outcome,
+                "broken" if outcome.broken else "undefined" if outcome.undefined else "tightest",
+                simplest,
+            )
         if not outcome.undecided and (not sides or _precise(outcome, digits, isinstance(numbers, Algebraic))):
             break
     return best
 
 
 def _precise(outcome: Outcome, digits: int | None, algebraic: bool) -> bool:
-    balls = [side for side in (outcome.shown.sides if outcome.shown else ()) if not isinstance(side, (mpq, Fault))]
+    balls = [
+        side for side in (outcome.shown.sides if outcome.shown else ()) if not isinstance(side, (mpq, Fault))
+    ]
     if digits is None and balls and not algebraic:
         return False  # it may yet turn out rational
     return all(side.rel_accuracy_bits() >= 3.33 * (digits or 30) + 1 for side in balls)
@@ -111,13 +119,17 @@ def _readings(graph: Graph, obligations: Sequence[Obligation], valuation: Valuat
     for n in fixed:
         yield _reading(obligations[n], [valuation.value(value) for value in groups[n]], True, None)
     for seen in enumeration.observe([groups[n] for n in random], valuation) if random else ():
-        for row, weight, trail in zip(zip(*seen.columns, strict=True), seen.weights, seen.trails, strict=True):
+        for row, weight, trail in zip(
+            zip(*seen.columns, strict=True), seen.weights, seen.trails, strict=True
+        ):
             yield _reading(obligations[random[seen.group]], row, sign(weight) == 1, trail)
 
 
 def _reading(obligation: Obligation, row: Sequence[Any], possible: bool, trail: enumeration.Trail) -> Reading:
     truth, guard, *sides = row
-    holds: bool | Fault = truth if isinstance(truth, Fault) else bool(truth) if type(truth) is mpq else UNRESOLVED
+    holds: bool | Fault = (
+        truth if isinstance(truth, Fault) else bool(truth) if type(truth) is mpq else UNRESOLVED
+    )
     if holds is not True and not possible:
         holds = UNRESOLVED
     if isinstance(holds, Fault) and holds.place is None and type(obligation.holds) is Node:

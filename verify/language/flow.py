@@ -41,11 +41,15 @@ class Flow:
                     waiting.extend((ref, indices, origin) for ref, indices in references(other.body, binding))
 
     def refuse_circles(self) -> None:
-        for rule in (rule for rules in self.rules.values() for rule in rules if rule.reads & self.rules.keys()):
+        for rule in (
+            rule for rules in self.rules.values() for rule in rules if rule.reads & self.rules.keys()
+        ):
             for other, binding, origin in self.upstream(rule):
                 same = all(index == Slot(name) for name, index in binding.items())
                 if other is rule and same and not (rule.parameters and rule.body.op == "if"):
-                    raise InputError(f"the rule for `{rule.name}` is circular: it needs its own value", origin.place)
+                    raise InputError(
+                        f"the rule for `{rule.name}` is circular: it needs its own value", origin.place
+                    )
 
     def refuse_gaps(self, tree: Expr, binding: Binding, declared: set[str]) -> None:
         """Refuse an unguarded reference that no rule gives when each variable is 0."""
@@ -57,7 +61,9 @@ class Flow:
                 raise InputError(f"no rule gives `{ref.name}[{','.join(map(str, known))}]`", ref.place)
 
 
-def references(tree: Expr, binding: Binding, unguarded: bool = False) -> Iterator[tuple[Expr, tuple[Index, ...]]]:
+def references(
+    tree: Expr, binding: Binding, unguarded: bool = False
+) -> Iterator[tuple[Expr, tuple[Index, ...]]]:
     """Each reference in `tree` with its indices. If `unguarded`, only those that no condition protects."""
     if tree.op == "ref":
         yield tree, tuple([_index(arg, binding) for arg in tree.args])

@@ -25,7 +25,14 @@ _SIGNATURES: dict[str, tuple[tuple[Kind, ...], Kind]] = {
     "minimizer": ((V, F), T),
     "lower_bound": ((N, F), T),
 }
-_REDUCED = {"prod": (N, N), "least": (N, N), "greatest": (N, N), "all": (T, T), "any": (T, T), "collect": (N, V)}
+_REDUCED = {
+    "prod": (N, N),
+    "least": (N, N),
+    "greatest": (N, N),
+    "all": (T, T),
+    "any": (T, T),
+    "collect": (N, V),
+}
 
 Scope = Mapping[str, Kind | None]
 
@@ -38,7 +45,9 @@ class Kinds:
 
     def __init__(self, declared: Mapping[str, Kind], rules: Sequence[Rule], formulas: Sequence[Expr]) -> None:
         self.values = {name: N if kind is F else kind for name, kind in declared.items()}
-        self.parameters: dict[tuple[str, int], Kind] = {(name, 0): V for name in declared if declared[name] is F}
+        self.parameters: dict[tuple[str, int], Kind] = {
+            (name, 0): V for name in declared if declared[name] is F
+        }
         self.strict = False
         unsettled = [(rule.name, n) for rule in rules for n in range(len(rule.parameters))]
         self._settle(rules, formulas)
@@ -113,7 +122,9 @@ class Kinds:
             hint = ""
             if op in ("pow", "abs", *COMPARISONS):
                 hint = "a number is needed here, but this is {}; for a vector's length write `norm(…)`"
-            return [self._want(arg, scope, wanted[min(n, len(wanted) - 1)], hint) for n, arg in enumerate(args)], result
+            return [
+                self._want(arg, scope, wanted[min(n, len(wanted) - 1)], hint) for n, arg in enumerate(args)
+            ], result
         match op:
             case "number":
                 return [], N if tree.value else None
@@ -162,7 +173,9 @@ class Kinds:
         args = [self._infer(tree.args[0], scope)[0]]
         for position, argument in enumerate(tree.args[1:]):
             if wanted := self.parameters.get((name, position)):
-                args.append(self._want(argument, scope, wanted, f"`{name}` takes {wanted.value}, but this is {{}}"))
+                args.append(
+                    self._want(argument, scope, wanted, f"`{name}` takes {wanted.value}, but this is {{}}")
+                )
                 continue
             part, kind = self._infer(argument, scope)
             if kind:
@@ -174,7 +187,9 @@ class Kinds:
         (left,), a = self._alike(tree, tree.args[:1], scope, "multiply")
         (right,), b = self._alike(tree, tree.args[1:], scope, "multiply")
         if self.strict and a is b is V:
-            raise InputError("cannot multiply two vectors; for their inner product write `dot(u, v)`", tree.place)
+            raise InputError(
+                "cannot multiply two vectors; for their inner product write `dot(u, v)`", tree.place
+            )
         if V in (a, b):
             return [left, right], V
         settled = all(kind or part.op == "number" for part, kind in ((left, a), (right, b)))
@@ -188,6 +203,8 @@ def _as_vector(tree: Expr) -> Expr:
     if tree.op == "if":
         positions = range(1, 3)
     else:
-        positions = range(0, len(tree.args) if tree.op in ("add", "table") else 1, 2 if tree.op == "table" else 1)
+        positions = range(
+            0, len(tree.args) if tree.op in ("add", "table") else 1, 2 if tree.op == "table" else 1
+        )
     args = tuple(_as_vector(arg) if n in positions else arg for n, arg in enumerate(tree.args))
     return replace(tree, args=args, kind=V)

@@ -76,13 +76,19 @@ def _build(source: Source, name: str, settings: Sequence[str]) -> Statement:
 def _declarations(lines: list[Line]) -> tuple[dict[str, Symbol], dict[str, Expr]]:
     first: dict[str, Line] = {}
     for line in lines:
-        if line.keyword not in (*_KINDS, "index") or (line.name, line.keyword, line.indices) == ("d", "integer", ()):
+        if line.keyword not in (*_KINDS, "index") or (line.name, line.keyword, line.indices) == (
+            "d",
+            "integer",
+            (),
+        ):
             continue
         if line.name == "d":
             raise InputError("`d` is reserved for the dimension", line.place)
         earlier = first.setdefault(line.name, line)
         if replace(line, place=earlier.place) != earlier:
-            raise InputError(f"`{line.name}` is already declared in another way, at {earlier.place}", line.place)
+            raise InputError(
+                f"`{line.name}` is already declared in another way, at {earlier.place}", line.place
+            )
     bounds = {name: line.body for name, line in first.items() if line.keyword == "index"}
     symbols = {"d": Symbol("d", "integer")}
     for name, line in first.items():
@@ -91,7 +97,9 @@ def _declarations(lines: list[Line]) -> tuple[dict[str, Symbol], dict[str, Expr]
         for index in line.indices:
             if index.op != "name" or index.name not in bounds:
                 raise InputError("a declaration takes declared indices, as after `index i < N`", index.place)
-        symbols[name] = Symbol(name, cast(Sort, line.keyword), tuple(i.name for i in line.indices), line.place)
+        symbols[name] = Symbol(
+            name, cast(Sort, line.keyword), tuple(i.name for i in line.indices), line.place
+        )
     return symbols, bounds
 
 
@@ -100,12 +108,16 @@ def _setting(setting: str, symbols: Mapping[str, Symbol]) -> Line:
     try:
         lines = parse(f"let {setting}", file)
     except InputError as error:
-        raise InputError(f"{file}: {error.cause}" if "=" in setting else f"{file}: write NAME=VALUE") from None
+        raise InputError(
+            f"{file}: {error.cause}" if "=" in setting else f"{file}: write NAME=VALUE"
+        ) from None
     if len(lines) > 1:
         raise InputError(f"{file}: give one value")
     if lines[0].name not in symbols:
         hint = suggestion(lines[0].name, list(symbols))
-        raise InputError(f"{file}: only a declared symbol or `d` can be set, and `{lines[0].name}` is neither{hint}")
+        raise InputError(
+            f"{file}: only a declared symbol or `d` can be set, and `{lines[0].name}` is neither{hint}"
+        )
     return lines[0]
 
 
@@ -121,8 +133,12 @@ def _names(layers: list[list[Line]], symbols: Mapping[str, Symbol], bounds: Mapp
         if shape != Shape(len(line.indices), len(line.parameters)):
             indices = f"[{','.join('…' * shape.indices)}]" if shape.indices else ""
             arguments = f"({', '.join('…' * shape.arguments)})" if shape.arguments else ""
-            raise InputError(f"`{line.name}` is written `{line.name}{indices}{arguments}` elsewhere", line.place)
-    moving = {line.name for line in lines if line.keyword == "draw" or any(i.op == "add" for i in line.indices)}
+            raise InputError(
+                f"`{line.name}` is written `{line.name}{indices}{arguments}` elsewhere", line.place
+            )
+    moving = {
+        line.name for line in lines if line.keyword == "draw" or any(i.op == "add" for i in line.indices)
+    }
     size = 0
     while size < (size := len(moving)):
         moving |= {line.name for line in lines if any(part.name in moving for part in walk(line.body))}
@@ -192,9 +208,15 @@ def _rule(line: Line, names: Names) -> Rule:
     if len(set(variables)) < len(variables):
         raise InputError("a left side names each of its indices and parameters once", line.place)
     body = names.resolve(line.body, frozenset(variables))
-    rule = Rule(line.name, pattern, body, tuple(replace(part, op="var") for part in line.parameters), line.place)
+    rule = Rule(
+        line.name, pattern, body, tuple(replace(part, op="var") for part in line.parameters), line.place
+    )
     if rule.is_draw != (line.keyword != "let"):
-        cause = "a law goes after `draw NAME ~`" if rule.is_draw else "a law is needed here, as `{1: 1/2, -1: 1/2}`"
+        cause = (
+            "a law goes after `draw NAME ~`"
+            if rule.is_draw
+            else "a law is needed here, as `{1: 1/2, -1: 1/2}`"
+        )
         raise InputError(cause, body.place)
     return rule
 
@@ -224,7 +246,9 @@ def _noise(
             if line.name not in oracles:
                 if layer is not own:
                     continue  # a later file has replaced the oracle
-                raise InputError(f"`{line.name}` is not an oracle{suggestion(line.name, list(oracles))}", line.place)
+                raise InputError(
+                    f"`{line.name}` is not an oracle{suggestion(line.name, list(oracles))}", line.place
+                )
             size = len(oracles[line.name].pattern)
             if line.parameters or len(line.indices) not in (0, size):
                 raise InputError(f"give this noise all the indices of `{line.name}`, or none", line.place)

@@ -110,7 +110,9 @@ class Names:
         if len(indices) > 1:
             raise InputError("this takes no indices, and a vector's entry takes one", indices[1].place)
         if indices:
-            return Expr("component", (self.resolve(base, scope), self.resolve(indices[0], scope)), place=raw.place)
+            return Expr(
+                "component", (self.resolve(base, scope), self.resolve(indices[0], scope)), place=raw.place
+            )
         if raw.name in scope:
             return replace(raw, op="var")
         if raw.name == "inf":
@@ -126,7 +128,9 @@ class Names:
         if len(indices) != shape.indices:
             raise InputError(f"`{base.name}` takes {_count(shape.indices, 'index', 'indices')}", base.place)
         kind = Kind.FUNCTION if shape.arguments else Kind.NUMBER
-        return replace(base, op="ref", args=tuple([self.resolve(index, scope) for index in indices]), kind=kind)
+        return replace(
+            base, op="ref", args=tuple([self.resolve(index, scope) for index in indices]), kind=kind
+        )
 
     def _function(self, raw: Expr, arguments: int, scope: frozenset[str]) -> Expr | None:
         base = raw.args[0] if raw.op == "subscript" else raw
@@ -134,7 +138,9 @@ class Names:
         if not shape or not shape.arguments:
             return None
         if shape.arguments != arguments:
-            raise InputError(f"`{base.name}` takes {_count(shape.arguments, 'argument', 'arguments')}", base.place)
+            raise InputError(
+                f"`{base.name}` takes {_count(shape.arguments, 'argument', 'arguments')}", base.place
+            )
         return self._ref(raw, scope)
 
     def _call(self, raw: Expr, scope: frozenset[str]) -> Expr:
@@ -157,7 +163,9 @@ class Names:
                 args.append(function)
             else:
                 self.resolve(argument, scope)
-                raise InputError(f"`{head.name}` needs a function's name here, as `F` or `f[i]`", argument.place)
+                raise InputError(
+                    f"`{head.name}` needs a function's name here, as `F` or `f[i]`", argument.place
+                )
         shadowed = head.name in self.shapes or head.name in scope
         if shadowed and head.name == "E" and self.moving.isdisjoint(part.name for part in walk(args[0])):
             raise InputError("`E` is a number here; write `*` before `(` to multiply", head.place)
@@ -168,7 +176,9 @@ class Names:
             cause = f"nothing binds the index `{raw.name}` here; put it on the left side or in a `for`"
             return InputError(cause, raw.place)
         known = sorted({*self.shapes, *scope})
-        factors = [(a, raw.name[len(a) :]) for a in known if raw.name.startswith(a) and raw.name[len(a) :] in known]
+        factors = [
+            (a, raw.name[len(a) :]) for a in known if raw.name.startswith(a) and raw.name[len(a) :] in known
+        ]
         hint = suggestion(raw.name, known + [name for name in _ARITY if name != raw.name])
         if factors:
             hint = f"; to multiply, write `{'*'.join(factors[0])}`"

@@ -23,7 +23,9 @@ _RELATIONS = {spelling: op for op, spelling in COMPARISONS.items()} | {
     "≥": "ge",
     "⩾": "ge",
 }
-_KEYWORDS = "title, use, integer, real, vector, function, index, let, draw, noise, assume, claim, drop or expect"
+_KEYWORDS = (
+    "title, use, integer, real, vector, function, index, let, draw, noise, assume, claim, drop or expect"
+)
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,9 @@ def _explain(error: lark.UnexpectedToken | lark.UnexpectedCharacters, text: str,
             place = Place(file, token.end_line or 1, token.end_column or 1)
         hints = {"RPAR": ")", "RSQB": "]", "RBRACE": "}", "_THEN": "then", "_ELSE": "else", "COLON": ":"}
         missing = next((f": `{hint}` is missing" for name, hint in hints.items() if name in expected), "")
-        return InputError(f"the line ends too early{missing} (to continue a line, indent the next one)", place)
+        return InputError(
+            f"the line ends too early{missing} (to continue a line, indent the next one)", place
+        )
     if "LET" in expected:
         return InputError(f"a line cannot start with `{token}`; it starts with {_KEYWORDS}", place)
     before = text.split("\n")[error.line - 1][: error.column - 1]
@@ -104,7 +108,9 @@ class _Builder(lark.visitors.Transformer_NonRecursive[lark.Token, list[Line]]):
         expr = Expr(op, args, name, place=self.at(where))
         height = 1 + max((self.heights.get(id(arg), (1,))[0] for arg in args), default=0)
         if height > limits.NESTING:
-            raise InputError(f"formulas nest at most {limits.NESTING} deep; name a part with `let`", expr.place)
+            raise InputError(
+                f"formulas nest at most {limits.NESTING} deep; name a part with `let`", expr.place
+            )
         self.heights[id(expr)] = height, expr
         return expr
 
@@ -165,7 +171,8 @@ class _Builder(lark.visitors.Transformer_NonRecursive[lark.Token, list[Line]]):
 
     def comparison(self, *items: Any) -> Expr:
         links = [
-            self.node(_RELATIONS[items[n]], items[n], items[n - 1], items[n + 1]) for n in range(1, len(items), 2)
+            self.node(_RELATIONS[items[n]], items[n], items[n - 1], items[n + 1])
+            for n in range(1, len(items), 2)
         ]
         return links[0] if len(links) == 1 else self.node("chain", links[0], *links)
 
@@ -180,7 +187,9 @@ class _Builder(lark.visitors.Transformer_NonRecursive[lark.Token, list[Line]]):
         return self.node("add", rest[0], first, *terms)
 
     def binary(self, left: Expr, operator: lark.Token, right: Expr) -> Expr:
-        return self.node({"TIMES": "mul", "OVER": "div", "POWER": "pow"}[operator.type], operator, left, right)
+        return self.node(
+            {"TIMES": "mul", "OVER": "div", "POWER": "pow"}[operator.type], operator, left, right
+        )
 
     def unary(self, operator: lark.Token, operand: Expr) -> Expr:
         if operator.type == "PLUS":
@@ -192,7 +201,9 @@ class _Builder(lark.visitors.Transformer_NonRecursive[lark.Token, list[Line]]):
 
     def superscript(self, base: Expr, digits: lark.Token) -> Expr:
         exponent = self.number(digits.update(value=unicodedata.normalize("NFKC", digits.lstrip("⁻"))))
-        return self.node("pow", digits, base, self.node("neg", digits, exponent) if "⁻" in digits else exponent)
+        return self.node(
+            "pow", digits, base, self.node("neg", digits, exponent) if "⁻" in digits else exponent
+        )
 
     def call(self, function: Expr, arguments: tuple[Expr, ...]) -> Expr:
         return self.node("call", function, function, *arguments)
@@ -214,7 +225,9 @@ class _Builder(lark.visitors.Transformer_NonRecursive[lark.Token, list[Line]]):
     def over_space(self, sort: lark.Token, *names: lark.Token) -> list[Expr]:
         if sort not in ("vector", "real"):
             raise InputError("write `for i`, `for i in a..b`, `for vector x` or `for real x`", self.at(sort))
-        return [self.node("binder", name, self.node(f"{sort}s", sort), name=plain_name(name)) for name in names]
+        return [
+            self.node("binder", name, self.node(f"{sort}s", sort), name=plain_name(name)) for name in names
+        ]
 
     def span(self, low: Expr, high: Expr) -> Expr:
         return self.node("range", low, low, high)

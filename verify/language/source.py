@@ -66,7 +66,9 @@ class Source:
     def _use(self, line: Line, folder: Path) -> None:
         path = find(line.name.replace("\\", "/"), folder)
         if path is None:
-            raise InputError(f"no file `{line.name}` beside this one or among the bundled statements", line.place)
+            raise InputError(
+                f"no file `{line.name}` beside this one or among the bundled statements", line.place
+            )
         if path.resolve() in self._open:
             raise InputError(f"`use` goes in a circle: {path.name} is already being read", line.place)
         if len(self._done) + len(self._open) >= limits.USED_FILES:
@@ -75,7 +77,9 @@ class Source:
             self.add(read(path, line.place), str(path), path)
 
     def title(self) -> str:
-        return next((line.name for layer in self.layers[::-1] for line in layer if line.keyword == "title"), "")
+        return next(
+            (line.name for layer in self.layers[::-1] for line in layer if line.keyword == "title"), ""
+        )
 
     def assertions(self) -> dict[str, Line]:
         """Hypotheses and claims by name. One that replaces another takes its place in the order."""
@@ -90,7 +94,9 @@ class Source:
                     del found[line.name]
                 elif line.keyword in ("assume", "claim"):
                     if line.name in own:
-                        raise InputError(f"the name `{line.name}` is taken, at {found[line.name].place}", line.place)
+                        raise InputError(
+                            f"the name `{line.name}` is taken, at {found[line.name].place}", line.place
+                        )
                     own.add(line.name)
                     found[line.name] = line
         return found
@@ -102,7 +108,9 @@ class Source:
             if line.keyword != "expect":
                 continue
             if line.name not in claims:
-                raise InputError(f"no claim is called `{line.name}`{suggestion(line.name, claims)}", line.place)
+                raise InputError(
+                    f"no claim is called `{line.name}`{suggestion(line.name, claims)}", line.place
+                )
             if line.body.name not in VERDICTS:
                 raise InputError(f"a verdict is one of {', '.join(VERDICTS)}", line.body.place)
             if found.setdefault(line.name, line.body.name) != line.body.name:

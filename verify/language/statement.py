@@ -123,7 +123,9 @@ class Statement:
         reads: dict[str, frozenset[str]] = {}
         for name in {*self.symbols, *self.rules}:
             rules = (*self.rules.get(name, ()), *self.noise.get(name, ()))
-            ranges = [self.indices[index] for index in self.symbols[name].indices] if name in self.symbols else []
+            ranges = (
+                [self.indices[index] for index in self.symbols[name].indices] if name in self.symbols else []
+            )
             sizes = {part.name for bound in ranges for part in walk(bound) if part.op == "ref"}
             reads[name] = frozenset(sizes).union(*(rule.reads for rule in rules))
         return reads

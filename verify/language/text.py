@@ -48,7 +48,10 @@ def _bare(tree: Expr) -> str:
         case "call":
             return f"{formula(args[0])}({_list(args[1:])})"
         case "add":
-            rest = [f" - {formula(a.args[0], _MUL)}" if a.op == "neg" else f" + {formula(a, _MUL)}" for a in args[1:]]
+            rest = [
+                f" - {formula(a.args[0], _MUL)}" if a.op == "neg" else f" + {formula(a, _MUL)}"
+                for a in args[1:]
+            ]
             return formula(args[0], _MUL) + "".join(rest)
         case "neg":
             return f"-{formula(args[0], _POW)}"
@@ -61,7 +64,9 @@ def _bare(tree: Expr) -> str:
         case "vector":
             return f"[{_list(args)}]"
         case "chain":
-            return formula(args[0]) + "".join(f" {COMPARISONS[a.op]} {formula(a.args[1], _ADD)}" for a in args[1:])
+            return formula(args[0]) + "".join(
+                f" {COMPARISONS[a.op]} {formula(a.args[1], _ADD)}" for a in args[1:]
+            )
         case "and" | "or":
             return f" {op} ".join([formula(arg, _LEVELS[op] + 1) for arg in args])
         case "not":
@@ -69,7 +74,9 @@ def _bare(tree: Expr) -> str:
         case "implies":
             return f"{formula(args[0], _OR)} implies {formula(args[1], _IMPLIES)}"
         case "if":
-            return f"if {formula(args[0], _IMPLIES)} then {formula(args[1], _IMPLIES)} else {formula(args[2])}"
+            return (
+                f"if {formula(args[0], _IMPLIES)} then {formula(args[1], _IMPLIES)} else {formula(args[2])}"
+            )
         case "member":
             return f"{formula(args[0], _ADD)} in {_domain(args[1])}"
         case "range":
@@ -77,7 +84,11 @@ def _bare(tree: Expr) -> str:
         case "expect":
             return f"E({formula(args[0])}{f' given {_list(args[1:])}' if args[1:] else ''})"
         case "table":
-            return "{" + ", ".join(f"{formula(a)}: {formula(p)}" for a, p in zip(args[::2], args[1::2], strict=True)) + "}"
+            return (
+                "{"
+                + ", ".join(f"{formula(a)}: {formula(p)}" for a, p in zip(args[::2], args[1::2], strict=True))
+                + "}"
+            )
     if op in COMPARISONS:
         return f"{formula(args[0], _ADD)} {COMPARISONS[op]} {formula(args[1], _ADD)}"
     if op not in REDUCTIONS:
@@ -124,7 +135,11 @@ def rule(rule: Rule) -> str:
 def binding(rule: Rule) -> str:
     """`left = right`. Noise that is the same at every index is written without indices."""
     blank = all(slot.variable and slot.variable.startswith("_") for slot in rule.pattern)
-    head = replace(rule, pattern=()).head if rule.is_draw and blank and not free_variables(rule.body) else rule.head
+    head = (
+        replace(rule, pattern=()).head
+        if rule.is_draw and blank and not free_variables(rule.body)
+        else rule.head
+    )
     return f"{formula(head)} = {formula(rule.body)}"
 
 
@@ -140,7 +155,11 @@ def order(loop: Loop) -> str:
         if isinstance(item, Rule):
             parts.append(formula(item.head))
         elif inside := order(item):
-            parts.append(f"for each {item.index} ({inside})" if ", then" in inside else f"for each {item.index}: {inside}")
+            parts.append(
+                f"for each {item.index} ({inside})"
+                if ", then" in inside
+                else f"for each {item.index}: {inside}"
+            )
     return ", then ".join(parts)
 
 
@@ -153,10 +172,17 @@ def statement(statement: Statement) -> str:
         for sort, group in groupby(declared, key=lambda symbol: symbol.sort)
     ]
     if statement.indices:
-        declarations.append("index " + ", ".join(f"{i} < {formula(n, _ADD)}" for i, n in statement.indices.items()))
+        declarations.append(
+            "index " + ", ".join(f"{i} < {formula(n, _ADD)}" for i, n in statement.indices.items())
+        )
     values = [rule(r) for name in statement.symbols for r in statement.rules.get(name, ()) if not r.is_draw]
     values += [f"noise {binding(law)}" for laws in statement.noise.values() for law in laws]
-    rules = [r for name, group in statement.rules.items() for r in group if r.is_draw or name not in statement.symbols]
+    rules = [
+        r
+        for name, group in statement.rules.items()
+        for r in group
+        if r.is_draw or name not in statement.symbols
+    ]
     # Where the data flow leaves it open, draws happen in the order of their lines.
     in_order = draws(statement.timeline.run)
     blocks = [

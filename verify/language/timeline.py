@@ -51,7 +51,9 @@ class Timeline:
         return positions
 
 
-def build(rules: Mapping[str, Sequence[Rule]], noise: Mapping[str, Sequence[Rule]], order: list[Place]) -> Timeline:
+def build(
+    rules: Mapping[str, Sequence[Rule]], noise: Mapping[str, Sequence[Rule]], order: list[Place]
+) -> Timeline:
     """`order` has the places of all rules in reading order, a replacement standing where the original did."""
     planner = _Planner(rules, order)
     run = Loop("", planner.arrange(planner.members, ()))
@@ -61,11 +63,15 @@ def build(rules: Mapping[str, Sequence[Rule]], noise: Mapping[str, Sequence[Rule
             _refuse_foresight(timeline, planner.flow, rule, rule.body, "its law")
             for law in noise.get(rule.name, ()) if rule.is_oracle else ():
                 if law.covers(rule):
-                    _refuse_foresight(timeline, planner.flow, rule, law.body_at(rule.pattern, ()), "its noise")
+                    _refuse_foresight(
+                        timeline, planner.flow, rule, law.body_at(rule.pattern, ()), "its noise"
+                    )
     return timeline
 
 
-def _routes(loop: Loop, prefix: tuple[int | str, ...]) -> Iterator[tuple[tuple[str, tuple[Slot, ...]], tuple]]:
+def _routes(
+    loop: Loop, prefix: tuple[int | str, ...]
+) -> Iterator[tuple[tuple[str, tuple[Slot, ...]], tuple]]:
     for position, item in enumerate(loop.items):
         if isinstance(item, Loop):
             yield from _routes(item, (*prefix, position, item.index))
@@ -97,7 +103,9 @@ class _Planner:
     def __init__(self, rules: Mapping[str, Sequence[Rule]], order: list[Place]) -> None:
         self.flow = Flow(rules)
         rank = dict(zip(order, count()))
-        every = sorted((rule for group in rules.values() for rule in group), key=lambda r: rank.get(r.place, 0))  # type: ignore[arg-type]
+        every = sorted(
+            (rule for group in rules.values() for rule in group), key=lambda r: rank.get(r.place, 0)
+        )  # type: ignore[arg-type]
         self.reads = {id(rule): list(self.flow.upstream(rule)) for rule in every if rule.reads & rules.keys()}
         stepped = {id(rule): self._stepped(rule) for rule in every}
         self.loops = set().union(*stepped.values())
@@ -117,7 +125,9 @@ class _Planner:
         stepped = {slot.variable for slot in rule.pattern if slot.variable and slot.offset}
         for other, binding, _ in self.reads.get(id(rule), ()):
             if other is rule:
-                stepped |= {name for name, at in binding.items() if at and at.variable == name and at.offset < 0}
+                stepped |= {
+                    name for name, at in binding.items() if at and at.variable == name and at.offset < 0
+                }
         return stepped
 
     def nest(self, rule: Rule) -> list[str]:
@@ -144,7 +154,11 @@ class _Planner:
                 cause = "these draws cannot be ordered; give each phase of the run an index of its own"
                 raise InputError(cause, groups[waiting[0]][0].place)
             waiting.remove(key)
-            inner = Loop(key, self.arrange(groups[key], (*outer, key)), key in runs) if isinstance(key, str) else None
+            inner = (
+                Loop(key, self.arrange(groups[key], (*outer, key)), key in runs)
+                if isinstance(key, str)
+                else None
+            )
             items.append(inner or groups[key][0])
         return tuple(items)
 

@@ -28,7 +28,20 @@ from fractions import Fraction
 
 from verify.errors import Place
 
-SCALAR_FUNCTIONS = ("sqrt", "exp", "log", "abs", "sign", "floor", "ceil", "sin", "cos", "cosh", "sinh", "tanh")
+SCALAR_FUNCTIONS = (
+    "sqrt",
+    "exp",
+    "log",
+    "abs",
+    "sign",
+    "floor",
+    "ceil",
+    "sin",
+    "cos",
+    "cosh",
+    "sinh",
+    "tanh",
+)
 COMPARISONS = {"lt": "<", "le": "<=", "eq": "==", "ne": "!=", "ge": ">=", "gt": ">"}
 # Each op with its spelling.
 REDUCTIONS = {

@@ -27,11 +27,15 @@ def refuse_malformed(statement: Statement) -> None:
     flow, declared = Flow(statement.rules), set(statement.symbols)
     # A file that is meant to be used by others may leave rules to them.
     used = statement.reach(*(f.tree for f in (*statement.hypotheses.values(), *statement.claims.values())))
-    for rule in (rule for table in (statement.rules, statement.noise) for rules in table.values() for rule in rules):
+    for rule in (
+        rule for table in (statement.rules, statement.noise) for rules in table.values() for rule in rules
+    ):
         if rule.name in used:
             steps = any(slot.variable and slot.offset for slot in rule.pattern)
             flow.refuse_gaps(rule.body, {v: Slot(v) for v, _ in rule.pattern if v and steps}, declared)
-        _refuse_stray(rule.body, LAWS, branches(rule.body) if rule.is_draw else [], "a law goes after `draw NAME ~`")
+        _refuse_stray(
+            rule.body, LAWS, branches(rule.body) if rule.is_draw else [], "a law goes after `draw NAME ~`"
+        )
         _refuse_stray(rule.body, ("O", "Otilde"), [], _RATE)
         for law in branches(rule.body) if rule.is_draw else ():
             if law.op not in LAWS:
@@ -43,7 +47,12 @@ def refuse_malformed(statement: Statement) -> None:
     for formula in (*statement.hypotheses.values(), *statement.claims.values()):
         flow.refuse_gaps(formula.tree, {}, declared)
         _refuse_stray(formula.tree, LAWS, [], "a law goes after `draw NAME ~`")
-        _refuse_stray(formula.tree, ("O", "Otilde"), list(_rates(formula.tree)) * (formula.name in statement.claims), _RATE)
+        _refuse_stray(
+            formula.tree,
+            ("O", "Otilde"),
+            list(_rates(formula.tree)) * (formula.name in statement.claims),
+            _RATE,
+        )
     for tree in _trees(statement):
         for part in walk(tree):
             if part.op == "expect":
@@ -85,15 +94,23 @@ def _points(statement: Statement) -> Iterator[Expr]:
         if symbol.sort == "vector":
             yield from (rule.body for rule in statement.rules.get(name, ()) if rule.body.op == "vector")
     for rule in (rule for rules in statement.noise.values() for rule in rules):
-        yield from (value for value in rule.body.args[::2] if value.op == "vector" and rule.body.op == "table")
+        yield from (
+            value for value in rule.body.args[::2] if value.op == "vector" and rule.body.op == "table"
+        )
 
 
 def _refuse_bad_chances(law: Expr, constants: "_Constants") -> None:
     written = law.args[1::2] if law.op == "table" else law.args if law.op == "coin" else ()
     chances = [constants.value(chance) for chance in written]
     for chance, tree in zip(chances, written, strict=True):
-        if chance is not None and not 0 <= chance <= 1 and (law.op == "table" or not constants.reads_symbol(tree)):
-            raise InputError(f"a probability lies between 0 and 1, but this is {fraction(chance)}", tree.place)
+        if (
+            chance is not None
+            and not 0 <= chance <= 1
+            and (law.op == "table" or not constants.reads_symbol(tree))
+        ):
+            raise InputError(
+                f"a probability lies between 0 and 1, but this is {fraction(chance)}", tree.place
+            )
     if law.op == "table" and None not in chances and (total := sum(filter(None, chances), Fraction())) != 1:
         raise InputError(f"the probabilities of this law sum to {fraction(total)}, not 1", law.place)
 
@@ -110,7 +127,9 @@ def _refuse_bad_values(statement: Statement, constants: "_Constants") -> None:
             raise InputError("the dimension `d` is a whole number, 0 or more", rule.body.place)
         for point in _points(statement) if dimension is not None else ():
             if len(point.args) != dimension:
-                raise InputError(f"d is {dimension}, but this vector has length {len(point.args)}", point.place)
+                raise InputError(
+                    f"d is {dimension}, but this vector has length {len(point.args)}", point.place
+                )
 
 
 class _Constants:

@@ -1,0 +1,142 @@
+"""The verdict on one claim at one instance. Every hypothesis is proved before the claim counts."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Literal
+
+from verify.effort import Effort
+from verify.engines.choose import Engines
+from verify.engines.enumeration import path
+from verify.engines.trace import Tracer
+from verify.engines.values import Undefined, Unfixed
+from verify.errors import Undecided
+from verify.graph.builder import Graph
+from verify.graph.node import Fault
+from verify.instance.noise import noise_obligations
+from verify.instance.obligations import Obligation, obligations
+from verify.instance.settle import Outcome, Reading, settle
+from verify.language import text
+from verify.language.statement import Statement
+
+Verdict = Literal["proved", "refuted", "undefined", "vacuous", "open"]
+
+
+@dataclass(frozen=True)
+class Judgement:
+    verdict: Verdict
+    reason: str
+    # The comparison that fails or, if none does, the one nearest to failing.
+    reading: Reading | None = None
+    ratio: float | None = None
+    # The hypothesis that is broken, undefined or undecided.
+    hypothesis: str | None = None
+    # Set where the verdict is `open` because the statement is not an instance.
+    unfixed: Unfixed | None = None
+    engines: tuple[str, ...] = ()
+
+
+def judge(statement: Statement, effort: Effort, engines: Engines | None = None) -> Judgement:
+    """`statement` has one claim, as `Statement.focused` leaves it. Symbols that nothing reads may be free."""
+    engines = engines or Engines()
+    tracer = engines.tracer(statement, Graph(effort))
+    judgement = admit(tracer, engines) or conclude(tracer, engines)
+    return replace(judgement, engines=tuple(sorted(engines.used)))
+
+
+def admit(tracer: Tracer, engines: Engines) -> Judgement | None:
+    """None if every hypothesis is proved, and otherwise the verdict that follows."""
+    doubt: Judgement | None = None
+    for name, what, find in _hypotheses(tracer):
+        try:
+            outcome = settle(tracer.graph, find(), engines, sides=False)
+        except Undefined as error:
+            return doubt or Judgement("undefined", f"{what} is undefined: {error.fault}", hypothesis=name)
+        except Undecided as error:
+            unfixed = error if isinstance(error, Unfixed) else None
+            if doubt is None or (unfixed and not doubt.unfixed):
+                doubt = Judgement(
+                    "open", f"{what} was not decided: {error}", hypothesis=name, unfixed=unfixed
+                )
+            continue
+        if outcome.broken:
+            return Judgement(
+                "vacuous", f"{what} does not hold{_where(outcome.broken, name)}", hypothesis=name
+            )
+        if outcome.undecided:
+            doubt = doubt or Judgement(
+                "open", f"{what} was not decided: {outcome.undecided}", hypothesis=name
+            )
+        elif outcome.undefined:
+            # A hypothesis need only be defined where those before it hold.
+            reason = f"{what} is undefined: {_fault(outcome.undefined)}"
+            return doubt or Judgement("undefined", reason, hypothesis=name)
+    return doubt
+
+
+def conclude(tracer: Tracer, engines: Engines) -> Judgement:
+    """The verdict on the claim, given that the hypotheses hold."""
+    (claim,) = tracer.statement.claims.values()
+    try:
+        outcome = settle(tracer.graph, list(obligations(tracer, claim.tree)), engines)
+    except Undecided as error:
+        return Judgement("open", str(error), unfixed=error if isinstance(error, Unfixed) else None)
+    return _verdict(outcome)
+
+
+def _hypotheses(tracer: Tracer) -> Iterator[tuple[str, str, Callable[[], list[Obligation]]]]:
+    """Each hypothesis and each oracle's noise. Those that read the run wait for its noise to be admitted."""
+    statement = tracer.statement
+    stated = [
+        (name, f"the hypothesis `{name}`", lambda h=h: list(obligations(tracer, h.tree, by_link=False)))
+        for name, h in statement.hypotheses.items()
+    ]
+    first_random = next(
+        (n for n, h in enumerate(statement.hypotheses.values()) if statement.is_random(h.tree)), None
+    )
+    yield from stated[:first_random]
+    for oracle in statement.oracles:
+        what = (
+            f"the oracle's condition on the noise of `{oracle.name}` (mean zero, variance at most its bound)"
+        )
+        yield f"noise {oracle.name}", what, partial(noise_obligations, tracer, oracle)
+    yield from stated[first_random:] if first_random is not None else ()
+
+
+def _verdict(outcome: Outcome) -> Judgement:
+    if outcome.broken:
+        reason = f"every hypothesis holds, and the claim fails{_where(outcome.broken)}"
+        return Judgement("refuted", reason, outcome.broken, outcome.ratio)
+    if outcome.undefined:
+        return Judgement("undefined", _fault(outcome.undefined), outcome.undefined, outcome.ratio)
+    if outcome.undecided:
+        return Judgement("open", outcome.undecided, ratio=outcome.ratio)
+    return Judgement(
+        "proved", "every hypothesis holds, and so does the claim", outcome.tightest, outcome.ratio
+    )
+
+
+def _fault(reading: Reading) -> str:
+    assert isinstance(reading.holds, Fault)
+    return f"{reading.holds}{_point(reading)}"
+
+
+def _where(reading: Reading, hypothesis: str = "") -> str:
+    part = "" if hypothesis.startswith("noise ") else f": `{text.formula(reading.obligation.tree)}` is false"
+    return part + _point(reading)
+
+
+def _point(reading: Reading) -> str:
+    indices = ", ".join(f"{name} = {value}" for name, value in reading.obligation.indices)
+    draws = [
+        f"{draw.label} {_outcome(draw.law, draw.size, outcome)}" for draw, outcome in path(reading.trail)
+    ]
+    shown = ", ".join(draws if len(draws) <= 12 else [*draws[:11], "…"])
+    return (f" for {indices}" if indices else "") + (f" on the path where {shown}" if draws else "")
+
+
+def _outcome(law: str, size: int, outcome: tuple[int, ...]) -> str:
+    if law == "choice":
+        return f"takes outcome {outcome[0] + 1}"
+    listed = ", ".join(map(str, outcome))
+    return f"is [{listed}]" if law == "permutation" else f"picks {listed}" if size else "picks nothing"
