@@ -1,0 +1,335 @@
+"""The reference simulator: it reads the statement directly and walks every outcome of every draw in mpmath.
+
+It shares no code with the other engines, because they are tested against it. No verdict rests on it.
+"""
+
+import operator
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import reduce
+from itertools import combinations, permutations
+from typing import Any, NamedTuple
+
+import mpmath
+
+from verify.effort import Effort
+from verify.errors import Unsupported
+from verify.language.rules import Rule
+from verify.language.statement import Statement
+from verify.language.tree import COMPARISONS, REDUCTIONS, SCALAR_FUNCTIONS, Expr, Kind, walk
+
+Key = tuple[str, tuple[int, ...]]
+
+
+class Drawn(NamedTuple):
+    stamp: tuple[int, ...]
+    value: Any
+
+
+class Path(NamedTuple):
+    """The draws made so far, and the values that they have settled."""
+
+    draws: dict[Key, Drawn]
+    memo: dict[Any, Any]
+
+
+class _Needs(Exception):
+    """Evaluation has reached a draw that the path has not made yet."""
+
+    def __init__(self, key: Key, stamp: tuple[int, ...], outcomes: list[tuple[Any, Any]]) -> None:
+        self.key, self.stamp, self.outcomes = key, stamp, outcomes
+
+
+class Simulator:
+    """Numbers are `mpf`, vectors are tuples, sets are lists. What is undefined raises `ArithmeticError`."""
+
+    def __init__(self, statement: Statement, digits: int = 50, effort: Effort | None = None) -> None:
+        self.statement = statement
+        self.effort = effort or Effort(10**9)
+        self.mp = mpmath.MPContext()
+        # Gradients are central differences, which cost half of the digits.
+        self.mp.dps = 2 * digits + 40
+        self.step = self.mp.mpf(10) ** -(digits + 20)
+        self.tie = self.mp.mpf(10) ** -(digits + 10)
+
+    def value(self, tree: Expr, scope: Mapping[str, Any] | None = None) -> Any:
+        """The value of a formula that is the same on every path; for a condition, whether it holds on all."""
+        values = [value for _, _, value in self.paths(tree, scope)]
+        if tree.kind is not Kind.TRUTH and len(values) > 1:
+            raise Unsupported("this value is random; put it inside E(…)")
+        return all(values) if tree.kind is Kind.TRUTH else values[0]
+
+    def paths(
+        self,
+        tree: Expr,
+        scope: Mapping[str, Any] | None = None,
+        start: Path | None = None,
+        since: tuple[int, ...] = (),
+    ) -> Iterator[tuple[Any, Path, Any]]:
+        """Each way that the draws from `since` on can go: its probability, the path and the value of `tree`."""
+        waiting = [(self.mp.one, start or Path({}, {}))]
+        while waiting:
+            chance, path = waiting.pop()
+            try:
+                yield chance, path, self.evaluate(tree, scope or {}, path)
+            except _Needs as need:
+                if need.stamp < since:
+                    raise
+                for value, p in reversed(need.outcomes):
+                    self.effort.spend(len(path.memo) // 16 + 1, "the simulator")
+                    draws = {**path.draws, need.key: Drawn(need.stamp, value)}
+                    waiting.append((chance * p, Path(draws, dict(path.memo))))
+
+    def evaluate(self, tree: Expr, scope: Mapping[str, Any], path: Path) -> Any:
+        self.effort.spend(4, "the simulator")
+        mp, op = self.mp, tree.op
+
+        def arg(position: int) -> Any:
+            return self.evaluate(tree.args[position], scope, path)
+
+        match op:
+            case "number":
+                return mp.mpf(tree.value.numerator) / tree.value.denominator
+            case "var":
+                return scope[tree.name]
+            case "if":
+                return arg(1) if arg(0) else arg(2)
+            case "and" | "chain" | "or":
+                return (any if op == "or" else all)(map(arg, range(len(tree.args))))
+            case "implies":
+                return not arg(0) or arg(1)
+            case "zero":
+                return (mp.zero,) * self.whole(self.entry("d", (), (), path))
+            case "expect":
+                return self.expectation(tree, scope, path)
+            case "ref" | "call" | "grad":
+                ref = tree if op == "ref" else tree.args[0]
+                indices = tuple([self.whole(self.evaluate(index, scope, path)) for index in ref.args])
+                if op == "grad":
+                    return self.gradient(ref.name, indices, arg(1), path)
+                arguments = () if op == "ref" else tuple([arg(n) for n in range(1, len(tree.args))])
+                return self.entry(ref.name, indices, arguments, path)
+        if op in REDUCTIONS:
+            terms = (self.evaluate(tree.args[0], {**scope, tree.name: mp.mpf(item)}, path) for item in arg(1))
+            return self.reduction(tree, terms, path)
+        return self.operation(op, [arg(n) for n in range(len(tree.args))])
+
+    def operation(self, op: str, args: list[Any]) -> Any:
+        mp = self.mp
+        if op in COMPARISONS:
+            pairs = zip(*args, strict=True) if type(args[0]) is tuple else [args]
+            return getattr(operator, op)(next(filter(None, (self.order(x, y) for x, y in pairs)), 0), 0)
+        match op, *args:
+            case ("inf",):
+                return mp.inf
+            case "not", x:
+                return not x
+            case "add", *terms:
+                return reduce(_add, terms)
+            case "neg", x:
+                return _scale(-1, x)
+            case "mul", x, y:
+                return _scale(y, x) if type(x) is tuple else _scale(x, y)
+            case "div", x, y:
+                return _scale(self.operation("pow", [y, -mp.one]), x)
+            case "pow", x, y:
+                x, y = (mp.nint(z) if self.order(z, mp.nint(z)) == 0 else z for z in (x, y))
+                if (x == 0 and y < 0) or (x < 0 and y != mp.nint(y)):
+                    raise ArithmeticError("a power out of range")
+                return x**y
+            case "sqrt", x:
+                return self.operation("pow", [x, mp.one / 2])
+            case "log", x if self.order(x, 0) <= 0:
+                raise ArithmeticError("a log out of range")
+            case "sign", x:
+                return mp.mpf(self.order(x, 0))
+            case "floor" | "ceil", x if self.order(x, mp.nint(x)) == 0:
+                return mp.nint(x)
+            case "mod", x, y:
+                return x - y * self.operation("floor", [self.operation("div", [x, y])])
+            case "min" | "max", *values:
+                return min(values) if op == "min" else max(values)
+            case "vector", *entries:
+                return tuple(entries)
+            case "norm", v:
+                return mp.sqrt(mp.fdot(v, v))
+            case "dot", u, v:
+                return mp.fdot(zip(u, v, strict=True))
+            case "component", v, j:
+                return v[self.whole(j, len(v))]
+            case "top", v, k:
+                ranks = [
+                    sum((self.order(abs(y), abs(x)), j) > (0, i) for i, y in enumerate(v))
+                    for j, x in enumerate(v)
+                ]
+                return tuple(
+                    [
+                        x if rank < self.whole(k, len(v) + 1) else mp.zero
+                        for x, rank in zip(v, ranks, strict=True)
+                    ]
+                )
+            case "range", low, high:
+                return range(self.integer(low), self.integer(high) + 1)
+            case "member", item, items:
+                return self.integer(item) in items
+            case _, x if op in SCALAR_FUNCTIONS:
+                return abs(x) if op == "abs" else getattr(mp, op)(x)
+        raise Unsupported(f"the simulator does not evaluate `{op}`")
+
+    def reduction(self, tree: Expr, lazy: Iterator[Any], path: Path) -> Any:
+        if tree.op in ("all", "any"):
+            return (all if tree.op == "all" else any)(lazy)
+        terms = list(lazy)
+        if tree.op in ("collect", "prod"):
+            return tuple(terms) if tree.op == "collect" else self.mp.fprod(terms)
+        if not terms and tree.op == "sum":
+            return self.evaluate(Expr("zero" if tree.kind is Kind.VECTOR else "number"), {}, path)
+        if not terms:
+            raise ArithmeticError(f"the {REDUCTIONS[tree.op]} of nothing")
+        if tree.op in ("least", "greatest"):
+            return self.operation(REDUCTIONS[tree.op], terms)
+        return _scale(self.mp.one / (len(terms) if tree.op == "mean" else 1), reduce(_add, terms))
+
+    def expectation(self, tree: Expr, scope: Mapping[str, Any], path: Path) -> Any:
+        steps = [self.integer(self.evaluate(step, scope, path)) for step in tree.args[1:]]
+        since = sum(zip(self.statement.timeline.positions(tree.args[1:]), steps, strict=True), ())
+        past = {key: drawn for key, drawn in path.draws.items() if drawn.stamp < since}
+        # What was worked out before any draw holds on every path.
+        start = Path(past, {} if path.draws else path.memo)
+        return reduce(
+            _add, (_scale(p, value) for p, _, value in self.paths(tree.args[0], scope, start, since))
+        )
+
+    def entry(self, name: str, indices: tuple[int, ...], arguments: tuple[Any, ...], path: Path) -> Any:
+        if (name, indices, arguments) in path.memo:
+            return path.memo[name, indices, arguments]
+        if (name, indices) in path.draws:
+            return path.draws[name, indices].value
+        rule, variables = self.rule(self.statement.rules, name, indices)
+        if rule is None:
+            return self.minimiser(name, path)
+        for position, slot in enumerate(rule.pattern):
+            # Going up a long recurrence from below keeps Python's stack shallow.
+            earlier = [
+                (*indices[:position], n, *indices[position + 1 :]) for n in range(4, indices[position] - 3, 4)
+            ]
+            if (
+                slot.variable in self.statement.timeline.loops
+                and earlier
+                and (name, earlier[-1], arguments) not in path.memo
+            ):
+                with suppress(ArithmeticError):
+                    for below in earlier:
+                        self.entry(name, below, arguments, path)
+        scope = {variable: self.mp.mpf(value) for variable, value in variables.items()}
+        scope.update(zip([parameter.name for parameter in rule.parameters], arguments, strict=True))
+        if rule.is_draw:
+            outcomes = [
+                (value, p)
+                for value, p in self.law(rule.body, (name, indices), scope, path)
+                if self.order(p, 0)
+            ]
+            if any(p < 0 for _, p in outcomes) or self.order(self.mp.fsum(p for _, p in outcomes), 1):
+                raise ArithmeticError("not a law")
+            if len(outcomes) > 1:
+                raise _Needs((name, indices), self.statement.timeline.stamp(rule, variables), outcomes)
+        path.memo[name, indices, arguments] = (
+            outcomes[0][0] if rule.is_draw else self.evaluate(rule.body, scope, path)
+        )
+        return path.memo[name, indices, arguments]
+
+    def rule(
+        self, table: Mapping[str, tuple[Rule, ...]], name: str, indices: tuple[int, ...]
+    ) -> tuple[Rule | None, dict[str, int]]:
+        matches = ((rule, rule.match(indices)) for rule in table.get(name, ()))
+        return next(((rule, variables) for rule, variables in matches if variables is not None), (None, {}))
+
+    def law(self, tree: Expr, key: Key, scope: Mapping[str, Any], path: Path) -> list[tuple[Any, Any]]:
+        if tree.op == "if":
+            return self.law(tree.args[1 if self.evaluate(tree.args[0], scope, path) else 2], key, scope, path)
+        args = [self.evaluate(arg, scope, path) for arg in tree.args]
+        match tree.op:
+            case "table":
+                outcomes: dict[Any, Any] = {}
+                for value, p in zip(args[::2], args[1::2], strict=True):
+                    outcomes[value] = outcomes.get(value, 0) + p
+                return list(outcomes.items())
+            case "coin":
+                return [(self.mp.zero, 1 - args[0]), (self.mp.one, args[0])]
+            case "oracle":
+                rule, variables = self.rule(self.statement.noise, *key)
+                if rule is None and (args[1] == 0 or args[0] == ()):
+                    return [(args[0], self.mp.one)]
+                if rule is None:
+                    raise Unsupported(f"the noise of {key[0]} is not fixed")
+                errors = self.law(
+                    rule.body, key, {name: self.mp.mpf(n) for name, n in variables.items()}, path
+                )
+                return [(_add(args[0], error), p) for error, p in errors]
+        items = [self.mp.mpf(n) for n in range(self.whole(args[0]))]
+        listed: Iterator[Any] = iter(items) if tree.op == "uniform" else permutations(items)
+        if tree.op == "subset":
+            listed = (list(map(int, subset)) for subset in combinations(items, self.whole(args[1])))
+        values = [value for value in listed if not self.effort.spend(len(items), "the simulator")]  # type: ignore[func-returns-value]
+        return [(value, self.mp.one / len(values)) for value in values]
+
+    def gradient(
+        self, name: str, indices: tuple[int, ...], point: tuple[Any, ...], path: Path
+    ) -> tuple[Any, ...]:
+        def moved(j: int, by: Any) -> Any:
+            return self.entry(
+                name, indices, ((*point[:j], point[j] + by, *point[j + 1 :]),), Path(path.draws, memo)
+            )
+
+        if ("grad", name, indices, point) not in path.memo:
+            memo = dict(path.memo)
+            slopes = [
+                (moved(j, self.step) - moved(j, -self.step)) / (2 * self.step) for j in range(len(point))
+            ]
+            path.memo["grad", name, indices, point] = tuple(slopes)
+        return path.memo["grad", name, indices, point]
+
+    def minimiser(self, name: str, path: Path) -> tuple[Any, ...]:
+        if name not in self.statement.symbols:
+            raise ArithmeticError(f"an index of {name} is out of range")
+        for part in (
+            part for hypothesis in self.statement.hypotheses.values() for part in walk(hypothesis.tree)
+        ):
+            if (
+                part.op == "minimizer"
+                and part.args[0].name == name
+                and not any(ref.args for ref in part.args)
+            ):
+                function, start = part.args[1].name, self.evaluate(Expr("zero"), {}, path)
+                root = self.mp.findroot(
+                    lambda *x, f=function: self.gradient(f, (), x, path),
+                    start,
+                    verify=False,
+                    solver="mdnewton",
+                    tol=self.tie,
+                    maxsteps=200,
+                )
+                return path.memo.setdefault((name, (), ()), tuple(root))
+        raise Unsupported(f"{name} is not fixed")
+
+    def order(self, x: Any, y: Any) -> int:
+        """-1, 0 or 1. Values that differ by no more than rounding are equal."""
+        return 0 if x == y or abs(x - y) <= self.tie else 1 if x > y else -1
+
+    def integer(self, x: Any) -> int:
+        if self.order(x, self.mp.nint(x)):
+            raise ArithmeticError("not a whole number")
+        return int(self.mp.nint(x))
+
+    def whole(self, x: Any, limit: float = float("inf")) -> int:
+        if not 0 <= self.integer(x) < limit:
+            raise ArithmeticError("out of range")
+        return self.integer(x)
+
+
+def _add(x: Any, y: Any) -> Any:
+    return tuple([a + b for a, b in zip(x, y, strict=True)]) if type(x) is tuple else x + y
+
+
+def _scale(factor: Any, x: Any) -> Any:
+    return tuple([factor * entry for entry in x]) if type(x) is tuple else factor * x
