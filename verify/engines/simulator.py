@@ -133,10 +133,10 @@ class Simulator:
             case "div", x, y:
                 return _scale(self.operation("pow", [y, -mp.one]), x)
             case "pow", x, y:
-                x, y = (mp.nint(z) if self.order(z, mp.nint(z)) == 0 else z for z in (x, y))
-                if (x == 0 and y < 0) or (x < 0 and y != mp.nint(y)):
+                whole, side = self.order(y, mp.nint(y)) == 0, self.order(x, 0)
+                if (side == 0 and self.order(y, 0) < 0) or (side < 0 and not whole):
                     raise ArithmeticError("a power out of range")
-                return x**y
+                return x ** mp.nint(y) if whole else abs(x) ** y
             case "sqrt", x:
                 return self.operation("pow", [x, mp.one / 2])
             case "log", x if self.order(x, 0) <= 0:
