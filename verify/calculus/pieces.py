@@ -1,0 +1,230 @@
+"""A formula in one variable, cut at its seams into pieces that have no branches."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+from verify.calculus import polynomial as poly
+from verify.calculus.polynomial import Polynomial
+from verify.calculus.scalars import HALF, Scalar, applied, as_scalar, as_value, is_constant, power, sign
+from verify.errors import Undecided
+from verify.graph.builder import Graph
+from verify.graph.node import ONE, ZERO, Fault, Node, Sign, Value, cone
+
+_SMOOTH = ("exp", "log", "sin", "cos", "cosh", "sinh", "tanh")
+
+
+class Span(NamedTuple):
+    """An open interval. None is an infinite end."""
+
+    low: "Scalar | None" = None
+    high: "Scalar | None" = None
+
+    @property
+    def inner(self) -> Scalar:
+        if self.low is None:
+            return ZERO if self.high is None else self.high - 1
+        return self.low + 1 if self.high is None else (self.low + self.high) / 2
+
+    @property
+    def ends(self) -> list[Scalar]:
+        return [end for end in self if end is not None]
+
+    def holds(self, x: Scalar) -> bool:
+        return (self.low is None or self.low < x) and (self.high is None or x < self.high)
+
+
+class Pieces(NamedTuple):
+    """`cells` alternate: the span below the first knot, that knot, the next span, and so on.
+
+    Each is a `Fault` or a polynomial. On a span its variables are analytic; at a knot it is a constant.
+    """
+
+    knots: list[Scalar]
+    cells: list[Any]
+
+    @property
+    def spans(self) -> list[Span]:
+        return [Span(*ends) for ends in pairwise([None, *self.knots, None])]
+
+
+def variable(graph: Graph) -> Node:
+    """The one variable of every function on the line."""
+    return graph.input("position on a line")
+
+
+def value_at(graph: Graph, value: Value, point: dict[Node, Scalar]) -> Scalar:
+    """The exact value of a formula that is defined at `point`."""
+    known: dict[Value, Value] = {node: as_value(graph, x) for node, x in point.items()}
+    for node in cone([value], lambda node: node not in point and not is_constant(node)):
+        args = [known.get(arg, arg) for arg in node.args]
+        if node.op == "linear" and all(map(is_constant, args)):
+            terms = (c * as_scalar(graph, arg) for c, arg in zip(node.data[1], args, strict=True))
+            known[node] = as_value(graph, sum(terms, node.data[0]))
+        elif node.op in _SMOOTH and node.op != "log" and is_constant(args[0]):
+            known[node] = as_value(graph, applied(graph, node.op, as_scalar(graph, args[0])))
+        else:
+            known[node] = graph.rebuild(node, args)
+    return as_scalar(graph, known.get(value, value))
+
+
+def piece_at(graph: Graph, piece: Polynomial, x: Scalar) -> Scalar:
+    t, total = variable(graph), ZERO
+    for monomial, term in piece.items():
+        for node in monomial:
+            term = term * (x if node is t else value_at(graph, node, {t: x}))
+        total = total + term
+    return total
+
+
+def quadratic_roots(graph: Graph, c: Scalar, b: Scalar, a: Scalar) -> list[Scalar]:
+    """The isolated roots of c + bt + at², in order."""
+    if not a:
+        return [-c / b] if b else []
+    middle = -b / (2 * a)
+    square = middle * middle - c / a
+    if square <= 0:
+        return [] if square else [middle]
+    radius = power(graph, square, HALF)
+    return [middle - radius, middle + radius]
+
+
+def distinct(points: Sequence[Scalar]) -> list[Scalar]:
+    ordered = sorted(points)
+    return ordered[:1] + [y for x, y in pairwise(ordered) if x != y]
+
+
+class Cutter:
+    """Cuts formulas in `variable`. `roots` lists the zeros of a piece on a span, or raises `Undecided`."""
+
+    def __init__(self, graph: Graph, roots: Callable[[Polynomial, Span], list[Scalar]]) -> None:
+        self.graph = graph
+        self._roots = roots
+        self._t = variable(graph)
+        self._known: dict[Value, Pieces] = {self._t: Pieces([], [{(self._t,): ONE}])}
+
+    def __call__(self, value: Value) -> Pieces:
+        for node in cone([value], lambda node: node not in self._known and not is_constant(node)):
+            self._known[node] = self._cut(node)
+        return self._leaf(value)
+
+    def total(self, terms: Sequence[tuple[Scalar, Pieces]]) -> Pieces:
+        """A linear combination with no faults, in one sweep."""
+        steps = []
+        for weight, (knots, cells) in terms:
+            steps += [(knot, weight, cells[2 * n : 2 * n + 3]) for n, knot in enumerate(knots)]
+        steps.sort(key=lambda step: step[0])
+        knots, cells = [], [poly.combination((weight, pieces.cells[0]) for weight, pieces in terms)]
+        for knot, weight, (before, at, after) in steps:
+            self.graph.effort.spend(20 + 4 * len(cells[-1]))
+            if not knots or knots[-1] != knot:
+                knots.append(knot)
+                cells += [self._at(cells[-1], knot), cells[-1]]
+            cells[-2] = poly.combination(((ONE, cells[-2]), (weight, at), (-weight, self._at(before, knot))))
+            cells[-1] = poly.combination(((ONE, cells[-1]), (weight, after), (-weight, before)))
+        return Pieces(knots, cells)
+
+    def _leaf(self, value: Value) -> Pieces:
+        if value in self._known:
+            return self._known[value]
+        return Pieces([], [poly.constant(as_scalar(self.graph, value))])
+
+    def _at(self, cell: "Polynomial | Fault", x: Scalar) -> Any:
+        return cell if isinstance(cell, Fault) else poly.constant(piece_at(self.graph, cell, x))
+
+    def _refined(self, pieces: Pieces, knots: list[Scalar]) -> list[Any]:
+        """The cells for more knots."""
+        if len(knots) == len(pieces.knots):
+            return pieces.cells
+        cells, passed = [pieces.cells[0]], 0
+        for knot in knots:
+            if passed < len(pieces.knots) and pieces.knots[passed] == knot:
+                passed += 1
+                cells += pieces.cells[2 * passed - 1 : 2 * passed + 1]
+            else:
+                cells += [self._at(cells[-1], knot), cells[-1]]
+        return cells
+
+    def _cut(self, node: Node) -> Pieces:
+        if node.op in ("fault", "inf"):
+            fault = node.data if node.op == "fault" else Fault("`inf` where a number is needed", node.place)
+            return Pieces([], [fault])
+        args = [self._leaf(arg) for arg in node.args]
+        knots = distinct([knot for arg in args for knot in arg.knots])
+        rows = list(zip(*[self._refined(arg, knots) for arg in args], strict=True))
+        self.graph.effort.spend(10 * len(rows) * len(args))
+        switches = [self._switch(node, row) for row in rows]
+        roots = [
+            root
+            for switch, span in zip(switches[::2], Pieces(knots, []).spans, strict=True)
+            if switch
+            for root in self._roots(switch, span)
+        ]
+        if roots:
+            knots = distinct(knots + roots)
+            rows = list(zip(*[self._refined(arg, knots) for arg in args], strict=True))
+        spans = Pieces(knots, []).spans
+        cells = [
+            self._cell(node, row, knots[n // 2] if n % 2 else spans[n // 2].inner)
+            for n, row in enumerate(rows)
+        ]
+        return Pieces(knots, cells)
+
+    def _switch(self, node: Node, args: Sequence[Any]) -> "Polynomial | None":
+        """The function whose sign chooses the node's formula, or decides whether it is defined."""
+        if any(isinstance(arg, Fault) for arg in args):
+            return None
+        if node.op in ("min", "max"):
+            return poly.difference(*args)
+        if node.op in ("log", "pow", "power"):
+            whole = node.op == "pow" and node.data >= 0 and node.data.denominator == 1
+            return None if whole or getattr(node.args[0], "sign", None) is Sign.POSITIVE else args[0]
+        return args[0] if node.op in ("abs", "sign", "lt", "le", "eq") else None
+
+    def _cell(self, node: Node, args: Sequence[Any], sample: Scalar) -> "Polynomial | Fault":
+        graph, op = self.graph, node.op
+        if op == "pick" and not isinstance(args[0], Fault):
+            if poly.degree(args[0]):
+                raise Undecided("an index depends on the point")
+            return args[1 + int(args[0].get((), ZERO))]
+        for arg in args:
+            if isinstance(arg, Fault):
+                return arg
+        if poly.is_arithmetic(node) and (result := poly.arithmetic(graph, node, args)) is not None:
+            return result
+        switch = self._switch(node, args)
+        side = 1 if switch is None else sign(piece_at(graph, switch, sample))
+        match op:
+            case "min" | "max":
+                return args[(side > 0) == (op == "min")]
+            case "abs":
+                return poly.combination([(ONE * side, args[0])])
+            case "sign":
+                return poly.constant(ONE * side)
+            case "lt" | "le" | "eq":
+                return poly.constant(graph.compare(op, ONE * side, ZERO))
+        return self._analytic(node, args, side, sample)
+
+    def _analytic(self, node: Node, args: Sequence[Any], side: int, sample: Scalar) -> "Polynomial | Fault":
+        graph, collapse = self.graph, partial(poly.collapse, self.graph)
+        varies = any(map(poly.degree, args))
+        if node.op not in (*_SMOOTH, "pow", "power", "mul") and (varies or node.op != "floor"):
+            raise Undecided(f"`{node.op}` of the point is not analysed")
+        if side <= 0 and varies:
+            if node.op == "power" and poly.degree(args[1]):
+                raise Undecided("a varying power of a base that is not positive is not analysed")
+            probe = graph.rebuild(node, [ONE * side, *map(collapse, args[1:])])
+            if type(probe) is Node and probe.op == "fault":
+                return probe.data
+        found = poly.coefficients(args[0], self._t) if node.op == "pow" else None
+        if found and len(found) == 3 and found[2] > 0 and len(roots := quadratic_roots(graph, *found)) == 1:
+            # A power of a square is one of |t - root|.
+            distance = graph.sub(self._t, as_value(graph, roots[0]))
+            result = graph.pow(distance if sample > roots[0] else graph.neg(distance), 2 * node.data)
+            result = graph.mul(as_value(graph, power(graph, found[2], node.data)), result)
+        elif node.op in _SMOOTH and node.op != "log" and not varies:
+            return poly.constant(applied(graph, node.op, args[0].get((), ZERO)))
+        else:
+            result = graph.rebuild(node, [collapse(arg) for arg in args])
+        return result.data if type(result) is Node and result.op == "fault" else poly.Expander(graph)(result)

@@ -1,0 +1,112 @@
+"""Polynomials with exact constant coefficients. Their variables are nodes: inputs, or anything not polynomial."""
+
+from collections.abc import Iterable, Sequence
+from operator import attrgetter
+from typing import TypeAlias
+
+from verify.calculus.scalars import Scalar, as_scalar, as_value, is_constant
+from verify.graph.builder import Graph
+from verify.graph.node import ONE, ZERO, Node, Value, cone
+
+# Its variables in the order of their serials, each as often as its exponent. No coefficient is zero.
+Monomial: TypeAlias = tuple[Node, ...]
+Polynomial: TypeAlias = dict[Monomial, Scalar]
+
+# A higher power, or a product with more terms, stays a variable.
+_EXPONENT = 16
+_TERMS = 20_000
+_SERIAL = attrgetter("serial")
+
+
+def constant(x: Scalar) -> Polynomial:
+    return {(): x} if x else {}
+
+
+def combination(terms: Iterable[tuple[Scalar, Polynomial]]) -> Polynomial:
+    total: Polynomial = {}
+    for weight, polynomial in terms:
+        for monomial, coefficient in polynomial.items():
+            total[monomial] = total.get(monomial, ZERO) + weight * coefficient
+    return {monomial: coefficient for monomial, coefficient in total.items() if coefficient}
+
+
+def difference(p: Polynomial, q: Polynomial) -> Polynomial:
+    return combination(((ONE, p), (-ONE, q)))
+
+
+def product(p: Polynomial, q: Polynomial) -> Polynomial:
+    return combination(
+        (coefficient, {tuple(sorted(left + right, key=_SERIAL)): c for right, c in q.items()})
+        for left, coefficient in p.items()
+    )
+
+
+def degree(p: Polynomial) -> int:
+    return max(map(len, p), default=0)
+
+
+def variables(p: Polynomial) -> set[Node]:
+    return {node for monomial in p for node in monomial}
+
+
+def coefficients(p: Polynomial, variable: Node) -> "list[Scalar] | None":
+    """From the constant up, and at least three, if `p` has no other variable."""
+    result: list[Scalar] = [ZERO] * max(degree(p) + 1, 3)
+    for monomial, coefficient in p.items():
+        if monomial.count(variable) < len(monomial):
+            return None
+        result[len(monomial)] = coefficient
+    return result
+
+
+def is_arithmetic(node: Node) -> bool:
+    if node.op == "pow":
+        return bool(node.data.denominator == 1 and 0 < node.data <= _EXPONENT)
+    return node.op in ("linear", "mul")
+
+
+def arithmetic(graph: Graph, node: Node, args: Sequence[Polynomial]) -> "Polynomial | None":
+    """The value of a node that `is_arithmetic`, unless it would be too long."""
+    if node.op == "linear":
+        graph.effort.spend(sum(map(len, args)))
+        return combination([(node.data[0], {(): ONE}), *zip(node.data[1], args, strict=True)])
+    result, *factors = args if node.op == "mul" else [args[0]] * int(node.data)
+    for factor in factors:
+        if len(result) * len(factor) > _TERMS:
+            return None
+        graph.effort.spend(len(result) * len(factor))
+        result = product(result, factor)
+    return result
+
+
+class Expander:
+    """Multiplies values out. The result is equal wherever the value is defined."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+        self._known: dict[Node, Polynomial] = {}
+
+    def __call__(self, value: Value) -> Polynomial:
+        known = self._known
+        if value in known:
+            return known[value]
+        for node in cone([value], lambda n: n not in known and is_arithmetic(n) and not is_constant(n)):
+            result = arithmetic(self.graph, node, [self._leaf(arg) for arg in node.args])
+            known[node] = {(node,): ONE} if result is None else result
+        return self._leaf(value)
+
+    def _leaf(self, value: Value) -> Polynomial:
+        if value in self._known:
+            return self._known[value]
+        return constant(as_scalar(self.graph, value)) if is_constant(value) else {(value,): ONE}
+
+
+def collapse(graph: Graph, p: Polynomial) -> Value:
+    """The polynomial as a value of the graph."""
+    terms = []
+    for monomial, coefficient in p.items():
+        term = as_value(graph, coefficient)
+        for node in dict.fromkeys(monomial):
+            term = graph.mul(term, graph.pow(node, ONE * monomial.count(node)))
+        terms.append(term)
+    return graph.sum(terms)
