@@ -65,6 +65,7 @@ class Tracer:
             **dict.fromkeys(("ref", "call", "grad"), self._reference),
             "number": lambda tree, scope: graph.rational(mpq(tree.value)),
             "var": lambda tree, scope: scope[tree.name],
+            "input": lambda tree, scope: graph.input(tree.name),
             "if": self._if,
             "component": self._component,
             "range": self._range,

@@ -37,7 +37,6 @@ class Graph:
         self.effort = effort
         self._nodes: dict[Hashable, Node] = {}
         self._valuations: list[Valuation] = []
-        # The nodes that are `inf`, or branch to it.
         self._infinite: set[Value] = set()
 
     def valuations(self) -> Iterator[Valuation]:
@@ -86,6 +85,10 @@ class Graph:
         node = self._node("inf", (), side, flags=PARTIAL, place=place)
         self._infinite.add(node)
         return node
+
+    def is_infinite(self, value: Value) -> bool:
+        """Whether it is `inf`, or branches to it."""
+        return value in self._infinite
 
     def draw(self, draw: Draw, probabilities: Sequence[Value] = ()) -> Node:
         node = self._node("draw", tuple(probabilities), draw)

@@ -64,6 +64,8 @@ class Floats:
         self.known: dict[Node, Any] = dict(inputs)
         self.size = max(map(np.size, inputs.values()), default=1)
         self.engine = engine
+        # Engines add the effort that they spend here.
+        self.work = 0
 
     def values(self, values: Sequence[Value]) -> list[Array]:
         known = self.known

@@ -57,7 +57,7 @@ def noise_obligations(tracer: Tracer, oracle: Rule) -> list[Obligation]:
     return [
         Obligation(
             oracle.head,
-            tuple((name, int(scope[name])) for name in variables),
+            scope,
             ONE,
             tracer.guarded(lambda scope=scope: noise_condition(tracer, oracle, scope)),  # type: ignore[misc]
         )

@@ -13,49 +13,62 @@ from verify.language.tree import COMPARISONS, Expr, Kind
 
 @dataclass(frozen=True)
 class Obligation:
-    """`holds` must be 1 wherever `guard` is. For a comparison of numbers, `sides` has its sides as written."""
+    """`holds` must be 1 wherever `guard` is. For a comparison of numbers, `sides` has its sides as written.
+
+    `premise` is the part of the guard that comes from `implies` and from sets, not from earlier obligations.
+    """
 
     tree: Expr
-    indices: tuple[tuple[str, int], ...]
+    scope: Scope
     guard: Value
     holds: Value
     sides: tuple[Value, ...] = ()
+    premise: Value = ONE
+
+    @property
+    def indices(self) -> tuple[tuple[str, int], ...]:
+        return tuple((name, int(value)) for name, value in self.scope.items())
 
 
-def obligations(tracer: Tracer, tree: Expr, *, by_link: bool = True) -> Iterator[Obligation]:
+def obligations(
+    tracer: Tracer, tree: Expr, scope: Scope | None = None, *, by_link: bool = True
+) -> Iterator[Obligation]:
     """One for each value of the indices and each part of an `and` or a chain.
 
     A part is guarded by those before it. If `by_link`, the links of a chain stand on their own.
     """
     graph = tracer.graph
 
-    def split(tree: Expr, scope: Scope, guard: Value) -> Iterator[Obligation]:
+    def split(tree: Expr, scope: Scope, guard: Value, premise: Value) -> Iterator[Obligation]:
+        def under(condition: Value, tree: Expr, scope: Scope) -> Iterator[Obligation]:
+            return split(tree, scope, graph.every((guard, condition)), graph.every((premise, condition)))
+
+        def asking(holds: Value, *sides: Value) -> Obligation:
+            return Obligation(tree, scope, guard, holds, sides, premise)
+
         if type(guard) is not Node and not guard:
             return
-        indices = tuple((name, int(value)) for name, value in scope.items())
         try:
             if tree.op == "all" and tree.args[1].op not in ("vectors", "reals"):
                 members = tracer.trace(tree.args[1], scope)
                 if type(defined := graph.given(members.size, ONE)) is Node:
-                    yield Obligation(tree, indices, guard, defined)
+                    yield asking(defined)
                 for item, inside in members.items.items():
-                    yield from split(
-                        tree.args[0], {**scope, tree.name: mpq(item)}, graph.every((guard, inside))
-                    )
+                    yield from under(inside, tree.args[0], {**scope, tree.name: mpq(item)})
             elif tree.op == "implies":
-                yield from split(tree.args[1], scope, graph.every((guard, tracer.trace(tree.args[0], scope))))
+                yield from under(tracer.defined(tracer.trace(tree.args[0], scope)), tree.args[1], scope)
             elif tree.op in ("and", "chain"):
                 for part in tree.args:
-                    found = list(split(part, scope, guard))
+                    found = list(split(part, scope, guard, premise))
                     yield from found
                     if part is not tree.args[-1] and not (by_link and tree.op == "chain"):
                         guard = graph.every([guard, *(graph.select(o.guard, o.holds, ONE) for o in found)])
             elif tree.op in COMPARISONS and tree.args[0].kind is Kind.NUMBER:
                 left, right = [tracer.trace(side, scope) for side in tree.args]
-                yield Obligation(tree, indices, guard, graph.compare(tree.op, left, right), (left, right))
+                yield asking(graph.compare(tree.op, left, right), left, right)
             else:
-                yield Obligation(tree, indices, guard, tracer.trace(tree, scope))
+                yield asking(tracer.trace(tree, scope))
         except Undefined as error:
-            yield Obligation(tree, indices, guard, graph.fault(error.fault))
+            yield asking(graph.fault(error.fault))
 
-    return split(tree, {}, ONE)
+    return split(tree, scope or {}, ONE, ONE)

@@ -6,6 +6,7 @@ The tree is never simplified, because simplifying loses definedness: `x/x` is no
 | --- | --- | --- |
 | number, inf, zero | | `value` holds the number; `zero` is the zero vector |
 | var | | a bound variable: a rule's index or parameter, or a reduction's variable |
+| input | | a real number that the search is still choosing; it has no spelling |
 | ref | indices | the symbol, `let` or draw called `name`; `d` is one too |
 | call, grad | function, arguments | the function is a `ref` of kind FUNCTION |
 | add, neg, mul, div, pow | | `add` has two or more terms; `a - b` is `add(a, neg(b))` |

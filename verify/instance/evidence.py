@@ -1,0 +1,80 @@
+"""A judged instance as plain data: what can be stored, sent between processes and reported."""
+
+from dataclasses import dataclass, replace
+from fractions import Fraction
+
+from flint import arb
+from gmpy2 import mpq
+
+from verify.effort import Effort
+from verify.engines.choose import Engines
+from verify.graph.node import Fault
+from verify.graph.numbers import Number, dyadic
+from verify.graph.trees import as_fraction
+from verify.instance.judge import Judgement, Verdict, judge
+from verify.language import text
+from verify.language.load import loads
+from verify.language.statement import Statement
+
+Interval = tuple[Fraction, Fraction]
+# A value whose binary exponent is beyond this is too long to write out.
+_EXPONENT = 1 << 22
+
+
+@dataclass(frozen=True)
+class Evidence:
+    # The instance, as a self-contained file.
+    source: str
+    verdict: Verdict
+    reason: str
+    lhs: Interval | None = None
+    rhs: Interval | None = None
+    ratio: float | None = None
+    # The comparison whose sides these are, and the indices at which it was read.
+    link: str | None = None
+    indices: tuple[tuple[str, int], ...] = ()
+    hypothesis: str | None = None
+    engines: tuple[str, ...] = ()
+
+
+def certify(instance: Statement, effort: Effort, engines: Engines | None = None) -> Evidence:
+    """Judge the instance as it reads back from its own text, so that the stored file replays."""
+    source = text.statement(instance)
+    replayed = loads(source, name="witness")
+    (claim,) = replayed.claims
+    return replace(evidence(judge(replayed.focused(claim), effort, engines)), source=source)
+
+
+def evidence(judgement: Judgement) -> Evidence:
+    found = Evidence(
+        "",
+        judgement.verdict,
+        judgement.reason,
+        ratio=judgement.ratio,
+        hypothesis=judgement.hypothesis,
+        engines=judgement.engines,
+    )
+    reading = judgement.reading
+    if reading is None or not reading.sides:
+        return found
+    lhs, rhs = map(interval, reading.sides)
+    obligation = reading.obligation
+    return replace(found, lhs=lhs, rhs=rhs, link=text.formula(obligation.tree), indices=obligation.indices)
+
+
+def interval(number: Number) -> Interval | None:
+    if isinstance(number, Fault):
+        return None
+    if type(number) is mpq:
+        return as_fraction(number), as_fraction(number)
+    middle, radius = number.mid(), number.rad()
+    if not number.is_finite() or any(_exponent(part) > _EXPONENT for part in (middle, radius)):
+        return None
+    tiny = mpq(1, 1 << _EXPONENT) if min(_exponent(middle), _exponent(radius)) < -_EXPONENT else 0
+    centre, reach = (dyadic(part) if _exponent(part) >= -_EXPONENT else mpq(0) for part in (middle, radius))
+    return as_fraction(centre - reach - 2 * tiny), as_fraction(centre + reach + 2 * tiny)
+
+
+def _exponent(x: arb) -> int:
+    mantissa, exponent = x.man_exp()
+    return int(exponent) + int(mantissa).bit_length()
