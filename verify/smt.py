@@ -110,9 +110,9 @@ def _watch(parent: int) -> NoReturn:
 
 def _solve(z3: Any, text: str, rlimit: int) -> Answer | ValueError:
     solver = z3.Solver(ctx=z3.Context())
-    solver.set(rlimit=rlimit, ctrl_c=False, unsat_core=":named" in text)
+    solver.set(rlimit=rlimit, ctrl_c=False)
     try:
-        solver.from_string(text)
+        solver.from_string("(set-option :produce-unsat-cores true)" * (":named" in text) + text)
     except z3.Z3Exception as error:
         return ValueError(f"z3 cannot read the query: {error}")
     status = solver.check()
