@@ -5,3 +5,12 @@ USED_FILES = 100
 NESTING = 100
 NUMBER_DIGITS = 10_000
 PATTERN_OFFSET = 100
+EFFORT = 100
+DIGITS = 10_000
+JOBS = 256
+
+# Past one of these an instance is not evaluated, and its verdict is `open`.
+RANGE = 1_000_000
+DIMENSION = 1_000
+STEPS = 100_000
+GRAPH_NODES = 1_500_000

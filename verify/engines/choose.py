@@ -19,6 +19,7 @@ class Engines:
     # The significant digits wanted of each expectation; None asks for exact values.
     digits: int | None = 9
     jobs: int = 1
+    max_paths: int = 10**9
 
     def __post_init__(self) -> None:
         self.used: set[str] = set()

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 from gmpy2 import mpq
 
-from verify.engines.values import Members, Undefined, Unfixed, entrywise
+from verify import limits
+from verify.engines.values import Members, Undefined, Unfixed, entrywise, within
 from verify.errors import InputError, Place
 from verify.graph.node import ONE, ZERO, Draw, Fault, Node, Value
 from verify.language.rules import Rule, Slot
@@ -84,7 +85,8 @@ class _Drawing:
         n, size = sizes[0], 1 if op == "uniform" else sizes[-1]
         if not 0 <= size <= n:
             raise Undefined(Fault(f"the law {op}({', '.join(map(str, sizes))}), which does not exist", place))
-        graph.effort.spend(n, f"drawing from {n:,} items")
+        within(n, limits.RANGE, f"the number of items that {self.draw.name} draws from")
+        graph.effort.spend(n)
         node = graph.draw(
             self.draw._replace(law="permutation" if op == "permutation" else "subset", n=n, size=size)
         )

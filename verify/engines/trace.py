@@ -12,10 +12,11 @@ from typing import Any, NamedTuple, TypeAlias
 
 from gmpy2 import mpq
 
+from verify import limits
 from verify.calculus.function import Function
 from verify.calculus.quantifiers import is_valid
 from verify.engines import laws
-from verify.engines.values import Members, Undefined, Unfixed, Vector, entrywise, label
+from verify.engines.values import Members, Undefined, Unfixed, Vector, entrywise, label, within
 from verify.errors import InputError, Place, TooMuchWork, Undecided, Unsupported
 from verify.graph.builder import Graph
 from verify.graph.node import FREE, ONE, UNARY, ZERO, Fault, Node, Value, has_flag
@@ -112,7 +113,8 @@ class Tracer:
         dimension = self.whole(self.lookup("d", ()), None, "a dimension")
         if dimension < 0:
             raise Undefined(Fault("a negative dimension"))
-        self.graph.effort.spend(dimension, f"working in dimension {dimension:,}")
+        within(dimension, limits.DIMENSION, "the dimension")
+        self.graph.effort.spend(dimension)
         return dimension
 
     def size(self, index: str) -> int:
@@ -152,6 +154,8 @@ class Tracer:
         if entry in self._open:
             cause = f"the rule for `{label(entry.name, entry.indices)}` is circular: it needs its own value"
             raise InputError(cause, place)
+        for name in self.statement.timeline.loops.intersection(variables):
+            within(variables[name], limits.STEPS, f"the number of steps of `{name}` to unroll")
         height = 3 + (rule.height if rule else 0)
         if self._depth and self._depth + height > _DEPTH:
             raise _TooDeep(entry)
@@ -460,9 +464,8 @@ class Tracer:
 
     def _range(self, tree: Expr, scope: Scope) -> Members:
         def span(low: int, high: int) -> Members:
-            self.graph.effort.spend(
-                max(high - low, 0), f"the range of {high - low + 1:,} values at {tree.place}"
-            )
+            within(high + 1 - low, limits.RANGE, f"the length of the range at {tree.place}")
+            self.graph.effort.spend(max(high - low, 0))
             return Members(dict.fromkeys(range(low, high + 1), ONE), mpq(max(high + 1 - low, 0)))
 
         low, high = [self.trace(arg, scope) for arg in tree.args]

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from verify.errors import Place, Undecided
+from verify.errors import Place, TooMuchWork, Undecided
 from verify.graph.node import Fault, Value
 
 Vector: TypeAlias = tuple[Value, ...]
@@ -43,6 +43,11 @@ class Unfixed(Undecided):
 
 def label(name: str, indices: Sequence[int]) -> str:
     return name + (f"[{','.join(map(str, indices))}]" if indices else "")
+
+
+def within(size: int, limit: int, what: str) -> None:
+    if size > limit:
+        raise TooMuchWork(f"{what} is past the limit of {limit:,}")
 
 
 def entrywise(operation: Callable[..., Value], args: Sequence[Any], place: Place | None) -> Any:

@@ -6,8 +6,9 @@ from typing import Any
 
 from gmpy2 import mpq
 
+from verify import limits
 from verify.effort import Effort
-from verify.errors import Place, Undecided
+from verify.errors import Place, TooMuchWork, Undecided
 from verify.graph.node import (
     FREE,
     ONE,
@@ -349,6 +350,10 @@ class Graph:
         if (node := self._nodes.get(key)) is not None:
             return node
         self.effort.spend(_NODE_COST + len(args))
+        if len(self._nodes) >= limits.GRAPH_NODES:
+            raise TooMuchWork(
+                f"the unrolled run has more than the limit of {limits.GRAPH_NODES:,} operations"
+            )
         node = Node(op, args, data, len(self._nodes))
         node.flags, node.sign, node.place = flags, known, place
         rational = bool(args)

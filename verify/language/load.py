@@ -1,5 +1,6 @@
 """From a file or a text to a `Statement`."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -11,7 +12,7 @@ from verify.language import timeline
 from verify.language.flow import Flow
 from verify.language.kinds import Kinds
 from verify.language.names import Names, Shape
-from verify.language.parse import Line, parse
+from verify.language.parse import Line, parse, plain_name
 from verify.language.rules import Rule, Slot, override
 from verify.language.source import Source, read, suggestion
 from verify.language.statement import Formula, Sort, Statement, Symbol
@@ -25,18 +26,19 @@ def load(path: Path, *, name: str | None = None, settings: Sequence[str] = ()) -
     """Read a `.thm` file. Each of `settings` is `NAME=VALUE`, and fixes a declared symbol."""
     source = Source()
     source.add(read(path), str(path), path)
-    return _build(source, name or path.stem, settings)
+    return build(source, name or path.stem, settings)
 
 
 def loads(text: str, *, name: str = "statement", settings: Sequence[str] = ()) -> Statement:
     source = Source()
     source.add(text, f"<{name}>")
-    return _build(source, name, settings)
+    return build(source, name, settings)
 
 
-def _build(source: Source, name: str, settings: Sequence[str]) -> Statement:
+def build(source: Source, name: str, settings: Sequence[str]) -> Statement:
     assertions = source.assertions()
-    expected = source.expected([line.name for line in assertions.values() if line.keyword == "claim"])
+    claims = [line.name for line in assertions.values() if line.keyword == "claim"]
+    expected = source.expected(claims)
     symbols, bounds = _declarations([line for layer in source.layers for line in layer])
     layers = [*source.layers, *([_setting(setting, symbols)] for setting in settings)]
     names = _names(layers, symbols, bounds)
@@ -66,6 +68,8 @@ def _build(source: Source, name: str, settings: Sequence[str]) -> Statement:
         hypotheses=formulas["assume"],
         claims=formulas["claim"],
         expected={} if settings else expected,
+        effort=source.effort(),
+        notes=source.notes(claims),
         timeline=timeline.build(typed, typed_noise, order),
     )
     statement = with_dimension(statement)
@@ -101,6 +105,14 @@ def _declarations(lines: list[Line]) -> tuple[dict[str, Symbol], dict[str, Expr]
             name, cast(Sort, line.keyword), tuple(i.name for i in line.indices), line.place
         )
     return symbols, bounds
+
+
+def declares(source: Source, setting: str) -> bool:
+    """Whether `NAME=VALUE` names `d` or a symbol that `source` declares."""
+    name = plain_name(re.split(r"[\[(=:]", setting)[0].strip())
+    return name == "d" or any(
+        line.keyword in _KINDS and line.name == name for layer in source.layers for line in layer
+    )
 
 
 def _setting(setting: str, symbols: Mapping[str, Symbol]) -> Line:

@@ -23,9 +23,7 @@ _RELATIONS = {spelling: op for op, spelling in COMPARISONS.items()} | {
     "≥": "ge",
     "⩾": "ge",
 }
-_KEYWORDS = (
-    "title, use, integer, real, vector, function, index, let, draw, noise, assume, claim, drop or expect"
-)
+_KEYWORDS = "title, use, integer, real, vector, function, index, let, draw, noise, assume, claim, drop, expect, note or effort"
 
 
 @dataclass(frozen=True)
@@ -143,6 +141,17 @@ class _Builder(lark.visitors.Transformer_NonRecursive[lark.Token, list[Line]]):
 
     def expect(self, label: lark.Token, verdict: lark.Token) -> list[Line]:
         return [Line("expect", plain_name(label), self.at(label), body=self.name(verdict))]
+
+    def note(self, label: lark.Token, topic: lark.Token | None, *pieces: lark.Token) -> list[Line]:
+        words = Expr("text", name=" ".join(piece[1:-1] for piece in pieces))
+        about = self.name(topic) if topic else Expr("name", name="remark")
+        return [Line("note", plain_name(label), self.at(label), (about,), body=words)]
+
+    def effort(self, top: lark.Token, _over: lark.Token | None, bottom: lark.Token | None) -> list[Line]:
+        share, whole = self.number(top).value, self.number(bottom).value if bottom else 1
+        if not whole or not 1 / limits.EFFORT <= share / whole <= limits.EFFORT:
+            raise InputError(f"`effort` lies between 1/{limits.EFFORT} and {limits.EFFORT}", self.at(top))
+        return [Line("effort", "", self.at(top), body=Expr("number", value=share / whole))]
 
     def head(self, name: lark.Token, indices: Any, parameters: Any = None) -> Line:
         return Line("", plain_name(name), self.at(name), indices or (), parameters or ())

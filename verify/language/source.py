@@ -1,5 +1,6 @@
 """Finding and reading files, and merging what `use` takes in."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from pathlib import Path
@@ -9,6 +10,7 @@ from verify.errors import InputError, Place
 from verify.language.parse import Line, parse
 
 VERDICTS = ("proved", "refuted", "undefined", "vacuous", "open")
+TOPICS = ("place", "repair", "consequence", "remark")
 
 
 def bundled_folder() -> Path:
@@ -29,12 +31,13 @@ def find(name: str, folder: Path) -> Path | None:
     return None
 
 
-def read(path: Path, place: Place | None = None) -> str:
+def read(path: Path | None, place: Place | None = None) -> str:
+    """The text of a file, or of standard input."""
     try:
-        with path.open(encoding="utf-8-sig") as file:
+        with open(path or 0, encoding="utf-8-sig", closefd=path is not None) as file:
             return file.read(limits.FILE_BYTES + 1)
     except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8", place) from None
+        raise InputError(f"{path or 'standard input'} is not UTF-8 text; save it as UTF-8", place) from None
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}", place) from None
 
@@ -81,6 +84,10 @@ class Source:
             (line.name for layer in self.layers[::-1] for line in layer if line.keyword == "title"), ""
         )
 
+    def effort(self) -> float:
+        """What the last file asks for. Like `expect`, it is not passed on."""
+        return next((float(line.body.value) for line in self.layers[-1] if line.keyword == "effort"), 1.0)
+
     def assertions(self) -> dict[str, Line]:
         """Hypotheses and claims by name. One that replaces another takes its place in the order."""
         found: dict[str, Line] = {}
@@ -101,16 +108,30 @@ class Source:
                     found[line.name] = line
         return found
 
-    def expected(self, claims: list[str]) -> dict[str, str]:
-        """The verdicts that the last file expects."""
-        found: dict[str, str] = {}
+    def notes(self, claims: list[str]) -> dict[str, dict[str, str]]:
+        """What the last file says of each claim, by topic."""
+        found: dict[str, dict[str, str]] = {}
+        for line in self._about_claims("note", claims):
+            (topic,) = line.indices
+            if topic.name not in TOPICS:
+                raise InputError(f"a note's topic is one of {', '.join(TOPICS)}", topic.place)
+            said = found.setdefault(line.name, {})
+            said[topic.name] = f"{said.get(topic.name, '')} {line.body.name}".strip()
+        return found
+
+    def _about_claims(self, keyword: str, claims: list[str]) -> Iterator[Line]:
         for line in self.layers[-1]:
-            if line.keyword != "expect":
-                continue
-            if line.name not in claims:
+            if line.keyword == keyword and line.name not in claims:
                 raise InputError(
                     f"no claim is called `{line.name}`{suggestion(line.name, claims)}", line.place
                 )
+            if line.keyword == keyword:
+                yield line
+
+    def expected(self, claims: list[str]) -> dict[str, str]:
+        """The verdicts that the last file expects."""
+        found: dict[str, str] = {}
+        for line in self._about_claims("expect", claims):
             if line.body.name not in VERDICTS:
                 raise InputError(f"a verdict is one of {', '.join(VERDICTS)}", line.body.place)
             if found.setdefault(line.name, line.body.name) != line.body.name:

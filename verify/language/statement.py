@@ -58,6 +58,10 @@ class Statement:
     hypotheses: Mapping[str, Formula]
     claims: Mapping[str, Formula]
     expected: Mapping[str, str]
+    # Multiplies the work that the search may do.
+    effort: float
+    # For each claim, what its `note` lines say by topic.
+    notes: Mapping[str, Mapping[str, str]]
     timeline: Timeline
 
     def fixed(self, rules: Iterable[Rule] = (), noise: Iterable[Rule] = ()) -> "Statement":

@@ -1,0 +1,1 @@
+"""Deciding claims: which methods run, in what order, and on which processes."""

@@ -1,0 +1,171 @@
+"""The search over structures: which to climb next, and saving the best so that it can be resumed."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from itertools import islice
+from pathlib import Path
+from random import Random
+
+from verify import files
+from verify.check.workers import Plan, Task
+from verify.errors import InputError
+from verify.instance.evidence import Evidence
+from verify.language import text
+from verify.language.statement import Statement
+from verify.options import Options
+from verify.results import Search
+from verify.search.explore import Lead, explore
+from verify.search.landscape import BROKEN
+from verify.search.shrink import instance_at, witness
+from verify.search.structure import Choices, Structure
+
+FORMAT = 1
+# The work of a campaign on a claim about a run, and on any other.
+RUN_WORK = 14_000_000
+FACT_WORK = 1_500_000
+_CLIMB = 700_000
+_ROUND = 4
+_KEPT = 40
+_FAILED_WITNESSES = 4
+
+
+@dataclass
+class Campaign:
+    statement: Statement
+    options: Options
+    # Where it is saved after each round.
+    path: Path | None = None
+    leads: list[Lead] = field(default_factory=list)
+    rounds: int = 0
+
+    def __post_init__(self) -> None:
+        self.choices = Choices(self.statement)
+        self.tried: list[Lead] = []
+
+    @staticmethod
+    def of(statement: Statement, options: Options) -> "Campaign":
+        """The campaign on a focused statement, as it was saved if `options` say to resume."""
+        if options.out is None:
+            return Campaign(statement, options)
+        (claim,) = statement.claims
+        name = f"{files.slug(Path(statement.name).name)}.{files.slug(claim)}.{files.digest(text.statement(statement))}"
+        campaign = Campaign(statement, options, options.out / "campaigns" / f"{name}.json")
+        assert campaign.path
+        if options.resume and (saved := files.own(campaign.path)).exists():
+            campaign._restore(saved)
+        return campaign
+
+    @property
+    def work(self) -> int:
+        return int(self.options.effort * (RUN_WORK if self.choices.horizons else FACT_WORK))
+
+    def hunt(self, work: int, starts: Sequence[Lead] = ()) -> Plan[Lead | None]:
+        """Climb until a point seems to break the claim, and return it, or until `work` is spent."""
+        spent, queue = 0, list(starts)
+        while spent < work:
+            random = Random(f"{self.options.seed} {self.rounds}")
+            queue += islice(self._proposals(random), max(_ROUND - len(queue), 0))
+            batch, queue = queue[:_ROUND], queue[_ROUND:]
+            # Long campaigns can afford larger instances.
+            limit = int(_CLIMB * max(self.options.effort, 1) ** 0.5)
+            tasks = [
+                Task(
+                    explore,
+                    (self.statement, start, random.getrandbits(32)),
+                    limit,
+                    "searching",
+                    0.3 + 0.7 * spent / work,
+                    0.7,
+                )
+                for start in batch
+            ]
+            found = [lead for lead in (yield tasks) if lead]
+            self.rounds += 1
+            self._keep(found)
+            if self.leads and self.leads[0].score > BROKEN:
+                return self.leads[0]
+            if len(found) < len(tasks):
+                return None
+            spent += sum(lead.work for lead in found)
+        return None
+
+    def refute(self, starts: Sequence[Lead] = (), work: int | None = None) -> Plan[Evidence | None]:
+        """A certified witness, or else the certified instance with the highest ratio."""
+        work, begun = work or self.work, len(self.tried)
+        for _ in range(_FAILED_WITNESSES):
+            lead = yield from self.hunt(work - sum(lead.work for lead in self.tried[begun:]), starts)
+            if lead is None:
+                break
+            (found,) = yield [Task(witness, (self.statement, lead), 0, "shrinking a witness", 0.95)]
+            if found and found.verdict == "refuted":
+                return found
+            self.leads, starts = [other for other in self.leads if other is not lead], ()
+        tasks = [
+            Task(instance_at, (self.statement, lead), 0, "certifying", 0.98) for lead in self._finalists()
+        ]
+        instances = [
+            found
+            for found in ((yield tasks) if tasks else ())
+            if found and found.verdict in ("proved", "refuted")
+        ]
+        return max(instances, key=lambda found: (found.verdict == "refuted", found.ratio or 0), default=None)
+
+    def summary(self) -> Search | None:
+        reached = [lead for lead in self.tried if lead.score >= -1]
+        if not reached:
+            return None
+        names = dict.fromkeys(name for lead in reached for name in lead.sizes)
+        values = {name: [lead.sizes[name] for lead in reached if name in lead.sizes] for name in names}
+        families, noises = (
+            {getattr(lead.structure, part) for lead in reached} for part in ("family", "noise")
+        )
+        return Search(
+            len(reached),
+            {name: (min(seen), max(seen)) for name, seen in values.items()},
+            tuple(
+                family
+                for family in self.choices.families
+                if family in families and len(self.choices.families) > 1
+            ),
+            tuple(noise for noise in self.choices.noises if noise in noises and len(self.choices.noises) > 1),
+        )
+
+    def _finalists(self) -> list[Lead]:
+        """The best lead, and a small one nearly as good in case that is too large to certify."""
+        leads = [lead for lead in self.leads if -1 < lead.score <= BROKEN]
+        smallest = min(leads[:8], key=lambda lead: sum(lead.sizes.values()), default=None)
+        return leads[:1] + [lead for lead in leads[1:8] if lead is smallest]
+
+    def _proposals(self, random: Random) -> Iterator[Lead]:
+        choices = self.choices
+        opening = list(choices.opening())
+        yield from map(Lead, opening[self.rounds * (_ROUND - 1) :][: _ROUND - 1])
+        # A tight instance says nothing about where a false one is.
+        leads = [lead for lead in self.leads if -1 < lead.score < -1e-4] or self.leads
+        while True:
+            if leads and random.random() < 0.55:
+                parent = leads[min(int(random.expovariate(0.5)), len(leads) - 1)]
+                yield replace(parent, structure=choices.near(random, parent.structure))
+            else:
+                yield Lead(choices.varied(random))
+
+    def _keep(self, found: list[Lead]) -> None:
+        self.tried += found
+        best: dict[object, Lead] = {}
+        for lead in sorted((*self.leads, *found), key=lambda lead: -lead.score):
+            if lead.sizes or lead.point:
+                best.setdefault((tuple(lead.sizes.items()), lead.structure.family), lead)
+        self.leads = list(best.values())[:_KEPT]
+        if self.path:
+            saved = {"format": FORMAT, "rounds": self.rounds, "leads": [asdict(lead) for lead in self.leads]}
+            files.save(self.path, json.dumps(saved))
+
+    def _restore(self, path: Path) -> None:
+        saved = json.loads(path.read_text(encoding="utf-8"))
+        if saved["format"] != FORMAT:
+            raise InputError(f"{path} was saved by a later release; run without --resume to start again")
+        self.rounds = saved["rounds"]
+        for lead in saved["leads"]:
+            wishes = tuple(map(tuple, lead["structure"].pop("wishes")))
+            self.leads.append(Lead(**lead | {"structure": Structure(wishes, **lead["structure"])}))

@@ -1,0 +1,80 @@
+"""The plan for one claim: judge it if it is an instance, else try to prove it, then try to break it."""
+
+from dataclasses import replace
+
+from verify.check import methods
+from verify.check.workers import Plan, Task
+from verify.instance.evidence import Evidence
+from verify.language.statement import Statement
+from verify.language.tree import walk
+from verify.options import Options
+from verify.results import Result
+
+_INSTANCE_WORK = 60_000_000
+_PROOF_WORK = 20_000_000
+_SIMULATOR_WORK = 1_000_000
+_OUT_OF_TIME = "the budget ran out"
+
+
+def decide(statement: Statement, options: Options, *, thorough: bool = True) -> Plan[Result]:
+    """`statement` is focused on one claim. If not `thorough`, only the verdict is wanted, and no tables."""
+    result = yield from _decide(
+        statement, replace(options, effort=options.effort * statement.effort), thorough
+    )
+    if result.verdict != "refuted" or result.evidence is None:
+        return result
+    task = Task(
+        methods.simulated, (result.evidence,), _SIMULATOR_WORK, "confirming the witness", 0.99, local=True
+    )
+    (confirmed,) = yield [task]
+    if confirmed is False:
+        reason = "certified arithmetic breaks the claim at an instance where the mpmath simulator does not"
+        return replace(result, verdict="open", reason=reason, evidence=None, best=result.evidence)
+    return replace(result, confirmed=bool(confirmed))
+
+
+def _decide(statement: Statement, options: Options, thorough: bool) -> Plan[Result]:
+    (claim,) = statement.claims.values()
+    (judged,) = yield [
+        Task(
+            methods.as_instance, (statement, options), options.work(_INSTANCE_WORK), "evaluating", local=True
+        )
+    ]
+    if judged is None:
+        return methods.result(statement, "open", _OUT_OF_TIME)
+    found, unfixed = judged
+    direct = _from_instance(statement, found)
+    is_rate = any(part.op in ("O", "Otilde") for part in walk(claim.tree))
+    free = unfixed or bool(free_symbols(statement))
+    if direct.verdict in ("proved", "vacuous") or not (free or direct.verdict == "open"):
+        return direct
+    if not free and statement.is_random(claim.tree) and not is_rate:
+        return direct
+
+    (proof,) = yield [
+        Task(methods.by_proof, (statement, options.seed), options.work(_PROOF_WORK), "proving", 0.02, 0.6)
+    ]
+    proof = proof or methods.result(statement, "open", _OUT_OF_TIME)
+    if proof.verdict in ("proved", "refuted", "vacuous") or is_rate:
+        return proof
+    if not free:
+        return direct
+    # The search brings numpy with it, which an instance or a proved fact should not wait for.
+    from verify.check.hunt import hunt
+
+    result = yield from hunt(statement, options, proof, thorough)
+    return direct if result.verdict == "open" and direct.verdict != "open" else result
+
+
+def _from_instance(statement: Statement, found: Evidence) -> Result:
+    method = " and ".join(found.engines) or "exact evaluation"
+    used = (found.hypothesis,) if found.hypothesis else ()
+    kept = None if found.verdict in ("open", "vacuous") else found
+    return methods.result(statement, found.verdict, found.reason, method=method, used=used, evidence=kept)
+
+
+def free_symbols(statement: Statement) -> list[str]:
+    """The symbols with no rule, but for `d` and for minimisers, which an instance may leave unset."""
+    parts = [part for hypothesis in statement.hypotheses.values() for part in walk(hypothesis.tree)]
+    unset = {"d", *(part.args[0].name for part in parts if part.op == "minimizer")}
+    return [name for name in statement.symbols if name not in statement.rules and name not in unset]

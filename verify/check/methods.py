@@ -1,0 +1,223 @@
+"""The methods that a claim goes through. Each is a task: a pure function from plain data to plain data."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from typing import TYPE_CHECKING
+
+from gmpy2 import mpq
+
+from verify.effort import Effort, OutOfTime
+from verify.engines.choose import Engines
+from verify.errors import TooMuchWork, Undecided
+from verify.instance.evidence import Evidence, certify, evidence
+from verify.instance.judge import Judgement, judge
+from verify.language import text
+from verify.language.load import loads
+from verify.language.statement import Statement
+from verify.options import Options
+from verify.results import CertifiedCase, CornerCase, Result, SideFact
+
+if TYPE_CHECKING:
+    from verify.search.explore import Lead
+
+# The work allowed for judging one small instance.
+_SMALL = 250_000
+_CANDIDATE = 5_000_000
+_COMPLETIONS = 12
+
+
+def result(statement: Statement, verdict: str, reason: str, **details: object) -> Result:
+    (claim,) = statement.claims
+    return Result(statement.name, claim, verdict, reason, **details)  # type: ignore[arg-type]
+
+
+def as_instance(statement: Statement, options: Options, effort: Effort) -> tuple[Evidence, bool]:
+    """The statement judged as it stands, and whether that met something that is not fixed."""
+    engines = Engines(None if options.exact else options.digits, options.jobs, options.max_paths)
+    judgement = judge(statement, effort, engines)
+    return replace(evidence(judgement), source=text.statement(statement)), judgement.unfixed is not None
+
+
+def by_proof(statement: Statement, seed: int, effort: Effort) -> Result:
+    from verify import prover
+
+    finding = prover.prove(statement, effort, lambda candidate: _completed(candidate, effort), seed)
+    found = None
+    if finding.witness is not None and finding.judgement is None:
+        found = Evidence(text.statement(finding.witness), finding.verdict, finding.reason)
+    elif finding.witness is not None:
+        found = certify(finding.witness, effort.allowance(4 * _CANDIDATE))
+        if found.verdict != finding.verdict:
+            return result(statement, "open", f"a witness did not replay: {found.reason}")
+    constant = None if finding.constant is None else str(finding.constant)
+    reason = found.reason if found else finding.reason
+    return result(
+        statement,
+        finding.verdict,
+        reason,
+        method=finding.method or None,
+        used=tuple(finding.used),
+        constant=constant,
+        evidence=found,
+    )
+
+
+def _completed(candidate: Statement, effort: Effort) -> tuple[Statement, Judgement]:
+    """`candidate` with its remaining symbols filled in, so as to break the claim if a few tries can."""
+    best = candidate, judge(candidate, effort.allowance(_CANDIDATE))
+    if best[1].verdict == "vacuous" or not (best[1].unfixed or _has_free_symbols(candidate)):
+        return best
+    from verify.search.corners import corners
+
+    rank = {"refuted": 3, "undefined": 2, "proved": 1}
+    tried = []
+    with suppress(TooMuchWork):
+        for corner in islice(
+            corners(candidate, effort.allowance(_SMALL), "completion", each=3), _COMPLETIONS
+        ):
+            tried.append((corner.instance, judge(corner.instance, effort.allowance(_CANDIDATE // 10))))
+            if tried[-1][1].verdict == "refuted" or (
+                tried[-1][1].verdict != "vacuous" and best[1].verdict != "open"
+            ):
+                break
+    return max(tried, key=lambda pair: rank.get(pair[1].verdict, 0), default=best)
+
+
+def _has_free_symbols(statement: Statement) -> bool:
+    return any(name not in statement.rules for name in statement.symbols if name != "d")
+
+
+def side_facts(statement: Statement, effort: Effort) -> tuple[tuple[SideFact, ...], Evidence | None]:
+    """The conditions under which the claim is defined, and a point where one of them fails."""
+    from verify import prover
+
+    facts, undefined = [], None
+    for fact in prover.side_conditions(statement, effort):
+        verdict = fact.verdict
+        for candidate in fact.candidates if undefined is None else ():
+            instance, judgement = _completed(candidate, effort)
+            if judgement.verdict in ("undefined", "refuted"):
+                undefined = certify(instance, effort.allowance(_CANDIDATE))
+                break
+        facts.append(SideFact(fact.condition, verdict, fact.method, tuple(fact.used)))
+    return tuple(facts), undefined
+
+
+def warnings(statement: Statement, effort: Effort) -> tuple[str, ...]:
+    from verify import prover
+
+    return tuple(prover.warnings(statement, effort))
+
+
+@dataclass
+class Survey:
+    """What the corner cases show."""
+
+    cases: list[CornerCase] = field(default_factory=list)
+    refuted: Evidence | None = None
+    undefined: Evidence | None = None
+    best: Evidence | None = None
+    # The corner to shrink or to climb from.
+    lead: "Lead | None" = None
+    # The statement at the constants of the highest corner of each size, with its ratio.
+    constants: dict[tuple[int, ...], tuple[float, Statement]] = field(default_factory=dict)
+    # Why instances were not judged, with how often.
+    obstacles: dict[str, int] = field(default_factory=dict)
+
+
+def survey(statement: Statement, wanted: int, seed: str, effort: Effort) -> Survey:
+    """Judge corner cases until `wanted` were admissible, one refutes the claim, or the effort is spent."""
+    from verify.search.corners import corners
+    from verify.search.explore import Lead
+    from verify.search.structure import Choices
+
+    found, choices, seen = Survey(), Choices(statement), set()
+    best: tuple[float, Statement] | None = None
+    with suppress(TooMuchWork, OutOfTime):
+        for corner in corners(statement, effort, seed):
+            source = text.statement(corner.instance)
+            if source in seen:
+                continue
+            seen.add(source)
+            own = effort.allowance(_SMALL)
+            judgement = judge(corner.instance, own)
+            verdict, ratio, structure = judgement.verdict, judgement.ratio, corner.structure
+            if verdict == "open":
+                found.obstacles[judgement.reason] = found.obstacles.get(judgement.reason, 0) + 1
+            elif verdict != "vacuous" and judgement.hypothesis is None:
+                family = structure.family if len(choices.families) > 1 else None
+                noise = structure.noise if len(choices.noises) > 1 else None
+                found.cases.append(CornerCase(corner.sizes, family, noise, corner.features, verdict, ratio))
+            if verdict in ("refuted", "undefined") and getattr(found, verdict) is None:
+                replayed = certify(corner.instance, effort.allowance(4 * _SMALL))
+                setattr(found, verdict, replayed if replayed.verdict == verdict else None)
+            if found.refuted or (verdict == "proved" and ratio is not None and (not best or ratio > best[0])):
+                best, found.lead = (
+                    (ratio or 0.0, corner.instance),
+                    Lead(structure, corner.point, sizes=corner.sizes),
+                )
+            if verdict == "proved" and ratio:
+                key = tuple(size for name, size in corner.sizes.items() if name != "d")
+                if ratio > found.constants.get(key, (0.0,))[0]:
+                    found.constants[key] = ratio, corner.constants
+            if found.refuted or len(found.cases) >= wanted:
+                break
+            effort.spend(min(own.spent, _SMALL) + 4000)
+    if best and not found.refuted:
+        found.best = certify(best[1], Effort(4 * _SMALL))
+    return found
+
+
+def worst_case(statement: Statement, effort: Effort) -> Result | None:
+    """The claim over all functions and dimensions, if its constants are fixed and its run is linear."""
+    from verify import worstcase
+
+    try:
+        case = worstcase.analyse(statement, effort)
+    except Undecided:
+        return None
+    instance = case.witness if case.verdict == "refuted" else case.extremal
+    found = None if instance is None else certify(instance, effort.allowance(_CANDIDATE))
+    if case.verdict == "refuted" and not (found and found.verdict == "refuted"):
+        return None
+    side = (
+        {"evidence": found}
+        if case.verdict == "refuted"
+        else {"best": found if found and found.verdict == "proved" else None}
+    )
+    reason = found.reason if found and case.verdict == "refuted" else case.reason
+    return result(
+        statement,
+        case.verdict,
+        reason,
+        method="performance estimation",
+        worst=case.worst,
+        certificate=case.certificate,
+        **side,
+    )
+
+
+def certified_case(statement: Statement, constants: Statement, found: Result) -> CertifiedCase:
+    added = [rule for name, rules in constants.rules.items() if name not in statement.rules for rule in rules]
+    return CertifiedCase(
+        {text.formula(rule.head): text.formula(rule.body) for rule in added}, found.verdict, found.worst
+    )
+
+
+def simulated(witness: Evidence, effort: Effort) -> bool | None:
+    """Whether the mpmath simulator breaks the claim too. None if it cannot reach the witness, or cannot tell."""
+    from verify.engines.simulator import Simulator
+    from verify.language.tree import COMPARISONS, walk
+
+    statement = loads(witness.source)
+    (claim,) = statement.claims.values()
+    simulator = Simulator(statement, effort=effort)
+    with suppress(Undecided, ArithmeticError, RecursionError):
+        if not simulator.value(claim.tree):
+            return True
+        # It reads sides within 1e-60 of each other as equal, so only a clear gap is a disagreement.
+        if witness.lhs and witness.rhs and sum(part.op in COMPARISONS for part in walk(claim.tree)):
+            gap = abs(mpq(witness.lhs[0]) - mpq(witness.rhs[0]))
+            return False if gap > mpq(1, 10**30) * (1 + abs(mpq(witness.lhs[0]))) else None
+    return None

@@ -1,0 +1,181 @@
+"""Which hypotheses a claim needs, and how far each of its constants can move."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from fractions import Fraction
+
+from verify.check.campaign import Campaign
+from verify.check.claim import decide
+from verify.check.workers import Plan, Task
+from verify.language import text
+from verify.language.statement import Formula, Statement, Symbol
+from verify.language.tree import COMPARISONS, LAWS, PROPERTIES, Expr, Kind, number, walk
+from verify.options import Options
+from verify.results import Probe, Result
+from verify.search.explore import Lead
+from verify.search.rounding import simplest
+from verify.search.shrink import witness
+
+# A constant is moved by at most this factor, and its edge is found to within this one.
+REACH = 100
+_PRECISION = 1.04
+_STEPS = 8
+
+
+@dataclass(frozen=True)
+class _Constant:
+    # The name of the rule, hypothesis or claim that holds it, that one's formula, and the number in it.
+    owner: str
+    formula: Expr
+    literal: Expr
+    value: Fraction
+
+
+def plans(statement: Statement, options: Options, result: Result) -> Iterator[tuple[str, Plan[Probe]]]:
+    """`statement` is focused on one claim, and `result` is its verdict as it stands."""
+    options = replace(options, out=None, resume=False)
+    for name in statement.hypotheses:
+        yield f"without {name}", _without(statement, name, options, result)
+    for constant in _constants(statement):
+        yield f"{constant.value} in {constant.owner}", _moved(statement, constant, options)
+
+
+def _without(statement: Statement, name: str, options: Options, whole: Result) -> Plan[Probe]:
+    weaker = replace(
+        statement, hypotheses={other: h for other, h in statement.hypotheses.items() if other != name}
+    )
+    # A claim that has a proof is algebra, where a short search does.
+    effort = options.effort * (0.1 if whole.verdict == "proved" else 1)
+    result = yield from decide(weaker, replace(options, effort=effort), thorough=False)
+    found = result.evidence if result.witness else None
+    return Probe(result.claim, name, result.verdict, evidence=found, ratio=result.ratio)
+
+
+def _moved(statement: Statement, constant: _Constant, options: Options) -> Plan[Probe]:
+    """Let the search move the constant too. If that breaks the claim, bisect back towards its own value."""
+    (claim,) = statement.claims
+    marked = _swapped(
+        constant.formula, constant.literal, Expr("var", name=f"«{text.fraction(constant.value)}»")
+    )
+    probe = Probe(claim, f"{constant.owner}: {text.assertion(marked)}", "open", constant.value)
+    loose, name = _with_free_constant(statement, constant)
+    campaign = Campaign(loose, options)
+    lead = yield from campaign.hunt(campaign.work)
+    if lead is None:
+        return probe
+    safe, broken = (
+        float(constant.value),
+        float(constant.value) * (REACH if lead.point[name] > -0.7 else 1 / REACH),
+    )
+    found: list[tuple[Fraction, Lead]] = []
+    # The search says only on which side the witness lies, so both ends are tried before bisecting.
+    for value in (broken, safe * safe / broken):
+        if not found:
+            found, broken = (
+                (yield from _broken_at(statement, constant, value, [lead], options, campaign.work // 6)),
+                value,
+            )
+    for _ in range(_STEPS):
+        if not found or max(safe / broken, broken / safe) < _PRECISION:
+            break
+        middle = (safe * broken) ** 0.5
+        nearer = yield from _broken_at(
+            statement, constant, middle, [found[-1][1]], options, campaign.work // 10
+        )
+        found += nearer
+        safe, broken = (safe, float(nearer[0][0])) if nearer else (middle, broken)
+    for value, at in reversed(found):
+        (certified,) = yield [
+            Task(witness, (_with(statement, constant, number(value)), at), 0, "certifying", 0.99)
+        ]
+        if certified and certified.verdict == "refuted":
+            return replace(
+                probe, verdict="refuted", breaks_at=value, evidence=certified, ratio=certified.ratio
+            )
+    return probe
+
+
+def _broken_at(
+    statement: Statement, constant: _Constant, near: float, starts: list[Lead], options: Options, work: int
+) -> Plan[list[tuple[Fraction, Lead]]]:
+    value = simplest(near, min(near * 0.05, abs(near - float(constant.value)) * 0.2))
+    campaign = Campaign(
+        _with(statement, constant, number(value)), options, leads=[replace(starts[0], score=-0.5)], rounds=100
+    )
+    lead = yield from campaign.hunt(work, starts)
+    return [(value, lead)] if lead else []
+
+
+def _with_free_constant(statement: Statement, constant: _Constant) -> tuple[Statement, str]:
+    name = "constant"
+    while name in statement.symbols or name in statement.rules:
+        name += "_"
+    ref = Expr("ref", name=name)
+    links = [(number(constant.value / REACH), ref), (ref, number(constant.value * REACH))]
+    reach = Expr("chain", tuple(Expr("le", link, kind=Kind.TRUTH) for link in links), kind=Kind.TRUTH)
+    loose = _with(statement, constant, ref)
+    symbols = {name: Symbol(name, "real"), **loose.symbols}
+    return replace(loose, symbols=symbols, hypotheses={name: Formula(name, reach), **loose.hypotheses}), name
+
+
+def _with(statement: Statement, constant: _Constant, value: Expr) -> Statement:
+    def swap(tree: Expr) -> Expr:
+        return _swapped(tree, constant.literal, value) if tree is constant.formula else tree
+
+    return replace(
+        statement,
+        rules={
+            name: tuple(r if r.body is not constant.formula else replace(r, body=swap(r.body)) for r in rules)
+            for name, rules in statement.rules.items()
+        },
+        hypotheses={name: replace(h, tree=swap(h.tree)) for name, h in statement.hypotheses.items()},
+        claims={name: replace(c, tree=swap(c.tree)) for name, c in statement.claims.items()},
+    )
+
+
+def _swapped(tree: Expr, old: Expr, new: Expr) -> Expr:
+    if tree.place == old.place and tree == old:
+        return new
+    return replace(tree, args=tuple([_swapped(arg, old, new) for arg in tree.args]))
+
+
+def _constants(statement: Statement) -> Iterator[_Constant]:
+    """The numbers in the claim, in the caps on real symbols, and in the definitions that only those read."""
+    (claim,) = statement.claims.values()
+    reals = {name for name, symbol in statement.symbols.items() if symbol.sort == "real"}
+    caps = [
+        h
+        for h in statement.hypotheses.values()
+        if reals & statement.reach(h.tree) and any(part.op in COMPARISONS for part in walk(h.tree))
+    ]
+    steps = [
+        rule.head
+        for rules in statement.rules.values()
+        for rule in rules
+        if rule.is_draw or any(slot.variable and slot.offset for slot in rule.pattern)
+    ]
+    named = (
+        statement.reach(claim.tree, *(h.tree for h in caps))
+        - statement.reach(*steps)
+        - statement.symbols.keys()
+    )
+    formulas = [(claim.name, claim.tree)]
+    formulas += [
+        (name, rule.body) for name, rules in statement.rules.items() if name in named for rule in rules
+    ]
+    for owner, formula in (*formulas, *((h.name, h.tree) for h in caps)):
+        for literal in {(part.place, part): part for part in _literals(formula)}.values():
+            value = literal.value if literal.op == "number" else literal.args[0].value / literal.args[1].value
+            yield _Constant(owner, formula, literal, value)
+
+
+def _literals(tree: Expr) -> Iterator[Expr]:
+    """The positive numbers and fractions in `tree`, but for indices, limits, exponents and the 1 of `1/x`."""
+    is_fraction = tree.op == "div" and all(arg.op == "number" and arg.value for arg in tree.args)
+    if is_fraction or (tree.op == "number" and tree.value > 0):
+        yield tree
+    elif tree.op == "div" and tree.args[0] == number(1):
+        yield from _literals(tree.args[1])
+    elif tree.op not in ("ref", "range", "mod", *LAWS, *PROPERTIES):
+        for arg in tree.args[: 1 if tree.op in ("pow", "component", "expect", "top") else None]:
+            yield from _literals(arg)

@@ -1,0 +1,233 @@
+"""The `verify` command. Whatever is slow to import is imported inside the command that needs it."""
+
+import os
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from verify import __version__
+from verify.errors import InputError
+
+if TYPE_CHECKING:
+    from verify.api import Theorem
+
+app = typer.Typer(
+    help="Check convergence theorems of stochastic and federated optimisation.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+_TARGET = "A .thm file, a folder, - for standard input, or a bundled name such as scaffold."
+Claim = Annotated[str | None, typer.Option(metavar="NAME", help="Only the claim with this name.")]
+Settings = Annotated[
+    list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Fix a declared symbol or d.")
+]
+Budget = Annotated[float | None, typer.Option(metavar="SECONDS", help="Cap the time for each claim.")]
+Effort = Annotated[float, typer.Option(metavar="FACTOR", help="Multiply the work that the search may do.")]
+Seed = Annotated[int, typer.Option(metavar="N", help="The seed of the search.")]
+Jobs = Annotated[int | None, typer.Option(metavar="N", help="How many cores to use.  [default: all]")]
+Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
+Out = Annotated[Path, typer.Option(metavar="DIR", help="Where reports and witnesses go.")]
+Json = Annotated[bool, typer.Option("--json", help="Print the results as JSON, and nothing else.")]
+
+
+def _version(wanted: bool) -> None:
+    if wanted:
+        print(f"boundcheck {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[bool, typer.Option("--version", callback=_version, help="Show the version.")] = False,
+) -> None:
+    pass
+
+
+@app.command()
+def check(
+    targets: Annotated[
+        list[str] | None, typer.Argument(metavar="[TARGET]...", help=f"{_TARGET} None: all that is bundled.")
+    ] = None,
+    claim: Claim = None,
+    settings: Settings = None,
+    exact: Annotated[bool, typer.Option("--exact", help="Keep rational values exact.")] = False,
+    digits: Annotated[
+        int | None, typer.Option(metavar="N", help="Certify this many digits.  [default: 9]")
+    ] = None,
+    budget: Budget = None,
+    effort: Effort = 1.0,
+    max_paths: Annotated[int, typer.Option(metavar="N", help="The most paths to enumerate.")] = 10**9,
+    seed: Seed = 0,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+    resume: Annotated[bool, typer.Option("--resume", help="Go on from the search saved in --out.")] = False,
+    out: Out = Path("reports"),
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Exit with status 1 on an open claim too.")
+    ] = False,
+    json: Json = False,
+) -> None:
+    """Prove, refute or test each claim, and write a report."""
+    if exact and digits is not None:
+        raise InputError("give --exact or --digits, not both")
+    certificates = [target for target in targets or () if target.endswith(".json")]
+    if certificates:
+        _check_certificates(certificates, len(targets or ()), json)
+        return
+    choices = {
+        "exact": exact,
+        "digits": 9 if digits is None else digits,
+        "max_paths": max_paths,
+        "resume": resume,
+    }
+    choices |= {
+        "budget": budget,
+        "effort": effort,
+        "seed": seed,
+        "jobs": jobs,
+        "scheduler": scheduler,
+        "out": out,
+    }
+    _run(targets or [], claim, settings or [], choices, json, strict, probing=False)
+
+
+@app.command()
+def probe(
+    target: Annotated[str, typer.Argument(metavar="TARGET", help=_TARGET)],
+    claim: Claim = None,
+    settings: Settings = None,
+    budget: Budget = None,
+    effort: Effort = 1.0,
+    seed: Seed = 0,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+    out: Out = Path("reports"),
+    json: Json = False,
+) -> None:
+    """Find which hypotheses are needed, and how far each constant can move."""
+    choices = {
+        "budget": budget,
+        "effort": effort,
+        "seed": seed,
+        "jobs": jobs,
+        "scheduler": scheduler,
+        "out": out,
+    }
+    _run([target], claim, settings or [], choices, json, False, probing=True)
+
+
+@app.command()
+def show(
+    target: Annotated[
+        str | None, typer.Argument(metavar="[TARGET]", help=f"{_TARGET} None: list what is bundled.")
+    ] = None,
+    settings: Settings = None,
+) -> None:
+    """Read a statement back as the tool understood it."""
+    from verify.report import terminal
+
+    theorems = [
+        t for group in _groups([target] if target else [], settings or [], None).values() for t in group
+    ]
+    if target:
+        heading = "# {}\n" if len(theorems) > 1 else ""
+        print(
+            "\n\n".join(
+                terminal.plain(heading.format(t.name)) + terminal.statement(t.statement) for t in theorems
+            )
+        )
+        return
+    width = max(len(theorem.name) for theorem in theorems)
+    for theorem in theorems:
+        print(f"{theorem.name:<{width}}  {theorem.statement.title}")
+
+
+def _groups(names: list[str], settings: list[str], out: Path | None) -> "dict[str, list[Theorem]]":
+    from verify import api, files, targets
+    from verify.language.source import read
+
+    groups: dict[str, list[Theorem]] = {}
+    for name in dict.fromkeys(names):
+        if name == "-":
+            group, name = [api.parse(read(None), name="stdin")], "stdin"
+        else:
+            target = targets.resolve(name, out)
+            group, name = api.theorems(target), files.slug(target.name)
+        while name.lower() in map(str.lower, groups):
+            name += "_"
+        groups[name] = group
+    if not names:
+        groups = {target.name: api.theorems(target) for target in targets.everything_bundled()}
+    return api.with_settings(groups, settings)
+
+
+def _run(
+    names: list[str],
+    claim: str | None,
+    settings: list[str],
+    choices: dict[str, Any],
+    json: bool,
+    strict: bool,
+    *,
+    probing: bool,
+) -> None:
+    from verify import api, limits
+    from verify.options import Options
+    from verify.report import data, terminal
+
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    options = Options(
+        **choices | {"jobs": min(cores, limits.JOBS) if choices["jobs"] is None else choices["jobs"]}
+    )
+    groups = _groups(names, settings, options.out)
+    with terminal.progress() as progress:
+        reports = api.check(groups, options, claim, progress, probing=probing)
+    statements = [checked for report in reports for checked in report.statements]
+    # The verdicts come out first, so that they are not lost if a report cannot be written.
+    if json:
+        sys.stdout.write(data.dumps(statements, options))
+    else:
+        terminal.results(statements, options)
+    for report in reports:
+        written = api.write(report)
+        if not json:
+            print(terminal.plain(f"Report: {', '.join(map(str, written))}"))
+    raise typer.Exit(int(any(result.fails(strict) for checked in statements for result in checked.results)))
+
+
+def _check_certificates(names: list[str], targets: int, json: bool) -> None:
+    from verify.report import data, terminal
+    from verify.worstcase import check_certificate
+
+    if len(names) < targets:
+        raise InputError("check certificates and statements in separate runs")
+    findings = {}
+    for name in names:
+        try:
+            findings[name] = check_certificate(Path(name).read_text(encoding="utf-8-sig"))
+        except (OSError, UnicodeDecodeError, InputError) as error:
+            raise InputError(f"{name}: {getattr(error, 'strerror', None) or error}") from None
+    print(
+        data.certificates(findings)
+        if json
+        else terminal.plain("\n".join(f"{n}: {f}" for n, f in findings.items()))
+    )
+
+
+def main() -> None:
+    # The matrices are small, and the cores are better spent on whole tasks.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    try:
+        app()
+    except InputError as error:
+        from verify.report.terminal import plain
+
+        print(f"error: {plain(error)}", file=sys.stderr)
+        sys.exit(2)

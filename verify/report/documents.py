@@ -1,0 +1,8 @@
+"""The report as documents."""
+
+from verify.results import Report
+
+
+def render(report: Report) -> dict[str, str]:
+    """The text of each document, by the suffix of its file."""
+    return {}

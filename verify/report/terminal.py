@@ -1,0 +1,143 @@
+"""Results in the terminal. Users' text is printed as text: no markup, and no control characters."""
+
+import re
+import shlex
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from verify.language import text
+from verify.language.statement import Statement
+from verify.options import Options
+from verify.report.digits import bounds, readable
+from verify.results import SEVERITY, Checked, Probe, Result
+
+if TYPE_CHECKING:
+    from verify.check.workers import Progress
+
+_COLOURS = {
+    "refuted": "red",
+    "undefined": "magenta",
+    "vacuous": "magenta",
+    "open": "yellow",
+    "proved": "green",
+}
+_QUIET_SECONDS = 1.0
+
+
+def plain(words: object) -> str:
+    return re.sub(
+        r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]", "\ufffd", str(words)
+    )
+
+
+def results(statements: Sequence[Checked], options: Options) -> None:
+    from rich.console import Console
+    from rich.text import Text
+
+    console = Console(highlight=False, soft_wrap=True)
+    for checked in statements:
+        title = checked.statement.title
+        console.print(
+            Text.assemble((plain(checked.statement.name), "bold"), f": {plain(title)}" if title else "")
+        )
+        for result in checked.results:
+            verdict = (f"{result.verdict:<9}", f"bold {_COLOURS[result.verdict]}")
+            console.print(
+                Text.assemble("  ", verdict, " ", (plain(result.claim), "bold"), f": {plain(result.reason)}")
+            )
+            probes = [
+                line for probe in checked.probes if probe.claim == result.claim for line in _probe(probe)
+            ]
+            for line in (*details(result, options), *probes):
+                console.print(Text(" " * 12 + plain(line)))
+        for warning in checked.warnings:
+            console.print(Text.assemble("  ", ("warning  ", "yellow"), " ", plain(warning)))
+    verdicts = [result.verdict for checked in statements for result in checked.results]
+    console.print(Text(", ".join(f"{verdicts.count(v)} {v}" for v in SEVERITY if v in verdicts) + "."))
+
+
+def details(result: Result, options: Options) -> Iterator[str]:
+    digits = None if options.exact else options.digits
+    if result.lhs and result.rhs:
+        ratio = (
+            f", ratio {result.evidence.ratio:.6g}"
+            if result.evidence and result.evidence.ratio is not None
+            else ""
+        )
+        yield f"LHS {readable(result.lhs, result.rhs, digits)}, RHS {readable(result.rhs, result.lhs, digits)}{ratio}"
+    if worst := bounds(result.worst, None, 5):
+        yield f"worst LHS/RHS over all functions and dimensions: between {worst[0]} and {worst[1]}"
+    if result.side_facts:
+        proved = sum(fact.verdict == "proved" for fact in result.side_facts)
+        yield f"side facts (denominators, roots, laws): {proved} of {len(result.side_facts)} proved"
+    for role in ("witness", "certificate"):
+        if role in result.files:
+            yield f"replay the {role}: verify check {shlex.quote(str(result.files[role]))}"
+    if result.expected and result.expected != result.verdict:
+        yield f"NOT AS EXPECTED: the file expects {result.expected}"
+
+
+def finding(probe: Probe) -> str:
+    """What a probe shows, in a few words."""
+    if probe.value is not None:
+        return f"false at {text.fraction(probe.breaks_at)}" if probe.breaks_at else "no witness found"
+    return {
+        "refuted": "needed: the claim is false without it",
+        "undefined": "needed: the statement is undefined without it",
+        "proved": "not needed: the claim is proved without it",
+    }.get(probe.verdict, "no witness found")
+
+
+def _probe(probe: Probe) -> Iterator[str]:
+    subject = probe.subject if probe.value is not None else f"without {probe.subject}"
+    yield f"{subject}  →  {finding(probe)}" + (f" ({probe.witness_file})" if probe.witness_file else "")
+
+
+def statement(statement: Statement) -> str:
+    """The statement as the tool understood it: with `use` resolved, and the order of its draws."""
+    order = text.order(statement.timeline.run)
+    free = [name for name in statement.symbols if name not in statement.rules and name != "d"]
+    spatial = any(symbol.sort in ("vector", "function") for symbol in statement.symbols.values())
+    free += ["the dimension d"] * (spatial and "d" not in statement.rules)
+    free += [
+        f"the noise of {name}"
+        for name in dict.fromkeys(r.name for r in statement.oracles)
+        if name not in statement.noise
+    ]
+    notes = [f"# The claims are for all values of: {', '.join(free)}."] if free else []
+    notes += [f"# Order of the draws: {order}."] if order else []
+    return plain("\n".join([text.statement(statement), *notes]).rstrip())
+
+
+@contextmanager
+def progress() -> Iterator["Progress | None"]:
+    """A bar on standard error, once the work has taken a second."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich import progress as bars
+    from rich.console import Console
+
+    columns = (
+        bars.BarColumn(20),
+        bars.TimeElapsedColumn(),
+        bars.TextColumn("{task.description}", markup=False),
+    )
+    # No refresh thread, since worker processes are forked.
+    bar = bars.Progress(*columns, console=Console(stderr=True), transient=True, auto_refresh=False)
+    task, due = bar.add_task("", total=1), time.monotonic() + _QUIET_SECONDS
+
+    def show(doing: str, done: float) -> None:
+        nonlocal due
+        if time.monotonic() >= due:
+            due = time.monotonic() + 0.1
+            bar.start()
+            bar.update(task, description=plain(doing), completed=done, refresh=True)
+
+    try:
+        yield show
+    finally:
+        bar.stop()

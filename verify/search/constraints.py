@@ -1,0 +1,157 @@
+"""What the hypotheses ask of a template's variables."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from gmpy2 import mpq
+
+from verify.engines.trace import Scope, Tracer
+from verify.engines.values import Undefined, Vector
+from verify.errors import Undecided
+from verify.graph.node import ONE, ZERO, Value
+from verify.instance.obligations import obligations
+from verify.language import text
+from verify.language.tree import Expr, Kind, conjuncts
+from verify.search.template import Template
+
+# Where a condition on all points is tried, as distances along each axis.
+_PROBES = tuple(
+    side * mpq(size) for size in (mpq(1, 16), mpq(1, 4), 1, 2, 4, 16, 256, 65536) for side in (1, -1)
+)
+
+
+@dataclass(frozen=True)
+class Constraint:
+    """`left op right`, with op `lt`, `le` or `eq`. `label` names the corner at which a `le` is an equality."""
+
+    left: Value
+    op: str
+    right: Value
+    label: str = ""
+
+
+def plain(tracer: Tracer, tree: Expr, scope: Scope | None = None) -> Iterator[Constraint]:
+    """The constraints of one hypothesis, from left to right."""
+    graph = tracer.graph
+    for obligation in obligations(tracer, tree, scope):
+        part = obligation.tree
+        if obligation.holds == ONE and len(set(obligation.sides)) != 1:
+            continue
+        unconditional = obligation.premise == ONE
+        if unconditional and part.op == "eq" and part.args[0].kind is Kind.VECTOR:
+            left, right = (tracer.trace(side, obligation.scope) for side in part.args)
+            yield from (Constraint(a, "eq", b) for a, b in zip(left, right, strict=False))
+        elif (
+            unconditional
+            and obligation.sides
+            and part.op != "ne"
+            and not any(map(graph.is_infinite, obligation.sides))
+        ):
+            left, right = obligation.sides[:: -1 if part.op in ("ge", "gt") else 1]
+            label = f"{text.formula(part.args[0])} = {text.formula(part.args[1])}"
+            yield Constraint(left, part.op.replace("g", "l"), right, label)
+        else:
+            yield Constraint(ONE, "le", graph.select(obligation.premise, obligation.holds, ONE))
+
+
+def constraints(template: Template) -> list[Constraint]:
+    tracer = _Recorder(template)
+    for name, hypothesis in template.statement.hypotheses.items():
+        tracer.hypothesis = name
+        for part in parts(hypothesis.tree):
+            try:
+                for constraint in plain(tracer, part):
+                    tracer.found.append(constraint)
+            except (Undecided, Undefined):
+                template.graph.effort.spend(0)  # left to `judge`, unless the effort is used up
+    return [*tracer.found, *(Constraint(low, op, high) for low, op, high in template.ranges)]
+
+
+def parts(tree: Expr) -> list[Expr]:
+    """The conjuncts of a hypothesis, each under its `all`s, so that one that cannot be traced hides no other."""
+    if tree.op == "all" and tree.args[1].op == "range":
+        return [replace(tree, args=(part, tree.args[1])) for part in parts(tree.args[0])]
+    return conjuncts(tree)
+
+
+class _Recorder(Tracer):
+    """Takes each property of a function as true, and notes constraints that should make it so."""
+
+    def __init__(self, template: Template) -> None:
+        super().__init__(template.statement, template.graph)
+        self.template = template
+        self.hypothesis = ""
+        self.found: list[Constraint] = []
+        self.flattest, self.steepest = (Tracer(bound, template.graph) for bound in template.envelopes)
+
+    def require(self, left: Value, op: str, right: Value, tight: bool = False) -> None:
+        self.found.append(Constraint(left, op, right, f"`{self.hypothesis}` is tight" if tight else ""))
+
+    def _quantify(self, tree: Expr, scope: Scope) -> Value:
+        if tree.op == "all":
+            origin = self.template.origin if tree.args[1].op == "vectors" else (ZERO,)
+            for point in (origin, *self._around(origin)):
+                value = point if tree.args[1].op == "vectors" else point[0]
+                self.found += [
+                    replace(c, label="") for c in plain(self, tree.args[0], {**scope, tree.name: value})
+                ]
+        return ONE
+
+    def _property(self, tree: Expr, scope: Scope) -> Value:
+        ref = next(arg for arg in tree.args if arg.kind is Kind.FUNCTION)
+        indices = self._constant_indices(ref, scope)
+        args: list[Any] = [self.trace(arg, scope) for arg in tree.args if arg is not ref]
+        free = not self.template.functions.isdisjoint(self.statement.reach(ref))
+        if tree.op == "convex":
+            self.require(ZERO, "le", args[0])
+        if tree.op in ("smooth", "convex"):
+            for low in self._curvatures(self.flattest, ref.name, indices, free):
+                self.require(args[0] if tree.op == "convex" else self.graph.neg(args[0]), "le", low, free)
+        if tree.op == "smooth":
+            for high in self._curvatures(self.steepest, ref.name, indices, free):
+                self.require(high, "le", args[0], free)
+        if tree.op == "minimizer":
+            self._least_at(ref, indices, args[0], free)
+        if tree.op == "lower_bound":
+            origin = self.template.origin
+            if free:
+                self._least_at(ref, indices, origin, free)
+            floor = self.lookup(ref.name, indices, (origin,)) if free else self.function(ref, scope).floor()
+            self.require(args[0], "le", floor, tight=True)
+        return ONE
+
+    def _least_at(self, ref: Expr, indices: tuple[int, ...], point: Vector, free: bool) -> None:
+        if not free:
+            for entry, exact in zip(point, self.function_at(ref.name, indices).some_minimiser(), strict=True):
+                self.require(entry, "eq", exact)
+            return
+        for slope in self.gradient(ref.name, indices, point, ref.place):
+            self.require(slope, "eq", ZERO)
+        if self.template.structure.convex:
+            for low in self._curvatures(self.flattest, ref.name, indices, free):
+                self.require(ZERO, "le", low)
+            return
+        least = self.lookup(ref.name, indices, (point,))
+        for other in self._around(point):
+            self.found.append(
+                Constraint(
+                    ONE, "le", self.graph.compare("le", least, self.lookup(ref.name, indices, (other,)))
+                )
+            )
+
+    def _around(self, point: Vector) -> Iterator[Vector]:
+        return (self._moved(point, j, by) for j in range(len(point)) for by in _PROBES)
+
+    def _moved(self, point: Vector, axis: int, by: mpq) -> Vector:
+        return (*point[:axis], self.graph.add(point[axis], by), *point[axis + 1 :])
+
+    def _curvatures(self, tracer: Tracer, name: str, indices: tuple[int, ...], free: bool) -> Iterator[Value]:
+        """Second differences along each axis. They are exact for the quadratics that bound a free function."""
+        origin: Vector = (ZERO,) * self.dimension
+        step = ONE if free else mpq(1, 1024)
+        for axis in range(len(origin)):
+            for centre in (ZERO,) if free else (ZERO, *_PROBES):
+                points = [self._moved(origin, axis, centre + by) for by in (-step, ZERO, step)]
+                values = [tracer.lookup(name, indices, (point,)) for point in points]
+                yield self.graph.linear(zip([weight / step**2 for weight in (1, -2, 1)], values, strict=True))

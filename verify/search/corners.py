@@ -1,0 +1,186 @@
+"""Corner cases: exact instances on the boundaries that a statement's own hypotheses draw."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import combinations, count
+from random import Random
+
+import numpy as np
+
+from verify.effort import Effort
+from verify.engines.values import Undefined
+from verify.errors import Undecided
+from verify.graph.floats import Array
+from verify.graph.node import Node, Value, is_closed
+from verify.graph.rewrite import substitute
+from verify.language.statement import Statement
+from verify.search.constraints import Constraint
+from verify.search.landscape import Landscape
+from verify.search.rounding import exact_point
+from verify.search.structure import GREATEST, NEGATIVE, Choices, Structure
+from verify.search.template import Role
+
+_BATCH = 96
+_SETUP = 300_000
+# Coordinates that give an unbounded variable the values ±1, and values near those.
+_SMALL = (0.55, -0.55, 0.55, -0.55, 0.67, -0.67, 0.43)
+
+
+@dataclass(frozen=True)
+class Corner:
+    instance: Statement
+    # The statement with only its sizes and constants fixed, and in every dimension.
+    constants: Statement
+    structure: Structure
+    # The point of the structure's cube, by the names of its variables.
+    point: dict[str, float]
+    sizes: dict[str, int]
+    # What makes it a corner, as "S = N".
+    features: tuple[str, ...]
+
+
+def corners(statement: Statement, effort: Effort, seed: str, each: int = 6) -> Iterator[Corner]:
+    """An endless supply, smallest first, `each` from one structure. It favours features not yet seen together."""
+    random, choices = Random(seed), Choices(statement)
+    seen: set[tuple[str, ...]] = set()
+    for structure in _structures(choices, random):
+        setup = effort.allowance(_SETUP)
+        found: list[Corner] = []
+        with suppress(Undecided, Undefined):
+            landscape = Landscape(statement, structure, setup)
+            for z in _promising(landscape, choices, random, seen, each):
+                with suppress(Undecided):
+                    found.append(_corner(statement, landscape, choices, z))
+        effort.spend(min(setup.spent, _SETUP) + 5000, "making corner cases")
+        yield from found
+
+
+def _structures(choices: Choices, random: Random) -> Iterator[Structure]:
+    plainest = choices.plainest()
+    noisy = replace(plainest, noise=choices.noises[-1 if len(choices.noises) == 1 else 1])
+    yield plainest
+    for name in choices.sizes:
+        yield noisy.wishing(name, 0 if name == "d" else 1)
+    roomy = replace(noisy, wishes=tuple((name, 1) for name in choices.sizes))
+    yield roomy
+    yield replace(plainest, wishes=tuple((name, 1 if name == "d" else NEGATIVE) for name in choices.sizes))
+    for turn in count():
+        structure = choices.fresh(random, (0, 0, 0, 1, 1, 1, 2, GREATEST if turn % 2 else 0))
+        family, noise = (options[turn % len(options)] for options in (choices.families, choices.noises))
+        structure = replace(structure, family=family, noise=noise, convex=True)
+        if choices.sizes and turn % 3 == 2:
+            # Some hypotheses are tight only when one size is well above the others.
+            name = choices.sizes[turn // 3 % len(choices.sizes)]
+            structure = replace(structure, wishes=plainest.wishes).wishing(name, 0 if name == "d" else 7)
+        yield structure.wishing("d", 2) if family == "rotated quadratic" else structure
+
+
+def _promising(
+    landscape: Landscape, choices: Choices, random: Random, seen: set[tuple[str, ...]], each: int
+) -> Iterator[Array]:
+    space = landscape.space
+    z = np.array([_coordinates(landscape, random) for _ in range(_BATCH)]).reshape(_BATCH, -1)
+    floats = space.decode(z)
+    labelled = _labelled(landscape)
+    gaps = space.largest([space.graph.sub(c.left, c.right) for c in labelled], floats)
+    scales = space.largest([c.right for c in labelled], floats)
+    common = _common_features(landscape, choices)
+    options = {}
+    for row in np.flatnonzero(space.violation(floats, lenient=True) == 0):
+        tight = {
+            c.label
+            for c, gap, scale in zip(labelled, gaps, scales, strict=True)
+            if abs(gap[row]) <= 1e-12 * abs(scale[row])
+        }
+        values = {node: floats.known[node][row] for node in space.variables}
+        features = sorted(
+            {
+                *common,
+                *tight,
+                *_starts(landscape, values),
+                landscape.structure.family,
+                landscape.structure.noise,
+            }
+        )
+        options[tuple(z[row])] = {*combinations(features, 1), *combinations(features, 2)}
+    for turn in range(min(each, len(options))):
+        # Every other point is taken as it comes, since the most degenerate ones say the least.
+        point = (
+            next(iter(options)) if turn % 2 else max(options, key=lambda point: len(options[point] - seen))
+        )
+        seen |= options.pop(point)
+        yield np.array(point)
+
+
+def _coordinates(landscape: Landscape, random: Random) -> list[float]:
+    zeroed: dict[str, bool] = {}
+    z = []
+    for variable, interval in zip(landscape.variables, landscape.space.intervals, strict=True):
+        if interval.low or interval.high:
+            ends = [
+                side
+                for side, bounds in ((-1, interval.low), (1, interval.high))
+                if any(not b.strict for b in bounds)
+            ]
+            z.append(random.choice([*ends, *ends, *ends[1:], 0, 0, random.choice((-0.25, 0.25))]))
+        else:
+            # A whole vector, or a whole family, is 0 together.
+            symbol = variable.name.split()[0].split("[")[0]
+            z.append(0 if zeroed.setdefault(symbol, random.random() < 0.3) else random.choice(_SMALL))
+    return z
+
+
+def _corner(statement: Statement, landscape: Landscape, choices: Choices, z: Array) -> Corner:
+    graph, values = landscape.graph, exact_point(landscape.space, z, 0.4)
+    labelled = _labelled(landscape)
+    gaps = substitute(graph, [graph.sub(c.left, c.right) for c in labelled], values)
+    tight = [
+        c.label
+        for c, gap in zip(labelled, gaps, strict=True)
+        if is_closed(gap) and graph.compare("eq", gap, graph.sum([])) == 1
+    ]
+    features = dict.fromkeys([*_common_features(landscape, choices), *tight, *_starts(landscape, values)])
+    point = {variable.name: float(at) for variable, at in zip(landscape.variables, z, strict=True)}
+    instance = landscape.template.instance(values)
+    names = {v.name.partition("[")[0] for v in landscape.variables if v.role is Role.CONSTANT} | set(
+        choices.sizes
+    )
+    added = [
+        rule
+        for name in names - {"d"}
+        for rule in instance.rules.get(name, ())
+        if rule not in statement.rules.get(name, ())
+    ]
+    return Corner(
+        instance,
+        statement.fixed(sorted(added, key=lambda rule: list(statement.symbols).index(rule.name))),
+        landscape.structure,
+        point,
+        landscape.sizes,
+        tuple(features),
+    )
+
+
+def _labelled(landscape: Landscape) -> list[Constraint]:
+    constants = {variable.node for variable in landscape.variables if variable.role is Role.CONSTANT}
+    implied = [c for c in landscape.space.implied if {c.left, c.right} <= constants]
+    return [c for c in (*landscape.space.constraints, *implied) if c.label and c.op == "le"]
+
+
+def _common_features(landscape: Landscape, choices: Choices) -> list[str]:
+    least = [name for name, wish in landscape.structure.wishes if wish == 0 and name in landscape.sizes]
+    return [f"d = {landscape.sizes[name]}" if name == "d" else f"{name} at its least" for name in least]
+
+
+def _starts(landscape: Landscape, values: "dict[Node, Value]") -> Iterator[str]:
+    """The vectors that lie at the optimum."""
+    template = landscape.template
+    for name, entries in template.entries.items():
+        point = entries.get(())
+        if template.has_optimum and isinstance(point, list) and point and name != template.anchor:
+            if all(
+                values.get(x, x) == values.get(centre, centre)
+                for x, centre in zip(point, template.origin, strict=True)
+            ):
+                yield f"{name} at the optimum"

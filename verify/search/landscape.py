@@ -1,0 +1,134 @@
+"""One structure of a statement as a function on a cube: how near each point comes to breaking the claim."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+from gmpy2 import mpq
+
+from verify.effort import Effort
+from verify.engines.choose import Engines
+from verify.graph.builder import Graph
+from verify.graph.floats import Array, Floats
+from verify.graph.node import ONE, Value, cone, is_random
+from verify.instance.obligations import Obligation, obligations
+from verify.language.statement import Statement
+from verify.language.tree import Expr, Kind, substitute
+from verify.search.constraints import constraints
+from verify.search.sizes import sized
+from verify.search.space import Space
+from verify.search.structure import Structure
+from verify.search.template import Role, Template
+
+# Scores lie in [-1, 1]. Above this the claim seems broken; below -1 the hypotheses do.
+BROKEN = 1e-9
+_TIE = 1e-12
+_TINY = mpq(1, 10**150)
+
+
+def ratio(score: float) -> float:
+    """LHS/RHS at a score, if both sides are positive."""
+    return (1 + score) / (1 - score) if score < 1 else float("inf")
+
+
+class Landscape:
+    def __init__(self, statement: Statement, structure: Structure, effort: Effort) -> None:
+        self.structure = structure
+        self.effort = effort
+        self.graph = Graph(effort)
+        self.template = Template(sized(statement, structure, effort), structure, self.graph)
+        (claim,) = statement.claims.values()
+        self.claim = self._opened(claim.tree)
+        self.variables = self.template.variables
+        self.space = Space(self.graph, [v.node for v in self.variables], constraints(self.template))
+
+    @cached_property
+    def sizes(self) -> dict[str, int]:
+        rules = self.template.sized.rules
+        return {name: int(rules[name][0].body.value) for name, _ in self.structure.wishes if name in rules}
+
+    def _opened(self, tree: Expr) -> Expr:
+        """The claim with a variable of the search for each point that it is quantified over."""
+        if tree.op == "all" and tree.args[1].op in ("vectors", "reals"):
+            is_vector, first = tree.args[1].op == "vectors", len(self.template.variables)
+            names = [f"any {first + j}" for j in range(self.template.dimension if is_vector else 1)]
+            entries = tuple(
+                Expr("input", name=self.template.variable(name, Role.POINT).data) for name in names
+            )
+            value = Expr("vector", entries, kind=Kind.VECTOR) if is_vector else entries[0]
+            return self._opened(substitute(tree.args[0], {tree.name: value}))
+        positive = {"all": (0,), "implies": (1,), "and": range(len(tree.args))}.get(tree.op, ())
+        return replace(
+            tree, args=tuple(self._opened(arg) if n in positive else arg for n, arg in enumerate(tree.args))
+        )
+
+    @cached_property
+    def obligations(self) -> list[Obligation]:
+        statement = self.template.statement
+        tracer = Engines().tracer(statement, self.graph)
+        tracer.admitted = {(oracle.name, oracle.pattern): {} for oracle in statement.oracles}
+        found = obligations(tracer, self.claim)
+        return [o for o in found if o.holds != ONE and o.tree.op != "ne"]
+
+    @cached_property
+    def _margins(self) -> list[Value]:
+        graph, margins = self.graph, []
+        for obligation in self.obligations:
+            margin = graph.select(obligation.holds, -ONE, ONE)
+            if obligation.sides and not any(map(graph.is_infinite, obligation.sides)):
+                lesser, greater = oriented(obligation)
+                gap = graph.sub(lesser, greater)
+                size = graph.sum([graph.apply("abs", lesser), graph.apply("abs", greater), _TINY])
+                margin = graph.div(graph.apply("abs", gap) if obligation.tree.op == "eq" else gap, size)
+                if is_random(margin):
+                    # A path on which the sides tie must not hide the others.
+                    margin = graph.select(
+                        graph.compare("le", graph.apply("abs", margin), mpq(_TIE)), -ONE, margin
+                    )
+            margins.append(graph.select(obligation.premise, margin, -ONE))
+        return margins
+
+    @cached_property
+    def _nodes(self) -> int:
+        bounds = [
+            bound.value for interval in self.space.intervals for bound in (*interval.low, *interval.high)
+        ]
+        sides = [side for c in self.space.constraints for side in (c.left, c.right)]
+        return (
+            len(cone([*self._margins, *bounds, *sides]))
+            + 20 * len(self.variables)
+            + 3 * len(self.space.constraints)
+        )
+
+    def charge(self, floats: Floats) -> None:
+        self.effort.spend(int(self._nodes * (4 + floats.size / 100)) + floats.work, "the search")
+        floats.work = 0
+
+    def scores(self, floats: Floats, focus: Sequence[int] | None = None) -> Array:
+        """The score of each point. With `focus`, other obligations count only where they are broken."""
+        margins = np.array(self.space.largest(self._margins, floats)).reshape(-1, floats.size)
+        # Sides that tie, as 0 <= 0 does, are a plateau that leads nowhere.
+        margins = np.where(np.abs(margins) > _TIE, margins, -1.0)
+        best = margins.max(axis=0, initial=-1.0)
+        if focus is not None:
+            best = np.where(best > BROKEN, best, margins[list(focus)].max(axis=0))
+        violation = self.space.violation(floats)
+        self.charge(floats)
+        return np.where(violation > 0, -1 - violation, best)
+
+    def steady(self, z: Array, pinned: Mapping[int, Array] | None = None) -> Array:
+        """The scores of the rows of `z`, less what rounding errors may have added."""
+        copies = 4
+        repeated = {n: np.repeat(values, copies) for n, values in (pinned or {}).items()}
+        # Scaling the variables by a hair changes how everything rounds, and little else.
+        hair = 1 + 2.0**-46 * np.tile(np.arange(copies), len(z))
+        scores = self.scores(self.space.decode(np.repeat(z, copies, axis=0), repeated, hair)).reshape(
+            -1, copies
+        )
+        return np.maximum(scores.min(axis=1) - 30 * np.ptp(scores, axis=1), np.minimum(scores[:, 0], -1))
+
+
+def oriented(obligation: Obligation) -> tuple[Value, ...]:
+    """The side that should be the lesser, then the other."""
+    return obligation.sides[:: -1 if obligation.tree.op in ("ge", "gt") else 1]

@@ -1,0 +1,185 @@
+"""Climbing a landscape: differential evolution, and an eigenvector where both sides are quadratic forms."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import combinations_with_replacement
+
+import numpy as np
+
+from verify.errors import TooMuchWork
+from verify.graph.floats import Array
+from verify.graph.node import is_random
+from verify.search.landscape import BROKEN, Landscape, oriented
+from verify.search.template import Role
+
+_EIGEN_VARIABLES = 24
+
+
+@dataclass
+class Climb:
+    landscape: Landscape
+    random: np.random.Generator
+    # The obligations to steer by; by default all.
+    focus: Sequence[int] | None = None
+    pinned: Mapping[int, float] = field(default_factory=dict)
+    # Coordinates that stay as they are.
+    frozen: Mapping[int, float] = field(default_factory=dict)
+    score: float = -np.inf
+    point: Array = field(default_factory=lambda: np.zeros(0))
+
+    def run(
+        self, start: Array | None, generations: int, population: int = 64, enough: float = 0.02
+    ) -> "Climb":
+        """Stop at a score of `enough`, when progress stalls, or when the effort is spent."""
+        try:
+            self._evolve(start, generations, population, enough)
+        except TooMuchWork:
+            if self.score == -np.inf:
+                raise
+        return self
+
+    def _evolve(self, start: Array | None, generations: int, size: int, enough: float) -> None:
+        random, width = self.random, len(self.landscape.variables)
+        z = self._sample(size if start is not None else 4 * size, width)
+        if start is not None:
+            near = np.where(np.isnan(start), z, start)
+            near += (
+                random.normal(size=z.shape)
+                * np.geomspace(1e-3, 0.3, size)[:, None]
+                * (random.random(z.shape) < 0.5)
+            )
+            near[0] = np.nan_to_num(start)
+            z[: 3 * size // 4] = near[: 3 * size // 4]
+        scores = self._scores(z)
+        keep = np.argsort(-scores, kind="stable")[:size]
+        z, scores = z[keep], scores[keep]
+        history = []
+        for generation in range(generations + 1):
+            self._note(z, scores)
+            if generation % 12 == 1 and (better := self._eigenvector()) is not None:
+                z[np.argmin(scores)], scores[np.argmin(scores)] = better, self._scores(better[None])[0]
+                self._note(z, scores)
+            history.append(self.score)
+            # The distance to a violation, and to the floor, must keep changing by a fair share.
+            gain = self.score - history[-13] if generation > 12 else np.inf
+            stalled = gain <= 0.01 * min(abs(self.score), abs(1 + self.score)) or -1e-7 < self.score < 0
+            if self.score >= enough or stalled or not width or generation == generations:
+                return
+            trial = self._trials(z, scores)
+            fresh = self._scores(trial)
+            z, scores = np.where((fresh >= scores)[:, None], trial, z), np.maximum(fresh, scores)
+
+    def _sample(self, size: int, width: int) -> Array:
+        """Points inside, with many coordinates on a bound or at 0."""
+        z = self.random.uniform(-0.8, 0.8, (size, width))
+        share = self.random.uniform(0, 0.7, (size, 1))
+        intervals = self.landscape.space.intervals
+        ends = np.zeros((size, width))
+        for n, interval in enumerate(intervals):
+            closed = [
+                side
+                for side, bounds in ((-1, interval.low), (1, interval.high))
+                if any(not b.strict for b in bounds)
+            ]
+            ends[:, n] = self.random.choice(closed or [0], size)
+        return np.where(self.random.random((size, width)) < share, ends, z)
+
+    def _trials(self, z: Array, scores: Array) -> Array:
+        random, (size, width) = self.random, z.shape
+        leaders = np.argsort(-scores, kind="stable")[random.integers(0, max(size // 6, 1), size)]
+        a, b = random.integers(0, size, (2, size))
+        mutant = z + random.uniform(0.3, 1.0, (size, 1)) * (z[leaders] - z + z[a] - z[b])
+        trial = np.where(random.random(z.shape) < random.choice([0.3, 0.9, 1.0], (size, 1)), mutant, z)
+        # A jump in one coordinate frees it from a dead zone that the whole population shares.
+        jump = (random.random((size, 1)) < 0.25) & (np.arange(width) == random.integers(0, width, (size, 1)))
+        return np.clip(np.where(jump, self._sample(size, width), trial), -1, 1)
+
+    def _pins(self, size: int) -> dict[int, Array]:
+        return {n: np.full(size, value) for n, value in self.pinned.items()}
+
+    def _scores(self, z: Array) -> Array:
+        np.clip(z, -1, 1, out=z)
+        for n, at in self.frozen.items():
+            z[:, n] = at
+        return self.landscape.scores(self.landscape.space.decode(z, self._pins(len(z))), self.focus)
+
+    def _note(self, z: Array, scores: Array) -> None:
+        """Take the best point if its score is no rounding error. Scores that are get corrected in place."""
+        rows = np.argsort(-scores, kind="stable")[:12]
+        rows = rows[scores[rows] > self.score]
+        if not len(rows):
+            return
+        if scores[rows[0]] > BROKEN:
+            scores[rows] = np.minimum(scores[rows], self.landscape.steady(z[rows], self._pins(len(rows))))
+        best = rows[np.argmax(scores[rows])]
+        if scores[best] > self.score:
+            self.score, self.point = float(scores[best]), z[best].copy()
+
+    def _eigenvector(self) -> Array | None:
+        """The best point with the same constants and curvatures, if both sides are quadratic in the rest."""
+        landscape, space = self.landscape, self.landscape.space
+        targets = [landscape.obligations[n] for n in self.focus or range(len(landscape.obligations))]
+        if "quadratic" not in landscape.structure.family or not targets or self.score < -1:
+            return None
+        sides = oriented(targets[-1])
+        loose = [
+            n
+            for n, span in enumerate(space.intervals)
+            if span.forced is None and not span.high and n not in self.pinned
+        ]
+        linear = [
+            n
+            for n in loose
+            if landscape.variables[n].role in (Role.SLOPE, Role.POINT) and not space.intervals[n].low
+        ]
+        if not sides or any(map(is_random, sides)) or not 0 < len(linear) <= _EIGEN_VARIABLES:
+            return None
+
+        def forms(columns: list[int], rows: Array) -> Array:
+            pinned = self._pins(len(rows)) | {n: rows[:, k] for k, n in enumerate(columns)}
+            floats = space.decode(np.tile(self.point, (len(rows), 1)), pinned)
+            values = np.array(floats.values(sides))
+            landscape.charge(floats)
+            return values
+
+        # A constant such as a noise level belongs with them if the sides are then homogeneous of degree 2.
+        levels = [
+            n
+            for n in loose
+            if landscape.variables[n].role is Role.CONSTANT and space.intervals[n].low == [(0, False)]
+        ]
+        for extra in (levels, *([n] for n in levels if len(levels) > 1), *([[]] if levels else [])):
+            columns = linear + extra
+            probe = self.random.uniform(0.5, 1.5, len(columns))
+            once, twice = forms(columns, np.array([probe, 2 * probe])).T
+            if np.allclose(twice, 4 * once, rtol=1e-7, atol=0):
+                break
+        else:
+            return None
+        unit = np.eye(len(columns))
+        pairs = list(combinations_with_replacement(range(len(columns)), 2))
+        matrices = np.zeros((2, len(columns), len(columns)))
+        i, j = np.array(pairs).T
+        matrices[:, i, j] = matrices[:, j, i] = forms(columns, unit[i] + unit[j])
+        squares = np.einsum("kii->ki", matrices) / 4
+        direction = _worst_direction(*(matrices - squares[:, :, None] - squares[:, None, :]) / 2)
+        if direction is None:
+            return None
+        direction[len(linear) :] = np.abs(direction[len(linear) :])
+        point = self.point.copy()
+        for n, value in zip(columns, direction, strict=True):
+            point[n] = space.coordinate(n, value)
+        return point
+
+
+def _worst_direction(lesser: Array, greater: Array) -> Array | None:
+    """The v that maximises v'·lesser·v / v'·greater·v, with its largest entry 4."""
+    if not np.isfinite(lesser + greater).all() or not np.abs(lesser).max() > 0:
+        return None
+    scale = np.sqrt(np.abs(np.diag(greater)) + np.abs(np.diag(lesser)))
+    scale = np.where(scale > 1e-9 * scale.max(), scale, np.inf)
+    lesser, greater = (matrix / np.outer(scale, scale) for matrix in (lesser, greater))
+    sizes, axes = np.linalg.eigh(greater)
+    whiten = axes / np.sqrt(np.abs(sizes) + 1e-9)
+    direction = whiten @ np.linalg.eigh(whiten.T @ (lesser - greater) @ whiten)[1][:, -1] / scale
+    return 4 * direction / np.abs(direction).max() if np.abs(direction).max() > 0 else None

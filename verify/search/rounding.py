@@ -1,0 +1,72 @@
+"""From a point of the cube to an exact instance: simple rationals, and bounds met exactly."""
+
+import math
+from collections.abc import Mapping
+from fractions import Fraction
+
+import numpy as np
+from gmpy2 import mpq
+
+from verify.errors import Unsupported
+from verify.graph.floats import Array
+from verify.graph.node import Fault, Node, Value, is_closed
+from verify.graph.numbers import ball
+from verify.graph.rewrite import substitute
+from verify.search.space import Space, place
+
+_CLOSE = 1e-12
+
+
+def exact_point(
+    space: Space, z: Array, tolerance: float, pinned: Mapping[int, Fraction] | None = None
+) -> dict[Node, Value]:
+    """Each variable moves by at most `tolerance` times its distance from 0 and from its bounds."""
+    graph, floats = space.graph, space.start(1)
+    exact: dict[Node, Value] = {}
+    for n, node in enumerate(space.variables):
+        interval = space.intervals[n]
+        if interval.forced is not None:
+            (value,) = substitute(graph, [interval.forced], exact)
+        elif pinned and n in pinned:
+            value = mpq(pinned[n])
+        else:
+            span = space.span(n, floats)
+            with np.errstate(all="ignore"):
+                x, low, high = float(place(z[n : n + 1], span)[0]), float(span.low[0]), float(span.high[0])
+            if not math.isfinite(x):
+                raise Unsupported("the hypotheses leave no room at this point")
+            room = min(x - low, high - x, abs(x))
+            value = mpq(simplest(x, max(room * tolerance, abs(x) * _CLOSE)))
+            if min(x - low, high - x) <= abs(x) * _CLOSE:
+                bounds = [bound.value for bound in (*interval.low, *interval.high) if not bound.strict]
+                near = [(b, at[0]) for b, at in zip(bounds, space.largest(bounds, floats), strict=True)]
+                values = substitute(graph, [b for b, at in near if abs(at - x) <= abs(x) * _CLOSE], exact)
+                value = next(filter(is_closed, values), value)
+        number = graph.enclosure(value)
+        if isinstance(number, Fault):
+            raise Unsupported("the hypotheses leave no room at this point")
+        exact[node], floats.known[node] = value, np.array([float(ball(number))])
+    return exact
+
+
+def simplest(x: float, radius: float) -> Fraction:
+    """The number within `radius` of `x` that is easiest to read."""
+    if abs(x) <= radius:
+        return Fraction(0)
+    low, high = Fraction(abs(x) - radius), Fraction(abs(x) + radius)
+    rounded = [Fraction(f"{abs(x):.{digits}e}") for digits in range(17)]
+    rounded += [1 / Fraction(f"{1 / abs(x):.{digits}e}") for digits in range(3) if abs(x) > 1e-300]
+    best = min((c for c in (_least_denominator(low, high), *rounded) if low <= c <= high), key=_length)
+    return best if x > 0 else -best
+
+
+def _length(x: Fraction) -> tuple[float, int]:
+    digits = f"{x.numerator}{x.denominator if x.denominator > 1 else ''}"
+    return len(digits) - 0.8 * digits.count("0"), x.numerator + x.denominator
+
+
+def _least_denominator(low: Fraction, high: Fraction) -> Fraction:
+    if math.ceil(low) <= high:
+        return Fraction(math.ceil(low))
+    whole = math.floor(low)
+    return whole + 1 / _least_denominator(1 / (high - whole), 1 / (low - whole))

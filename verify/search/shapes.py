@@ -1,0 +1,123 @@
+"""The families of functions and of noise that the search draws on, with their parameters left free."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import reduce
+
+from gmpy2 import mpq
+
+from verify.graph.builder import Graph
+from verify.graph.node import ONE, ZERO, Value
+
+# A family of piecewise-linear gradients, with its numbers of kinks to the left and to the right of the origin.
+KINKED = {"one kink": (0, 1), "two kinks": (1, 1), "two kinks on one side": (0, 2), "three kinks": (1, 2)}
+QUADRATIC = ("quadratic", "rotated quadratic")
+FAMILIES = (*QUADRATIC, "Huber", *KINKED, "log cosh", "sine", "logistic")
+NOISES = ("none", "symmetric", "skewed", "state-dependent")
+
+_HALF, _TWO = mpq(1, 2), mpq(2)
+
+# Makes the parameter of this name: any real, one in [0, ∞), one in (0, ∞), or one in [0, 1].
+Parameter = Callable[[str, str], Value]
+
+
+@dataclass(frozen=True)
+class Shape:
+    """A function whose value and gradient are 0 at the origin, and its range of curvature along each axis."""
+
+    value: Value
+    flattest: list[Value]
+    steepest: list[Value]
+
+
+def shape(graph: Graph, family: str, point: Sequence[Value], parameter: Parameter) -> Shape:
+    rotated = family == "rotated quadratic" and len(point) > 1
+    axes = rotate(graph, point, parameter, len(point) - 1) if rotated else point
+    profiles = [
+        _profile(graph, family, u, lambda name, span, j=j: parameter(f"{name} {j}", span))  # type: ignore[misc]
+        for j, u in enumerate(axes)
+    ]
+    ranges = [curvatures for _, curvatures in profiles]
+    if rotated:
+        ranges = [[curvature for curvatures in ranges for curvature in curvatures]] * len(point)
+    low, high = (
+        [reduce(lambda a, b, op=op: graph.extreme(op, a, b), span) for span in ranges]
+        for op in ("min", "max")
+    )  # type: ignore[misc]
+    return Shape(graph.sum([value for value, _ in profiles]), low, high)
+
+
+def rotate(graph: Graph, vector: Sequence[Value], parameter: Parameter, rows: int) -> list[Value]:
+    """`vector` after plane rotations of its first `rows` axes. Rational parameters give rational entries."""
+    result = list(vector)
+    for i in range(rows):
+        for j in range(i + 1, len(result)):
+            t = parameter(f"angle {i} {j}", "real")
+            scale = graph.add(ONE, graph.mul(t, t))
+            cos, sin = graph.div(graph.sub(_TWO, scale), scale), graph.div(graph.mul(_TWO, t), scale)
+            pair = (result[i], result[j])
+            result[i], result[j] = graph.dot((cos, sin), pair), graph.dot((graph.neg(sin), cos), pair)
+    return result
+
+
+def _profile(graph: Graph, family: str, u: Value, parameter: Parameter) -> tuple[Value, list[Value]]:
+    """A function of one variable, and the curvatures between which its own always lies."""
+
+    def square(scale: Value, x: Value) -> Value:
+        return graph.mul(graph.mul(_HALF, scale), graph.pow(x, _TWO))
+
+    def kink(side: int, at: Value, change: Value) -> Value:
+        return square(
+            change, graph.extreme("max" if side > 0 else "min", graph.sub(u, graph.mul(mpq(side), at)), ZERO)
+        )
+
+    inner = parameter("curvature", "real")
+    if family in QUADRATIC:
+        return square(inner, u), [inner]
+    if family in KINKED:
+        terms, curvatures = [square(inner, u)], [inner]
+        for side, count in zip((-1, 1), KINKED[family], strict=True):
+            at, before = ZERO, inner
+            for n in range(count):
+                at = graph.add(at, parameter(f"kink {side * (n + 1)}", "nonnegative"))
+                curvatures.append(parameter(f"curvature past {side * (n + 1)}", "real"))
+                terms.append(kink(side, at, graph.sub(curvatures[-1], before)))
+                before = curvatures[-1]
+        return graph.sum(terms), curvatures
+    outer, width = parameter("curvature past 1", "real"), parameter("kink 1", "positive")
+    excess, z = graph.sub(inner, outer), graph.div(u, width)
+    if family == "Huber":
+        return graph.sum([square(inner, u), *(kink(side, width, graph.neg(excess)) for side in (1, -1))]), [
+            inner,
+            outer,
+        ]
+    # Each of these has its curvature in [0, 1], and 1 at the origin.
+    if family == "log cosh":
+        bump = graph.apply("log", graph.apply("cosh", z))
+    elif family == "sine":
+        bump = graph.linear([(mpq(1, 4), graph.pow(z, _TWO)), (-_HALF, graph.apply("cos", z))], _HALF)
+    else:
+        bump = graph.linear([(mpq(4), graph.apply("log", graph.add(ONE, graph.apply("exp", z)))), (-_TWO, z)])
+    return graph.add(square(outer, u), graph.mul(graph.mul(excess, graph.mul(width, width)), bump)), [
+        inner,
+        outer,
+    ]
+
+
+def noise(
+    graph: Graph, law: str, length: int, deviation: Value, side: Value, parameter: Parameter
+) -> list[tuple[list[Value], Value]]:
+    """Outcomes and their probabilities, with mean 0 and variance at most `deviation` squared.
+
+    `side` is the sign of something in the state, which a state-dependent law leans on.
+    """
+    if law == "none" or not length:
+        return [([ZERO] * length, ONE)]
+    direction = rotate(graph, [ONE] + [ZERO] * (length - 1), parameter, 1)
+    size = graph.mul(deviation, parameter("size", "fraction"))
+    if law == "state-dependent":
+        size = graph.mul(size, side)
+    skew = ONE if law == "symmetric" else parameter("skew", "positive")
+    chance = graph.div(ONE, graph.add(ONE, graph.mul(skew, skew)))
+    outcomes = ((graph.mul(size, skew), chance), (graph.neg(graph.div(size, skew)), graph.sub(ONE, chance)))
+    return [([graph.mul(value, entry) for entry in direction], p) for value, p in outcomes]

@@ -1,0 +1,295 @@
+"""A statement whose free symbols are filled in with formulas in real variables."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from functools import partial
+from itertools import pairwise, product
+from typing import Any
+
+from verify.engines.trace import Tracer
+from verify.engines.values import Undefined, label
+from verify.errors import TooMuchWork
+from verify.graph.builder import Graph
+from verify.graph.node import ONE, ZERO, Node, Value
+from verify.graph.rewrite import substitute
+from verify.graph.trees import as_tree
+from verify.language.rules import Rule, Slot
+from verify.language.statement import Statement, Symbol
+from verify.language.tree import PROPERTIES, Expr, Kind, conjuncts, number, walk
+from verify.search import shapes
+from verify.search.structure import Structure, is_free
+
+_VARIABLES = 400
+_POINT = Expr("var", name="x", kind=Kind.VECTOR)
+
+
+class Role(IntEnum):
+    """Variables are chosen in this order, each within the bounds that the earlier ones leave."""
+
+    CONSTANT = 0
+    SHAPE = 1
+    ORIGIN = 2
+    SLOPE = 3
+    POINT = 4
+    NOISE = 5
+    # A constant that a hypothesis ties to points or functions, such as a bound on a distance.
+    MEASURE = 6
+
+
+@dataclass(frozen=True)
+class Variable:
+    name: str
+    role: Role
+    node: Node
+
+
+# A class of entries that share a value: a range of each index.
+_Block = tuple[range, ...]
+_Writer = Callable[[Value], Expr]
+
+
+class Template:
+    """`sized` has its sizes fixed. `statement` has everything fixed, in terms of `variables`."""
+
+    def __init__(self, sized: Statement, structure: Structure, graph: Graph) -> None:
+        self.sized = sized
+        self.structure = structure
+        self.graph = graph
+        self.tracer = Tracer(sized, graph)
+        self._variables: dict[str, Variable] = {}
+        # The families' own constraints: left side, `lt` or `le`, right side.
+        self.ranges: list[tuple[Value, str, Value]] = []
+        self.dimension = self.tracer.dimension if "d" in sized.rules else 0
+        self._x = [graph.input(("x", j)) for j in range(self.dimension)]
+        self._leaves = {x: Expr("component", (_POINT, number(j))) for j, x in enumerate(self._x)}
+        self._parts = [
+            part for hypothesis in sized.hypotheses.values() for part in _conjuncts(hypothesis.tree)
+        ]
+        free = [s for name, s in sized.symbols.items() if s.sort != "integer" and is_free(sized, name)]
+        self.functions = {symbol.name for symbol in free if symbol.sort == "function"}
+        self.has_optimum = any(part.op in ("minimizer", "lower_bound") for part in self._parts)
+        self.origin = self._origin()
+        self.entries = {s.name: {block: self._entry(s, block) for block in self._blocks(s)} for s in free}
+        self._noise = [(rule, self._law(rule)) for rule in sized.oracles if rule.name not in sized.noise]
+        self.statement = self.instance({})
+
+    @property
+    def variables(self) -> list[Variable]:
+        return sorted(self._variables.values(), key=lambda variable: variable.role)
+
+    def variable(self, name: str, role: Role, span: str = "real") -> Node:
+        if name not in self._variables:
+            if len(self._variables) >= _VARIABLES:
+                raise TooMuchWork(f"the search handles at most {_VARIABLES} numbers at once")
+            node = self.graph.input(name)
+            self._variables[name] = Variable(name, role, node)
+            self.ranges += [(ZERO, "lt" if span == "positive" else "le", node)] if span != "real" else []
+            self.ranges += [(node, "le", ONE)] if span == "fraction" else []
+        return self._variables[name].node
+
+    def instance(self, values: Mapping[Node, Value]) -> Statement:
+        """The statement with these values of the variables."""
+
+        def write(value: Value) -> Expr:
+            return as_tree(substitute(self.graph, [value], values)[0], self._leaves)
+
+        laws = []
+        for oracle, outcomes in self._noise:
+            table = Expr(
+                "table",
+                tuple(_written(part, write) for outcome in outcomes for part in outcome),
+                kind=oracle.body.kind,
+            )
+            laws.append(Rule(oracle.name, oracle.pattern, table))
+        return self.sized.fixed(
+            self._rules(lambda entry: _written(getattr(entry, "value", entry), write)), laws
+        )
+
+    @property
+    def envelopes(self) -> list[Statement]:
+        """The statement with each free function replaced by the quadratic of its least, then its greatest, curvature."""
+        graph, write = self.graph, partial(as_tree, leaves=self._leaves)
+
+        def body(side: str, entry: Any) -> Expr:
+            if not isinstance(entry, shapes.Shape):
+                return _written(entry, write)
+            return write(
+                graph.div(graph.dot(getattr(entry, side), [graph.mul(x, x) for x in self._x]), ONE + ONE)
+            )
+
+        return [self.sized.fixed(self._rules(partial(body, side))) for side in ("flattest", "steepest")]
+
+    def _origin(self) -> tuple[Value, ...]:
+        """The point around which functions are shaped: the first minimiser that the hypotheses name, if any."""
+        points = [part.args[0] for part in self._parts if part.op == "minimizer" and not part.args[1].args]
+        self.anchor = points[0].name if points and points[0].op == "ref" and not points[0].args else ""
+        if (
+            points
+            and points[0].op == "ref"
+            and self.functions.isdisjoint(self.sized.reach(*self._minimised(points[0])))
+        ):
+            self.anchor = ""
+        if self.anchor and not is_free(self.sized, self.anchor):
+            return tuple(self.tracer.trace(points[0], {}))
+        if self.structure.centred:
+            return (ZERO,) * self.dimension
+        return tuple([self.variable(f"origin {j}", Role.ORIGIN) for j in range(self.dimension)])
+
+    def _minimised(self, point: Expr) -> list[Expr]:
+        return [part.args[1] for part in self._parts if part.op == "minimizer" and part.args[0] == point]
+
+    def _blocks(self, symbol: Symbol) -> list[_Block]:
+        try:
+            sizes = [self.tracer.size(index) for index in symbol.indices]
+        except Undefined:
+            sizes = [0] * len(symbol.indices)
+        if rules := self.sized.rules.get(symbol.name):
+            missing = (n for n in product(*map(range, sizes)) if all(rule.match(n) is None for rule in rules))
+            return [tuple(range(n, n + 1) for n in indices) for indices in missing]
+        return list(product(*map(self._groups, sizes)))
+
+    def _groups(self, size: int) -> list[range]:
+        groups = self.structure.groups
+        if size <= groups:
+            return [range(n, n + 1) for n in range(size)]
+        cuts = (
+            [*range(groups), size] if self.structure.lone else [size * n // groups for n in range(groups + 1)]
+        )
+        return [range(low, high) for low, high in pairwise(cuts)]
+
+    def _entry(self, symbol: Symbol, block: _Block) -> Any:
+        graph, name = self.graph, label(symbol.name, [span.start for span in block])
+        if symbol.sort == "real":
+            return self.variable(name, Role.MEASURE if self._is_measure(symbol.name) else Role.CONSTANT)
+        if symbol.name == self.anchor:
+            return list(self.origin)
+        if symbol.sort == "vector":
+            minimiser = any(
+                part.op == "minimizer" and part.args[0].name == symbol.name for part in self._parts
+            )
+            return [
+                self.variable(f"{name} {j}", Role.ORIGIN if minimiser else Role.POINT)
+                for j in range(self.dimension)
+            ]
+        family = self.structure.family
+        quadratics = self.sized.reach(*(part for part in self._parts if part.op == "quadratic"))
+        if symbol.name in quadratics and family not in shapes.QUADRATIC:
+            family = "quadratic"
+        owner = symbol.name if self.structure.alike else name
+        offset = [graph.sub(x, centre) for x, centre in zip(self._x, self.origin, strict=True)]
+        shape = shapes.shape(
+            graph, family, offset, lambda part, span: self.variable(f"{owner} {part}", Role.SHAPE, span)
+        )
+        slope = [self.variable(f"{name} slope {j}", Role.SLOPE) for j in range(self.dimension)]
+        level = (
+            ZERO
+            if self.structure.centred and not self._has_level()
+            else self.variable(f"{name} level", Role.POINT)
+        )
+        return replace(shape, value=graph.sum([shape.value, graph.dot(slope, offset), level]))
+
+    def _has_level(self) -> bool:
+        """Whether a hypothesis may need a function to be shifted up or down."""
+        return any(
+            part.op == "lower_bound"
+            and not (part.args[0].op == "ref" and is_free(self.sized, part.args[0].name))
+            for part in self._parts
+        )
+
+    def _is_measure(self, name: str) -> bool:
+        spatial = {
+            s.name for s in self.sized.symbols.values() if s.sort in ("vector", "function")
+        } | self.sized.draws
+        classes = [part.args[1] for part in self._parts if part.op in ("smooth", "convex")]
+        if name in self.sized.reach(*classes):
+            return False
+        for part in self._parts:
+            # Only what the hypothesis names itself: a run reads every constant.
+            own = {leaf.name for leaf in walk(part.args[0] if part.op == "lower_bound" else part)}
+            if (
+                name in own
+                and (part.op == "lower_bound" or part.op not in PROPERTIES)
+                and spatial & self.sized.reach(part)
+            ):
+                return True
+        return False
+
+    def _law(self, oracle: Rule) -> list[tuple[Any, Value]]:
+        vector = oracle.body.kind is Kind.VECTOR
+        mean, variance = (_of_oracle(oracle.body, position) for position in (0, 1))
+        deviation, side = (
+            self.graph.input((part, oracle.name, oracle.pattern)) for part in ("deviation", "side")
+        )
+        squared = variance.op == "pow" and variance.args[1] == number(2)
+        self._leaves[deviation] = variance.args[0] if squared else Expr("sqrt", (variance,))
+        self._leaves[side] = Expr("sign", (Expr("component", (mean, number(0))) if vector else mean,))
+        outcomes = shapes.noise(
+            self.graph,
+            self.structure.noise,
+            self.dimension if vector else 1,
+            deviation,
+            side,
+            lambda part, span: self.variable(f"{oracle.name} {part}", Role.NOISE, span),
+        )
+        return [(value if vector else value[0], chance) for value, chance in outcomes]
+
+    def _rules(self, body: Callable[[Any], Expr]) -> Iterator[Rule]:
+        for name, entries in self.entries.items():
+            symbol = self.sized.symbols[name]
+            point = _POINT if "x" not in symbol.indices else replace(_POINT, name="x_")
+            parameters = (point,) if symbol.sort == "function" else ()
+            bodies = {
+                block: Rule(name, (), body(entry), (_POINT,)).body_at((), (point,))
+                for block, entry in entries.items()
+            }
+            alike = len(set(bodies.values())) == 1 and name not in self.sized.rules
+            if not alike and all(len(span) == 1 for block in bodies for span in block):
+                for block, tree in bodies.items():
+                    yield Rule(name, tuple(Slot(None, span.start) for span in block), tree, parameters)
+            else:
+                variables = [
+                    index + "_" * symbol.indices[:n].count(index) for n, index in enumerate(symbol.indices)
+                ]
+                tree = next(iter(bodies.values())) if alike else _by_index(variables, bodies)
+                yield Rule(name, tuple(map(Slot, variables)), tree, parameters)
+
+
+def _conjuncts(tree: Expr) -> list[Expr]:
+    if tree.op == "all" and tree.args[1].op == "range":
+        return _conjuncts(tree.args[0])
+    parts = conjuncts(tree)
+    return parts if len(parts) == 1 else [leaf for part in parts for leaf in _conjuncts(part)]
+
+
+def _written(value: Any, write: _Writer) -> Expr:
+    return (
+        Expr("vector", tuple(map(write, value)), kind=Kind.VECTOR)
+        if isinstance(value, list)
+        else write(value)
+    )
+
+
+def _of_oracle(law: Expr, position: int) -> Expr:
+    """The mean (0) or the variance (1) of a draw, as a formula."""
+    if law.op == "if":
+        cases = [_of_oracle(branch, position) for branch in law.args[1:]]
+        return replace(law, args=(law.args[0], *cases), kind=cases[0].kind)
+    if law.op == "oracle":
+        return law.args[position]
+    return Expr("zero", kind=Kind.VECTOR) if position == 0 and law.kind is Kind.VECTOR else number(0)
+
+
+def _by_index(variables: Sequence[str], bodies: Mapping[_Block, Expr]) -> Expr:
+    """One formula that branches to the body of each block."""
+    if not variables:
+        return bodies[()]
+    result = None
+    for span in reversed(dict.fromkeys(block[0] for block in bodies)):
+        inner = _by_index(
+            variables[1:], {block[1:]: body for block, body in bodies.items() if block[0] == span}
+        )
+        test = Expr("lt", (Expr("var", name=variables[0]), number(span.stop)), kind=Kind.TRUTH)
+        result = inner if result in (None, inner) else Expr("if", (test, inner, result), kind=inner.kind)
+    assert result is not None
+    return result
