@@ -111,6 +111,13 @@ def override(rules: Sequence[Rule], new: Rule) -> list[Rule]:
 
 
 def _with_branch(old: Rule, new: Rule) -> Rule:
+    # A parameter of the older rule must not hide a name that the newer one reads.
+    taken = new.reads | old.reads | {part.name for part in old.parameters}
+    padding = "_" * max(map(len, taken), default=0)
+    parameters = tuple(
+        replace(p, name=p.name + padding) if p.name in new.reads else p for p in old.parameters
+    )
+    old = replace(old, body=old.body_at(old.pattern, parameters), parameters=parameters)
     tests = [
         Expr("ge" if b.variable else "eq", (a.tree, number(b.offset)), kind=Kind.TRUTH)
         for a, b in zip(old.pattern, new.pattern, strict=True)

@@ -1,0 +1,96 @@
+"""Bad input gets its file, line, column and cause."""
+
+import pytest
+from support import statement
+
+from verify.errors import InputError
+from verify.language.load import load, loads
+
+RUN = "index t < 3\nlet X[0] = 0\n"
+
+
+@pytest.mark.parametrize(
+    ("source", "line", "column", "cause"),
+    [
+        ("real beta\nclaim c: bta > 0", 2, 10, "unknown name `bta`; did you mean `beta`?"),
+        ("real mu, h\nclaim c: muh > 0", 2, 10, "write `mu*h`"),
+        ("real x\nclaim c: 2x > 0", 2, 11, "write `*` before `x`"),
+        ("integer K, r\nclaim c: K(r+1) > 0", 2, 10, "write `*` before `(`"),
+        ("integer E, r\nclaim c: E(r+1) > 0", 2, 10, "write `*` before `(`"),
+        ("vector v\nclaim c: norm(v + 1) > 0", 2, 17, "cannot add a vector and a number"),
+        ("vector v\nclaim c: v*v > 0", 2, 11, "dot(u, v)"),
+        ("vector v\nclaim c: v^2 > 0", 2, 10, "norm"),
+        ("real x\nclaim c: x + 1", 2, 12, "a condition is needed"),
+        ("real x\nclaim c: (x > 0", 2, 16, "`)` is missing"),
+        ("real x\n  real y", 2, 3, "indented line"),
+        ("lemma c: 1 > 0", 1, 1, "a line cannot start with `lemma`"),
+        ("claim c: 1 $ 2", 1, 12, "unexpected character '$'"),
+        ("index t < 3\nlet X[t+1] = X[t]\nclaim c: X[2] > 0", 2, 14, "no rule gives `X[0]`"),
+        ("let a = b\nlet b = a\nclaim c: a > 0", 1, 9, "circular"),
+        (RUN + "let X[t+1] = X[t+1]\nclaim c: X[1] > 0", 3, 14, "circular"),
+        (RUN + "let X[t] = 1", 3, 5, "overlaps"),
+        (RUN + "let X[t-1] = 1", 3, 8, "`0`, `r` or `r+1`"),
+        (RUN + "claim c: X > 0", 3, 10, "takes 1 index"),
+        (RUN + "let a = t", 3, 9, "nothing binds the index `t`"),
+        ("draw Z ~ {1: 1/2, -1: 1/3}", 1, 10, "sum to 5/6"),
+        ("let p = 2/3\ndraw Z ~ {1: p, -1: p}", 2, 10, "sum to 4/3"),
+        ("draw Z ~ {1: 2, -1: -1}", 1, 14, "between 0 and 1"),
+        ("draw Z ~ 3", 1, 10, "a law is needed"),
+        ("let Z = 1 + coin(1/2)", 1, 13, "a law goes after"),
+        ("draw Z ~ coin(1/2)\nnoise Z = {0: 1}", 2, 7, "not an oracle"),
+        ("integer N\nlet N = 3/2", 2, 10, "`N` is an integer"),
+        ("vector x\nlet d = 1\nlet x = [1, 2]", 3, 9, "d is 1"),
+        ("real d", 1, 6, "reserved"),
+        ("real x\nvector x", 2, 8, "already declared"),
+        ("claim c: 1 > 0\nclaim c: 2 > 0", 2, 7, "is taken"),
+        ("claim c: 1 > 0\nexpect c true", 2, 10, "a verdict is one of"),
+        ("claim c: 1 > 0\nexpect cc proved", 2, 8, "did you mean `c`"),
+        ("real x\nclaim c: O(x) <= x", 2, 10, "greater side"),
+        ('use "scaffold/convex"\ndrop stepp', 2, 6, "did you mean `step`"),
+        ('use "nowhere"', 1, 5, "no file `nowhere`"),
+        ('use "scaffold/convex"\nnoise G[r,k,i] = {if i in B[r] then x0 else -x0: 1}', 2, 27, "strictly earlier"),
+        ('use "scaffold/convex"\nnoise G[r,k,i] = {G[r,k,0]: 1}', 2, 19, "in the same step"),
+        ("claim c: 1e99999999 > 0", 1, 10, "at most"),
+    ],
+)
+def test_place_and_cause(source, line, column, cause):
+    with pytest.raises(InputError) as raised:
+        loads(source)
+    assert cause in raised.value.cause
+    assert raised.value.place == ("<statement>", line, column)
+
+
+@pytest.mark.parametrize("formula", ["-" * 5000 + "1", "2^" * 5000 + "1", "1" + "*1" * 5000, "abs(" * 5000 + "1" + ")" * 5000])
+def test_deep_nesting_is_refused(formula):
+    with pytest.raises(InputError, match="nest at most"):
+        loads(f"claim c: {formula} > 0")
+
+
+def test_a_circle_of_use(tmp_path):
+    (tmp_path / "a.thm").write_text('use "b"')
+    (tmp_path / "b.thm").write_text('use "a.thm"')
+    with pytest.raises(InputError, match="circle"):
+        load(tmp_path / "a.thm")
+
+
+def test_a_file_past_the_size_limit(tmp_path):
+    (tmp_path / "a.thm").write_text("#" * 1_000_001)
+    with pytest.raises(InputError, match="at most 1,000,000"):
+        load(tmp_path / "a.thm")
+
+
+def test_a_file_that_is_not_utf8(tmp_path):
+    (tmp_path / "a.thm").write_text("real μ", encoding="utf-16")
+    with pytest.raises(InputError, match="save it as UTF-8"):
+        load(tmp_path / "a.thm")
+
+
+@pytest.mark.parametrize("setting", ["h=1", "W=2", "bta=1"])
+def test_only_declared_symbols_can_be_set(setting):
+    with pytest.raises(InputError, match="only a declared symbol"):
+        loads('use "scaffold/convex"', settings=[setting])
+
+
+def test_text_is_never_run():
+    with pytest.raises(InputError):
+        statement("claim c: __import__('os').system('true') > 0")

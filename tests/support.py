@@ -1,0 +1,34 @@
+"""Shared by the tests: where the cases are, and short ways to a verdict."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+from textwrap import dedent
+
+from verify.effort import Effort
+from verify.instance.judge import judge
+from verify.language.load import loads
+
+ROOT = Path(__file__).parent.parent
+CASES = ROOT / "tests" / "cases"
+
+
+def statement(source):
+    return loads(dedent(source))
+
+
+def judged(source, claim=None):
+    whole = statement(source)
+    return judge(whole.focused(claim or next(iter(whole.claims))), Effort(10**7))
+
+
+def command(*arguments, cwd, stdin=None):
+    """Run `verify` as a user would."""
+    line = [sys.executable, "-m", "verify", *map(str, arguments)]
+    return subprocess.run(line, cwd=cwd, input=stdin, capture_output=True, encoding="utf-8", check=False)
+
+
+def results(done):
+    assert done.returncode in (0, 1), done.stderr
+    return json.loads(done.stdout)["results"]
