@@ -1,0 +1,244 @@
+"""Formulas as LaTeX, term for term as they were written. Only the subset that latex2mathml reads is used."""
+
+import re
+from collections.abc import Iterable
+from fractions import Fraction
+
+from verify.language import text
+from verify.language.tree import COMPARISONS, REDUCTIONS, Expr
+
+# How tightly each op binds. A big operator reaches to the right over a product.
+_IMPLIES, _OR, _AND, _NOT, _COMPARE, _ADD, _BIG, _MUL, _FRACTION, _POW, _ATOM = range(11)
+_LEVELS = {
+    **dict.fromkeys(("implies", "all", "any"), _IMPLIES),
+    **dict.fromkeys((*COMPARISONS, "chain", "member", "smooth", "convex", "quadratic"), _COMPARE),
+    **dict.fromkeys(("minimizer", "lower_bound"), _COMPARE),
+    **dict.fromkeys(("sum", "mean", "prod", "least", "greatest", "if"), _BIG),
+    "or": _OR,
+    "and": _AND,
+    "not": _NOT,
+    "add": _ADD,
+    "neg": _ADD,
+    "mod": _ADD,
+    "mul": _MUL,
+    "div": _FRACTION,
+    "pow": _POW,
+    "sqrt": _POW,
+}
+_GREEK = (
+    "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau upsilon phi "
+    "chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega"
+)
+_LETTERS = {name: rf"\{name}" for name in (*_GREEK.split(), "ell")} | {"eps": r"\varepsilon"}
+_ACCENTS = ("bar", "hat", "tilde")
+_RELATIONS = {"lt": "<", "le": r"\le", "eq": "=", "ne": r"\ne", "ge": r"\ge", "gt": ">"}
+_OPERATORS = {"sum": r"\sum", "prod": r"\prod", "least": r"\min", "greatest": r"\max"}
+_FENCES = {
+    "abs": ("|", "|"),
+    "norm": (r"\|", r"\|"),
+    "floor": (r"\lfloor", r"\rfloor"),
+    "ceil": (r"\lceil", r"\rceil"),
+    "dot": (r"\langle", r"\rangle"),
+    "vector": ("[", "]"),
+}
+_NAMED = {"O": "O", "Otilde": r"\tilde{O}", "coin": r"\operatorname{Bernoulli}"}
+_TALL = re.compile(r"\\(frac|sum|prod|begin|sqrt)")
+
+
+def formula(tree: Expr, level: int = _IMPLIES) -> str:
+    own = _LEVELS.get(tree.op, _ATOM)
+    if tree.op == "number":
+        own = _ADD if tree.value < 0 else _FRACTION if tree.value.denominator > 1 else _ATOM
+    elif tree.op == "mul" and _ends_open(tree):
+        own = _BIG
+    return _fenced(_bare(tree)) if own < level else _bare(tree)
+
+
+def name(spelling: str, indices: Iterable[str] = ()) -> str:
+    """`eta_l` as η with a subscript, `x0` as x₀, `x_star` as x* and `x_bar` with a bar."""
+    stem = spelling.rstrip("_")
+    primes = r"\prime " * (len(spelling) - len(stem))
+    base, *tags = stem.split("_")
+    if not base or "" in tags:
+        base, tags, primes = spelling, [], ""
+    elif numbered := re.fullmatch(r"(\D+)(\d+)", base):
+        base, tags = numbered[1], [numbered[2], *tags]
+    written = _word(base)
+    if tags and tags[0] in _ACCENTS:
+        written = rf"\{tags.pop(0)}{{{written}}}"
+    above = primes
+    if tags and tags[-1] == "star":
+        tags, above = tags[:-1], r"\ast " + primes
+    # A semicolon keeps `c0[i]` apart from `c[0,i]`, and the brackets keep `x[0]` apart from `x0`.
+    below = ";".join(filter(None, [",".join(map(_word, tags)), ",".join(indices)]))
+    return written + (f"_{{{below}}}" if below else "") + (f"^{{{above}}}" if above else "")
+
+
+def words(phrase: str) -> str:
+    return rf"\text{{{phrase}}}"
+
+
+def _word(word: str) -> str:
+    if word in _LETTERS:
+        return f"{{{_LETTERS[word]}}}"
+    # Whatever a name holds, no character of it becomes a command.
+    safe = re.sub(r"\W", "?", word)
+    return safe if safe.isdigit() or (len(safe) == 1 and safe.isalpha()) else words(safe)
+
+
+def _bare(tree: Expr) -> str:
+    op, args = tree.op, tree.args
+    match op:
+        case "number":
+            return _number(tree.value)
+        case "zero" | "inf":
+            return "0" if op == "zero" else r"\infty "
+        case "var" | "ref" | "input":
+            return name(tree.name, map(formula, args))
+        case "call" | "grad":
+            return r"\nabla " * (op == "grad") + formula(args[0]) + _fenced(_list(args[1:]))
+        case "add":
+            first = formula(args[0], _ADD if args[0].op == "neg" else _BIG)
+            return first + "".join(_bare(a) if a.op == "neg" else f"+{formula(a, _BIG)}" for a in args[1:])
+        case "neg":
+            return f"-{formula(args[0], _BIG)}"
+        case "mul":
+            return _product(*args)
+        case "div":
+            return rf"\frac{{{formula(args[0])}}}{{{formula(args[1])}}}"
+        case "pow":
+            return f"{{{formula(args[0], _ATOM)}}}^{{{_exponent(args[1])}}}"
+        case "sqrt":
+            return rf"\sqrt{{{formula(args[0])}}}"
+        case "mod":
+            return formula(args[0], _FRACTION) + words(" mod ") + formula(args[1], _FRACTION)
+        case "component":
+            return formula(args[0], _ATOM) + _fenced(formula(args[1]), "[", "]")
+        case "expect":
+            given = rf"\mid \mathcal{{F}}_{{{_list(args[1:])}}}" if args[1:] else ""
+            return r"\mathbb{E}" + _fenced(formula(args[0]) + given, "[", "]")
+        case "if":
+            return _cases(tree)
+        case "range":
+            return _fenced(rf"{formula(args[0])},\ldots ,{formula(args[1])}", r"\{", r"\}")
+        case "vectors" | "reals":
+            return r"\mathbb{R}" + "^{d}" * (op == "vectors")
+        case "table":
+            pairs = zip(map(formula, args[::2]), map(formula, args[1::2]), strict=True)
+            return _braced((value, words("with probability ") + p) for value, p in pairs)
+    if op in _FENCES:
+        return _fenced(_list(args), *_FENCES[op])
+    if op in REDUCTIONS:
+        return _reduction(tree)
+    return _condition(tree) or _NAMED.get(op, rf"\operatorname{{{op}}}") + _fenced(_list(args))
+
+
+def _condition(tree: Expr) -> str | None:
+    op, args = tree.op, tree.args
+    if op in COMPARISONS or op == "chain":
+        links = args if op == "chain" else (tree,)
+        rest = "".join(f" {_RELATIONS[link.op]} {formula(link.args[1], _ADD)}" for link in links)
+        return formula(links[0].args[0], _ADD) + rest
+    match op:
+        case "and" | "or":
+            # Brackets around every nested connective spare the reader a rule of precedence.
+            return rf"\;{words(f' {op} ')}\;".join(formula(arg, _NOT) for arg in args)
+        case "not":
+            return words("not ") + formula(args[0], _ATOM)
+        case "implies":
+            return rf"{formula(args[0], _OR)}\;\Longrightarrow \;{formula(args[1])}"
+        case "member":
+            return rf"{formula(args[0], _ADD)}\in {formula(args[1], _ADD)}"
+        case "convex" if args[1].op == "number" and not args[1].value:
+            return formula(args[0]) + words(" is convex")
+        case "smooth" | "convex":
+            kind = words("-smooth" if op == "smooth" else "-strongly convex")
+            return formula(args[0]) + words(" is ") + formula(args[1], _FRACTION) + kind
+        case "quadratic":
+            return formula(args[0]) + words(" is quadratic")
+        case "minimizer":
+            return formula(args[0], _ADD) + words(" minimises ") + formula(args[1])
+        case "lower_bound":
+            return formula(args[0], _ADD) + words(" is a lower bound of ") + formula(args[1])
+    return None
+
+
+def _reduction(tree: Expr) -> str:
+    body, domain = tree.args
+    variable, is_range = name(tree.name), domain.op == "range"
+    member = rf"{variable}\in {formula(domain)}"
+    count = _count(domain)
+    if count and text.is_declared_range(tree):
+        member = f"{variable}<{formula(count, _ADD)}"
+    if tree.op in ("all", "any"):
+        quantifier = r"\forall" if tree.op == "all" else r"\exists"
+        return rf"{quantifier} {member}{words(':')}\;\;{formula(body)}"
+    if tree.op == "collect":
+        return f"{{{_fenced(formula(body), '[', ']')}}}_{{{member}}}"
+    limits = f"_{{{member}}}"
+    if is_range and tree.op in ("sum", "prod", "mean"):
+        limits = f"_{{{variable}={formula(domain.args[0])}}}^{{{formula(domain.args[1])}}}"
+    if tree.op != "mean":
+        return rf"{_OPERATORS[tree.op]}{limits}\,{formula(body, _BIG)}"
+    size = formula(count) if count else _fenced(formula(domain), "|", "|")
+    return rf"\frac{{1}}{{{size}}}\sum{limits}{formula(body, _BIG)}"
+
+
+def _count(domain: Expr) -> Expr | None:
+    """How many numbers a range has, where that can be read off: n for `0..n-1` and for `1..n`."""
+    if domain.op != "range" or domain.args[0].op != "number":
+        return None
+    low, high = domain.args[0].value, domain.args[1]
+    if high.op == "number" and high.value >= low:
+        return Expr("number", value=high.value - low + 1)
+    minus_one = Expr("neg", (Expr("number", value=Fraction(1)),))
+    if low == 0 and high.op == "add" and high.args[1:] == (minus_one,):
+        return high.args[0]
+    return high if low == 1 else None
+
+
+def _product(left: Expr, right: Expr) -> str:
+    first, second = formula(left, _MUL), formula(right, _BIG if right.op != "mul" else _FRACTION)
+    # Side by side, `2*3` would read as 23, and `2*(1/2)` as a mixed number.
+    is_clear = not re.match(r"\{*(\d|\\frac)", second) and right.op != "vector"
+    return first + (r"\," if is_clear else r"\cdot ") + second
+
+
+def _ends_open(product: Expr) -> bool:
+    """Whether it ends in a big operator, which would take in a factor written after it."""
+    return _LEVELS.get(product.args[1].op) == _BIG
+
+
+def _cases(tree: Expr) -> str:
+    rows = []
+    while tree.op == "if":
+        rows.append((formula(tree.args[1]), words("if ") + formula(tree.args[0])))
+        tree = tree.args[2]
+    return _braced([*rows, (formula(tree), words("otherwise"))])
+
+
+def _braced(rows: Iterable[tuple[str, str]]) -> str:
+    return (
+        r"\begin{cases}" + r" \\ ".join(f"{{{value}}} & {{{when}}}" for value, when in rows) + r"\end{cases}"
+    )
+
+
+def _exponent(tree: Expr) -> str:
+    if tree.op == "div":
+        return f"{formula(tree.args[0], _MUL)}/{formula(tree.args[1], _POW)}"
+    return text.fraction(tree.value) if tree.op == "number" else formula(tree)
+
+
+def _number(value: Fraction) -> str:
+    top, _, bottom = text.fraction(abs(value)).partition("/")
+    return "-" * (value < 0) + (rf"\frac{{{top}}}{{{bottom}}}" if bottom else top)
+
+
+def _list(trees: tuple[Expr, ...]) -> str:
+    return ",".join(map(formula, trees))
+
+
+def _fenced(inside: str, left: str = "(", right: str = ")") -> str:
+    if _TALL.search(inside):
+        return rf"\left{left} {inside}\right{right} "
+    return f"{{{left} {inside}{right} }}"

@@ -1,0 +1,135 @@
+"""How a report opens: the findings, and the verdicts with what each does and does not establish."""
+
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+
+from verify.check.claim import free_symbols
+from verify.report.entries import Entry, file_link, sides, worst_first
+from verify.report.model import (
+    Badge,
+    Block,
+    Code,
+    Fold,
+    Heading,
+    Items,
+    Paragraph,
+    Table,
+    Text,
+    counted,
+    joined,
+    sentence,
+)
+from verify.results import SEVERITY
+
+_FAULTS = SEVERITY[:3]
+# A longer list of claims that are not at fault is folded away.
+_LISTED = 12
+_MEANINGS = {
+    "refuted": "False as stated. A witness meets every hypothesis and breaks the claim, both certified. "
+    "A nearby claim may still be true.",
+    "undefined": "Not refuted, but the hypotheses allow a point where a term has no value, such as a "
+    "division by zero. Lean would give that term a junk value, so a formal proof could still pass "
+    "without meaning what the formula seems to say.",
+    "vacuous": "The hypotheses cannot all hold, so the claim says nothing. Its conclusion was not tested.",
+    "open": "Neither proved nor refuted. Only finitely many checks were made; they are no proof, and the "
+    "claim may fail elsewhere.",
+    "proved": "A proof for all values of every symbol that the statement leaves free. Whether the statement "
+    "says what its source says was not checked.",
+    "instance": "True at this instance only: every hypothesis and the claim were certified at the values "
+    "that the statement fixes. Nothing follows for other values.",
+}
+
+
+def tally(found: list[Entry]) -> str:
+    verdicts = [entry.result.verdict for entry in found]
+    return ", ".join(f"{verdicts.count(verdict)} {verdict}" for verdict in SEVERITY if verdict in verdicts)
+
+
+def meaning(entry: Entry) -> str:
+    return _MEANINGS[_standing(entry)]
+
+
+def _standing(entry: Entry) -> str:
+    result = entry.result
+    is_instance = result.verdict == "proved" and result.evidence and not free_symbols(entry.statement)
+    return "instance" if is_instance else result.verdict
+
+
+def verdicts(found: list[Entry]) -> Iterator[Block]:
+    yield Heading(2, "Verdicts")
+    for standing, words in _MEANINGS.items():
+        group = [entry for entry in found if _standing(entry) == standing]
+        if not group:
+            continue
+        verdict = group[0].result.verdict
+        yield Paragraph((Badge(verdict), " ", words), "verdict")
+        items = Items([(entry.link, " — ", _gist(entry), surprise(entry)) for entry in group])
+        is_quiet = verdict not in _FAULTS and not any(map(surprise, group))
+        yield Fold(counted(len(group), "claim"), [items]) if is_quiet and len(group) > _LISTED else items
+
+
+def _gist(entry: Entry) -> Text:
+    result = entry.result
+    if result.verdict in ("refuted", "proved") and (values := sides(result.evidence)):
+        return f"{values}{' at the witness' if result.witness else ''}."
+    return sentence(result.reason)
+
+
+def surprise(entry: Entry) -> Text:
+    expected = entry.result.expected
+    if expected in (None, entry.result.verdict):
+        return ""
+    return " Not as expected: the file expects ", Badge(str(expected)), "."
+
+
+def findings(found: list[Entry], out: Path | None) -> Iterator[Block]:
+    yield Heading(2, "Findings")
+    rows = [
+        (
+            (f"{entry.notes['place']}, " if "place" in entry.notes else "", entry.link),
+            Badge(entry.result.verdict),
+            _witness(entry, out),
+            repair(entry, found),
+            entry.notes.get("consequence", "–"),
+        )
+        for entry in worst_first(found)
+        if entry.result.verdict in _FAULTS
+    ]
+    if rows:
+        yield Paragraph(
+            "The verdicts and witnesses are the tool's. The places, the choice of repairs and the "
+            "consequences are notes written in the statements, and the tool does not check them."
+        )
+        yield Table(("Place", "Verdict", "Witness", "Repair", "Consequence"), rows)
+    else:
+        yield Paragraph("No claim was found to be false, undefined or vacuous.")
+
+
+def _witness(entry: Entry, out: Path | None) -> Text:
+    result = entry.result
+    parts = [sides(result.evidence), file_link("file", result.files.get("witness"), out)]
+    return joined(filter(None, parts), "; ") or "–"
+
+
+def repair(entry: Entry, found: list[Entry]) -> Text:
+    """The claim that the notes name as this one's repair, with its own verdict."""
+    written = entry.notes.get("repair")
+    if not written:
+        return "–"
+    file, _, claim = (part.strip() for part in written.rpartition(":"))
+    named = [
+        other
+        for other in found
+        if other is not entry and other.result.claim == claim and _is_called(other.statement.name, file)
+    ]
+    own = [other for other in named if other.statement is entry.statement]
+    if own or len(named) == 1:
+        other = (own or named)[0]
+        return other.link, " ", Badge(other.result.verdict)
+    # Guessing could show the verdict of the wrong claim.
+    return Code(written), " (several claims have this name)" if named else " (not checked in this report)"
+
+
+def _is_called(name: str, file: str) -> bool:
+    wanted = PurePosixPath(file.removesuffix(".thm")).parts
+    return not wanted or PurePosixPath(name.removesuffix(".thm")).parts[-len(wanted) :] == wanted

@@ -1,0 +1,121 @@
+"""What was tried on a claim: side facts, corner cases, the search, certified worst cases and probes."""
+
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+from pathlib import Path
+
+from verify.instance.evidence import Interval
+from verify.report import terminal
+from verify.report.digits import bounds
+from verify.report.entries import file_link, names, ratio
+from verify.report.model import Badge, Block, Code, Fold, Heading, Paragraph, Table, Text, counted, joined
+from verify.results import CornerCase, Probe, Result
+
+
+def side_facts(result: Result, *, folded: bool) -> Iterator[Block]:
+    facts = result.side_facts
+    if not facts:
+        return
+    proved = sum(fact.verdict == "proved" for fact in facts)
+    rows = [(Code(f.condition), Badge(f.verdict), f.method or "–", names(f.used) or "–") for f in facts]
+    yield from _topic(
+        "Side facts",
+        f"The claim is defined where these conditions hold: {proved} of {len(facts)} proved for all values.",
+        Table(("Condition", "Verdict", "Method", "Hypotheses used"), rows),
+        folded,
+    )
+
+
+def corners(result: Result, *, folded: bool) -> Iterator[Block]:
+    cases = result.corners
+    if not cases:
+        return
+    groups: dict[tuple[int, str], list[CornerCase]] = {}
+    for case in cases:
+        keys = [(0, feature) for feature in case.features] + [(1, case.family), (2, case.noise)]
+        for kind, name in keys:
+            if name:
+                groups.setdefault((kind, name), []).append(case)
+    rows = [
+        (("", "Functions: ", "Noise: ")[kind] + name, *_summary(group))
+        for (kind, name), group in sorted(groups.items())
+    ]
+    words = f"{counted(len(cases), 'admissible instance')} on the boundary of the hypotheses, each certified."
+    features = sum(kind == 0 for kind, _ in groups)
+    if features > 1:
+        pairs = {pair for case in cases for pair in combinations(sorted(set(case.features)), 2)}
+        words += (
+            f" Of the {counted(features * (features - 1) // 2, 'pair')} of features, {len(pairs)} met in"
+            " one instance; some pairs may exclude each other."
+        )
+    table = Table(("Feature", "Instances", "Highest LHS/RHS"), [*rows, ("All", *_summary(cases))], 1)
+    yield from _topic("Corner cases", words, table, folded)
+
+
+def _summary(cases: Sequence[CornerCase]) -> tuple[str, str]:
+    highest = max((case.ratio for case in cases if case.ratio is not None), default=None)
+    failed = sum(case.verdict != "proved" for case in cases)
+    return f"{len(cases)}" + (f" ({failed} failed)" if failed else ""), ratio(highest)
+
+
+def search(result: Result) -> Iterator[Block]:
+    region = result.search
+    if region is None:
+        return
+    sizes = [
+        f"{name} = {low:,}" if low == high else f"{low:,} ≤ {name} ≤ {high:,}"
+        for name, (low, high) in region.sizes.items()
+    ]
+    parts = {"Sizes": sizes, "Functions": region.families, "Noise": region.noises}
+    yield Heading(4, "Region searched")
+    yield Paragraph(
+        f"The optimiser went through {counted(region.structures, 'structure')}, a sample of this region."
+        + "".join(f" {name}: {', '.join(values)}." for name, values in parts.items() if values)
+    )
+
+
+def worst_cases(result: Result) -> Iterator[Block]:
+    if result.worst or result.certified:
+        yield Heading(4, "Certified worst cases")
+    if result.worst:
+        yield Paragraph(
+            f"Over all functions and dimensions, the worst LHS/RHS lies in {_range(result.worst)}."
+        )
+    if result.certified:
+        yield Paragraph("Each row covers all functions and dimensions, at these constants only.")
+        rows = [
+            (
+                joined(Code(f"{name} = {value}") for name, value in case.values.items()),
+                Badge(case.verdict),
+                _range(case.worst),
+            )
+            for case in result.certified
+        ]
+        yield Table(("Constants", "Verdict", "Worst LHS/RHS"), rows, 2)
+
+
+def _range(worst: Interval | None) -> str:
+    ends = bounds(worst, None, 2)
+    return f"[{ends[0]}, {ends[1]}]" if ends else "–"
+
+
+def probes(found: Sequence[Probe], out: Path | None) -> Iterator[Block]:
+    if not found:
+        return
+
+    def row(probe: Probe) -> tuple[Text, ...]:
+        witness = file_link("file", probe.witness_file, out) or "–"
+        return Code(probe.subject), terminal.finding(probe), witness, ratio(probe.ratio)
+
+    yield Heading(4, "Probes")
+    yield Paragraph(
+        "Each hypothesis was dropped in turn, and each constant, marked «thus», was moved. "
+        "Where no witness was found, one may still exist."
+    )
+    for subject, is_constant in (("Hypothesis dropped", False), ("Constant moved", True)):
+        if rows := [row(probe) for probe in found if (probe.value is not None) == is_constant]:
+            yield Table((subject, "Finding", "Witness", "LHS/RHS"), rows, 3)
+
+
+def _topic(title: str, words: str, table: Table, folded: bool) -> list[Block]:
+    return [Fold(f"{title}. {words}", [table])] if folded else [Heading(4, title), Paragraph(words), table]
