@@ -22,7 +22,7 @@ from verify.report import data, store
 from verify.results import Checked, Report
 
 if TYPE_CHECKING:
-    import sympy
+    from sympy import Basic
 
     from verify.values import Run
 
@@ -102,14 +102,14 @@ class Theorem:
         write(report)
         return report.statements[0]
 
-    def sympy(self, name: str) -> "sympy.Basic":
+    def sympy(self, name: str) -> "Basic":
         """A hypothesis or a claim by name, or any formula, as an unevaluated sympy expression."""
         from verify.language.symbolic import as_sympy
 
         formula = {**self.statement.hypotheses, **self.statement.claims}.get(name)
         return as_sympy(formula.tree if formula else self._formula(name)[1])
 
-    def sides(self, name: str) -> "tuple[sympy.Basic, sympy.Basic]":
+    def sides(self, name: str) -> "tuple[Basic, Basic]":
         """The two sides of a hypothesis or a claim that is one comparison."""
         from verify.language.symbolic import as_sympy
 

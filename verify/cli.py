@@ -3,12 +3,13 @@
 import os
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from verify import __version__
+from verify import __version__, limits
 from verify.errors import InputError
+from verify.options import Options
 
 if TYPE_CHECKING:
     from verify.api import Theorem
@@ -80,21 +81,19 @@ def check(
     if certificates:
         _check_certificates(certificates, len(targets or ()), json)
         return
-    choices = {
-        "exact": exact,
-        "digits": 9 if digits is None else digits,
-        "max_paths": max_paths,
-        "resume": resume,
-    }
-    choices |= {
-        "budget": budget,
-        "effort": effort,
-        "seed": seed,
-        "jobs": jobs,
-        "scheduler": scheduler,
-        "out": out,
-    }
-    _run(targets or [], claim, settings or [], choices, json, strict, probing=False)
+    options = Options(
+        exact=exact,
+        digits=9 if digits is None else digits,
+        budget=budget,
+        effort=effort,
+        max_paths=max_paths,
+        seed=seed,
+        jobs=_cores(jobs),
+        scheduler=scheduler,
+        out=out,
+        resume=resume,
+    )
+    _run(targets or [], claim, settings or [], options, json, strict, probing=False)
 
 
 @app.command()
@@ -111,15 +110,10 @@ def probe(
     json: Json = False,
 ) -> None:
     """Find which hypotheses are needed, and how far each constant can move."""
-    choices = {
-        "budget": budget,
-        "effort": effort,
-        "seed": seed,
-        "jobs": jobs,
-        "scheduler": scheduler,
-        "out": out,
-    }
-    _run([target], claim, settings or [], choices, json, False, probing=True)
+    options = Options(
+        budget=budget, effort=effort, seed=seed, jobs=_cores(jobs), scheduler=scheduler, out=out
+    )
+    _run([target], claim, settings or [], options, json, False, probing=True)
 
 
 @app.command()
@@ -148,6 +142,11 @@ def show(
         print(f"{theorem.name:<{width}}  {theorem.statement.title}")
 
 
+def _cores(jobs: int | None) -> int:
+    available = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(available, limits.JOBS) if jobs is None else jobs
+
+
 def _groups(names: list[str], settings: list[str], out: Path | None) -> "dict[str, list[Theorem]]":
     from verify import api, files, targets
     from verify.language.source import read
@@ -171,20 +170,15 @@ def _run(
     names: list[str],
     claim: str | None,
     settings: list[str],
-    choices: dict[str, Any],
+    options: Options,
     json: bool,
     strict: bool,
     *,
     probing: bool,
 ) -> None:
-    from verify import api, limits
-    from verify.options import Options
+    from verify import api
     from verify.report import data, terminal
 
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    options = Options(
-        **choices | {"jobs": min(cores, limits.JOBS) if choices["jobs"] is None else choices["jobs"]}
-    )
     groups = _groups(names, settings, options.out)
     with terminal.progress() as progress:
         reports = api.check(groups, options, claim, progress, probing=probing)

@@ -84,11 +84,11 @@ class Result:
 
     @property
     def lhs(self) -> Interval | None:
-        return self.evidence and self.evidence.lhs
+        return self.evidence.lhs if self.evidence else None
 
     @property
     def rhs(self) -> Interval | None:
-        return self.evidence and self.evidence.rhs
+        return self.evidence.rhs if self.evidence else None
 
     @property
     def ratio(self) -> float | None:
@@ -101,6 +101,11 @@ class Result:
     def witness(self) -> str | None:
         """The text of a `.thm` file that gives the same verdict with no search."""
         return self.evidence.source if self.evidence and self.verdict in ("refuted", "undefined") else None
+
+    def _repr_html_(self) -> str:
+        from verify.report.notebook import result_html
+
+        return result_html(self)
 
     def fails(self, strict: bool = False) -> bool:
         """Whether this result makes the command exit with status 1."""
@@ -134,6 +139,11 @@ class Checked:
     results: tuple[Result, ...] = ()
     warnings: tuple[str, ...] = ()
     probes: tuple[Probe, ...] = ()
+
+    def _repr_html_(self) -> str:
+        from verify.report.notebook import checked_html
+
+        return checked_html(self)
 
     def __getitem__(self, claim: str) -> Result:
         return {result.claim: result for result in self.results}[claim]

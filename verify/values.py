@@ -52,7 +52,7 @@ def settings(statement: Statement, left: str, value: object) -> Iterator[str]:
 
 
 def _is_array(value: object) -> bool:
-    return not isinstance(value, str) and (isinstance(value, sympy.MatrixBase) or isinstance(value, Iterable))
+    return isinstance(value, (sympy.MatrixBase, Iterable)) and not isinstance(value, str)
 
 
 def _depth(value: Any) -> int:
@@ -147,7 +147,7 @@ def _numbers(graph: Graph, entries: Any, engines: Engines) -> list[Any]:
     context = mpmath.MPContext()
     context.dps = digits
     for system in ladder(4 * digits + 64, exact=engines.digits is None):
-        values = Valuation(system, graph.effort, engines.expectations).values(entries)
+        values: list[Any] = Valuation(system, graph.effort, engines.expectations).values(entries)
         for fault in (value for value in values if isinstance(value, Fault) and value.certain):
             raise ArithmeticError(f"undefined: {fault}")
         if isinstance(system, Algebraic):

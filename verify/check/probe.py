@@ -63,18 +63,12 @@ def _moved(statement: Statement, constant: _Constant, options: Options) -> Plan[
     lead = yield from campaign.hunt(campaign.work)
     if lead is None:
         return probe
-    safe, broken = (
-        float(constant.value),
-        float(constant.value) * (REACH if lead.point[name] > -0.7 else 1 / REACH),
-    )
+    safe = float(constant.value)
     found: list[tuple[Fraction, Lead]] = []
     # The search says only on which side the witness lies, so both ends are tried before bisecting.
-    for value in (broken, safe * safe / broken):
-        if not found:
-            found, broken = (
-                (yield from _broken_at(statement, constant, value, [lead], options, campaign.work // 6)),
-                value,
-            )
+    for broken in (safe * REACH, safe / REACH) if lead.point[name] > -0.7 else (safe / REACH, safe * REACH):
+        if found := (yield from _broken_at(statement, constant, broken, [lead], options, campaign.work // 6)):
+            break
     for _ in range(_STEPS):
         if not found or max(safe / broken, broken / safe) < _PRECISION:
             break

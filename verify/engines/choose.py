@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from verify.engines import enumeration
+from verify.engines import vectorised
 from verify.engines.trace import Tracer
 from verify.graph.builder import Graph
 from verify.graph.node import Node
@@ -19,7 +19,7 @@ class Engines:
     # The significant digits wanted of each expectation; None asks for exact values.
     digits: int | None = 9
     jobs: int = 1
-    max_paths: int = 10**9
+    max_paths: int = vectorised.MAX_PATHS
 
     def __post_init__(self) -> None:
         self.used: set[str] = set()
@@ -28,5 +28,6 @@ class Engines:
         return Tracer(statement, graph)
 
     def expectations(self, nodes: Sequence[Node], valuation: Valuation) -> Sequence[Number]:
-        self.used.add("enumeration")
-        return enumeration.expectations(nodes, valuation)
+        return vectorised.expectations(
+            nodes, valuation, digits=self.digits, jobs=self.jobs, max_paths=self.max_paths, used=self.used
+        )

@@ -1,6 +1,7 @@
 """Tracing a draw: every law becomes a subset, a permutation or a choice among listed values."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from gmpy2 import mpq
@@ -98,8 +99,8 @@ class _Drawing:
         """A table's values and probabilities. A branch between tables lists both, one with probability 0."""
         tracer, graph = self.tracer, self.graph
         if tree.op == "table":
-            values = [self.earlier(tracer.guarded(lambda a=arg: tracer.trace(a, scope), arg.kind), tree.place)  # type: ignore[misc]
-                      for arg in tree.args[::2]]  # fmt: skip
+            traced = [tracer.guarded(partial(tracer.trace, arg, scope), arg.kind) for arg in tree.args[::2]]
+            values = [self.earlier(value, tree.place) for value in traced]
             chances = [self.earlier(tracer.trace(arg, scope), tree.place) for arg in tree.args[1::2]]
             return list(zip(values, chances, strict=True))
         test = self.earlier(tracer.defined(tracer.trace(tree.args[0], scope)), tree.place)
@@ -110,9 +111,7 @@ class _Drawing:
             try:
                 outcomes = self.outcomes(branch, scope)
             except Undefined as error:
-                outcomes = [
-                    (tracer.guarded(lambda e=error: tracer.defined(graph.fault(e.fault)), tree.kind), ONE)
-                ]  # type: ignore[misc]
+                outcomes = [(tracer.faulty(error.fault, tree.kind), ONE)]
             listed += [(value, graph.select(taken, chance, ZERO)) for value, chance in outcomes]
         return listed
 

@@ -119,7 +119,8 @@ class Simulator:
         if op in COMPARISONS:
             pairs = zip(*args, strict=True) if type(args[0]) is tuple else [args]
             return getattr(operator, op)(next(filter(None, (self.order(x, y) for x, y in pairs)), 0), 0)
-        match op, *args:
+        shape: Any = (op, *args)
+        match shape:
             case ("inf",):
                 return mp.inf
             case "not", x:

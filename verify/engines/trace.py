@@ -7,6 +7,7 @@ name, a function or an expectation becomes.
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import count
 from typing import Any, NamedTuple, TypeAlias
 
@@ -85,10 +86,13 @@ class Tracer:
         try:
             return trace()
         except Undefined as error:
-            fault = self.graph.fault(error.fault)
-            if kind is Kind.SET:
-                return Members({}, fault)
-            return (fault,) * self.dimension if kind is Kind.VECTOR else fault
+            return self.faulty(error.fault, kind)
+
+    def faulty(self, fault: Fault, kind: Kind) -> Any:
+        node = self.graph.fault(fault)
+        if kind is Kind.SET:
+            return Members({}, node)
+        return (node,) * self.dimension if kind is Kind.VECTOR else node
 
     def defined(self, value: Value) -> Value:
         if type(value) is Node and value.op == "fault" and value.data.certain:
@@ -97,7 +101,8 @@ class Tracer:
 
     def whole(self, value: Value, place: Place | None, what: str = "an index") -> int:
         """A constant that must be a whole number."""
-        if type(self.defined(value)) is Node:
+        if type(value) is Node:
+            self.defined(value)
             floor = self.graph.apply("floor", value)
             if type(floor) is Node:
                 if floor.stamp or floor.flags:
@@ -443,14 +448,13 @@ class Tracer:
             return self.graph.negation(first)
         if tree.op == "implies":
             return self.select(first, lambda: self.trace(tree.args[1], scope), lambda: ONE, tree)
-        return self._connect(
-            tree.op == "or", first, [lambda a=arg: self.trace(a, scope) for arg in tree.args[1:]], tree
-        )  # type: ignore[misc]
+        rest = [partial(self.trace, arg, scope) for arg in tree.args[1:]]
+        return self._connect(tree.op == "or", first, rest, tree)
 
     def _connect(self, is_or: bool, result: Value, parts: Iterable[Callable[[], Value]], tree: Expr) -> Value:
         for part in parts:
-            branches = (lambda: ONE, part) if is_or else (part, lambda: ZERO)
-            result = self.select(result, *branches, tree)
+            then, otherwise = (lambda: ONE, part) if is_or else (part, lambda: ZERO)
+            result = self.select(result, then, otherwise, tree)
         return result
 
     def _if(self, tree: Expr, scope: Scope) -> Any:
@@ -498,7 +502,7 @@ class Tracer:
 
         if op in ("all", "any"):
             start = graph.given(members.size, neutral)
-            return self._connect(op == "any", start, [lambda n=item: term(n) for item in members.items], tree)  # type: ignore[misc]
+            return self._connect(op == "any", start, [partial(term, item) for item in members.items], tree)
         if op == "collect" and any(type(inside) is Node for inside in members.items.values()):
             raise Unsupported(f"the vector at {tree.place} runs over a random set")
         terms = [term(item) for item in members.items] or [skipped()] * (op != "collect")
@@ -519,16 +523,15 @@ class Tracer:
         return entrywise(lambda entry: graph.mul(scale, entry), (total,), tree.place)
 
     def _quantify(self, tree: Expr, scope: Scope) -> Value:
-        op, inner = tree.op, dict(scope)
+        op, inner, own = tree.op, dict(scope), []
         while tree.op == op and tree.args[1].op in ("vectors", "reals"):
             is_vector, mark = tree.args[1].op == "vectors", next(self._fresh)
             inputs = [
                 self.graph.input((tree.name, mark, j)) for j in range(self.dimension if is_vector else 1)
             ]
             inner[tree.name] = tuple(inputs) if is_vector else inputs[0]
+            own += inputs
             tree = tree.args[0]
-        own = {entry for name in inner.keys() - scope.keys() | {n for n in scope if inner[n] is not scope[n]}
-               for entry in (inner[name] if type(inner[name]) is tuple else (inner[name],))}  # fmt: skip
         condition = self.trace(tree, inner)
         valid = is_valid(self.graph, condition if op == "all" else self.graph.negation(condition), own)
         if isinstance(valid, Fault):

@@ -82,7 +82,7 @@ class Algebraic(Balls):
     def _tracked(self, *xs: Real) -> bool:
         return all(type(x) in (mpq, Surd) and _height(x) <= _HEIGHT for x in xs)
 
-    def _exact(self, x: Real) -> Any:
+    def _exact(self, x: Any) -> Any:
         if isinstance(x, Surd):
             return x.exact
         return self.field(str(fmpz(int(x.numerator)))) / self.field(str(fmpz(int(x.denominator))))

@@ -205,7 +205,7 @@ class Graph:
             return self.pow(x.args[0], exponent, place)
         if x.op == "mul" and whole and exponent > 0 and any(arg.op in ("pow", "abs") for arg in x.args):
             return self.mul(self.pow(x.args[0], exponent), self.pow(x.args[1], exponent))
-        if x.op == "pow" and x.data > 0:
+        if x.op == "pow" and (x.data > 0 or self._sign_of(x.args[0]) is Sign.POSITIVE):
             inner, product = x.args[0], x.data * exponent
             if self._sign_of(inner) or (whole and x.data.denominator == 1):
                 return self.pow(inner, product, place)

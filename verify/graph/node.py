@@ -25,7 +25,7 @@ from enum import IntEnum
 from itertools import combinations, permutations
 from math import comb, factorial
 from operator import attrgetter
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias, final
 
 from gmpy2 import mpq
 
@@ -86,6 +86,7 @@ class Draw(NamedTuple):
         )
 
 
+@final
 class Node:
     """Equal nodes of one graph are the same object. `serial` rises from arguments to results.
 

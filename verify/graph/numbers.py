@@ -23,7 +23,7 @@ _AT_ZERO = {"exp": ONE, "sin": ZERO, "cos": ONE, "cosh": ONE, "sinh": ZERO, "tan
 
 
 def ball(x: Real) -> arb:
-    return arb(flint.fmpq(int(x.numerator), int(x.denominator))) if type(x) is mpq else x
+    return x if isinstance(x, arb) else arb(flint.fmpq(int(x.numerator), int(x.denominator)))
 
 
 def sign(x: Real) -> int | None:
@@ -137,10 +137,10 @@ class Balls:
         return ball(x) ** (flint.fmpz(top) if root == 1 else ball(exponent))
 
     def floor(self, x: Real) -> Real:
-        if type(x) is mpq:
+        if not isinstance(x, arb):
             return mpq(x.numerator // x.denominator)
         result = x.floor()
-        return mpq(int(result.unique_fmpz())) if result.is_exact() and abs(result) < 2**self.bits else result
+        return dyadic(result) if result.is_exact() and abs(result) < 2**self.bits else result
 
     def _other(self, node: Node, args: Sequence[Any]) -> Number:
         op = node.op
@@ -198,10 +198,10 @@ class Balls:
         )
 
     def _pick(self, index: Number, options: Sequence[Any]) -> Number:
-        if type(index) is mpq:
-            return options[int(index)]
         if isinstance(index, Fault):
             return index
+        if not isinstance(index, arb):
+            return options[int(index)]
         possible = [option for j, option in enumerate(options) if index.contains(j)]
         return UNRESOLVED if first_fault(possible) else hull(possible)
 

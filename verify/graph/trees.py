@@ -6,7 +6,7 @@ from fractions import Fraction
 from gmpy2 import mpq
 
 from verify.errors import Unsupported
-from verify.graph.node import UNARY, Node, Value
+from verify.graph.node import ONE, UNARY, Node, Value
 from verify.language.tree import Expr, Kind, number
 
 
@@ -23,13 +23,16 @@ def as_tree(value: Value, leaves: Mapping[Node, Expr]) -> Expr:
     op = value.op
     if op in ("input", "constant"):
         return Expr("input", name=value.data) if op == "input" else number(as_fraction(value.data))
-    args = tuple([as_tree(arg, leaves) for arg in value.args])
     if op == "linear":
         # Higher powers first, as polynomials are written.
-        terms = sorted(zip(value.data[1], args, strict=True), key=lambda term: _rank(term[1]))
-        parts = [_scaled(as_fraction(c), tree) for c, tree in terms]
-        parts += [_scaled(as_fraction(value.data[0]), number(1))] if value.data[0] else []
-        return parts[0] if len(parts) == 1 else Expr("add", tuple(parts))
+        terms = [(as_fraction(c), as_tree(term, leaves)) for term, c in _terms(value).items() if c]
+        terms.sort(key=lambda term: _rank(term[1]))
+        parts = [
+            _scaled(c, tree) if c > 0 or not n else Expr("neg", (_scaled(-c, tree),))
+            for n, (c, tree) in enumerate(terms)
+        ]
+        return Expr("add", tuple(parts)) if len(parts) > 1 else parts[0] if parts else number(0)
+    args = tuple([as_tree(arg, leaves) for arg in value.args])
     if op == "pow" and value.data == mpq(1, 2):
         return Expr("sqrt", args)
     if op == "pow" and value.data == -1:
@@ -45,19 +48,28 @@ def as_tree(value: Value, leaves: Mapping[Node, Expr]) -> Expr:
     raise Unsupported(f"a value with `{op}` cannot be written as a formula")
 
 
+def _terms(total: Node) -> dict[Value, mpq]:
+    """The terms of a sum with their coefficients, inner sums opened."""
+    terms: dict[Value, mpq] = {ONE: total.data[0]}
+    for coefficient, arg in zip(total.data[1], total.args, strict=True):
+        for term, inner in (_terms(arg) if type(arg) is Node and arg.op == "linear" else {arg: ONE}).items():
+            terms[term] = terms.get(term, 0) + coefficient * inner
+    return terms
+
+
 def _rank(tree: Expr) -> int:
     if tree.op == "mul" or (tree.op == "pow" and tree.args[0].op in ("component", "add")):
         return 0
-    return 1 if tree.op == "component" else 2
+    return {"component": 1, "number": 3}.get(tree.op, 2)
 
 
 def _scaled(coefficient: Fraction, tree: Expr) -> Expr:
-    size = abs(coefficient)
     if tree.op == "number":
-        tree = number(size * tree.value)
-    else:
-        if size.numerator != 1:
-            tree = Expr("mul", (number(size.numerator), tree))
-        if size.denominator != 1:
-            tree = Expr("div", (tree, number(size.denominator)))
-    return Expr("neg", (tree,)) if coefficient < 0 else tree
+        return number(coefficient * tree.value)
+    if coefficient.numerator != 1:
+        tree = (
+            Expr("neg", (tree,))
+            if coefficient.numerator == -1
+            else Expr("mul", (number(coefficient.numerator), tree))
+        )
+    return Expr("div", (tree, number(coefficient.denominator))) if coefficient.denominator > 1 else tree

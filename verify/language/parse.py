@@ -23,7 +23,8 @@ _RELATIONS = {spelling: op for op, spelling in COMPARISONS.items()} | {
     "≥": "ge",
     "⩾": "ge",
 }
-_KEYWORDS = "title, use, integer, real, vector, function, index, let, draw, noise, assume, claim, drop, expect, note or effort"
+_KEYWORDS = "title use integer real vector function index let draw noise assume claim drop expect note effort"
+_NOTHING = Expr("number")
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Line:
     place: Place
     indices: tuple[Expr, ...] = ()
     parameters: tuple[Expr, ...] = ()
-    body: Expr = Expr("number")
+    body: Expr = _NOTHING
 
 
 def parse(text: str, file: str) -> list[Line]:
@@ -76,9 +77,9 @@ def _explain(error: lark.UnexpectedToken | lark.UnexpectedCharacters, text: str,
             f"the line ends too early{missing} (to continue a line, indent the next one)", place
         )
     if "LET" in expected:
-        return InputError(f"a line cannot start with `{token}`; it starts with {_KEYWORDS}", place)
+        return InputError(f"a line cannot start with `{token}`; it starts with one of: {_KEYWORDS}", place)
     before = text.split("\n")[error.line - 1][: error.column - 1]
-    if before.isspace() and token in re.findall(r"\w+", _KEYWORDS):
+    if before.isspace() and token in _KEYWORDS.split():
         return InputError(f"an indented line continues the line above; move `{token}` to the margin", place)
     if "TIMES" in expected and token[0].isalnum() and token not in ("for", "then", "else", "if", "given"):
         return InputError(f"write `*` before `{token}` to multiply", place)

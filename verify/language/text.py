@@ -15,9 +15,18 @@ from verify.language.tree import COMPARISONS, REDUCTIONS, Expr, free_variables
 # How tightly each op binds. Every other op is an atom.
 _IF, _IMPLIES, _OR, _AND, _NOT, _COMPARE, _ADD, _MUL, _NEG, _POW, _ATOM = range(11)
 _LEVELS = {
-    **{"if": _IF, "implies": _IMPLIES, "or": _OR, "and": _AND, "not": _NOT, "range": _COMPARE},
+    "if": _IF,
+    "implies": _IMPLIES,
+    "or": _OR,
+    "and": _AND,
+    "not": _NOT,
+    "range": _COMPARE,
     **dict.fromkeys((*COMPARISONS, "chain", "member"), _COMPARE),
-    **{"add": _ADD, "mul": _MUL, "div": _MUL, "neg": _NEG, "pow": _POW},
+    "add": _ADD,
+    "mul": _MUL,
+    "div": _MUL,
+    "neg": _NEG,
+    "pow": _POW,
 }
 
 

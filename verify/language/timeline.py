@@ -102,10 +102,9 @@ def _refuse_foresight(timeline: Timeline, flow: Flow, draw: Rule, law: Expr, wha
 class _Planner:
     def __init__(self, rules: Mapping[str, Sequence[Rule]], order: list[Place]) -> None:
         self.flow = Flow(rules)
-        rank = dict(zip(order, count()))
-        every = sorted(
-            (rule for group in rules.values() for rule in group), key=lambda r: rank.get(r.place, 0)
-        )  # type: ignore[arg-type]
+        rank: dict[Place | None, int] = dict(zip(order, count()))
+        every = [rule for group in rules.values() for rule in group]
+        every.sort(key=lambda rule: rank.get(rule.place, 0))
         self.reads = {id(rule): list(self.flow.upstream(rule)) for rule in every if rule.reads & rules.keys()}
         stepped = {id(rule): self._stepped(rule) for rule in every}
         self.loops = set().union(*stepped.values())

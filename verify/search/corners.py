@@ -66,7 +66,7 @@ def _structures(choices: Choices, random: Random) -> Iterator[Structure]:
     yield roomy
     yield replace(plainest, wishes=tuple((name, 1 if name == "d" else NEGATIVE) for name in choices.sizes))
     for turn in count():
-        structure = choices.fresh(random, (0, 0, 0, 1, 1, 1, 2, GREATEST if turn % 2 else 0))
+        structure = choices.fresh(random, (0, 0, 1, 1, 1, 1, 2, 2, GREATEST if turn % 2 else 0))
         family, noise = (options[turn % len(options)] for options in (choices.families, choices.noises))
         structure = replace(structure, family=family, noise=noise, convex=True)
         if choices.sizes and turn % 3 == 2:
@@ -116,13 +116,9 @@ def _promising(
 def _coordinates(landscape: Landscape, random: Random) -> list[float]:
     zeroed: dict[str, bool] = {}
     z = []
-    for variable, interval in zip(landscape.variables, landscape.space.intervals, strict=True):
+    space = landscape.space
+    for variable, interval, ends in zip(landscape.variables, space.intervals, space.ends, strict=True):
         if interval.low or interval.high:
-            ends = [
-                side
-                for side, bounds in ((-1, interval.low), (1, interval.high))
-                if any(not b.strict for b in bounds)
-            ]
             z.append(random.choice([*ends, *ends, *ends[1:], 0, 0, random.choice((-0.25, 0.25))]))
         else:
             # A whole vector, or a whole family, is 0 together.
@@ -178,9 +174,7 @@ def _starts(landscape: Landscape, values: "dict[Node, Value]") -> Iterator[str]:
     template = landscape.template
     for name, entries in template.entries.items():
         point = entries.get(())
-        if template.has_optimum and isinstance(point, list) and point and name != template.anchor:
-            if all(
-                values.get(x, x) == values.get(centre, centre)
-                for x, centre in zip(point, template.origin, strict=True)
-            ):
-                yield f"{name} at the optimum"
+        if not (template.has_optimum and isinstance(point, list) and point) or name == template.anchor:
+            continue
+        if [values.get(x, x) for x in point] == [values.get(x, x) for x in template.origin]:
+            yield f"{name} at the optimum"

@@ -62,11 +62,11 @@ def explore(statement: Statement, start: Lead, seed: int, effort: Effort) -> Lea
             constants = [
                 n for n, variable in enumerate(landscape.variables) if variable.role is Role.CONSTANT
             ]
-            intervals = landscape.space.intervals
+            ends = landscape.space.ends
             climb.frozen = {
                 n: random.choice((1.0, 1.0, random.uniform(-0.6, 0.6)))
                 for n in constants
-                if intervals[n].high and len(constants) < len(intervals)
+                if 1 in ends[n] and len(constants) < len(ends)
             }
         climb.run(start.coordinates(landscape) if start.point else None, 120)
     except (Undecided, Undefined):

@@ -73,14 +73,8 @@ class Climb:
         """Points inside, with many coordinates on a bound or at 0."""
         z = self.random.uniform(-0.8, 0.8, (size, width))
         share = self.random.uniform(0, 0.7, (size, 1))
-        intervals = self.landscape.space.intervals
         ends = np.zeros((size, width))
-        for n, interval in enumerate(intervals):
-            closed = [
-                side
-                for side, bounds in ((-1, interval.low), (1, interval.high))
-                if any(not b.strict for b in bounds)
-            ]
+        for n, closed in enumerate(self.landscape.space.ends):
             ends[:, n] = self.random.choice(closed or [0], size)
         return np.where(self.random.random((size, width)) < share, ends, z)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 
 from gmpy2 import mpq
 
@@ -33,18 +33,16 @@ class Shape:
 def shape(graph: Graph, family: str, point: Sequence[Value], parameter: Parameter) -> Shape:
     rotated = family == "rotated quadratic" and len(point) > 1
     axes = rotate(graph, point, parameter, len(point) - 1) if rotated else point
-    profiles = [
-        _profile(graph, family, u, lambda name, span, j=j: parameter(f"{name} {j}", span))  # type: ignore[misc]
-        for j, u in enumerate(axes)
-    ]
+    profiles = [_profile(graph, family, u, partial(_along, parameter, j)) for j, u in enumerate(axes)]
     ranges = [curvatures for _, curvatures in profiles]
     if rotated:
         ranges = [[curvature for curvatures in ranges for curvature in curvatures]] * len(point)
-    low, high = (
-        [reduce(lambda a, b, op=op: graph.extreme(op, a, b), span) for span in ranges]
-        for op in ("min", "max")
-    )  # type: ignore[misc]
+    low, high = ([reduce(partial(graph.extreme, op), span) for span in ranges] for op in ("min", "max"))
     return Shape(graph.sum([value for value, _ in profiles]), low, high)
+
+
+def _along(parameter: Parameter, axis: int, name: str, span: str) -> Value:
+    return parameter(f"{name} {axis}", span)
 
 
 def rotate(graph: Graph, vector: Sequence[Value], parameter: Parameter, rows: int) -> list[Value]:

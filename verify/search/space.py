@@ -6,10 +6,12 @@ the earlier ones leave, on a scale that is logarithmic near each bound, and exac
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 from gmpy2 import mpq
+from numpy.typing import NDArray
 
 from verify.engines import vectorised
 from verify.graph.builder import Graph
@@ -43,15 +45,15 @@ class Span(NamedTuple):
 
     low: Array
     high: Array
-    low_closed: Array
-    high_closed: Array
+    low_closed: NDArray[np.bool_]
+    high_closed: NDArray[np.bool_]
 
 
 class Space:
     def __init__(self, graph: Graph, variables: Sequence[Node], constraints: Sequence[Constraint]) -> None:
         self.graph = graph
         self.variables = list(variables)
-        self.engine = vectorised.estimator(PATHS)
+        self.engine = vectorised.estimator(PATHS, graph.effort)
         self.intervals = [Interval() for _ in variables]
         self.constraints = list(dict.fromkeys(constraints))
         # What follows for plain variables, such as mu <= L, when later ones are to have room.
@@ -71,6 +73,9 @@ class Space:
             )
         return self._last[value]
 
+    def _ends_at(self, n: int, value: Value) -> bool:
+        return self.last(value) == n
+
     def _sign(self, value: Value) -> int:
         return 0 if is_random(value) else int(np.nan_to_num(np.sign(self._sample.values([value])[0][0])))
 
@@ -88,9 +93,7 @@ class Space:
             post(graph.sub(constraint.left, constraint.right), constraint.op, constraint)
         for n in reversed(range(len(self.variables))):
             interval = self.intervals[n]
-            isolation = Isolation(
-                graph, self.variables[n], lambda value, n=n: self.last(value) == n, self._sign
-            )  # type: ignore[misc]
+            isolation = Isolation(graph, self.variables[n], partial(self._ends_at, n), self._sign)
             for (gap, op), origin in waiting[n].items():
                 if op != "eq":
                     for kind, value in isolation.solve(gap, mpq(0), 1):
@@ -117,6 +120,13 @@ class Space:
                     self.implied.append(
                         Constraint(low.value, op, high.value, f"{low.value.data} = {high.value.data}")
                     )
+
+    @cached_property
+    def ends(self) -> list[list[int]]:
+        """For each variable, the coordinates -1 and 1 at which it lies on a bound, at a typical point."""
+        floats = self.decode(np.zeros((1, len(self.variables))))
+        spans = [self.span(n, floats) for n in range(len(self.variables))]
+        return [[-1] * bool(span.low_closed[0]) + [1] * bool(span.high_closed[0]) for span in spans]
 
     def start(self, size: int) -> Floats:
         floats = Floats({}, self.engine)

@@ -108,7 +108,7 @@ class Template:
 
     @property
     def envelopes(self) -> list[Statement]:
-        """The statement with each free function replaced by the quadratic of its least, then its greatest, curvature."""
+        """The statement with each free function as the quadratic of its least curvature, then of its greatest."""
         graph, write = self.graph, partial(as_tree, leaves=self._leaves)
 
         def body(side: str, entry: Any) -> Expr:

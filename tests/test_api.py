@@ -1,0 +1,113 @@
+"""The Python API and the pytest plugin."""
+
+from fractions import Fraction
+
+import numpy as np
+import pytest
+import sympy
+from support import CASES
+
+import verify
+
+pytest_plugins = ["pytester"]
+
+SYMBOLS = verify.parse("""
+    integer n
+    real a, w[i]
+    index i < n
+    vector v, c[i]
+    function f[i]
+""")
+QUADRATIC = verify.load(CASES / "instances" / "quadratic.thm")
+
+
+@pytest.mark.parametrize(
+    ("value", "expected"),
+    [
+        (3, 3),
+        (Fraction(-2, 3), Fraction(-2, 3)),
+        ("1/(81*2)", Fraction(1, 162)),
+        (0.1, Fraction(1, 10)),
+        (1e-20, Fraction(1, 10**20)),
+        (np.int64(4), 4),
+        (np.float32(0.5), Fraction(1, 2)),
+        (sympy.Rational(1, 3) + sympy.sqrt(4), Fraction(7, 3)),
+        (10**5000, 10**5000),
+    ],
+    ids=lambda value: type(value).__name__,
+)
+def test_fixing_a_number(value, expected):
+    assert SYMBOLS.fix(a=value).evaluate("a") == expected
+
+
+def test_fixing_arrays_and_functions():
+    x, i = sympy.IndexedBase("x"), sympy.Symbol("i")
+    bowl = sympy.Piecewise((x[0] ** 2, x[0] > 0), (sympy.Max(x[0], 0), True)) * (i + 1)
+    fixed = SYMBOLS.fix(n=2, v=np.array([3, 4]), c=np.eye(2), w=[1, "1/2"], f=bowl)
+    assert fixed.evaluate("sum(w[i]*c[i] for i) + v") == (4, Fraction(9, 2))
+    assert fixed.evaluate("grad(f[1], v)") == (12, 0)
+    assert fixed.fix({"f[0](y)": "y[1]"}).evaluate("f[0](v) == 4 and f[1](v) == 18") is True
+    assert fixed.fix(c=[1, 2]).evaluate("c[1]") == (1, 2)
+
+
+@pytest.mark.parametrize("values", [{"b": 1}, {"a": float("nan")}, {"a": None}, {"n": 0.5}, {"a": "1\nlet n = 2"}, {"a": [1]}])
+def test_bad_values(values):
+    with pytest.raises(verify.InputError):
+        SYMBOLS.fix(values)
+
+
+def test_evaluate():
+    assert QUADRATIC.evaluate("gap") == Fraction(391089429960148691590385, 167721986452862870805888)
+    assert str(QUADRATIC.fix(T=10).evaluate("gap", digits=25)) == "2.202734204361549588128051"
+    assert str(QUADRATIC.evaluate("sqrt(2)", digits=5)) == "1.4142"
+    with pytest.raises(verify.InputError, match="random"):
+        QUADRATIC.evaluate("X[1]")
+    with pytest.raises(ArithmeticError, match="division by zero"):
+        QUADRATIC.evaluate("1/(N - 3)")
+    with pytest.raises(verify.Undecided, match="not fixed"):
+        verify.load("scaffold/convex").evaluate("gap")
+
+
+def test_sympy():
+    theorem = verify.load("scaffold/convex")
+    left, right = theorem.sides("step")
+    assert str(left) == "h"
+    assert right.subs({symbol: 2 for symbol in right.free_symbols}).doit() == sympy.Rational(1, 162)
+    assert theorem.sympy("step").rel_op == "<="
+
+
+def test_a_run_follows_the_chosen_draws():
+    one_client = QUADRATIC.fix(K=1).run(B=[[0, 2]], G=np.full((1, 1, 3, 1), 0.5))
+    gradients = [Fraction(i + 1, 3) * (3 - (i - 1)) + Fraction(1, 2) for i in range(3)]
+    assert one_client("X[1]") == (3 - (gradients[0] + gradients[2]) / (2 * 81),)
+    assert one_client("[C[1,i][0] for i]") == (gradients[0], 0, gradients[2])
+    assert one_client("B[0]") == {0, 2}
+    with pytest.raises(verify.InputError, match=r"no outcome is given for [BG]\[1"):
+        one_client("X[2]")
+    with pytest.raises(verify.InputError, match="2 different numbers"):
+        QUADRATIC.run(B=[[0, 0]], G=None)("X[1]")
+
+
+def test_check_writes_nothing_unless_asked(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    theorem = verify.parse("claim c: 2 < 1")
+    result = theorem.check()["c"]
+    assert verify.parse(result.witness).check()["c"].verdict == result.verdict == "refuted"
+    assert not list(tmp_path.iterdir())
+    assert theorem.check(out="found")["c"].files["witness"].read_text().startswith(result.witness)
+
+
+def test_results_display_in_a_notebook():
+    theorem = verify.parse('title "<b>"\nclaim c: 2 < 1')
+    checked = theorem.check()
+    assert all("refuted" in item._repr_html_().lower() for item in (checked, checked["c"]))
+    assert "<math" in theorem._repr_html_()
+    assert "<b>" not in theorem._repr_html_()
+
+
+def test_the_plugin_is_off_until_asked_for(pytester):
+    pytester.makefile(".thm", part="let a = b", claims="claim yes: 1 < 2\nclaim no: 2 < 1\nclaim known: 2 < 1\nexpect known refuted")
+    pytester.runpytest_subprocess().assert_outcomes()
+    outcome = pytester.runpytest_subprocess("--thm")
+    outcome.assert_outcomes(passed=2, failed=1)
+    outcome.stdout.fnmatch_lines(["*no is refuted*"])

@@ -1,0 +1,80 @@
+"""Making the numbers of a point plain, one variable at a time."""
+
+import math
+from contextlib import suppress
+from fractions import Fraction
+
+import numpy as np
+
+from verify.errors import TooMuchWork
+from verify.graph.floats import Array
+from verify.search.landscape import Landscape
+from verify.search.optimise import Climb
+from verify.search.rounding import simplest
+from verify.search.template import Role
+
+_TOLERANCES = (0.9, 0.5, 0.2, 0.05, 1e-2, 1e-3, 1e-4, 1e-6, 1e-9)
+# A bound with a longer denominator is worth stepping away from.
+_SHORT = 10**4
+
+
+class Plainer:
+    """A point with some variables pinned to rationals. The others keep their place between their bounds."""
+
+    def __init__(self, landscape: Landscape, point: Array) -> None:
+        self.landscape = landscape
+        self.point = point
+        self.pinned: dict[int, Fraction] = {}
+        # The coordinates of the variables that are left exactly on a bound.
+        self.frozen: dict[int, float] = {}
+        self.random = np.random.default_rng(0)
+
+    def simplify(self, floor: float) -> None:
+        """Pin each variable to the plainest value that keeps the score at `floor` or above, while effort lasts."""
+        with suppress(TooMuchWork):
+            for n, interval in enumerate(self.landscape.space.intervals):
+                if interval.forced is None:
+                    self._settle(n, floor)
+
+    def _settle(self, n: int, floor: float) -> None:
+        landscape, variable = self.landscape, self.landscape.variables[n]
+        floats = landscape.space.decode(self.point[None], self._pins(1))
+        span = landscape.space.span(n, floats)
+        x, low, high = float(floats.known[variable.node][0]), float(span.low[0]), float(span.high[0])
+        if not math.isfinite(x):
+            return
+        if x in (low, high):
+            self.frozen[n] = self.point[n]
+            if simplest(x, abs(x) * 1e-12).denominator < _SHORT:
+                return
+        options = [value for value in _candidates(x, low, high) if low <= value <= high]
+        if not options:
+            return
+        trial = self._pins(len(options)) | {n: np.array(options, dtype=float)}
+        scores = landscape.steady(np.tile(self.point, (len(options), 1)), trial)
+        first = int(np.argmax(scores >= floor)) if (scores >= floor).any() else len(options)
+        # The other variables may be able to make up for a plainer value of this one.
+        if variable.role is not Role.SHAPE and landscape.effort.spent < 0.6 * landscape.effort.limit:
+            for value in [option for option in options[:first] if option][:2]:
+                pins = {k: float(pin) for k, pin in (self.pinned | {n: value}).items()}
+                climb = Climb(landscape, self.random, None, pins, self.frozen)
+                if climb.run(self.point, 14, 48, floor + abs(floor) * (floor > 0)).score >= floor:
+                    self.pinned[n], self.point = value, climb.point
+                    return
+        if first < len(options):
+            self.pinned[n] = options[first]
+
+    def _pins(self, size: int) -> dict[int, Array]:
+        return {n: np.full(size, float(value)) for n, value in self.pinned.items()}
+
+
+def _candidates(x: float, low: float, high: float) -> list[Fraction]:
+    """Values to try in place of `x`, the plainest first."""
+    values = [Fraction(0), Fraction(1), Fraction(-1)]
+    for tolerance in _TOLERANCES:
+        radius = min(abs(x), high - low) * tolerance
+        values += [
+            simplest(x, radius),
+            simplest(min(max(x, low + radius / 2), high - radius / 2), radius / 2),
+        ]
+    return list(dict.fromkeys(values))
