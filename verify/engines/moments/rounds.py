@@ -1,0 +1,421 @@
+"""Tracing one round whose number is left open, with what it reads of earlier rounds cut off as state."""
+
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from gmpy2 import mpq
+
+from verify.engines import laws
+from verify.engines.moments.clock import Table
+from verify.engines.moments.expansion import Label
+from verify.engines.moments.roles import Role
+from verify.engines.trace import Scope, Tracer
+from verify.engines.values import Members, Undefined, entrywise
+from verify.errors import Place, Unsupported
+from verify.graph.node import ONE, ZERO, Fault, Node, Value, is_random
+from verify.graph.rewrite import substitute
+from verify.language.rules import Rule
+from verify.language.tree import Expr, Kind
+
+if TYPE_CHECKING:
+    from verify.engines.moments.run import Run
+
+# How many rounds back, and ahead, a formula may read.
+_BEHIND, _AHEAD = 64, 3
+_NESTING = 30
+
+
+class Absolute(Unsupported):
+    """A formula names a round by its number. It can be traced again with that round as the origin."""
+
+    def __init__(self, origin: int) -> None:
+        super().__init__("a formula reads rounds that are far apart")
+        self.origin = origin
+
+
+@dataclass(frozen=True)
+class Cut:
+    """A scalar or vector of the state, with how to trace its first value and its value one round later."""
+
+    name: Hashable
+    atoms: tuple[int, ...]
+    first: Callable[[], Any]
+    following: Callable[[], Any]
+
+
+class RoundTracer(Tracer):
+    """An index may be a node that reads the clock. Where `origin` is set, the clock is known to show it.
+
+    A guard's fault only ever sends the formula back to `main`, the tracer that unrolls, which words it.
+    """
+
+    def __init__(self, run: "Run", main: Tracer) -> None:
+        super().__init__(main.statement, main.graph)
+        self.run, self.main, self.roles, self.clock = run, main, run.roles, run.clock
+        self.admitted = {
+            key: limits for key, limits in main.admitted.items() if run.roles.index not in limits
+        }
+        self.origin: int | None = None
+        self.cuts: list[Cut] = []
+        self._state: dict[Hashable, Any] = {}
+        self._memo: dict[Hashable, Any] = {}
+        self._nesting = 0
+        self._outside = self.graph.fault(Fault("an index out of range"))
+
+    @contextmanager
+    def pinned(self, origin: int | None) -> Iterator[None]:
+        outer, self.origin = self.origin, origin
+        try:
+            yield
+        finally:
+            self.origin = outer
+
+    def function_at(self, name: str, indices: tuple[int, ...], place: Place | None = None) -> Any:
+        if self.roles.of(name) is not Role.FIXED or _has_node(indices):
+            raise Unsupported("a function changes with the round")
+        return self.main.function_at(name, indices, place)
+
+    def lookup(
+        self, name: str, indices: tuple[Any, ...], arguments: tuple[Any, ...] = (), place: Place | None = None
+    ) -> Any:
+        role = self.roles.of(name)
+        if role is Role.STEPPED:
+            return self._stepped(name, indices, place)
+        if role is Role.OTHER:
+            raise Unsupported(f"`{name}` does not go round by round")
+        if role is not Role.DERIVED and not _has_node(indices):
+            if role is Role.FIXED and (name in self.statement.symbols or not arguments):
+                return self.main.lookup(name, indices, arguments, place)
+            if not arguments:
+                return self._held(name, indices, self.main.lookup(name, indices, (), place))
+        key = (self.origin, name, indices, arguments)
+        if key not in self._memo:
+            try:
+                self._memo[key] = self._inlined(name, indices, arguments, place)
+            except Unsupported:
+                if role is not Role.FIXED or arguments:
+                    raise
+                self._memo[key] = self._table(name, indices, place)
+        return self._memo[key]
+
+    def expectation(self, tree: Expr, scope: Scope) -> Any:
+        if len(tree.args) == 1 and self._depth:
+            raise Unsupported("a round reads an expectation")
+        if len(tree.args) == 1 and is_concrete(self.roles.free(tree), scope):
+            return self.main.trace(tree, scope)
+        return self.average(tree, scope)
+
+    def average(self, tree: Expr, scope: Scope) -> Any:
+        """An expectation, from the moments at the start of the current round."""
+        body, *steps = tree.args
+        stamp: tuple[int, ...] = ()
+        if steps:
+            positions = self.statement.timeline.positions(steps)
+            first, *inner = [self.trace(step, scope) for step in steps]
+            counts = [self._offset(first), *(self.whole(step, tree.place, "a step") for step in inner)]
+            if positions[0] != self.roles.position or counts[0] < 0:
+                raise Unsupported("an expectation is conditional on an earlier round")
+            stamp = tuple(part for pair in zip(positions, counts, strict=True) for part in pair)
+        average = partial(self.run.conditional, stamp=stamp) if steps else self.run.expectation
+        return entrywise(average, (self.trace(body, scope),), tree.place)
+
+    def reduce(self, tree: Expr, scope: Scope) -> Any:
+        # Every client's step may read the same mean over clients.
+        values = tuple([scope[name] for name in self.roles.free(tree)])
+        key = (self.origin, id(tree), values)
+        if key not in self._memo:
+            body, domain = tree.args
+            over_rounds = tree.op in ("sum", "mean") and domain.op == "range"
+            if over_rounds and tree.name in self.roles.counters(body):
+                self._memo[key] = self._over_rounds(tree, scope)
+            else:
+                self._memo[key] = super().reduce(tree, scope)
+        return self._memo[key]
+
+    def evaluate(
+        self, rule: Rule, variables: Any, name: str, indices: tuple[Any, ...], arguments: Any
+    ) -> Any:
+        """An entry of a stepped name, by its rule for all rounds or by one for the first few."""
+        graph = self.graph
+        (slot,) = self.roles.round_slots(name)
+        offset, start = self._offset(indices[slot]), rule.pattern[slot].offset
+        scope = {variable: mpq(value) for variable, value in variables.items()}
+        scope[str(rule.pattern[slot].variable)] = self.clock.after(offset - start)
+        with self.pinned(None):
+            if rule.is_draw:
+                value = self._draw(rule, variables | {self.roles.index: offset - start}, indices, scope)
+            else:
+                value = self.trace(rule.body, scope)
+        for now in range(start - offset):
+            early = self.guarded(
+                partial(self._first, name, _replaced(indices, slot, now + offset), now), rule.body.kind
+            )
+            value = self.pick(graph.compare("eq", self.clock.now, mpq(now)), [value, early], rule.place)
+        return value
+
+    def rule_for(
+        self, name: str, indices: tuple[Any, ...], place: Place | None
+    ) -> tuple[Any, dict[str, int]]:
+        """The one rule that gives an entry from some round on."""
+        for rule in self.statement.rules.get(name, ()):
+            pairs = list(zip(rule.pattern, indices, strict=True))
+            if all(slot.variable for slot, index in pairs if type(index) is Node):
+                variables = rule.match(
+                    [slot.offset if type(index) is Node else index for slot, index in pairs]
+                )
+                if variables is not None:
+                    return rule, variables
+        raise Unsupported(f"no rule gives `{name}` in every round")
+
+    def _reference(self, tree: Expr, scope: Scope) -> Any:
+        ref = tree if tree.op == "ref" else tree.args[0]
+        arguments = () if tree is ref else tuple([self.trace(argument, scope) for argument in tree.args[1:]])
+        values = [self.trace(index, scope) for index in ref.args]
+        if tree.op == "call" and ref.name in self.statement.symbols:
+            self.point(arguments[0], tree.place)
+
+        def at(indices: tuple[Any, ...]) -> Any:
+            for value in values[len(indices) :]:
+                if type(value) is Node and not value.stamp and self.clock.varies(value):
+                    indices = (*indices, value)
+                elif type(value) is Node or value.denominator != 1:
+                    return self.cases(value, partial(extended, indices), tree.kind, ref.place)
+                else:
+                    indices = (*indices, int(value))
+            if tree.op == "grad":
+                return self.gradient(ref.name, indices, arguments[0], tree.place)
+            return self.lookup(ref.name, indices, arguments, ref.place)
+
+        def extended(indices: tuple[Any, ...], index: int) -> Any:
+            return at((*indices, index))
+
+        return at(())
+
+    def _offset(self, index: Any) -> int:
+        """How many rounds from now `index` is."""
+        if type(index) is Node:
+            slope, offset = self.clock.line(index) or (0, 0)
+            if slope != 1 or not -_BEHIND <= offset <= _AHEAD:
+                raise Unsupported("an index is not a few rounds from the current one")
+            return offset
+        number = self.whole(mpq(index), None)
+        if self.origin is None or number - self.origin > _AHEAD:
+            raise Absolute(number)
+        return self._offset(self.clock.after(number - self.origin))
+
+    def _stepped(self, name: str, indices: tuple[Any, ...], place: Place | None) -> Any:
+        (slot,) = self.roles.round_slots(name)
+        if _has_node(_replaced(indices, slot, 0)):
+            raise Unsupported(f"an index of `{name}` changes with the round")
+        if (
+            type(indices[slot]) is not Node
+            and not self.main.rule_for(name, indices, place)[0].pattern[slot].variable
+        ):  # type: ignore[union-attr]
+            value = self.main.lookup(name, indices, (), place)
+            if self.run.is_early(value):
+                return self._held(name, indices, value)
+        offset = self._offset(indices[slot])
+        indices = _replaced(indices, slot, self.clock.after(offset))
+        rule, _ = self.rule_for(name, indices, place)
+        start = rule.pattern[slot].offset
+        if offset - start + self.run.leads.get(name, 0) >= 0:
+            return super().lookup(name, indices, (), place)
+        if (name, indices) not in self._state:
+            while start > 0 and any(
+                r.match(_replaced(indices, slot, start - 1)) is not None for r in self.statement.rules[name]
+            ):
+                start -= 1
+            kind, exists = rule.body.kind, offset >= start
+            value = self._cut(
+                name,
+                indices,
+                self._zero(kind),
+                lambda: (
+                    self.main.lookup(name, _replaced(indices, slot, offset)) if exists else self._zero(kind)
+                ),
+                lambda: self._following(name, indices, slot, start - offset - 1, kind),
+            )
+            self._state[name, indices] = self._only_from(start - offset, value, self._outside)
+        return self._state[name, indices]
+
+    def _following(self, name: str, indices: tuple[Any, ...], slot: int, start: int, kind: Kind) -> Any:
+        """The next value of a state entry. Before round `start` there is none, and nothing reads it."""
+        value = self.lookup(name, _replaced(indices, slot, self.graph.add(indices[slot], ONE)))
+        return self._only_from(start, value, ZERO)
+
+    def _only_from(self, start: int, value: Any, otherwise: Value) -> Any:
+        if start <= 0:
+            return value
+        return self._where(self.graph.compare("ge", self.clock.now, mpq(start)), value, otherwise)
+
+    def _where(self, condition: Value, value: Any, otherwise: Value) -> Any:
+        if isinstance(value, Members):
+            raise Unsupported("a set is read outside its round")
+        return entrywise(lambda entry: self.graph.select(condition, entry, otherwise), (value,), None)
+
+    def _first(self, name: str, indices: tuple[int, ...], now: int) -> Any:
+        """An entry that has a rule of its own, as seen from round `now`."""
+        value = self.main.lookup(name, indices)
+        if self.run.is_early(value):
+            return self._held(name, indices, value)
+        rule, variables = self.main.rule_for(name, indices, None)
+        if rule is None or rule.is_draw:
+            raise Unsupported(f"the first draws of `{name}` are made inside the loop")
+        with self.pinned(now):
+            return self.trace(rule.body, {variable: mpq(n) for variable, n in variables.items()})
+
+    def _draw(self, rule: Rule, variables: dict[str, int], indices: tuple[Any, ...], scope: Scope) -> Any:
+        (slot,) = self.roles.round_slots(rule.name)
+        timeline = self.statement.timeline
+        in_loop = timeline.routes[rule.name, rule.pattern][:2] == (self.roles.position, self.roles.index)
+        noises = self.statement.noise.get(rule.name, ())
+        if not in_loop or not all(noise.pattern[slot].covers(rule.pattern[slot]) for noise in noises):
+            raise Unsupported(f"`{rule.name}` is not drawn alike in every round")
+        return laws.draw(self, rule, indices, timeline.stamp(rule, variables), scope)
+
+    def _zero(self, kind: Kind) -> Any:
+        if kind is Kind.SET:
+            raise Unsupported("a set is read outside its round")
+        return (ZERO,) * self.dimension if kind is Kind.VECTOR else ZERO
+
+    def _cut(
+        self,
+        name: Hashable,
+        indices: tuple[Any, ...],
+        shape: Any,
+        first: Callable[[], Any],
+        following: Callable[[], Any],
+    ) -> Any:
+        if shape == ():
+            raise Unsupported("the state has no coordinates")
+        inputs, atoms = zip(
+            *[self.run.state(Label(name, indices, n)) for n in range(len(scalars(shape)))], strict=True
+        )
+        self.cuts.append(Cut(name, atoms, first, following))
+        return inputs if type(shape) is tuple else inputs[0]
+
+    def _held(self, name: str, indices: tuple[int, ...], value: Any) -> Any:
+        """What was drawn before the loop is state that never changes."""
+        if not any(map(is_random, scalars(value))):
+            return value
+        key = (name, indices)
+        if key not in self._state:
+            self._state[key] = self._cut(name, indices, value, lambda: value, lambda: self._state[key])
+        return self._state[key]
+
+    def _inlined(
+        self, name: str, indices: tuple[Any, ...], arguments: tuple[Any, ...], place: Place | None
+    ) -> Any:
+        graph, symbol = self.graph, self.statement.symbols.get(name)
+        rule, variables = self.rule_for(name, indices, place)
+        plain = not (rule.is_draw or self.roles.is_recursive(name) or (symbol and symbol.sort == "integer"))
+        if not plain or self._nesting > _NESTING:
+            raise Unsupported(f"`{name}` has no formula in the number of the round")
+        scope: dict[str, Any] = {variable: mpq(value) for variable, value in variables.items()}
+        scope.update(zip([parameter.name for parameter in rule.parameters], arguments, strict=True))
+        conditions = []
+        for position, (slot, index) in enumerate(zip(rule.pattern, indices, strict=True)):
+            if type(index) is Node:
+                line = self.clock.line(index)
+                if line is None or (line[1] < slot.offset and len(self.statement.rules[name]) > 1):
+                    raise Unsupported(f"`{name}` has no formula in the number of the round")
+                scope[slot.variable] = graph.sub(index, mpq(slot.offset))
+                if line[0] < 0 or line[1] < slot.offset:
+                    conditions.append(graph.compare("ge", index, mpq(slot.offset)))
+            if symbol:
+                size = mpq(self.size(symbol.indices[position]))
+                conditions.append(graph.compare("lt", index if type(index) is Node else mpq(index), size))
+        self._nesting += 1
+        try:
+            value = self.trace(rule.body, scope)
+        finally:
+            self._nesting -= 1
+        if symbol and symbol.sort == "vector":
+            self.point(value, place)
+        return self._where(graph.every(conditions), value, self._outside) if conditions else value
+
+    def _table(self, name: str, indices: tuple[Any, ...], place: Place | None) -> Any:
+        """A deterministic sequence that is listed or recursive, which `main` works out round by round."""
+        graph, clock, symbol = self.graph, self.clock, self.statement.symbols.get(name)
+        if any(node in clock.sources for node in clock.plan([n for n in indices if type(n) is Node])[0]):
+            raise Unsupported(f"an index of `{name}` is itself looked up")
+        is_vector = (
+            symbol.sort == "vector" if symbol else self.statement.rules[name][0].body.kind is Kind.VECTOR
+        )
+        shape = self._zero(Kind.VECTOR if is_vector else Kind.NUMBER)
+
+        def entry(position: int, now: int) -> Value:
+            values = substitute(
+                graph, [n if type(n) is Node else mpq(n) for n in indices], {clock.now: mpq(now)}
+            )
+            try:
+                found = scalars(
+                    self.main.lookup(name, tuple([self.whole(n, place) for n in values]), (), place)
+                )
+            except Undefined as error:
+                return graph.fault(error.fault)
+            return found[position] if len(found) == len(scalars(shape)) else self._outside
+
+        nodes = [clock.source(Table(partial(entry, position))) for position in range(len(scalars(shape)))]
+        return tuple(nodes) if is_vector else nodes[0]
+
+    def _over_rounds(self, tree: Expr, scope: Scope) -> Any:
+        """A sum over rounds: the state accumulates the terms before the current round."""
+        graph, (body, domain) = self.graph, tree.args
+        low, high = [self.trace(limit, scope) for limit in domain.args]
+        count = graph.add(graph.sub(high, low), ONE)
+        if type(count) is not Node and count <= 0:
+            return super().reduce(tree, scope)
+
+        def term(index: Value) -> Any:
+            return self.trace(body, {**scope, tree.name: index})
+
+        if type(low) is Node:
+            terms = [term(self.clock.after(n)) for n in range(self._offset(low), self._offset(high) + 1)]
+        else:
+            start, last = self.whole(low, tree.place), self._offset(high)
+            others = [name for name in self.roles.free(body) if name != tree.name]
+            if start < 0 or last < -1 or not is_concrete(others, scope):
+                raise Unsupported("a sum over rounds cannot be accumulated")
+
+            def summand(offset: int) -> Any:
+                with self.pinned(None):
+                    return self._only_from(start - offset, term(self.clock.after(offset)), ZERO)
+
+            key = (id(body), (start, *(scope[name] for name in others)))
+            if key not in self._state:
+                zero = entrywise(lambda entry: ZERO, (summand(0),), None)
+                self._state[key] = self._cut(
+                    *key,
+                    zero,
+                    lambda: zero,
+                    lambda: entrywise(graph.add, (self._state[key], summand(0)), None),
+                )
+            terms = [self._state[key], *map(summand, range(last + 1))]
+        total = entrywise(lambda *entries: graph.sum(entries), terms, tree.place)
+        if tree.op == "sum":
+            return total
+        scale = graph.select(graph.compare("gt", count, ZERO), graph.div(ONE, count), self._outside)
+        return entrywise(lambda entry: graph.mul(scale, entry), (total,), tree.place)
+
+
+def scalars(value: Any) -> tuple[Value, ...]:
+    if isinstance(value, Members):
+        raise Unsupported("a set is read outside its round")
+    return value if type(value) is tuple else (value,)
+
+
+def is_concrete(names: list[str], scope: Scope) -> bool:
+    """Whether these variables are all rational numbers."""
+    return all(type(scope[name]) is mpq for name in names)
+
+
+def _has_node(indices: tuple[Any, ...]) -> bool:
+    return Node in map(type, indices)
+
+
+def _replaced(indices: tuple[Any, ...], position: int, index: Any) -> tuple[Any, ...]:
+    return (*indices[:position], index, *indices[position + 1 :])

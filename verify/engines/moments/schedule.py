@@ -1,0 +1,45 @@
+"""The values of a system's coefficients, round by round."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, repeat
+from typing import TypeAlias
+
+from verify.effort import Effort
+from verify.engines.moments.system import System
+from verify.graph.numbers import Balls, Real
+
+# What a pass leaves: the value of an output at the start of a round.
+Reader: TypeAlias = Callable[[int, int], Real]
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """In round t the varying coefficients have the values `ticks[order[t]]`. No `order` means the first tick."""
+
+    system: System
+    rounds: int
+    constants: list[Real]
+    ticks: Sequence[Sequence[Real]]
+    order: Sequence[int]
+    numbers: Balls
+    effort: Effort
+
+    def coefficients(self, tick: int) -> list[Real]:
+        values = self.constants.copy()
+        for position, value in zip(self.system.varying, self.ticks[tick], strict=True):
+            values[position] = value
+        return values
+
+    def visits(self) -> Iterator[int | None]:
+        """The tick of each round, then None: the outputs are read once more after the last round."""
+        for now, tick in enumerate(chain(self.order or repeat(0, self.rounds), [None])):
+            if now % 64 == 63:
+                self.effort.spend(0)
+                self.effort.progress("carrying moments", now / self.rounds)
+            yield tick
+
+    def spend(self, units: float) -> None:
+        self.effort.spend(
+            int(units), f"carrying {len(self.system.steps):,} moments over {self.rounds:,} rounds"
+        )

@@ -1,0 +1,56 @@
+"""The constants that the moment engine puts in a graph: sums, over rounds, of a value that reads the clock."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from verify.engines.moments.clock import Clock
+from verify.errors import Unsupported
+from verify.graph.builder import Graph
+from verify.graph.node import ONE, ZERO, Value
+from verify.graph.numbers import UNRESOLVED, Number, first_fault
+from verify.graph.valuation import Valuation
+
+if TYPE_CHECKING:
+    from verify.graph.floats import Array, Floats
+
+
+class Series:
+    """Where a term may be undefined, the value is that of the formula as `unroll` traces it."""
+
+    def __init__(self, clock: Clock, term: Value, rounds: range, unroll: Callable[[], Value]) -> None:
+        self.clock = clock
+        self.term = term
+        self.rounds = rounds
+        self._unroll = unroll
+
+    def __call__(self, valuation: Valuation) -> Number:
+        try:
+            (terms,) = self.clock.columns([self.term], self.rounds, valuation)
+        except Unsupported:
+            return valuation.value(self._unrolled)
+        if fault := first_fault(terms):
+            return fault if fault is UNRESOLVED else valuation.value(self._unrolled)
+        return terms[0] if len(terms) == 1 else valuation.numbers.linear(ZERO, [ONE] * len(terms), terms)
+
+    def estimate(self, floats: "Floats") -> "Array":
+        from verify.engines.moments.estimate import total
+
+        try:
+            return total(self.clock, self.term, self.rounds, floats)
+        except Unsupported:
+            return floats.values([self._unrolled])[0]
+
+    @cached_property
+    def _unrolled(self) -> Value:
+        return self._unroll()
+
+
+def geometric_sum(graph: Graph, ratio: Value, rounds: range) -> Value:
+    """Σ ratio^t by doubling, which needs no division and so holds at ratio 1 too."""
+    total, count = ZERO, 0
+    for bit in bin(len(rounds))[2:]:
+        total, count = graph.mul(total, graph.add(ONE, graph.pow(ratio, ONE * count))), 2 * count
+        if bit == "1":
+            total, count = graph.add(ONE, graph.mul(ratio, total)), count + 1
+    return graph.mul(total, graph.pow(ratio, ONE * rounds.start))

@@ -1,0 +1,94 @@
+"""Choosing the pass that gives a run's outputs in one valuation."""
+
+from collections.abc import Sequence
+from itertools import chain
+from typing import TYPE_CHECKING, Any
+
+from gmpy2 import mpq
+
+from verify.engines.moments import balls, exact
+from verify.engines.moments.schedule import Reader, Schedule
+from verify.graph.algebraic import Algebraic
+from verify.graph.node import ZERO, Fault
+from verify.graph.numbers import Number, first_fault
+from verify.graph.valuation import Valuation
+
+if TYPE_CHECKING:
+    from verify.engines.moments.run import Run
+
+# Hardware floats are tried first where no more digits than this are wanted.
+_HARDWARE_DIGITS = 10
+# Balls survive this many rounds in a chain.
+_SHORT = 16
+# Work that is too little to be worth a thought.
+_SLIGHT = 20_000
+
+
+class Solution:
+    """The outputs at the start of rounds 0 to `rounds`. Later ones are `fault`: that round may be undefined."""
+
+    def __init__(self, run: "Run", valuation: Valuation) -> None:
+        system, clock = run.system(), run.clock
+        varying = set(system.varying)
+        fixed = [ZERO if n in varying else value for n, value in enumerate(system.coefficients)]
+        valuation.effort.spend(len(fixed))
+        constants = valuation.values(fixed)
+        checks = [check for check in run.step_checks if not clock.varies(check)]
+        self.fault = first_fault([*constants, *valuation.values([*run.start_checks, *checks])])
+        self.rounds = -1 if self.fault else run.horizon
+        ticks: list[Sequence[Any]] = [[ZERO] * len(varying)]
+        order: list[int] = []
+        for check in run.step_checks:
+            if clock.varies(check) and self.rounds > 0:
+                self._stop_at_fault(clock.columns([check], range(self.rounds), valuation)[0])
+        if varying and self.rounds > 0:
+            roots = [system.coefficients[n] for n in system.varying]
+            rows, order = clock.ticks(roots, range(self.rounds), valuation)
+            faults = [first_fault(row) for row in rows]
+            self._stop_at_fault([faults[tick] for tick in order])
+            order = order[: self.rounds]
+            ticks = [*rows[: max(order) + 1]] if order else ticks
+        if self.rounds >= 0:
+            schedule = Schedule(
+                system, self.rounds, constants, ticks, order, valuation.numbers, valuation.effort
+            )
+            self._read = carry(schedule, run.digits)
+            self._cost = (2 + len(system.steps) // 10) * valuation.numbers.cost
+        self._effort = valuation.effort
+
+    def values(self, output: int, rounds: range) -> Sequence[Number]:
+        if rounds[-1] > self.rounds:
+            assert self.fault
+            return [self.fault] * len(rounds)
+        self._effort.spend(len(rounds) * self._cost)
+        return [self._read(output, now) for now in rounds]
+
+    def _stop_at_fault(self, column: Sequence[Any]) -> None:
+        for now, value in enumerate(column):
+            if isinstance(value, Fault):
+                self.rounds, self.fault = now, value
+                return
+
+
+def carry(schedule: Schedule, digits: int | None) -> Reader:
+    system, numbers, rounds, effort = schedule.system, schedule.numbers, schedule.rounds, schedule.effort
+    if all(type(value) is mpq for value in chain(schedule.constants, *schedule.ticks)):
+        bits = exact.growth(schedule)
+        cost = exact.cost(schedule, bits // 2)
+        affordable = digits is None or 4 * cost < effort.limit - effort.spent
+        if cost < _SLIGHT // 10 or (rounds * bits <= numbers.exact_bits and affordable):
+            return exact.carry(schedule)
+    short = _SHORT * 4 if isinstance(numbers, Algebraic) else _SHORT
+    if rounds <= short and rounds * system.size <= _SLIGHT:
+        return balls.stepwise(schedule)
+    hardware = digits is not None and digits <= _HARDWARE_DIGITS and numbers.bits <= 128
+    each = 0.02 if hardware else 0.6 * numbers.cost
+    rounding = (rounds + 1) * (system.size * each + 60 + 30 * len(system.levels))
+    rounding += 5 * (len(schedule.constants) + len(schedule.ticks) * len(system.varying)) * numbers.cost
+    # Importing numpy is work too.
+    if len(schedule.ticks) == 1 and balls.powers_cost(schedule) <= rounding + 10 * _SLIGHT:
+        return balls.powers(schedule)
+    schedule.spend(rounding)
+    from verify.engines.moments import rounded
+
+    return rounded.carry(schedule, rounded.LONG_BITS if hardware else numbers.bits)

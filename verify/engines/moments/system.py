@@ -1,0 +1,144 @@
+"""The linear recurrence on the moments that the outputs need."""
+
+from collections.abc import Sequence
+from itertools import groupby
+from typing import TYPE_CHECKING, NamedTuple
+
+from verify.engines.moments.average import Channels
+from verify.engines.moments.polynomial import UNIT, Moment, Poly, Sum
+from verify.engines.moments.symmetry import Symmetry
+from verify.errors import TooMuchWork
+from verify.graph.node import ONE, ZERO, Value
+
+if TYPE_CHECKING:
+    from verify.engines.moments.run import Run
+
+MOST_MOMENTS = 150_000
+
+
+class Row(NamedTuple):
+    """Σ coefficients[weight]·vector[column]. It is never empty."""
+
+    columns: list[int]
+    weights: list[int]
+
+
+class System:
+    """The vector starts with the state's moments, the constant 1 first. Each of `levels` appends the moments of
+    some long sums. `steps` then gives the next round's moments, and `outputs` what is wanted of this round.
+
+    Only moments that an output depends on are carried, so coordinates that do not interact never pair up.
+    """
+
+    def __init__(self, run: "Run", outputs: Sequence[Poly]) -> None:
+        explorer = _Explorer(run)
+        wanted = [explorer.row(output) for output in outputs]
+        explorer.explore()
+        state = list(explorer.steps)
+        inner = sorted(explorer.inner, key=explorer.level)
+        self._columns = {moment: column for column, moment in enumerate([*state, *inner])}
+        self._weights: dict[Value, int] = {ZERO: 0}
+        self.levels = [
+            [self._row(explorer.inner[moment]) for moment in level]
+            for _, level in groupby(inner, explorer.level)
+        ]
+        self.steps = [self._row(explorer.steps[moment]) for moment in state]
+        self.outputs = [self._row(row) for row in wanted]
+        self.starts = [self._weight(explorer.starts[moment]) for moment in state]
+        self.coefficients = list(self._weights)
+        # The coefficients that change with the round. Only `steps` has any; those of `levels` are rational.
+        self.varying = [n for n, value in enumerate(self.coefficients) if run.clock.varies(value)]
+        self.size = sum(len(row.columns) for rows in (*self.levels, self.steps, self.outputs) for row in rows)
+        # The moments of affine atoms lie in a symmetric matrix of this order. `diagonals` has, for each such
+        # moment, the two diagonal ones in its row and its column.
+        self.order = len(run.steps) + 1
+        self.diagonals = {
+            column: [self._columns[square] for square in explorer.squares(moment)]
+            for column, moment in enumerate(state)
+            if not (moment and moment[0] in run.totals)
+        }
+
+    def _weight(self, coefficient: Value) -> int:
+        return self._weights.setdefault(coefficient, len(self._weights))
+
+    def _row(self, row: dict[Moment, Value]) -> Row:
+        if not row:
+            return Row([0], [0])
+        return Row([self._columns[moment] for moment in row], [self._weight(value) for value in row.values()])
+
+
+class _Explorer:
+    def __init__(self, run: "Run") -> None:
+        self.run = run
+        self.symmetry = Symmetry(run)
+        self.starts: dict[Moment, Value] = {(): ONE}
+        self.steps: dict[Moment, dict[Moment, Value]] = {(): {(): ONE}}
+        self.inner: dict[Moment, dict[Moment, Value]] = {}
+        self._found: dict[Moment, Moment] = {(): ()}
+        self._waiting: list[Moment] = []
+        self._levels: dict[Moment, int] = {}
+        self._channels: dict[tuple[bool, int | None, int | None], Channels] = {}
+        self._depths: dict[tuple[bool, int | None], int] = {}
+
+    def row(self, poly: Poly) -> dict[Moment, Value]:
+        self.run.graph.effort.spend(20 + 2 * len(poly), "finding the moments' recurrence")
+        found = self._found
+        moments = [found[moment] if moment in found else self._find(moment) for _, moment in poly]
+        row = dict(zip(moments, poly.values(), strict=True))
+        if len(row) == len(poly):
+            return row
+        total = Sum(self.run.graph)
+        for moment, coefficient in zip(moments, poly.values(), strict=True):
+            total.add(moment, coefficient)
+        return total.result()
+
+    def explore(self) -> None:
+        run, sums = self.run, self.run.expansion.sums
+        while self._waiting:
+            if len(self._waiting) + len(self.steps) + len(self.inner) > MOST_MOMENTS:
+                raise TooMuchWork(f"the run has more than the limit of {MOST_MOMENTS:,} distinct moments")
+            moment = self._waiting.pop()
+            if long := [atom for atom in moment if atom in sums]:
+                rest = list(moment)
+                rest.remove(long[-1])
+                self.inner[moment] = self.row(run.expansion.product(sums[long[-1]], {((), tuple(rest)): ONE}))
+                continue
+            if moment[0] in run.totals:
+                start, step = run.totals[moment[0]]
+            else:
+                start, step = self._product(True, *moment), self._product(False, *moment)
+                self.squares(moment)
+            self.starts[moment], self.steps[moment] = start.get(UNIT, ZERO), self.row(step)
+
+    def squares(self, moment: Moment) -> list[Moment]:
+        return [self._find((atom, atom)) for atom in moment] + [()] * (2 - len(moment))
+
+    def level(self, moment: Moment) -> int:
+        if moment in self.inner and moment not in self._levels:
+            self._levels[moment] = 1 + max(map(self.level, self.inner[moment]), default=0)
+        return self._levels.get(moment, 0)
+
+    def _find(self, moment: Moment) -> Moment:
+        found = self._found
+        if moment not in found:
+            representative = self.symmetry.representative(moment)
+            if representative not in found:
+                found[representative] = representative
+                self._waiting.append(representative)
+            found[moment] = found[representative]
+        return found[moment]
+
+    def _product(self, at_start: bool, first: int, second: int | None = None) -> Poly:
+        average, polys = self.run.average, self.run.starts if at_start else self.run.steps
+        other = {UNIT: ONE} if second is None else polys[second]
+        if (at_start, second) not in self._depths:
+            self._depths[at_start, second] = average.depth(other)
+            self._channels[at_start, second, None] = average.right(other)
+        depth = self._depths[at_start, second]
+        if (at_start, first, depth) not in self._channels:
+            self._channels[at_start, first, depth] = average.left(polys[first], depth)
+        total = Sum(self.run.graph)
+        average.add_product(
+            total, self._channels[at_start, first, depth], self._channels[at_start, second, None]
+        )
+        return total.result()
