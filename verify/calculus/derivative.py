@@ -21,8 +21,8 @@ def dependents(value: Value, inputs: Collection[Node]) -> list[Node]:
     return nodes
 
 
-def log_sum_exp(graph: Graph, node: Node) -> list[Value]:
-    """The uⱼ, if `node` is log Σ exp(uⱼ)."""
+def log_sum_exp(graph: Graph, node: Node) -> list[tuple[Value, Value]]:
+    """The pairs (uⱼ, cⱼ), if `node` is log Σ exp(uⱼ + cⱼ) with constants cⱼ."""
     total = node.args[0] if node.op == "log" else None
     if type(total) is not Node or total.op != "linear":
         return []
@@ -30,7 +30,7 @@ def log_sum_exp(graph: Graph, node: Node) -> list[Value]:
     if offset < 0 or min(weights) <= 0 or any(arg.op != "exp" for arg in total.args):
         return []
     terms = [(weight, arg.args[0]) for weight, arg in zip(weights, total.args, strict=True)]
-    return [graph.add(u, graph.apply("log", weight)) for weight, u in [*terms, (offset, ZERO)] if weight]
+    return [(u, graph.apply("log", weight)) for weight, u in [*terms, (offset, ZERO)] if weight]
 
 
 def derivative(graph: Graph, value: Value, inputs: Sequence[Node], *, inside: bool = False) -> list[Value]:
@@ -80,7 +80,7 @@ def _chained(
 def _links(
     graph: Graph, node: Node, varying: Collection[Value], inside: bool
 ) -> list[tuple[Value, Value]] | None:
-    """Pairs (a, u) for which the differential of `node` is Σ a·du."""
+    """Pairs (a, u) for which the differential of `node` is Σ a·du. Each u is a part of `node`."""
     x = node.args[0]
     regular = inside or (x.sign is Sign.POSITIVE if type(x) is Node else x > 0)
     match node.op:
@@ -97,8 +97,8 @@ def _links(
         case "log" if x.op == "cosh":
             return [(graph.apply("tanh", x.args[0]), x.args[0])]
         case "log" if len(exponents := log_sum_exp(graph, node)) == 2:
-            u, v = exponents
-            tilt = graph.apply("tanh", graph.linear(((HALF, u), (-HALF, v))))
+            (u, a), (v, b) = exponents
+            tilt = graph.apply("tanh", graph.linear(((HALF, u), (HALF, a), (-HALF, v), (-HALF, b))))
             return [(graph.linear(((HALF, tilt),), HALF), u), (graph.linear(((-HALF, tilt),), HALF), v)]
         case "log" if regular:
             return [(graph.pow(x, -ONE), x)]

@@ -1,16 +1,39 @@
 """A fixed function on ℝ^d, and what can be proved about it."""
 
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
+from itertools import product
+
+from gmpy2 import mpq
 
 from verify.calculus import polynomial as poly
-from verify.calculus.derivative import derivative
-from verify.calculus.pieces import Cutter, quadratic_roots, variable
-from verify.calculus.quadratic import Factors, Quadratic, updated
-from verify.calculus.scalars import as_scalar, as_value
-from verify.graph.rewrite import substitute
-from verify.errors import Undecided, Unsupported
+from verify.calculus.attempts import every, first
+from verify.calculus.coupled import Coupled
+from verify.calculus.curve import Curve
+from verify.calculus.derivative import dependents, derivative
+from verify.calculus.encoding import decide
+from verify.calculus.evaluation import is_enclosed, values_at
+from verify.calculus.form import Form, along, normal_form
+from verify.calculus.gradient import gradient_of, shown, where
+from verify.calculus.quadratic import unit
+from verify.calculus.scalars import (
+    Point,
+    Scalar,
+    as_scalar,
+    as_value,
+    dot,
+    is_constant,
+    is_infinite,
+    rational_below,
+)
+from verify.calculus.separable import Paraboloid, Separable, Shape
+from verify.errors import Undecided
 from verify.graph.builder import Graph
-from verify.graph.node import Fault, Node, Value
+from verify.graph.node import ONE, PARTIAL, ZERO, Fault, Node, Value, has_flag, is_closed
+from verify.graph.rewrite import substitute
+
+_AXES = 3
 
 
 class Function:
@@ -24,76 +47,223 @@ class Function:
         self.graph = graph
         self.inputs = inputs
         self.value = value
+        self._minimiser: tuple[Value, ...] | None = None
+        self._curvatures: dict[tuple[int, Value], bool] = {}
 
-    @cached_property
-    def _form(self):
-        p = poly.Expander(self.graph)(self.value)
-        if poly.degree(p) > 2 or not poly.variables(p) <= set(self.inputs):
-            raise Undecided("the function is not quadratic")
-        return Quadratic.of(p, self.inputs, self.graph.effort)
-
-    def gradient(self):
+    def gradient(self) -> tuple[Value, ...] | Fault:
+        """The gradient in terms of `inputs`, right at every point."""
         return self._gradient
 
+    def smooth(self, constant: Value) -> bool | Fault:
+        """The gradient is L-Lipschitz just if both f + L‖x‖²/2 and -f + L‖x‖²/2 are convex."""
+        bound = self.graph.neg(constant)
+        return self._fault(constant) or every(lambda side: self._curved(side, bound), (-1, 1))
+
+    def convex(self, modulus: Value) -> bool | Fault:
+        return self._fault(modulus) or (self.graph.sign(modulus) >= 0 and self._curved(1, modulus))
+
+    def quadratic(self) -> bool | Fault:
+        def by_expansion() -> bool | None:
+            expanded = poly.Expander(self.graph)(self.value)
+            return poly.degree(expanded) <= 2 if poly.variables(expanded) <= set(self.inputs) else None
+
+        def by_terms() -> bool | None:
+            if not self._form.rest and every(Curve.quadratic, self._form.curves):
+                return True
+            return False if not self._form.rest and len(self._form.curves) == 1 else None
+
+        return self._fault() or first(
+            by_terms, by_expansion, lambda: self._on_lines(lambda curve, _: curve.quadratic())
+        )
+
+    def minimizer(self, point: tuple[Value, ...]) -> bool | Fault:
+        if point == self._minimiser:
+            return True
+        if fault := self._fault(*point):
+            return fault
+        x = tuple([as_scalar(self.graph, entry) for entry in point])
+        return first(
+            lambda: self._shape.is_minimiser(x),
+            lambda: self._on_lines(lambda curve, _: curve.is_minimiser(ZERO), starts=[x]),
+            lambda: self._above(
+                values_at(self.graph, [self.value], dict(zip(self.inputs, x, strict=True)))[0]
+            ),
+        )
+
+    def lower_bound(self, bound: Value) -> bool | Fault:
+        if fault := self._fault(bound):
+            return fault
+        level = as_scalar(self.graph, bound)
+        return first(
+            lambda: self._shape.at_least(level),
+            lambda: self._on_lines(lambda curve, _: curve.at_least(level)),
+            lambda: self._above(level),
+        )
+
+    def minimiser(self) -> tuple[Value, ...]:
+        """The one minimiser: exact, or opaque constants that enclose it. `minimizer` knows it again."""
+        point = self._lowest_point()
+        if not self._shape.lowest.unique:
+            raise Undecided("the function is not known to have only one minimiser")
+        return point
+
+    def some_minimiser(self) -> tuple[Value, ...]:
+        """A global minimiser with a formula: it reads no opaque constant."""
+        point = self._lowest_point()
+        if any(map(is_enclosed, point)):
+            raise Undecided("no formula for a minimiser of the function was found")
+        return point
+
+    def floor(self) -> Value:
+        """A lower bound with a formula: the infimum or a short rational just below it, where that is known."""
+        if self._fault() or is_infinite(floor := self._shape.floor()):
+            raise Undecided("no lower bound on the function was found")
+        value = as_value(self.graph, floor)
+        return self.graph.rational(rational_below(floor)) if is_enclosed(value) else value
+
+    def _lowest_point(self) -> tuple[Value, ...]:
+        if self._fault() or (point := self._shape.lowest.point) is None:
+            raise Undecided("no minimiser of the function was found")
+        self._minimiser = tuple([as_value(self.graph, x) for x in point])
+        return self._minimiser
+
     @cached_property
-    def _gradient(self):
-        g = self.graph
-        try:
-            return tuple(derivative(g, self.value, self.inputs))
-        except Unsupported:
-            if len(self.inputs) != 1:
-                raise
-        t, x = variable(g), self.inputs[0]
+    def _parameters(self) -> list[Node]:
+        """The largest parts that do not read the point and yet are not constants."""
+        nodes = dependents(self.value, self.inputs)
+        varying = set(nodes)
+        parts = dict.fromkeys([self.value, *(arg for node in nodes for arg in node.args)])
+        return [part for part in parts if part not in varying and not is_closed(part)]
 
-        def three(p):
-            c = poly.coefficients(p, t) if not isinstance(p, Fault) else None
-            if c is None or len(c) > 3:
-                raise Undecided("the function is not piecewise quadratic")
-            return c
+    @cached_property
+    def _form(self) -> Form:
+        return normal_form(self.graph, self.inputs, self.value)
 
-        cut = Cutter(g, lambda p, span: [r for r in quadratic_roots(g, *three(p)) if span.holds(r)])
-        knots, cells = cut(substitute(g, [self.value], {x: t})[0])
-        cs = [three(c) for c in cells]
-        total = g.add(as_value(g, cs[0][1]), g.mul(as_value(g, 2 * cs[0][2]), x))
-        for n, k in enumerate(knots):
-            a, m, b = cs[2 * n : 2 * n + 3]
-            if any(c[0] + c[1] * k + c[2] * k * k != m[0] for c in (a, b)) or a[1] + 2 * a[2] * k != b[1] + 2 * b[2] * k:
-                return Fault(f"is not differentiable at x = [{k}]")
-            total = g.add(total, g.mul(as_value(g, 2 * (b[2] - a[2])), g.extreme("max", g.sub(x, as_value(g, k)), as_value(g, 0))))
-        return (total,)
+    @cached_property
+    def _shape(self) -> Shape:
+        form = self._form
+        if not self.inputs and form.rest:
+            raise Undecided("a constant in the function may be undefined")
+        if not form.curves and not form.rest:
+            return Paraboloid(form.quadratic)
+        return Separable.of(form) or Coupled(form, self.value, self.gradient)
 
-    def _curved(self, side, bound):
-        matrix = [[side * x for x in row] for row in self._form.hessian]
-        return Factors(updated(matrix, -bound), self.graph.effort).descent is None
+    @cached_property
+    def _undefined(self) -> Fault | None:
+        if not has_flag(self.value, PARTIAL):
+            return None
+        form, graph = self._form, self.graph
+        for term in (*form.ridges, *form.radials):
+            if found := term.curve.undefined:
+                return Fault(f"is undefined {where(term, found[0])}: {found[1].cause}", found[1].place)
+        needed = graph.linear([(ZERO, term) for _, term in form.rest])
+        defined = True if needed == ZERO else decide(graph, graph.compare("eq", needed, ZERO))
+        return (
+            Fault(f"is undefined somewhere: {defined.cause}", defined.place)
+            if isinstance(defined, Fault)
+            else None
+        )
 
-    def smooth(self, constant):
-        bound = -as_scalar(self.graph, constant)
-        return self._curved(1, bound) and self._curved(-1, bound)
+    def _fault(self, *arguments: Value) -> Fault | None:
+        """Why a question with these arguments is undefined, if it is."""
+        if self._parameters:
+            raise Undecided("the function reads a value that is not a constant")
+        for argument in arguments:
+            if type(argument) is Node and argument.op == "fault" and argument.data.certain:
+                return Fault(f"is given an undefined argument: {argument.data.cause}", argument.data.place)
+            if not is_constant(argument):
+                raise Undecided("a property of a function is asked with a value that is not a constant")
+        return self._undefined
 
-    def convex(self, modulus):
-        bound = as_scalar(self.graph, modulus)
-        return bound >= 0 and self._curved(1, bound)
+    @cached_property
+    def _gradient(self) -> tuple[Value, ...] | Fault:
+        if self._parameters:
+            return first(self._gradient_by_form, self._joint_gradient)
+        return self._undefined or first(lambda: gradient_of(self._form), self._kink_on_a_line)
 
-    def quadratic(self):
-        return bool(self._form)
+    def _gradient_by_form(self) -> tuple[Value, ...]:
+        # A parameter may be undefined, and then so is the gradient.
+        needed = self.graph.linear([(ZERO, self.value)])
+        return tuple([self.graph.add(x, needed) for x in derivative(self.graph, self.value, self.inputs)])
 
-    def minimizer(self, point):
-        point = tuple(as_scalar(self.graph, x) for x in point)
-        return self._form.minimiser is not None and not any(self._form.gradient(point))
+    def _joint_gradient(self) -> tuple[Value, ...] | None:
+        """From that of the function of both the point and the parameters, as for huber(x - c)."""
+        graph = self.graph
+        free = {part: graph.input(("parameter", n)) for n, part in enumerate(self._parameters)}
+        (value,) = substitute(graph, [self.value], free)
+        joint = Function(graph, (*self.inputs, *free.values()), value).gradient()
+        if isinstance(joint, Fault):
+            return None
+        needed = graph.linear([(ZERO, self.value)])
+        entries = substitute(graph, joint[: len(self.inputs)], {x: part for part, x in free.items()})
+        return tuple([graph.add(entry, needed) for entry in entries])
 
-    def lower_bound(self, bound):
-        return self._form.minimum is not None and self._form.minimum >= as_scalar(self.graph, bound)
+    def _kink_on_a_line(self) -> Fault | None:
+        for start, direction, curve in self._lines():
+            with suppress(Undecided):
+                if (kink := curve.kink) is not None:
+                    point = tuple([p + kink * v for p, v in zip(start, direction, strict=True)])
+                    return Fault(f"is not differentiable at x = {shown(point)}")
+        return None
 
-    def minimiser(self):
-        if not self._form.factors.definite:
-            raise Undecided("the function has no unique minimiser")
-        return self.some_minimiser()
+    def _curved(self, side: int, bound: Value) -> bool:
+        """Whether side·f - bound·‖x‖²/2 is convex."""
+        if (side, bound) not in self._curvatures:
+            level = as_scalar(self.graph, bound)
+            self._curvatures[side, bound] = first(
+                lambda: self._shape.curved(side, level),
+                lambda: self._on_lines(
+                    lambda curve, v: curve.curved(side, level * dot(v, v)), self._suspects(side, level)
+                ),
+                lambda: self._midpoint_convex(side, bound),
+            )
+        return self._curvatures[side, bound]
 
-    def some_minimiser(self):
-        if self._form.minimiser is None:
-            raise Undecided("the function has no minimiser")
-        return tuple(as_value(self.graph, x) for x in self._form.minimiser)
+    def _suspects(self, side: int, bound: Scalar) -> list[Point]:
+        with suppress(Undecided):
+            if isinstance(self._shape, Coupled) and (direction := self._shape.descent(side, bound)):
+                return [direction]
+        return []
 
-    def floor(self):
-        self.some_minimiser()
-        return as_value(self.graph, self._form.minimum)
+    def _lines(
+        self, directions: Sequence[Point] = (), starts: Sequence[Point] = ()
+    ) -> Iterator[tuple[Point, Point, Curve]]:
+        """The function on a few lines, where a counterexample is likely to lie."""
+        size, form = len(self.inputs), self._form
+        if size < 2:
+            return
+        skew = tuple([mpq((-1) ** j * (2 * j + 3), j + 5) for j in range(size)])
+        starts = starts or [*(radial.centre for radial in form.radials[:_AXES]), (ZERO,) * size, skew[::-1]]
+        axes = [unit(size, j) for j in range(min(size, _AXES))]
+        for direction, start in product([*directions, skew, (ONE,) * size, *axes], starts):
+            terms = [(w, along(self.graph, self.inputs, term, start, direction)) for w, term in form.summands]
+            yield start, direction, Curve(self.graph, terms)
+
+    def _on_lines(
+        self,
+        holds: Callable[[Curve, Point], bool],
+        directions: Sequence[Point] = (),
+        starts: Sequence[Point] = (),
+    ) -> bool | None:
+        """False if a property fails on some line."""
+        return every(lambda line: holds(line[2], line[1]), self._lines(directions, starts)) and None
+
+    def _by_z3(self, condition: Value) -> bool | None:
+        holds = decide(self.graph, condition)
+        return None if isinstance(holds, Fault) else holds
+
+    def _above(self, level: Scalar) -> bool | None:
+        return self._by_z3(self.graph.compare("ge", self.value, as_value(self.graph, level)))
+
+    def _midpoint_convex(self, side: int, bound: Value) -> bool | None:
+        """For a measurable function that is the same as convex."""
+        graph = self.graph
+        steps = [graph.input(("step", j)) for j in range(len(self.inputs))]
+        ends = [
+            substitute(graph, [self.value], {x: move(x, h) for x, h in zip(self.inputs, steps, strict=True)})[
+                0
+            ]
+            for move in (graph.add, graph.sub)
+        ]
+        bend = graph.linear([(ONE * side, ends[0]), (ONE * side, ends[1]), (-2 * ONE * side, self.value)])
+        return self._by_z3(graph.compare("ge", bend, graph.mul(bound, graph.dot(steps, steps))))

@@ -1,38 +1,28 @@
 """A formula in one variable, cut at its seams into pieces that have no branches."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 from verify.calculus import polynomial as poly
+from verify.calculus.evaluation import ENTIRE, piece_at, variable
+from verify.calculus.formula import Formula
 from verify.calculus.polynomial import Polynomial
-from verify.calculus.scalars import HALF, Scalar, applied, as_scalar, as_value, is_constant, power, sign
+from verify.calculus.roots import quadratic_roots
+from verify.calculus.scalars import (
+    Scalar,
+    Span,
+    applied,
+    as_scalar,
+    as_value,
+    distinct,
+    is_constant,
+    power,
+    sign,
+)
 from verify.errors import Undecided
 from verify.graph.builder import Graph
-from verify.graph.node import ONE, ZERO, Fault, Node, Sign, Value, cone
-
-_SMOOTH = ("exp", "log", "sin", "cos", "cosh", "sinh", "tanh")
-
-
-class Span(NamedTuple):
-    """An open interval. None is an infinite end."""
-
-    low: "Scalar | None" = None
-    high: "Scalar | None" = None
-
-    @property
-    def inner(self) -> Scalar:
-        if self.low is None:
-            return ZERO if self.high is None else self.high - 1
-        return self.low + 1 if self.high is None else (self.low + self.high) / 2
-
-    @property
-    def ends(self) -> list[Scalar]:
-        return [end for end in self if end is not None]
-
-    def holds(self, x: Scalar) -> bool:
-        return (self.low is None or self.low < x) and (self.high is None or x < self.high)
+from verify.graph.node import ONE, PARTIAL, ZERO, Fault, Node, Sign, Value, cone, has_flag, is_closed
 
 
 class Pieces(NamedTuple):
@@ -46,61 +36,14 @@ class Pieces(NamedTuple):
 
     @property
     def spans(self) -> list[Span]:
-        return [Span(*ends) for ends in pairwise([None, *self.knots, None])]
-
-
-def variable(graph: Graph) -> Node:
-    """The one variable of every function on the line."""
-    return graph.input("position on a line")
-
-
-def value_at(graph: Graph, value: Value, point: dict[Node, Scalar]) -> Scalar:
-    """The exact value of a formula that is defined at `point`."""
-    known: dict[Value, Value] = {node: as_value(graph, x) for node, x in point.items()}
-    for node in cone([value], lambda node: node not in point and not is_constant(node)):
-        args = [known.get(arg, arg) for arg in node.args]
-        if node.op == "linear" and all(map(is_constant, args)):
-            terms = (c * as_scalar(graph, arg) for c, arg in zip(node.data[1], args, strict=True))
-            known[node] = as_value(graph, sum(terms, node.data[0]))
-        elif node.op in _SMOOTH and node.op != "log" and is_constant(args[0]):
-            known[node] = as_value(graph, applied(graph, node.op, as_scalar(graph, args[0])))
-        else:
-            known[node] = graph.rebuild(node, args)
-    return as_scalar(graph, known.get(value, value))
-
-
-def piece_at(graph: Graph, piece: Polynomial, x: Scalar) -> Scalar:
-    t, total = variable(graph), ZERO
-    for monomial, term in piece.items():
-        for node in monomial:
-            term = term * (x if node is t else value_at(graph, node, {t: x}))
-        total = total + term
-    return total
-
-
-def quadratic_roots(graph: Graph, c: Scalar, b: Scalar, a: Scalar) -> list[Scalar]:
-    """The isolated roots of c + bt + at², in order."""
-    if not a:
-        return [-c / b] if b else []
-    middle = -b / (2 * a)
-    square = middle * middle - c / a
-    if square <= 0:
-        return [] if square else [middle]
-    radius = power(graph, square, HALF)
-    return [middle - radius, middle + radius]
-
-
-def distinct(points: Sequence[Scalar]) -> list[Scalar]:
-    ordered = sorted(points)
-    return ordered[:1] + [y for x, y in pairwise(ordered) if x != y]
+        return Span().cut(self.knots)
 
 
 class Cutter:
-    """Cuts formulas in `variable`. `roots` lists the zeros of a piece on a span, or raises `Undecided`."""
+    """Cuts formulas in `variable`."""
 
-    def __init__(self, graph: Graph, roots: Callable[[Polynomial, Span], list[Scalar]]) -> None:
+    def __init__(self, graph: Graph) -> None:
         self.graph = graph
-        self._roots = roots
         self._t = variable(graph)
         self._known: dict[Value, Pieces] = {self._t: Pieces([], [{(self._t,): ONE}])}
 
@@ -111,6 +54,9 @@ class Cutter:
 
     def total(self, terms: Sequence[tuple[Scalar, Pieces]]) -> Pieces:
         """A linear combination with no faults, in one sweep."""
+        if len(terms) == 1:
+            ((weight, pieces),) = terms
+            return self._joined(Pieces(pieces.knots, [poly.combination([(weight, c)]) for c in pieces.cells]))
         steps = []
         for weight, (knots, cells) in terms:
             steps += [(knot, weight, cells[2 * n : 2 * n + 3]) for n, knot in enumerate(knots)]
@@ -123,6 +69,15 @@ class Cutter:
                 cells += [self._at(cells[-1], knot), cells[-1]]
             cells[-2] = poly.combination(((ONE, cells[-2]), (weight, at), (-weight, self._at(before, knot))))
             cells[-1] = poly.combination(((ONE, cells[-1]), (weight, after), (-weight, before)))
+        return self._joined(Pieces(knots, cells))
+
+    def _joined(self, pieces: Pieces) -> Pieces:
+        """Without the knots at which nothing changes."""
+        knots, cells = [], pieces.cells[:1]
+        for knot, at, after in zip(pieces.knots, pieces.cells[1::2], pieces.cells[2::2], strict=True):
+            if after != cells[-1] or poly.variables(after) - {self._t} or self._at(after, knot) != at:
+                knots.append(knot)
+                cells += [at, after]
         return Pieces(knots, cells)
 
     def _leaf(self, value: Value) -> Pieces:
@@ -158,8 +113,8 @@ class Cutter:
         roots = [
             root
             for switch, span in zip(switches[::2], Pieces(knots, []).spans, strict=True)
-            if switch
-            for root in self._roots(switch, span)
+            if switch and poly.degree(switch)
+            for root in Formula(self.graph, switch).zeros(span)
         ]
         if roots:
             knots = distinct(knots + roots)
@@ -209,22 +164,42 @@ class Cutter:
     def _analytic(self, node: Node, args: Sequence[Any], side: int, sample: Scalar) -> "Polynomial | Fault":
         graph, collapse = self.graph, partial(poly.collapse, self.graph)
         varies = any(map(poly.degree, args))
-        if node.op not in (*_SMOOTH, "pow", "power", "mul") and (varies or node.op != "floor"):
+        if node.op not in (*ENTIRE, "log", "pow", "power", "mul") and (varies or node.op != "floor"):
             raise Undecided(f"`{node.op}` of the point is not analysed")
         if side <= 0 and varies:
             if node.op == "power" and poly.degree(args[1]):
                 raise Undecided("a varying power of a base that is not positive is not analysed")
-            probe = graph.rebuild(node, [ONE * side, *map(collapse, args[1:])])
-            if type(probe) is Node and probe.op == "fault":
-                return probe.data
-        found = poly.coefficients(args[0], self._t) if node.op == "pow" else None
-        if found and len(found) == 3 and found[2] > 0 and len(roots := quadratic_roots(graph, *found)) == 1:
+            probe = self._expanded(graph.rebuild(node, [ONE * side, *map(collapse, args[1:])]))
+            if isinstance(probe, Fault):
+                return probe
+        found = poly.parabola(args[0], self._t) if node.op == "pow" else None
+        if found and found[2] > 0 and len(roots := quadratic_roots(graph, *found)) == 1:
             # A power of a square is one of |t - root|.
             distance = graph.sub(self._t, as_value(graph, roots[0]))
             result = graph.pow(distance if sample > roots[0] else graph.neg(distance), 2 * node.data)
             result = graph.mul(as_value(graph, power(graph, found[2], node.data)), result)
-        elif node.op in _SMOOTH and node.op != "log" and not varies:
+        elif node.op in ENTIRE and not varies:
             return poly.constant(applied(graph, node.op, args[0].get((), ZERO)))
+        elif node.op == "log" and (split := self._log_of_product(args[0])) is not None:
+            result = split
         else:
             result = graph.rebuild(node, [collapse(arg) for arg in args])
-        return result.data if type(result) is Node and result.op == "fault" else poly.Expander(graph)(result)
+        return self._expanded(result)
+
+    def _log_of_product(self, product: Polynomial) -> "Value | None":
+        """As a sum of logs, which brings -log(1/(1 + exp(u))) and its like to one spelling."""
+        if len(product) != 1:
+            return None
+        ((factors, scale),) = product.items()
+        powers = [(node.data, node.args[0]) if node.op == "pow" else (ONE, node) for node in factors]
+        if not factors or any(base.sign is not Sign.POSITIVE for _, base in powers):
+            return None
+        powers.append((ONE, as_value(self.graph, scale)))
+        return self.graph.linear([(exponent, self.graph.apply("log", base)) for exponent, base in powers])
+
+    def _expanded(self, value: Value) -> "Polynomial | Fault":
+        if type(value) is Node and value.op == "fault":
+            return value.data
+        if is_closed(value) and has_flag(value, PARTIAL):
+            raise Undecided("a constant in the function may be undefined")
+        return poly.Expander(self.graph)(value)

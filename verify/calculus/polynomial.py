@@ -41,6 +41,12 @@ def product(p: Polynomial, q: Polynomial) -> Polynomial:
     )
 
 
+def without(monomial: Monomial, node: Node) -> Monomial:
+    """Divided by one of its variables."""
+    position = monomial.index(node)
+    return monomial[:position] + monomial[position + 1 :]
+
+
 def degree(p: Polynomial) -> int:
     return max(map(len, p), default=0)
 
@@ -49,14 +55,10 @@ def variables(p: Polynomial) -> set[Node]:
     return {node for monomial in p for node in monomial}
 
 
-def coefficients(p: Polynomial, variable: Node) -> "list[Scalar] | None":
-    """From the constant up, and at least three, if `p` has no other variable."""
-    result: list[Scalar] = [ZERO] * max(degree(p) + 1, 3)
-    for monomial, coefficient in p.items():
-        if monomial.count(variable) < len(monomial):
-            return None
-        result[len(monomial)] = coefficient
-    return result
+def parabola(p: Polynomial, t: Node) -> "list[Scalar] | None":
+    """[c, b, a], if `p` is c + bt + at²."""
+    monomials = ((), (t,), (t, t))
+    return [p.get(m, ZERO) for m in monomials] if all(m in monomials for m in p) else None
 
 
 def is_arithmetic(node: Node) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from verify.calculus.polynomial import Polynomial
-from verify.calculus.scalars import Point, Scalar, dot, sign
+from verify.calculus.scalars import INF, Point, Scalar, dot, sign
 from verify.effort import Effort
 from verify.graph.node import ONE, ZERO, Node
 
@@ -16,9 +16,9 @@ def unit(dimension: int, axis: int) -> Point:
     return tuple([ONE if j == axis else ZERO for j in range(dimension)])
 
 
-def updated(matrix: Matrix, shift: Scalar, outer: Iterable[tuple[Scalar, Point]] = ()) -> Matrix:
-    """matrix + shift·I + Σ weight·aaᵀ."""
-    result = [list(row) for row in matrix]
+def updated(side: int, matrix: Matrix, shift: Scalar, outer: Iterable[tuple[Scalar, Point]] = ()) -> Matrix:
+    """side·matrix + shift·I + Σ weight·aaᵀ."""
+    result = [list(row) if side > 0 else [-x for x in row] for row in matrix]
     for i, row in enumerate(result):
         row[i] += shift
     for weight, vector in outer:
@@ -112,8 +112,8 @@ class Quadratic:
         return self.factors.solve([-x for x in self.slope]) if self.factors.descent is None else None
 
     @property
-    def minimum(self) -> "Scalar | None":
-        return None if self.minimiser is None else self.offset + dot(self.slope, self.minimiser) / 2
+    def minimum(self) -> Scalar:
+        return -INF if self.minimiser is None else self.offset + dot(self.slope, self.minimiser) / 2
 
     def gradient(self, point: Point) -> Point:
         return tuple([b + dot(row, point) for row, b in zip(self.hessian, self.slope, strict=True)])

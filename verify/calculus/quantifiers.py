@@ -1,11 +1,128 @@
 """Whether a condition holds for all real values of its inputs."""
 
 from collections.abc import Collection
+from contextlib import suppress
 
+from gmpy2 import mpq
+
+from verify.calculus import polynomial as poly
+from verify.calculus import ranges
+from verify.calculus.attempts import every, first
+from verify.calculus.encoding import decide, replay
+from verify.calculus.function import Function
+from verify.calculus.quadratic import Quadratic
+from verify.calculus.scalars import Span
 from verify.errors import Undecided
 from verify.graph.builder import Graph
-from verify.graph.node import Fault, Node, Value
+from verify.graph.node import FREE, ONE, PARTIAL, PENDING, ZERO, Fault, Node, Value, cone, has_flag, is_random
+
+_QUADRATIC_VARIABLES = 400
 
 
 def is_valid(graph: Graph, condition: Value, inputs: Collection[Node]) -> bool | Fault:
-    raise Undecided
+    """False if it fails at some point, else a fault if it is undefined at one, else True."""
+    if is_random(condition) or has_flag(condition, PENDING) or not set(_inputs(condition)) <= set(inputs):
+        raise Undecided("a condition under a quantifier reads the run, or a symbol that is free")
+    condition = _simplified(graph, condition)
+    free = _inputs(condition)
+    probes = [[ZERO] * len(free), [mpq((-1) ** j * (3 * j + 7), j + 2) for j in range(len(free))]]
+    results = [replay(graph, condition, dict(zip(free, probe, strict=True))) for probe in probes]
+    if False in results:
+        return False
+    if not free:
+        return first(lambda: results[0])
+    if has_flag(condition, PARTIAL):
+        return first(
+            lambda: decide(graph, condition), lambda: next((r for r in results if isinstance(r, Fault)), None)
+        )
+    return every(lambda part: _holds(graph, part), _conjuncts(condition))
+
+
+def _inputs(value: Value) -> tuple[Node, ...]:
+    return tuple([node for node in cone([value], lambda node: node.flags & FREE) if node.op == "input"])
+
+
+def _conjuncts(condition: Value) -> list[Value]:
+    parts, waiting = [], [condition]
+    while waiting:
+        part = waiting.pop()
+        if type(part) is Node and part.op == "pick" and len(part.args) == 3 and part.args[1] == ZERO:
+            waiting += [part.args[2], part.args[0]]
+        else:
+            parts.append(part)
+    return parts
+
+
+def _holds(graph: Graph, condition: Value) -> bool:
+    """For a condition that is defined everywhere."""
+    if type(condition) is not Node:
+        return bool(condition)
+
+    def by_z3() -> bool:
+        return decide(graph, condition) is True
+
+    if condition.op not in ("le", "lt", "eq"):
+        return by_z3()
+    gap = _without_roots(graph, condition.args[0])
+    if (span := _quadratic_range(graph, poly.Expander(graph)(gap), exact=True)) is not None:
+        return _verdict(condition.op, span) == ONE
+
+    def by_calculus() -> bool | None:
+        sides = (graph.neg(gap), gap) if condition.op == "eq" else (graph.neg(gap),)
+        if not every(lambda side: Function(graph, _inputs(gap), side).lower_bound(ZERO) is True, sides):
+            return False
+        return None if condition.op == "lt" else True
+
+    return first(by_calculus, by_z3) if len(_inputs(gap)) == 1 else first(by_z3, by_calculus)
+
+
+def _simplified(graph: Graph, condition: Value) -> Value:
+    """With 0 or 1 for each comparison that an identity, a quadratic form or a range settles everywhere."""
+    expand = poly.Expander(graph)
+    new: dict[Value, Value] = {}
+    for node in cone([condition], lambda node: node.flags & FREE):
+        result = graph.rebuild(node, [new.get(arg, arg) for arg in node.args])
+        if type(result) is Node and result.op in ("lt", "le", "eq") and not result.flags & PARTIAL:
+            gap = _without_roots(graph, result.args[0])
+            with suppress(Undecided):
+                # Collapsing a product of square roots brings out their arguments.
+                span = _quadratic_range(graph, expand(poly.collapse(graph, expand(gap))), exact=False)
+                verdict = _verdict(result.op, span or Span())
+                if verdict is None:
+                    verdict = _verdict(result.op, ranges.bounds(graph, gap, {}))
+                result = result if verdict is None else verdict
+        new[node] = result
+    return new.get(condition, condition)
+
+
+def _without_roots(graph: Graph, gap: Value) -> Value:
+    """A value of the same sign: u² - v² for u - v, where u, v ≥ 0 and one is a square root."""
+    if type(gap) is not Node or gap.op != "linear":
+        return gap
+    terms = [(w, x) for w, x in zip((gap.data[0], *gap.data[1]), (ONE, *gap.args), strict=True) if w]
+    nodes = cone(gap.args, lambda node: node.op in ("mul", "pow", "abs"))
+    rooted = any(node.op == "abs" or (node.op == "pow" and node.data.denominator == 2) for node in nodes)
+    if len(terms) != 2 or terms[0][0] * terms[1][0] > 0 or not rooted or not all(x.sign for x in gap.args):
+        return gap
+    return graph.linear([(w * abs(w), graph.mul(x, x)) for w, x in terms])
+
+
+def _quadratic_range(graph: Graph, p: poly.Polynomial, *, exact: bool) -> Span | None:
+    """The range of a quadratic in its variables. If those are inputs it is `exact`, and finite ends are attained."""
+    variables = sorted(poly.variables(p), key=lambda node: node.serial)
+    if poly.degree(p) > 2 or len(variables) > _QUADRATIC_VARIABLES:
+        return None
+    if exact and any(node.op != "input" for node in variables):
+        return None
+    low, high = [Quadratic.of(q, variables, graph.effort).minimum for q in (p, poly.difference({}, p))]
+    return Span(low, -high)
+
+
+def _verdict(op: str, span: Span) -> "mpq | None":
+    """The comparison with 0 of every value in a closed range, if they agree."""
+    low, high = span
+    if op == "eq":
+        return ZERO if low > 0 or high < 0 else ONE if low == 0 and high == 0 else None
+    if op == "le":
+        return ONE if high <= 0 else ZERO if low > 0 else None
+    return ONE if high < 0 else ZERO if low >= 0 else None

@@ -1,9 +1,12 @@
 """Exact real constants with Python's operators: rationals, and closed nodes such as √2."""
 
-from collections.abc import Iterable
-from typing import Any, TypeAlias
+from collections.abc import Iterable, Sequence
+from functools import reduce
+from itertools import pairwise
+from typing import Any, NamedTuple, TypeAlias
 
-from gmpy2 import mpq
+from flint import ctx
+from gmpy2 import mpfr, mpq
 
 from verify.errors import Undecided
 from verify.graph.builder import Graph
@@ -11,6 +14,9 @@ from verify.graph.node import ONE, PARTIAL, ZERO, Fault, Node, Value, has_flag, 
 from verify.graph.numbers import ball, dyadic
 
 HALF = mpq(1, 2)
+# The only floats here are ±INF, as ends of intervals and as limits.
+INF = mpfr("inf")
+_LARGEST = 2**4096
 
 Scalar: TypeAlias = "mpq | Closed"
 Point: TypeAlias = "tuple[Scalar, ...]"
@@ -26,31 +32,23 @@ class Closed:
         self.node = node
 
     def _combined(self, *terms: tuple[mpq, Any]) -> Scalar:
-        # Sums are kept flat, so that equal transcendental terms cancel.
-        flat: list[tuple[mpq, Value]] = []
-        waiting = [(weight, as_value(self.graph, x)) for weight, x in terms]
-        while waiting:
-            weight, value = waiting.pop()
-            if type(value) is Node and value.op == "linear":
-                flat.append((weight, value.data[0]))
-                waiting.extend((weight * c, arg) for c, arg in zip(value.data[1], value.args, strict=True))
-            else:
-                flat.append((weight, value))
-        return as_scalar(self.graph, self.graph.linear(flat))
+        return flat_sum(self.graph, terms)
 
     def __add__(self, other: Any) -> Scalar:
-        return self._combined((ONE, self), (ONE, other))
+        return other if is_infinite(other) else self._combined((ONE, self), (ONE, other))
 
     def __sub__(self, other: Any) -> Scalar:
-        return self._combined((ONE, self), (-ONE, other))
+        return -other if is_infinite(other) else self._combined((ONE, self), (-ONE, other))
 
     def __rsub__(self, other: Any) -> Scalar:
-        return self._combined((-ONE, self), (ONE, other))
+        return other if is_infinite(other) else self._combined((-ONE, self), (ONE, other))
 
     def __neg__(self) -> Scalar:
         return self._combined((-ONE, self))
 
     def __mul__(self, other: Any) -> Scalar:
+        if is_infinite(other):
+            return other * sign(self)
         if type(other) is not Closed:
             return self._combined((mpq(other), self))
         return as_scalar(self.graph, self.graph.mul(self.node, other.node))
@@ -89,6 +87,56 @@ class Closed:
         return f"{float(nearby(self)):.9g}…"
 
 
+class Span(NamedTuple):
+    """An interval: open as a set of points, closed as a range of values."""
+
+    low: Scalar = -INF
+    high: Scalar = INF
+
+    @property
+    def ends(self) -> list[Scalar]:
+        return [end for end in self if not is_infinite(end)]
+
+    @property
+    def inner(self) -> Scalar:
+        if is_infinite(self.low):
+            return ZERO if is_infinite(self.high) else self.high - 1
+        return self.low + 1 if is_infinite(self.high) else (self.low + self.high) / 2
+
+    @property
+    def samples(self) -> list[Scalar]:
+        """A few unevenly spaced points inside."""
+        middle = self.inner
+        low, high = [middle + 3 * sign(end) if is_infinite(end) else end for end in self]
+        return [middle, (2 * low + 5 * middle) / 7, (3 * middle + 8 * high) / 11, (middle + 12 * low) / 13]
+
+    def holds(self, x: Scalar) -> bool:
+        return bool(self.low < x < self.high)
+
+    def cut(self, points: Sequence[Scalar]) -> list["Span"]:
+        return [Span(*ends) for ends in pairwise([self.low, *points, self.high])]
+
+
+def is_infinite(x: Scalar) -> bool:
+    return type(x) is mpfr
+
+
+def distinct(points: Iterable[Scalar]) -> list[Scalar]:
+    ordered = sorted(points)
+    return ordered[:1] + [y for x, y in pairwise(ordered) if x != y]
+
+
+def least(graph: Graph, xs: Sequence[Scalar]) -> Scalar:
+    """The minimum, even of values that are too close to order."""
+    try:
+        return min(xs, default=INF)
+    except Undecided:
+        if any(is_infinite(x) and x < 0 for x in xs):
+            return -INF
+        values = [as_value(graph, x) for x in xs if not is_infinite(x)]
+        return as_scalar(graph, reduce(lambda x, y: graph.extreme("min", x, y), values))
+
+
 def is_constant(value: Value) -> bool:
     return is_closed(value) and not has_flag(value, PARTIAL)
 
@@ -105,8 +153,24 @@ def as_value(graph: Graph, x: "Scalar | int") -> Value:
     return x.node if isinstance(x, Closed) else graph.rational(mpq(x))
 
 
+def flat_sum(graph: Graph, terms: Iterable[tuple[mpq, Scalar]]) -> Scalar:
+    """Σ weight·x with inner sums opened, so that equal transcendental terms cancel."""
+    offset, flat, waiting = ZERO, [], list(terms)
+    while waiting:
+        weight, x = waiting.pop()
+        if not isinstance(x, Closed):
+            offset += weight * x
+        elif x.node.op == "linear":
+            offset += weight * x.node.data[0]
+            inner = zip(x.node.data[1], x.node.args, strict=True)
+            waiting += [(weight * c, as_scalar(graph, arg)) for c, arg in inner]
+        else:
+            flat.append((weight, x.node))
+    return as_scalar(graph, graph.linear(flat, offset)) if flat else offset
+
+
 def sign(x: Scalar) -> int:
-    return x.graph.sign(x.node) if isinstance(x, Closed) else (x > 0) - (x < 0)
+    return x.graph.sign(x.node) if isinstance(x, Closed) else int(x > 0) - int(x < 0)
 
 
 def power(graph: Graph, x: Scalar, exponent: mpq) -> Scalar:
@@ -131,4 +195,20 @@ def nearby(x: Scalar) -> mpq:
     number = x.graph.enclosure(x.node)
     if isinstance(number, Fault):
         raise Undecided(str(number))
-    return dyadic(ball(number).mid())
+    with ctx.workprec(128):
+        middle = ball(number).mid()
+    if abs(middle) > _LARGEST:
+        raise Undecided("a constant is too large")
+    return dyadic(middle) if abs(middle) * _LARGEST > 1 else ZERO
+
+
+def rational_below(x: Scalar, digits: int = 9) -> mpq:
+    """`x` if it is rational, and otherwise a short decimal just below it."""
+    if not isinstance(x, Closed):
+        return x
+    middle = nearby(x)
+    step = mpq(10) ** (len(str(int(abs(middle)))) - digits)
+    below = (middle // step - 1) * step
+    if not below < x:
+        raise Undecided("a constant could not be enclosed closely")
+    return below

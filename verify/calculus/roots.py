@@ -1,0 +1,84 @@
+"""The real zeros of polynomials and rational functions in one variable."""
+
+from math import prod
+from typing import Any
+
+from flint import arb, fmpq, fmpq_poly
+from gmpy2 import mpq
+
+from verify.calculus.evaluation import enclosed, variable
+from verify.calculus.scalars import HALF, Scalar, power
+from verify.graph.builder import Graph
+from verify.graph.node import ONE, Node, Value, cone
+
+_DEGREE = 120
+
+# A numerator and a denominator with no common factor.
+Ratio = tuple[fmpq_poly, fmpq_poly]
+
+
+def quadratic_roots(graph: Graph, c: Scalar, b: Scalar, a: Scalar) -> list[Scalar]:
+    """The isolated roots of c + bt + at², in order."""
+    if not a:
+        return [-c / b] if b else []
+    middle = -b / (2 * a)
+    square = middle * middle - c / a
+    if square <= 0:
+        return [] if square else [middle]
+    radius = power(graph, square, HALF)
+    return [middle - radius, middle + radius]
+
+
+def rational_coefficients(p: fmpq_poly) -> list[mpq]:
+    return [mpq(int(c.p), int(c.q)) for c in p.coeffs()]
+
+
+def real_roots(graph: Graph, p: fmpq_poly) -> list[Scalar]:
+    """Each isolated root once. Those of degree above 2 are enclosed constants."""
+    roots: list[Scalar] = []
+    for factor, _ in p.factor()[1]:
+        graph.effort.spend(10 * factor.degree() ** 2)
+        if factor.degree() <= 2:
+            roots += quadratic_roots(graph, *[*rational_coefficients(factor), 0 * ONE][:3])
+            continue
+        for n in range(len(_isolated(factor))):
+            roots.append(enclosed(graph, lambda bits, p=factor, n=n: _isolated(p)[n]))  # type: ignore[misc]
+    return sorted(roots)
+
+
+def _isolated(p: fmpq_poly) -> list[arb]:
+    # Arb gives disjoint balls, and an imaginary part of exactly 0 to the real roots alone.
+    return sorted((root.real for root, _ in p.complex_roots() if root.imag.is_zero()), key=arb.mid)
+
+
+def as_ratio(graph: Graph, value: Value) -> Ratio | None:
+    """`value` as a rational function of `variable` over ℚ, if it is one of moderate degree."""
+    one = fmpq_poly([1])
+    known: dict[Any, Ratio] = {variable(graph): (fmpq_poly([0, 1]), one)}
+
+    def ratio(x: Value) -> Ratio:
+        return known[x] if type(x) is Node else (one * fmpq(int(x.numerator), int(x.denominator)), one)
+
+    for node in cone([value], lambda node: node not in known):
+        args = [ratio(arg) for arg in node.args]
+        if node.op == "linear":
+            top, bottom = ratio(node.data[0])
+            for weight, (p, q) in zip(node.data[1], args, strict=True):
+                top, bottom = _reduced(top * q + ratio(weight)[0] * p * bottom, bottom * q)
+                if bottom.degree() > _DEGREE:
+                    return None
+        elif node.op == "mul":
+            top, bottom = _reduced(prod(p for p, _ in args), prod(q for _, q in args))
+        elif node.op == "pow" and node.data.denominator == 1 and abs(node.data) <= _DEGREE:
+            top, bottom = [p ** int(abs(node.data)) for p in args[0][:: 1 if node.data > 0 else -1]]
+        else:
+            return None
+        if bottom == 0 or max(top.degree(), bottom.degree()) > _DEGREE:
+            return None
+        known[node] = top, bottom
+    return ratio(value)
+
+
+def _reduced(top: fmpq_poly, bottom: fmpq_poly) -> Ratio:
+    common = top.gcd(bottom)
+    return top // common, bottom // common
