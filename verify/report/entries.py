@@ -1,20 +1,12 @@
-"""Each result with its place in a report, and the phrases that several sections share."""
+"""Each result with its place in a report, and links to its files."""
 
-import os
 from dataclasses import dataclass
-from fractions import Fraction
 from pathlib import Path
 from urllib.parse import quote
 
-from verify.instance.evidence import Evidence, Interval
 from verify.language.statement import Statement
-from verify.report import digits
-from verify.report.model import Code, Link, Text, joined
+from verify.report.model import Link, Text
 from verify.results import SEVERITY, Probe, Report, Result
-
-# Arithmetic on a fraction with more bits than this is slow, and a report shows only its first digits.
-_BITS = 2000
-_KEPT_DIGITS = 60
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +30,8 @@ class Entry:
 def entries(report: Report) -> list[list[Entry]]:
     """For each statement, its results."""
     names = [checked.statement.name for checked in report.statements]
-    folder = os.path.commonprefix(names).rpartition("/")[0]
+    folders = {name.rpartition("/")[0] for name in names}
+    folder = f"{folders.pop()}/" if len(folders) == 1 else ""
     return [
         [
             Entry(
@@ -46,7 +39,7 @@ def entries(report: Report) -> list[list[Entry]]:
                 result,
                 tuple(probe for probe in checked.probes if probe.claim == result.claim),
                 f"claim-{s}-{c}",
-                f"{names[s - 1].removeprefix(folder + '/')}: " * (len(names) > 1) + result.claim,
+                f"{names[s - 1].removeprefix(folder)}: " * (len(names) > 1) + result.claim,
             )
             for c, result in enumerate(checked.results, 1)
         ]
@@ -64,32 +57,3 @@ def relative(path: Path, out: Path | None) -> str:
 
 def file_link(words: str, path: Path | None, out: Path | None) -> Text:
     return Link(words, quote(relative(path, out), errors="replace")) if path else ""
-
-
-def names(found: tuple[str, ...]) -> Text:
-    return joined(map(Code, found))
-
-
-def ratio(value: float | None) -> str:
-    """Four digits, and more where four would hide on which side of 1 it lies."""
-    if value is None:
-        return "–"
-    return next(short for n in (4, 8, 12, 17) if (float(short := f"{value:.{n}g}") == 1) == (value == 1))
-
-
-def sides(evidence: Evidence | None) -> str:
-    """As "LHS = 1/2, RHS ≈ 0.707106781", or nothing if there are no sides."""
-    if not (evidence and evidence.lhs and evidence.rhs):
-        return ""
-    lhs, rhs = _shortened(evidence.lhs), _shortened(evidence.rhs)
-    return f"LHS {digits.readable(lhs, rhs)}, RHS {digits.readable(rhs, lhs)}"
-
-
-def _shortened(value: Interval) -> Interval:
-    low, high = value
-    if all(end.numerator.bit_length() + end.denominator.bit_length() <= _BITS for end in value):
-        return value
-    return (
-        Fraction(digits.decimal(low, _KEPT_DIGITS, up=False)),
-        Fraction(digits.decimal(high, _KEPT_DIGITS, up=True)),
-    )

@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
-from verify.check.claim import free_symbols
-from verify.report.entries import Entry, file_link, sides, worst_first
+from verify.report.entries import Entry, file_link, worst_first
 from verify.report.model import (
     Badge,
     Block,
@@ -19,25 +18,12 @@ from verify.report.model import (
     joined,
     sentence,
 )
+from verify.report.wording import MEANINGS, sides, standing, surprise
 from verify.results import SEVERITY
 
 _FAULTS = SEVERITY[:3]
 # A longer list of claims that are not at fault is folded away.
 _LISTED = 12
-_MEANINGS = {
-    "refuted": "False as stated. A witness meets every hypothesis and breaks the claim, both certified. "
-    "A nearby claim may still be true.",
-    "undefined": "Not refuted, but the hypotheses allow a point where a term has no value, such as a "
-    "division by zero. Lean would give that term a junk value, so a formal proof could still pass "
-    "without meaning what the formula seems to say.",
-    "vacuous": "The hypotheses cannot all hold, so the claim says nothing. Its conclusion was not tested.",
-    "open": "Neither proved nor refuted. Only finitely many checks were made; they are no proof, and the "
-    "claim may fail elsewhere.",
-    "proved": "A proof for all values of every symbol that the statement leaves free. Whether the statement "
-    "says what its source says was not checked.",
-    "instance": "True at this instance only: every hypothesis and the claim were certified at the values "
-    "that the statement fixes. Nothing follows for other values.",
-}
 
 
 def tally(found: list[Entry]) -> str:
@@ -45,26 +31,16 @@ def tally(found: list[Entry]) -> str:
     return ", ".join(f"{verdicts.count(verdict)} {verdict}" for verdict in SEVERITY if verdict in verdicts)
 
 
-def meaning(entry: Entry) -> str:
-    return _MEANINGS[_standing(entry)]
-
-
-def _standing(entry: Entry) -> str:
-    result = entry.result
-    is_instance = result.verdict == "proved" and result.evidence and not free_symbols(entry.statement)
-    return "instance" if is_instance else result.verdict
-
-
 def verdicts(found: list[Entry]) -> Iterator[Block]:
     yield Heading(2, "Verdicts")
-    for standing, words in _MEANINGS.items():
-        group = [entry for entry in found if _standing(entry) == standing]
+    for key, words in MEANINGS.items():
+        group = [entry for entry in found if standing(entry.result, entry.statement) == key]
         if not group:
             continue
         verdict = group[0].result.verdict
         yield Paragraph((Badge(verdict), " ", words), "verdict")
-        items = Items([(entry.link, " — ", _gist(entry), surprise(entry)) for entry in group])
-        is_quiet = verdict not in _FAULTS and not any(map(surprise, group))
+        items = Items([(entry.link, " — ", _gist(entry), surprise(entry.result)) for entry in group])
+        is_quiet = verdict not in _FAULTS and not any(surprise(entry.result) for entry in group)
         yield Fold(counted(len(group), "claim"), [items]) if is_quiet and len(group) > _LISTED else items
 
 
@@ -73,13 +49,6 @@ def _gist(entry: Entry) -> Text:
     if result.verdict in ("refuted", "proved") and (values := sides(result.evidence)):
         return f"{values}{' at the witness' if result.witness else ''}."
     return sentence(result.reason)
-
-
-def surprise(entry: Entry) -> Text:
-    expected = entry.result.expected
-    if expected in (None, entry.result.verdict):
-        return ""
-    return " Not as expected: the file expects ", Badge(str(expected)), "."
 
 
 def findings(found: list[Entry], out: Path | None) -> Iterator[Block]:

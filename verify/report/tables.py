@@ -7,8 +7,9 @@ from pathlib import Path
 from verify.instance.evidence import Interval
 from verify.report import terminal
 from verify.report.digits import bounds
-from verify.report.entries import file_link, names, ratio
+from verify.report.entries import file_link
 from verify.report.model import Badge, Block, Code, Fold, Heading, Paragraph, Table, Text, counted, joined
+from verify.report.wording import names, ratio
 from verify.results import CornerCase, Probe, Result
 
 
