@@ -1,0 +1,138 @@
+"""Deciding a problem: solve, round to a certificate, and look for the instance that attains it."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
+
+from gmpy2 import mpq
+
+from verify.effort import Effort
+from verify.errors import TooMuchWork
+from verify.graph.node import ONE
+from verify.language.statement import Statement
+from verify.worstcase import WorstCase, rounding
+from verify.worstcase.certificate import Evidence, Proof, conclusion, decimal, establishes, write
+from verify.worstcase.forms import Form, combine, difference
+from verify.worstcase.model import Model
+from verify.worstcase.problem import Goal, Problem
+from verify.worstcase.program import Program
+from verify.worstcase.solver import Iterate, solve
+from verify.worstcase.witness import Hunt
+
+# A value this near to the claim's own is taken for a tight claim, which needs an exact face.
+_TIGHT = 1e-5
+_ATTEMPTS = 4
+
+
+@dataclass
+class Finding:
+    """What was certified of one goal, and the solutions from which instances may be made."""
+
+    evidence: Evidence = field(default_factory=Evidence)
+    proved: bool = False
+    leads: list[tuple[Model, Sequence[Iterate]]] = field(default_factory=list)
+
+
+def decide(statement: Statement, problem: Problem, effort: Effort) -> WorstCase:
+    if problem.broken:
+        return WorstCase("open", f"the hypothesis `{problem.broken}` does not hold at these values")
+    findings = [certify(goal, effort) for goal in problem.goals]
+    evidence = [finding.evidence for finding in findings]
+    proved, upper = conclusion(problem, evidence)
+    hunt = Hunt(statement, effort, upper)
+    with suppress(TooMuchWork):
+        for finding in sorted(findings, key=lambda own: (own.proved, -(own.evidence.ratio or 0)))[:_ATTEMPTS]:
+            for model, iterates in finding.leads:
+                hunt.follow(model, iterates)
+    highest = None if upper is None else _fraction(upper)
+    result = WorstCase(
+        "open",
+        "",
+        worst=None if highest is None or hunt.lower is None else (_fraction(hunt.lower), highest),
+        certificate=write(problem, evidence, proved, upper) if proved or upper is not None else None,
+        extremal=hunt.extremal,
+        upper=highest,
+    )
+    if hunt.witness and hunt.judgement:
+        return replace(
+            result,
+            verdict="refuted",
+            reason=hunt.judgement.reason,
+            witness=hunt.witness,
+            judgement=hunt.judgement,
+        )
+    bound = "" if upper is None else f"LHS/RHS is at most {decimal(upper, up=True)}"
+    if proved:
+        reason = "an exact certificate covers every function and dimension"
+        return replace(result, verdict="proved", reason=reason + (bound and f": {bound}"))
+    reason = "the worst-case program gave neither a certificate nor an instance that breaks the claim"
+    unused = ", ".join(f"`{name}`" for name in problem.unused)
+    return replace(
+        result, reason=reason + (bound and f"; {bound}") + (unused and f"; it leaves out {unused}")
+    )
+
+
+def certify(goal: Goal, effort: Effort) -> Finding:
+    lesser, greater, strict, _, has_ratio = goal.inequality
+    finding = Finding()
+    if has_ratio and greater:
+        model = Model(goal.program, (lesser, greater))
+        iterates = solve(model, effort)
+        finding.leads.append((model, iterates))
+        ratio, bound = _ratio(model, iterates, lesser, greater)
+        below = ratio is not None and ratio < 1
+        sign = _nonnegative(goal.sign_program, greater, effort, Finding()) if below else None
+        finding.evidence = Evidence(ratio, bound, sign)
+        finding.proved = establishes(goal, finding.evidence) if strict else ratio == 1 or bool(sign)
+    if not finding.proved:
+        margin = _nonnegative(goal.program, difference(greater, lesser), effort, finding)
+        finding.evidence = replace(finding.evidence, margin=margin)
+        finding.proved = margin is not None and not strict
+    return finding
+
+
+def _ratio(
+    model: Model, iterates: Sequence[Iterate], lesser: Form, greater: Form
+) -> tuple["mpq | None", Proof | None]:
+    def margin(ratio: mpq) -> Form:
+        return combine([(ratio, greater), (-ONE, lesser)])
+
+    if _settles_near(iterates, 1) and (proof := rounding.on_face(model, margin(ONE), iterates)):
+        return ONE, proof
+    for iterate in _feasible(iterates):
+        ratio = mpq(float(iterate.value))
+        if proof := rounding.interior(model, margin(ratio), iterate):
+            return ratio, proof
+    best = min(iterates, key=lambda iterate: iterate.error, default=None)
+    if best is not None and best.error < _TIGHT:  # the dual has no interior
+        ratio = rounding.simplest(best.value, 10 * best.error * max(abs(best.value), 1e-3))
+        if proof := rounding.on_face(model, margin(ratio), iterates):
+            return ratio, proof
+    return None, None
+
+
+def _nonnegative(program: Program, form: Form, effort: Effort, finding: Finding) -> Proof | None:
+    if proof := rounding.without_facts(program, form):
+        return proof
+    model = Model(program, (difference({}, form), {}))
+    iterates = solve(model, effort, by_trace=True)
+    finding.leads.append((model, iterates))
+    for iterate in _feasible(iterates):
+        if iterate.value < 0 and (proof := rounding.interior(model, form, iterate)):
+            return proof
+    return rounding.on_face(model, form, iterates) if _settles_near(iterates, 0) else None
+
+
+def _settles_near(iterates: Sequence[Iterate], value: float) -> bool:
+    best = min(iterates, key=lambda iterate: iterate.error, default=None)
+    return best is not None and abs(best.value - value) < _TIGHT
+
+
+def _feasible(iterates: Sequence[Iterate]) -> Iterator[Iterate]:
+    """The iterates with the least values first. Later ones leave more room for rounding."""
+    yield from sorted((it for it in iterates if it.residual < 1e-6), key=lambda iterate: iterate.value)[:12]
+
+
+def _fraction(value: mpq) -> Fraction:
+    return Fraction(int(value.numerator), int(value.denominator))

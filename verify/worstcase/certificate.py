@@ -1,0 +1,244 @@
+"""Checking a certificate in exact arithmetic. There is no solver here, and no float."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal, localcontext
+from operator import mul
+from typing import Any, NamedTuple
+
+from flint import fmpz_mat
+from gmpy2 import isqrt, mpq
+
+from verify.effort import Effort
+from verify.errors import InputError, Undecided
+from verify.graph.node import ONE, ZERO
+from verify.worstcase import MAX_SIZE
+from verify.worstcase.constants import Coefficient, polynomial, terms
+from verify.worstcase.forms import UNIT, Form, combine, difference
+from verify.worstcase.problem import Goal, Problem, read
+from verify.worstcase.program import Program
+
+FORMAT = 1
+_BITS = 96
+_DEGREE = 1000
+_RATIONAL = re.compile(r"-?[0-9]+(/[1-9][0-9]*)?")
+
+
+class Proof(NamedTuple):
+    """That a form is at least zero: less these multiples of facts, it is a positive semidefinite matrix.
+
+    `kernel[row]` is a null vector of that matrix. It is 1 at `row`, and has the given entries at rows that
+    are not keys of `kernel`. On those rows the matrix is positive definite.
+    """
+
+    multipliers: Mapping[int, Coefficient]
+    kernel: Mapping[int, Mapping[int, mpq]]
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """For one goal: `bound` shows lesser ≤ ratio·greater, `sign` 0 ≤ greater, `margin` lesser ≤ greater."""
+
+    ratio: "mpq | None" = None
+    bound: Proof | None = None
+    sign: Proof | None = None
+    margin: Proof | None = None
+
+
+class Invalid(Exception):
+    """A proof does not show what it should."""
+
+
+def remainder(
+    program: Program, form: Form, multipliers: Mapping[int, Coefficient]
+) -> tuple[Form, list[Form]]:
+    """`form` less the multiples of facts: its terms in the variables, and the rows of its symmetric matrix."""
+    rest = combine([(ONE, form), *((-weight, program.fact(n).form) for n, weight in multipliers.items())])
+    partners: dict[int, list[tuple[Coefficient, Form]]] = {}
+    for key, weight in rest.items():
+        if len(key) == 2:
+            partners.setdefault(key[0], []).append((weight * mpq(1, 2), program.vector(key[1])))
+    parts: list[list[tuple[Coefficient, Form]]] = [[] for _ in program.atoms]
+    for number, others in partners.items():
+        partner = combine(others)
+        for row, weight in program.vector(number).items():
+            parts[row].append((weight, partner))
+    half = [combine(part) for part in parts]
+    rows = [
+        combine([(ONE, row), (ONE, {j: other[i] for j, other in enumerate(half) if i in other})])
+        for i, row in enumerate(half)
+    ]
+    return {key: weight for key, weight in rest.items() if len(key) == 1}, rows
+
+
+def verify(program: Program, form: Form, proof: Proof) -> bool:
+    """Raise `Invalid` unless `proof` shows that form ≥ 0. Returns whether it shows that form > 0."""
+    for number, weight in proof.multipliers.items():
+        if not program.fact(number).equality and program.constants.sign(weight) < 0:
+            raise Invalid("an inequality has a negative multiplier")
+    linear, rows = remainder(program, form, proof.multipliers)
+    if linear:
+        raise Invalid("the function values do not cancel")
+    for pivot, entries in proof.kernel.items():
+        if not all(0 <= row < len(rows) for row in (pivot, *entries)) or proof.kernel.keys() & entries.keys():
+            raise Invalid("a null vector is malformed")
+        if combine([(ONE, rows[pivot]), *((weight, rows[row]) for row, weight in entries.items())]):
+            raise Invalid("a null vector is not null")
+    kept = [row for row in range(len(rows)) if row not in proof.kernel]
+    enclose = program.constants.enclose
+    if not is_positive_definite([[enclose(rows[i].get(j, ZERO)) for j in kept] for i in kept]):
+        raise Invalid("the remainder is not positive semidefinite")
+    # No fact mixes the unit vector with another, so its diagonal entry is a constant that is left over.
+    return rows[UNIT].keys() == {UNIT}
+
+
+def is_positive_definite(matrix: Sequence[Sequence[tuple[mpq, mpq]]]) -> bool:
+    """True only if every symmetric matrix within these (midpoint, radius) entries is positive definite.
+
+    Scaled and rounded to integers, it must be C·Cᵀ plus a matrix whose diagonal dominates the rounding too.
+    """
+    size = len(matrix)
+    diagonal = [matrix[i][i][0] for i in range(size)]
+    if not all(entry > 0 for entry in diagonal):
+        return False
+    scales = [
+        mpq(2) ** (_BITS - (d.numerator.bit_length() - d.denominator.bit_length()) // 2) for d in diagonal
+    ]
+    rounded, errors = [], []
+    for row, own in zip(matrix, scales, strict=True):
+        rounded.append([int(middle * own * scale) for (middle, _), scale in zip(row, scales, strict=True)])
+        errors.append(size + own * sum(r * scale for (_, r), scale in zip(row, scales, strict=True) if r))
+    factor = [[0] * size for _ in range(size)]
+    for i, row in enumerate(factor):
+        for j in range(i):
+            row[j] = (rounded[i][j] - sum(map(mul, row[:j], factor[j]))) // factor[j][j]
+        pivot = rounded[i][i] - sum(map(mul, row, row)) - int(errors[i]) - (4 * size << _BITS)
+        if pivot <= 0:
+            return False
+        row[i] = int(isqrt(pivot))
+    rest = (fmpz_mat(rounded) - fmpz_mat(factor) * fmpz_mat(factor).transpose()).tolist() if size else []
+    return all(int(2 * row[i] - sum(map(abs, row))) > errors[i] for i, row in enumerate(rest))
+
+
+def establishes(goal: Goal, evidence: Evidence) -> bool:
+    """Whether the evidence proves the goal. Raises `Invalid` if any part of it is wrong."""
+    lesser, greater, strict, *_ = goal.inequality
+    proved = False
+    if evidence.margin:
+        proved = verify(goal.program, difference(greater, lesser), evidence.margin) or not strict
+    positive = verify(goal.sign_program, greater, evidence.sign) if evidence.sign else False
+    if evidence.ratio is not None:
+        if evidence.bound is None:
+            raise Invalid("a ratio has no proof")
+        slack = verify(goal.program, combine([(evidence.ratio, greater), (-ONE, lesser)]), evidence.bound)
+        if evidence.ratio == 1 or (evidence.ratio < 1 and evidence.sign):
+            proved = proved or not strict or slack or (positive and evidence.ratio < 1)
+    return proved
+
+
+def conclusion(problem: Problem, evidence: Sequence[Evidence]) -> tuple[bool, "mpq | None"]:
+    """Whether the claim is proved, and an upper bound on LHS/RHS wherever RHS > 0."""
+    if problem.broken:
+        raise Invalid(f"the hypothesis `{problem.broken}` does not hold")
+    if len(evidence) != len(problem.goals):
+        raise Invalid(f"the claim comes to {len(problem.goals)} inequalities, not {len(evidence)}")
+    pairs = list(zip(problem.goals, evidence, strict=True))
+    proved = [establishes(goal, own) for goal, own in pairs]
+    ratios = [(own.ratio, goal.inequality.squared) for goal, own in pairs if goal.inequality.has_ratio]
+    if not ratios or any(ratio is None for ratio, _ in ratios):
+        return all(proved), None
+    return all(proved), max(_root(ratio) if squared else ratio for ratio, squared in ratios)
+
+
+def _root(square: mpq) -> mpq:
+    """At least the square root, and exactly that of a rational's square."""
+    scale = square.denominator << 40
+    product = max(square, ZERO) * scale * scale
+    root = isqrt(product.numerator)
+    return mpq(root + (root * root < product), scale)
+
+
+def decimal(value: mpq, *, up: bool) -> str:
+    """Nine significant digits, rounded in one direction."""
+    with localcontext(prec=9, rounding=ROUND_CEILING if up else ROUND_FLOOR):
+        return str(Decimal(int(value.numerator)) / Decimal(int(value.denominator)))
+
+
+def check(text: str) -> str:
+    try:
+        document = json.loads(text)
+        if document["format"] != FORMAT:
+            raise InputError(f"this is not a certificate of format {FORMAT}")
+        source, evidence = document["statement"], [_evidence(goal) for goal in document["goals"]]
+        said = document["proved"], None if document["worst"] is None else _rational(document["worst"])
+        if not isinstance(source, str):
+            raise TypeError("the statement is not text")
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+        raise InputError(f"the certificate is malformed: {type(error).__name__}: {error}") from None
+    try:
+        problem = read(source, Effort(10**9), MAX_SIZE)
+        proved, worst = conclusion(problem, evidence)
+    except (Invalid, Undecided, IndexError) as error:
+        raise InputError(f"the certificate is invalid: {error}") from None
+    if said != (proved, worst) or (not proved and worst is None):
+        raise InputError("the certificate is invalid: its proofs do not give the result that it states")
+    scope = "for every function, vector, noise law and dimension that the hypotheses allow"
+    if worst is None:
+        return f"The claim `{problem.claim}` holds {scope}."
+    bound = f"LHS/RHS is at most {decimal(worst, up=True)} wherever RHS > 0"
+    if proved:
+        return f"The claim `{problem.claim}` holds {scope}, and {bound}."
+    return f"In the claim `{problem.claim}`, {bound}, {scope}. This does not prove the claim."
+
+
+def write(problem: Problem, evidence: Sequence[Evidence], proved: bool, worst: "mpq | None") -> str:
+    def number(value: Coefficient) -> Any:
+        return str(value) if type(value) is mpq else [[list(m), str(w)] for m, w in terms(value).items()]
+
+    def proof(own: Proof) -> dict[str, Any]:
+        return {
+            "multipliers": {n: number(weight) for n, weight in own.multipliers.items()},
+            "kernel": {pivot: {row: str(w) for row, w in rest.items()} for pivot, rest in own.kernel.items()},
+        }
+
+    goals = [
+        {
+            key: str(part) if key == "ratio" else proof(part)
+            for key, part in vars(own).items()
+            if part is not None
+        }
+        for own in evidence
+    ]
+    summary = {"proved": proved, "worst": None if worst is None else str(worst)}
+    return json.dumps({"format": FORMAT, "statement": problem.source, **summary, "goals": goals}, indent=1)
+
+
+def _evidence(goal: Any) -> Evidence:
+    return Evidence(
+        **{key: _rational(part) if key == "ratio" else _proof(part) for key, part in goal.items()}
+    )
+
+
+def _proof(proof: Any) -> Proof:
+    multipliers = {int(number): _coefficient(weight) for number, weight in proof["multipliers"].items()}
+    kernel = {
+        int(pivot): {int(row): _rational(weight) for row, weight in rest.items()}
+        for pivot, rest in proof["kernel"].items()
+    }
+    return Proof(multipliers, kernel)
+
+
+def _coefficient(value: Any) -> Coefficient:
+    if isinstance(value, str):
+        return _rational(value)
+    if not all(len(m) <= _DEGREE and all(type(n) is int and n >= 0 for n in m) for m, _ in value):
+        raise ValueError("a monomial is a short list of the numbers of constants")
+    return polynomial((tuple(sorted(monomial)), _rational(weight)) for monomial, weight in value)
+
+
+def _rational(text: Any) -> mpq:
+    if not _RATIONAL.fullmatch(text):
+        raise ValueError(f"{text[:40]!r} is not a fraction")
+    return mpq(text)

@@ -1,0 +1,182 @@
+"""Linear forms over the unknowns of a program.
+
+A vector is a form over *atoms*: free vectors, gradients and noise. A scalar is a form whose keys are
+`(k,)`, for variable k, and `(a, b)`, for the inner product of the vectors numbered a and b.
+Atom 0 is a unit vector, so that a constant is an inner product too.
+"""
+
+from collections.abc import Hashable, Iterable
+from typing import Any, NamedTuple, TypeAlias
+
+from gmpy2 import mpq
+
+from verify.errors import TooMuchWork, Unsupported
+from verify.graph.node import ONE, ZERO
+from verify.worstcase.constants import Coefficient
+
+Form: TypeAlias = dict[Any, Coefficient]
+# A declared name with its indices.
+Entry: TypeAlias = tuple[str, tuple[int, ...]]
+Stamp: TypeAlias = tuple[int, ...]
+
+UNIT, ARGUMENT = 0, 1
+CONSTANT = (UNIT, UNIT)
+
+
+def combine(parts: Iterable[tuple[Coefficient, Form]]) -> Form:
+    total: Form = {}
+    for weight, form in parts:
+        for key, coefficient in form.items():
+            total[key] = total[key] + weight * coefficient if key in total else weight * coefficient
+    return {key: coefficient for key, coefficient in total.items() if coefficient}
+
+
+def difference(left: Form, right: Form) -> Form:
+    return combine([(ONE, left), (-ONE, right)])
+
+
+class Named(NamedTuple):
+    """A free vector or real, the square of such a real, or a value of the noise that is conditioned on."""
+
+    sort: str
+    label: Hashable
+
+
+class Query(NamedTuple):
+    """The gradient (an atom) or the value (a variable) of a free function at a numbered point."""
+
+    function: Entry
+    point: int
+
+
+class Noise(NamedTuple):
+    """An oracle's error after the discrete draws `history`, inside an expectation given all before `cut`."""
+
+    draw: Entry
+    stamp: Stamp
+    history: frozenset[Hashable]
+    cut: Stamp
+
+    def precedes(self, other: "Noise") -> bool:
+        """Whether the law of `other` may depend on this noise."""
+        return self.cut == other.cut and self.stamp < other.stamp and self.history <= other.history
+
+
+class Space:
+    """Numbers the atoms, the variables and the vectors. Equal ones get one number."""
+
+    def __init__(self, limit: int) -> None:
+        self.limit = limit
+        self.atoms: list[Any] = []
+        self.variables: list[Any] = []
+        self.vectors: list[Form] = []
+        # For each atom, the noise atoms (and `ARGUMENT`) that it is a function of.
+        self.sources: list[frozenset[int]] = []
+        self.variances: dict[int, Form] = {}
+        self._numbers: dict[Hashable, int] = {}
+        for name in ("unit", "argument"):
+            self.number({self.atom(Named(name, None)): ONE})
+        self.sources[ARGUMENT] = frozenset([ARGUMENT])
+
+    def atom(self, label: Named | Query | Noise) -> int:
+        atom = self._numbered(self.atoms, ("atom", label), label)
+        if atom == len(self.sources):
+            if atom > self.limit:
+                raise TooMuchWork(f"the tree of draws has more than {self.limit} gradients and noise terms")
+            own = frozenset([atom] if isinstance(label, Noise) else [])
+            self.sources.append(self.reads(self.vectors[label.point]) if isinstance(label, Query) else own)
+        return atom
+
+    def variable(self, label: Named | Query) -> Form:
+        return {(self._numbered(self.variables, ("variable", label), label),): ONE}
+
+    def number(self, vector: Form) -> int:
+        return self._numbered(self.vectors, frozenset(vector.items()), vector)
+
+    def dot(self, u: Form, v: Form) -> Form:
+        return {tuple(sorted((self.number(u), self.number(v)))): ONE} if u and v else {}
+
+    def reads(self, vector: Form) -> frozenset[int]:
+        return frozenset().union(*(self.sources[atom] for atom in vector))
+
+    def _numbered(self, table: list[Any], key: Hashable, item: Any) -> int:
+        if key not in self._numbers:
+            self._numbers[key] = len(table)
+            table.append(item)
+        return self._numbers[key]
+
+
+class Objective:
+    """The function Σ parts[f]·f(x) + curvature·|x|²/2 + <slope, x> + level, read off its value at `ARGUMENT`."""
+
+    def __init__(self, space: Space, formula: Form) -> None:
+        self.space = space
+        self.parts: Form = {}
+        self.curvature: Coefficient = ZERO
+        self.level: Form = {}
+        slopes = []
+        for key, weight in formula.items():
+            label = space.variables[key[0]] if len(key) == 1 else None
+            if isinstance(label, Query) and label.point == ARGUMENT:
+                self.parts[label.function] = weight
+            elif label is not None:
+                if isinstance(label, Query):
+                    self._steady(space.vectors[label.point])
+                self.level[key] = weight
+            else:
+                (a, u), (b, v) = [self._split(space.vectors[number]) for number in key]
+                self.curvature += 2 * weight * a * b
+                slopes += [(weight * a, v), (weight * b, u)]
+                self.level = combine([(ONE, self.level), (weight, space.dot(u, v))])
+        self.slope = combine(slopes)
+
+    @property
+    def shape(self) -> Hashable:
+        """Functions of one shape differ by an affine term."""
+        return frozenset(self.parts.items()), self.curvature
+
+    def free_part(self) -> "Objective":
+        """Σ parts[f]·f alone."""
+        terms = [(weight, self.space.variable(Query(part, ARGUMENT))) for part, weight in self.parts.items()]
+        return Objective(self.space, combine(terms))
+
+    def gradient(self, point: Form) -> Form:
+        number = self.space.number(point)
+        own = {self.space.atom(Query(part, number)): weight for part, weight in self.parts.items()}
+        return combine([(ONE, own), (self.curvature, point), (ONE, self.slope)])
+
+    def value(self, point: Form) -> Form:
+        space, number = self.space, self.space.number(point)
+        own = [(weight, space.variable(Query(part, number))) for part, weight in self.parts.items()]
+        square = (self.curvature * mpq(1, 2), space.dot(point, point))
+        return combine([*own, square, (ONE, space.dot(self.slope, point)), (ONE, self.level)])
+
+    def _split(self, vector: Form) -> tuple[Coefficient, Form]:
+        rest = {atom: weight for atom, weight in vector.items() if atom != ARGUMENT}
+        return vector.get(ARGUMENT, ZERO), self._steady(rest)
+
+    def _steady(self, vector: Form) -> Form:
+        if ARGUMENT in self.space.reads(vector):
+            raise Unsupported("a function is more than a sum of free functions and squared distances")
+        return vector
+
+
+class Equations:
+    """Forms that are zero, each solved for one of its keys."""
+
+    def __init__(self) -> None:
+        self.solved: dict[Any, Form] = {}
+
+    def reduced(self, form: Form) -> Form:
+        if self.solved.keys().isdisjoint(form):
+            return form
+        return combine((weight, self.solved.get(key, {key: ONE})) for key, weight in form.items())
+
+    def add(self, form: Form) -> None:
+        """Solve for the greatest key whose coefficient is rational. Without one, the equation is left out."""
+        form = self.reduced(form)
+        pivot = max((key for key, weight in form.items() if type(weight) is mpq), default=None)
+        if pivot is not None:
+            solution = combine([(-1 / form[pivot], {k: w for k, w in form.items() if k != pivot})])
+            self.solved[pivot] = solution
+            self.solved = {key: self.reduced(other) for key, other in self.solved.items()}

@@ -1,0 +1,205 @@
+"""A program in floats, with the directions that cannot matter taken out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+
+import numpy as np
+import scipy.linalg
+from numpy.typing import NDArray
+
+from verify.worstcase.constants import Coefficient
+from verify.worstcase.forms import Form
+from verify.worstcase.program import Family, Program
+
+Array = NDArray[np.float64]
+Indices = NDArray[np.intp]
+
+# With no more facts than this, the solver starts with all of them.
+_FEW = 160
+_NEIGHBOURS = 2
+
+
+@dataclass
+class Rows:
+    """Scalar forms. Row k is <A_k, X> + linear[k]·variables.
+
+    A_k is `dense[k]` in the first rows, and sym(u vᵀ) − w wᵀ in the rest, where `u`, `v` and `w` are not zero.
+    """
+
+    dense: Array
+    u: Array
+    v: Array
+    w: Array
+    linear: Array
+
+    def __len__(self) -> int:
+        return len(self.u)
+
+    def take(self, chosen: Indices) -> "Rows":
+        """`chosen` lists its dense rows first."""
+        dense = self.dense[chosen[chosen < len(self.dense)]]
+        return Rows(dense, *(getattr(self, part.name)[chosen] for part in fields(self)[1:]))
+
+    def transformed(self, basis: Array) -> "Rows":
+        return Rows(basis.T @ self.dense @ basis, self.u @ basis, self.v @ basis, self.w @ basis, self.linear)
+
+    def scaled(self, factors: Array) -> "Rows":
+        column = factors[:, None]
+        dense = self.dense * column[: len(self.dense), None]
+        return Rows(dense, self.u * column, self.v, self.w * np.sqrt(column), self.linear * column)
+
+    def apply(self, matrix: Array) -> Array:
+        values = np.einsum("ki,ki->k", self.u @ matrix, self.v) - np.einsum(
+            "ki,ki->k", self.w @ matrix, self.w
+        )
+        values[: len(self.dense)] = np.tensordot(self.dense, matrix, 2)
+        return values
+
+    def adjoint(self, weights: Array) -> Array:
+        mixed = (self.u.T * weights) @ self.v
+        dense = np.tensordot(weights[: len(self.dense)], self.dense, 1)
+        return (mixed + mixed.T) / 2 - (self.w.T * weights) @ self.w + dense
+
+    def images(self, vector: Array) -> Array:
+        """Row k is A_k·vector."""
+        u, v, w = self.u, self.v, self.w
+        images = (u * (v @ vector)[:, None] + v * (u @ vector)[:, None]) / 2 - w * (w @ vector)[:, None]
+        images[: len(self.dense)] = self.dense @ vector
+        return images
+
+    def gram(self) -> Array:
+        """All <A_k, A_l>, from six products of thin matrices."""
+        u, v, w = self.u, self.v, self.w
+        mixed, cross, gram, squares = u @ v.T, u @ w.T, u @ u.T, w @ w.T
+        gram *= v @ v.T
+        gram += mixed * mixed.T
+        gram /= 2
+        squares *= squares
+        gram += squares
+        cross *= v @ w.T
+        gram -= cross
+        gram -= cross.T
+        for row, matrix in enumerate(self.dense):
+            gram[row] = gram[:, row] = self.apply(matrix)
+        return gram
+
+    def norms(self) -> Array:
+        squares = (self.u**2).sum(1) * (self.v**2).sum(1) + (self.w**2).sum(1) ** 2
+        squares[: len(self.dense)] = (self.dense**2).sum((1, 2))
+        return np.sqrt(squares + (self.linear**2).sum(1))
+
+
+class Model:
+    """Rows 0 and 1 are the two `sides`. Each other row is the fact numbered `numbers[row]`."""
+
+    def __init__(self, program: Program, sides: Sequence[Form]) -> None:
+        self.program = program
+        self.size = len(program.atoms)
+        self._columns = {(variable,): column for column, variable in enumerate(program.variables)}
+        self._vectors: dict[int, Array] = {}
+        facts = program.facts
+        products = [[key for key in fact.form if len(key) == 2] for fact in facts]
+        wide = [n for n, keys in enumerate(products) if len(keys) > 1]
+        narrow = [n for n, keys in enumerate(products) if len(keys) <= 1]
+        forms = [*sides, *(facts[n].form for n in wide + narrow)]
+        u, v, w = np.zeros((3, len(forms), self.size))
+        for row, n in enumerate(narrow, start=2 + len(wide)):
+            for key in products[n]:
+                u[row], v[row] = self.real(facts[n].form[key]) * self.vector(key[0]), self.vector(key[1])
+        blocks = [(u, v, w, np.array([self.linear(form) for form in forms]))]
+        numbers = [np.array([-1, -1, *wide, *narrow])]
+        equality = [np.array([True, True, *(facts[n].equality for n in wide + narrow)])]
+        first = [np.ones(len(forms), bool)]
+        offset = len(facts)
+        for family in program.families:
+            count = len(family.samples)
+            i, j = np.triu_indices(count, 1) if family.equality else np.nonzero(~np.eye(count, dtype=bool))
+            blocks.append(self._pairs(family, i, j))
+            numbers.append(offset + i * count + j)
+            equality.append(np.full(len(i), family.equality))
+            first.append(self._near(family)[i, j])
+            offset += count**2
+        dense = np.array([self.matrix(form) for form in forms[: 2 + len(wide)]])
+        self.rows = Rows(dense, *map(np.concatenate, zip(*blocks, strict=True)))
+        self.numbers, self.equality = np.concatenate(numbers), np.concatenate(equality)
+        # The rows that the solver starts with.
+        self.first = np.concatenate(first) | (len(self.rows) <= _FEW)
+        # Equalities between inner products alone: that noise is orthogonal to what it cannot affect.
+        self.orthogonal = self.equality & ~self.rows.linear.any(1) & (self.numbers >= 0)
+        self.kernel = self.echelon(self._invariances())
+        self.kept = np.array([row for row in range(self.size) if row not in self.kernel], dtype=np.intp)
+
+    def real(self, coefficient: Coefficient) -> float:
+        return float(self.program.constants.enclose(coefficient)[0])
+
+    def vector(self, number: int) -> Array:
+        if number not in self._vectors:
+            self._vectors[number] = vector = np.zeros(self.size)
+            for row, weight in self.program.vector(number).items():
+                vector[row] = self.real(weight)
+        return self._vectors[number]
+
+    def matrix(self, form: Form) -> Array:
+        matrix = np.zeros((self.size, self.size))
+        for key, weight in form.items():
+            if len(key) == 2:
+                matrix += np.outer(self.real(weight) * self.vector(key[0]), self.vector(key[1]))
+        return (matrix + matrix.T) / 2
+
+    def linear(self, form: Form) -> Array:
+        row = np.zeros(len(self._columns))
+        for key, weight in form.items():
+            if len(key) == 1:
+                row[self._columns[key]] = self.real(weight)
+        return row
+
+    def echelon(self, basis: Array) -> dict[int, Array]:
+        """The span of the rows of `basis`, as vectors that are 1 at their own pivot and 0 at the others.
+
+        Early atoms that read no noise are the preferred pivots, since the solver sets pivots to zero.
+        """
+        if not len(basis):
+            return {}
+        sources = self.program.space.sources
+        liking = [(1e-4 if sources[atom] else 1) / (1 + row) for row, atom in enumerate(self.program.atoms)]
+        pivots = scipy.linalg.qr(basis * liking, mode="r", pivoting=True)[1][: len(basis)]
+        return dict(zip(map(int, pivots), np.linalg.solve(basis[:, pivots], basis), strict=True))
+
+    def _pairs(self, family: Family, i: Indices, j: Indices) -> tuple[Array, Array, Array, Array]:
+        points = np.array([self.vector(sample.point) for sample in family.samples])
+        gradients = np.array([self.vector(sample.gradient) for sample in family.samples])
+        values = np.array([self.linear(sample.value) for sample in family.samples])
+
+        def mixed(weights: Sequence[Coefficient]) -> Array:
+            a, b, c, d = map(self.real, weights)
+            return (a * points + c * gradients)[i] + (b * points + d * gradients)[j]
+
+        square = mixed(family.w) * np.sqrt(self.real(family.weight))
+        return mixed(family.u), mixed(family.v), square, values[i] - values[j]
+
+    def _near(self, family: Family) -> NDArray[np.bool_]:
+        """Pairs of a point with its nearest earlier ones and with the first, which is a minimiser if any is."""
+        points = np.array([self.vector(sample.point) for sample in family.samples])
+        near = np.zeros((len(points), len(points)), bool)
+        near[:, 0] = True
+        for row in range(1, len(points)):
+            distances = ((points[:row] - points[row]) ** 2).sum(1)
+            near[row, np.argsort(distances, kind="stable")[:_NEIGHBOURS]] = True
+        return near | near.T
+
+    def _invariances(self) -> Array:
+        """The null vectors of every combination of rows in which the variables cancel.
+
+        They are the problem's symmetries, such as moving all points together. Left in, they would leave
+        the dual no interior.
+        """
+        norms = self.rows.norms()
+        rows = self.rows.scaled(np.where((norms > 0) & ~self.orthogonal, 1 / np.maximum(norms, 1e-300), 0))
+        weights = np.random.default_rng(0).standard_normal((len(rows), 3))
+        if rows.linear.size:
+            inverse = np.linalg.pinv(rows.linear.T @ rows.linear, rcond=1e-13, hermitian=True)
+            for _ in range(2):
+                weights -= rows.linear @ (inverse @ (rows.linear.T @ weights))
+        stack = np.concatenate([rows.adjoint(column) for column in weights.T])
+        _, singular, directions = np.linalg.svd(stack, full_matrices=False)
+        return directions[singular <= 1e-13 * max(singular[0], 1)]

@@ -1,0 +1,249 @@
+"""From a statement to the inequalities that its claim asks for, each with its program."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from gmpy2 import mpq
+
+from verify.effort import Effort
+from verify.engines.values import Undefined, label
+from verify.errors import TooMuchWork, Undecided, Unsupported
+from verify.graph.node import FREE, ONE, PARTIAL, ZERO, Node, Value, cone, has_flag, is_random
+from verify.instance.obligations import Obligation, obligations
+from verify.language import text
+from verify.language.load import loads
+from verify.language.statement import Statement
+from verify.worstcase.constants import Constants
+from verify.worstcase.forms import CONSTANT, Equations, Form, Objective, Space, difference
+from verify.worstcase.paths import Path, Paths
+from verify.worstcase.program import Fact, FunctionClass, Hypotheses, Program, Universal
+from verify.worstcase.tracing import FreeTracer
+
+GOAL_LIMIT = 64
+# All the programs of a claim together may have this many times the vectors allowed to one.
+_SPREAD = 4
+_WORK_PER_VECTOR = 2000
+
+
+class Inequality(NamedTuple):
+    """lesser ≤ greater. If `squared`, these are the squares of the sides that were written."""
+
+    lesser: Form
+    greater: Form
+    strict: bool = False
+    squared: bool = False
+    # False where the ratio of the sides says nothing, as in an equation.
+    has_ratio: bool = False
+
+
+class Goal(NamedTuple):
+    inequality: Inequality
+    program: Program
+    # The smaller program that is enough for the sign of the greater side.
+    sign_program: Program
+
+
+@dataclass(frozen=True)
+class Problem:
+    source: str
+    claim: str
+    goals: Sequence[Goal]
+    # The hypotheses that the programs leave out.
+    unused: Sequence[str]
+    # A hypothesis that fails at the fixed values. There are no goals then.
+    broken: str | None = None
+
+
+def pose(statement: Statement, effort: Effort, size_limit: int) -> Problem:
+    """The problem is posed from the statement's text, exactly as it is when a certificate is checked."""
+    return read(text.statement(statement), effort, size_limit)
+
+
+def read(source: str, effort: Effort, size_limit: int) -> Problem:
+    statement = loads(source, name="certificate")
+    if len(statement.claims) != 1:
+        raise Unsupported("the statement must have exactly one claim")
+    allowance = effort.allowance(_WORK_PER_VECTOR * max(size_limit, 50))
+    try:
+        return _Reader(statement, allowance, size_limit).problem(source)
+    except Undefined as error:
+        raise Unsupported(f"a value is undefined: {error.fault.cause}") from None
+    except (TooMuchWork, Unsupported):
+        raise
+    except Undecided as error:
+        raise Unsupported(str(error)) from None
+    finally:
+        effort.spent += allowance.spent
+
+
+class _Comparison(NamedTuple):
+    """`op` is `le`, `lt` or `eq`. A comparison of norms is `squared`; `variables` range over all vectors."""
+
+    op: str
+    lesser: Value
+    greater: Value
+    variables: Sequence[Value]
+    squared: bool
+    # Whether squaring lost nothing. If not, the comparison only follows from the one written.
+    equivalent: bool
+
+
+class _Reader:
+    def __init__(self, statement: Statement, effort: Effort, size_limit: int) -> None:
+        self.size_limit = size_limit
+        tracer = FreeTracer(statement, effort, _SPREAD * size_limit)
+        ((self.claim, formula),) = statement.claims.items()
+        self.graph = tracer.graph
+        # Each hypothesis with its obligations, and the gradients that it is the first to take.
+        self.assumed: list[tuple[str, list[Obligation], list[Value]]] = []
+        for name, hypothesis in statement.hypotheses.items():
+            before = len(tracer.gradients)
+            found = list(obligations(tracer, hypothesis.tree, by_link=False))
+            self.assumed.append((name, found, list(tracer.gradients)[before:]))
+        self.claimed = list(obligations(tracer, formula.tree))
+        self.gradients = list(tracer.gradients)
+        every = [*(o for _, found, _ in self.assumed for o in found), *self.claimed]
+        self.comparisons = {id(o): found for o in every if (found := self._comparison(o))}
+        self.roots = [value for o in every for value in (o.guard, o.holds, *o.sides)]
+        self.roots += [side for found in self.comparisons.values() for side in (found.lesser, found.greater)]
+        self.constants = Constants(self.graph)
+        self.space = Space(_SPREAD * size_limit)
+        self.paths = Paths(self.space, self.constants, self.roots)
+        self.given = Hypotheses()
+        # Sums of free functions that are known to have a Lipschitz gradient.
+        self.smooth = Equations()
+        self.unused: dict[str, None] = {}
+
+    def problem(self, source: str) -> Problem:
+        for name, found, gradients in self.assumed:
+            self._require_smooth([node.args[0] for node in gradients if type(node) is Node])
+            for obligation in found:
+                if not all(self._assume(name, obligation, path) for path in self._paths(obligation)):
+                    return Problem(source, self.claim, (), (), name)
+        self._require_smooth([*self.gradients, *self.roots])
+        wanted: list[Inequality] = []
+        for obligation in self.claimed:
+            for path in self._paths(obligation):
+                wanted += [new for new in self._inequalities(obligation, path) if new not in wanted]
+                if len(wanted) > GOAL_LIMIT:
+                    raise TooMuchWork(f"the claim comes to more than {GOAL_LIMIT} inequalities")
+        goals = [
+            Goal(new, self._program(new.lesser, new.greater), self._program(new.greater)) for new in wanted
+        ]
+        return Problem(source, self.claim, goals, list(self.unused))
+
+    def _program(self, *forms: Form) -> Program:
+        return Program(self.paths, self.given, forms, self.size_limit)
+
+    def _comparison(self, obligation: Obligation) -> _Comparison | None:
+        holds, op, sides = obligation.holds, obligation.tree.op, obligation.sides
+        variables: Sequence[Value] = ()
+        if type(holds) is Node and holds.op == "every":
+            op, sides, variables = holds.data, holds.args[:2], holds.args[2:]
+        elif type(holds) is Node and holds.op == "eq" and not sides:  # between vectors
+            op, sides = "eq", (holds.args[0], ZERO)
+        if op in ("ge", "gt"):
+            op, sides = f"l{op[1]}", sides[::-1]
+        if not sides or op not in ("le", "lt", "eq"):
+            return None
+        outer = cone(sides, lambda node: node.op in ("linear", "mul", "pow") and node.flags & FREE)
+        has_norm = any(node.op == "pow" and node.data == mpq(1, 2) for node in outer)
+        signs = [bool(side.sign) if type(side) is Node else side >= 0 for side in sides]
+        if not has_norm or not signs[0] or any(has_flag(side, PARTIAL) for side in sides):
+            return _Comparison(op, sides[0], sides[1], variables, False, True)
+        lesser, greater = [self.graph.pow(side, mpq(2)) for side in sides]
+        return _Comparison(op, lesser, greater, variables, True, signs[1])
+
+    def _require_smooth(self, values: Sequence[Value]) -> None:
+        """Smoothness makes the gradients exist, and every expectation finite."""
+        for node in cone(values, lambda node: node.flags & FREE):
+            if (
+                node.op == "input"
+                and node.data[0] == "function"
+                and self.smooth.reduced({node.data[1:]: ONE})
+            ):
+                raise Unsupported(f"`{label(*node.data[1:])}` is not assumed smooth before it is used")
+
+    def _paths(self, obligation: Obligation) -> Iterator[Path]:
+        """The paths on which an obligation applies. Once it is dealt with, it no longer guards the next."""
+        for _, path in self.paths.branches([obligation.guard, obligation.holds, *obligation.sides], Path({})):
+            if self._is_true(obligation.guard, path):
+                yield path
+                if has_flag(obligation.holds, FREE):
+                    self.paths.grant(obligation.holds, path)
+
+    def _is_true(self, condition: Value, path: Path) -> bool:
+        return bool(self.constants.sign(self.constants.coefficient(self.paths.constant(condition, path))))
+
+    def _assume(self, name: str, obligation: Obligation, path: Path) -> bool:
+        """Note a hypothesis on one path. False if it fails there."""
+        holds = obligation.holds
+        if type(holds) is not Node or not holds.flags & FREE:
+            return self._is_true(holds, path)
+        if holds.op == "property" and not is_random(holds):
+            self._assume_property(holds, path)
+            return True
+        try:
+            if id(obligation) not in self.comparisons:
+                raise Unsupported(f"the hypothesis `{name}` may be undefined")
+            self._assume_comparison(self.comparisons[id(obligation)], holds, path)
+        except Unsupported:
+            # Leaving a hypothesis out is sound, but it may not hide an undefined value.
+            if holds.flags & PARTIAL:
+                raise
+            self.unused[name] = None
+        return True
+
+    def _assume_property(self, node: Node, path: Path) -> None:
+        formula, *parameters = [self.paths.form(arg, path) for arg in node.args]
+        function = Objective(self.space, formula)
+        if not function.parts:
+            raise Unsupported("a function is fixed")
+        if node.data in ("minimizer", "lower_bound"):
+            listed = self.given.minimisers if node.data == "minimizer" else self.given.floors
+            listed.append((function, parameters[0]))
+            return
+        known = self.given.classes.setdefault(function.shape, FunctionClass(function))
+        if node.data != "convex":
+            self.smooth.add(function.parts)
+        if node.data == "quadratic":
+            known.quadratic = True
+            return
+        bound = parameters[0].get(CONSTANT, ZERO)
+        if parameters[0].keys() - {CONSTANT} or self.constants.sign(bound) < 0:
+            raise Unsupported(f"the constant in `{node.data}` is not a fixed number, 0 or more")
+        known.lower = self.constants.extreme(1, known.lower, bound if node.data == "convex" else -bound)
+        if node.data == "smooth":
+            known.upper = self.constants.extreme(-1, known.upper, bound)
+
+    def _assume_comparison(self, comparison: _Comparison, holds: Node, path: Path) -> None:
+        op, lesser, greater, variables, *_ = comparison
+        if variables:
+            if any(node.stamp for node in cone([holds])):
+                raise Unsupported("a quantifier ranges over a random value")
+            margin = self.graph.sub(greater, lesser)
+            self.paths.form_at(margin, path, {})  # raises here, where the hypothesis can still be left out
+            self.given.universals.append(Universal(margin, variables, op == "eq"))
+            return
+        # What holds for every outcome of the noise holds on average too.
+        for view in (path, path._replace(cut=())) if holds in self.paths.noisy and holds.stamp else (path,):
+            if type(lesser) is Node and lesser.op == "dot" and lesser.sign and greater == ZERO:
+                self.given.equations.append(self.paths.form(lesser.args[0], view))
+            else:
+                margin = difference(self.paths.form(greater, view), self.paths.form(lesser, view))
+                (self.given.path_facts if holds.stamp else self.given.facts).append(Fact(margin, op == "eq"))
+
+    def _inequalities(self, obligation: Obligation, path: Path) -> Iterator[Inequality]:
+        if id(obligation) not in self.comparisons:
+            if not self._is_true(obligation.holds, path):
+                yield Inequality({CONSTANT: ONE}, {})
+            return
+        op, *sides, variables, squared, equivalent = self.comparisons[id(obligation)]
+        if not equivalent:
+            raise Unsupported("a norm is compared with a value that may be negative")
+        lesser, greater = [self.paths.form(side, path) for side in sides]
+        has_ratio = op != "eq" and not variables
+        yield Inequality(lesser, greater, op == "lt", squared, has_ratio)
+        if op == "eq":
+            yield Inequality(greater, lesser)

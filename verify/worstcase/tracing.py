@@ -1,0 +1,199 @@
+"""Tracing a statement whose functions, vectors and noise are free.
+
+A vector is a tuple of one node, which stands for all of it. These ops join those of `verify.graph.node`:
+
+| op | args | data | value |
+| --- | --- | --- | --- |
+| input | | (sort, name, indices) | a free real, vector or function; `ARGUMENT` is any function's argument |
+| value | a free function, a point | | its value there |
+| gradient | a formula in `ARGUMENT`, a point | | its gradient there |
+| dot | two vectors | | their inner product |
+| noise | an input, a variance | a `Draw` | the error of an oracle |
+| average | x | a stamp | the expectation of x, given all before the stamp |
+| property | a formula in `ARGUMENT`, a parameter | one of `PROPERTIES` | whether it holds |
+| every | two sides, vector inputs | a comparison | whether it holds at all values of the inputs |
+"""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import replace
+from typing import Any, NoReturn
+
+from gmpy2 import mpq
+
+from verify.effort import Effort
+from verify.engines import laws
+from verify.engines.trace import Indices, Scope, Tracer
+from verify.engines.values import Vector, entrywise
+from verify.errors import Place, TooMuchWork, Unsupported
+from verify.graph.builder import Graph
+from verify.graph.node import FREE, ONE, PENDING, ZERO, Draw, Node, Sign, Value, cone, has_flag, is_random
+from verify.language.rules import Rule
+from verify.language.statement import Statement
+from verify.language.tree import COMPARISONS, PROPERTIES, Expr, Kind, branches
+
+ARGUMENT = ("argument", "", ())
+
+
+class FreeGraph(Graph):
+    def free(
+        self, op: str, args: tuple[Value, ...], data: Hashable = None, sign: Sign = Sign.UNKNOWN
+    ) -> Node:
+        return self._node(op, args, data, sign, FREE)
+
+    def average(self, value: Value, stamp: tuple[int, ...]) -> Value:
+        if type(value) is not Node or not is_random(value) or value.stamp < stamp:
+            return value
+        node = self._node("average", (value,), stamp, value.sign, PENDING)
+        past = [part.stamp for part in cone([value], is_random) if part.stamp < stamp] if stamp else []
+        node.stamp = max(past, default=())
+        return node
+
+    def mul(self, x: Value, y: Value) -> Value:
+        if has_flag(x, FREE) and has_flag(y, FREE) and x is not y:
+            raise Unsupported("two values that are not fixed are multiplied")
+        return super().mul(x, y)
+
+
+class FreeTracer(Tracer):
+    graph: FreeGraph
+
+    def __init__(self, statement: Statement, effort: Effort, gradient_limit: int) -> None:
+        super().__init__(statement, FreeGraph(effort))
+        self.gradient_limit = gradient_limit
+        self.gradients: dict[Value, None] = {}
+        self._bound = 0
+        self._handlers.update(
+            {
+                **dict.fromkeys(("vector", "collect", "top"), _refuse_entries),
+                **dict.fromkeys(PROPERTIES, self._free_property),
+                "component": self._shuffled_index,
+                "ref": self._whole_reference,
+            }
+        )
+
+    @property
+    def dimension(self) -> int:
+        return 1
+
+    def unfixed(self, name: str, indices: Indices, arguments: Any) -> Any:
+        sort = self.statement.symbols[name].sort
+        if sort == "integer":
+            raise Unsupported(f"the integer `{name}` is not fixed")
+        node = self.graph.input((sort, name, indices))
+        if sort == "function":
+            return self.graph.free("value", (node, *arguments[0]))
+        return (node,) if sort == "vector" else node
+
+    def evaluate(
+        self, rule: Rule, variables: Mapping[str, int], name: str, indices: Indices, arguments: Any
+    ) -> Any:
+        if rule.is_oracle and name not in self.statement.noise:
+            draw = Draw(name, indices, self.statement.timeline.stamp(rule, variables), "choice", 0)
+            return self._oracle(rule, draw, {key: mpq(value) for key, value in variables.items()})
+        if name in self.statement.symbols and rule.body.op == "vector":
+            # What holds for every vector holds for this one.
+            entries = [self.trace(arg, {k: mpq(v) for k, v in variables.items()}) for arg in rule.body.args]
+            if any(type(e) is Node and (e.flags or e.stamp) for e in entries):
+                _refuse_entries(rule.body, {})
+            if len(entries) != self.lookup("d", ()):
+                _refuse_entries(rule.body, {})
+            return self.unfixed(name, indices, arguments) if any(entries) else (ZERO,)
+        return super().evaluate(rule, variables, name, indices, arguments)
+
+    def _oracle(self, rule: Rule, draw: Draw, scope: Scope) -> Any:
+        law = rule.body
+        if law.op == "if":
+            (test,) = self._earlier(draw, self.trace(law.args[0], scope))
+            then, otherwise = [replace(rule, body=branch) for branch in law.args[1:]]
+            return self.select(
+                test,
+                lambda: self._oracle(then, draw, scope),
+                lambda: self._oracle(otherwise, draw, scope),
+                law,
+            )
+        if law.kind is not Kind.VECTOR:
+            raise Unsupported(f"the oracle `{draw.name}` gives a number, not a vector")
+        if law.op != "oracle":
+            return laws.draw(self, rule, draw.indices, draw.stamp, scope)
+        mean, variance = self._earlier(draw, *self.trace(law.args[0], scope), self.trace(law.args[1], scope))
+        if variance == ZERO:
+            return (mean,)
+        noise = self.graph.free("noise", (self.graph.input(("noise", draw.name, ())), variance), draw)
+        noise.stamp = draw.stamp
+        return (self.graph.add(mean, noise),)
+
+    def _earlier(self, draw: Draw, *values: Value) -> tuple[Value, ...]:
+        if any(type(value) is Node and value.stamp >= draw.stamp for value in values):
+            raise Unsupported(f"the law of `{draw.label}` reads a step that is not earlier")
+        return values
+
+    def gradient(self, name: str, indices: Indices, point: Vector, place: Place | None) -> Vector:
+        node = self.graph.free("gradient", (self._formula(name, indices, place), *point))
+        self.gradients[node] = None
+        if len(self.gradients) > self.gradient_limit:
+            raise TooMuchWork(f"the run takes more than {self.gradient_limit} gradients")
+        return (node,)
+
+    def _formula(self, name: str, indices: Indices, place: Place | None) -> Value:
+        formula = self.lookup(name, indices, ((self.graph.input(ARGUMENT),),), place)
+        if not has_flag(formula, FREE):
+            raise Unsupported(f"the function `{name}` is fixed")
+        return formula
+
+    def dot(self, u: Vector, v: Vector, place: Place | None) -> Value:
+        if u == (ZERO,) or v == (ZERO,):
+            return self.graph.linear([(ZERO, u[0]), (ZERO, v[0])])
+        return self.graph.free("dot", (*u, *v), None, Sign.NONNEGATIVE if u == v else Sign.UNKNOWN)
+
+    def expectation(self, tree: Expr, scope: Scope) -> Any:
+        value = self.trace(tree.args[0], scope)
+        steps = [self.whole(self.trace(step, scope), step.place, "a step") for step in tree.args[1:]]
+        pairs = zip(self.statement.timeline.positions(tree.args[1:]), steps, strict=True)
+        stamp = tuple(part for pair in pairs for part in pair)
+        return entrywise(lambda entry: self.graph.average(entry, stamp), (value,), tree.place)
+
+    def reduce(self, tree: Expr, scope: Scope) -> Any:
+        if tree.args[1].op not in ("vectors", "reals"):
+            return super().reduce(tree, scope)
+        inner, points = dict(scope), []
+        while tree.op == "all" and tree.args[1].op == "vectors":
+            self._bound += 1
+            points.append(self.graph.input(("bound", tree.name, (self._bound,))))
+            inner[tree.name], tree = (points[-1],), tree.args[0]
+        if not points:
+            raise Unsupported(f"the quantifier at {tree.place} is not an `all` over vectors")
+        if tree.op not in COMPARISONS or tree.args[0].kind is not Kind.NUMBER:
+            return self.graph.free("every", (self.trace(tree, inner), ONE, *points))
+        return self.graph.free("every", (*[self.trace(side, inner) for side in tree.args], *points), tree.op)
+
+    def _free_property(self, tree: Expr, scope: Scope) -> Value:
+        ref = next(arg for arg in tree.args if arg.kind is Kind.FUNCTION)
+        indices = tuple([self.whole(self.trace(index, scope), index.place) for index in ref.args])
+        rest = [self.trace(arg, scope) for arg in tree.args if arg is not ref]
+        parameters = rest[0] if tree.op == "minimizer" else rest
+        return self.graph.free(
+            "property", (self._formula(ref.name, indices, ref.place), *parameters), tree.op
+        )
+
+    def _is_permutation(self, tree: Expr) -> bool:
+        rules = self.statement.rules.get(tree.name, ()) if tree.op == "ref" else ()
+        return bool(rules) and all(rule.body.op == "permutation" for rule in rules)
+
+    def _whole_reference(self, tree: Expr, scope: Scope) -> Any:
+        value = self._reference(tree, scope)
+        # A permutation is a tuple too, but not a point.
+        if type(value) is tuple and tree.name in self.statement.draws:
+            rules = self.statement.rules[tree.name]
+            if any(law.op == "permutation" for rule in rules for law in branches(rule.body)):
+                _refuse_entries(tree, scope)
+        return value
+
+    def _shuffled_index(self, tree: Expr, scope: Scope) -> Value:
+        if not self._is_permutation(tree.args[0]):
+            _refuse_entries(tree, scope)
+        listed = replace(tree, args=(Expr("var", name="", kind=Kind.VECTOR), tree.args[1]))
+        return self._component(listed, {**scope, "": self._reference(tree.args[0], scope)})
+
+
+def _refuse_entries(tree: Expr, scope: Scope) -> NoReturn:
+    raise Unsupported("the statement works with the entries of a vector")

@@ -1,0 +1,161 @@
+"""Looking for the instance that attains the worst case, in the lowest dimension that will do."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+from gmpy2 import mpq
+
+from verify.effort import Effort
+from verify.engines.trace import Tracer
+from verify.errors import Undecided
+from verify.graph.builder import Graph
+from verify.graph.node import bit_size
+from verify.graph.numbers import ball, dyadic
+from verify.instance.judge import Judgement, judge
+from verify.language import text
+from verify.language.load import loads
+from verify.language.statement import Statement
+from verify.worstcase import fitting
+from verify.worstcase.forms import UNIT
+from verify.worstcase.instances import Fitter, Instance, Sketch
+from verify.worstcase.model import Model
+from verify.worstcase.solver import Iterate
+
+# The search ends when an instance is this near to the upper bound.
+_CLOSE = mpq(1, 10**6)
+_DIGITS = (5, 8)
+_PLAIN_DIGITS = (0, 1, 2, 3)
+_DIMENSIONS = ()
+_JUDGE_WORK = 1_000_000
+
+
+class Hunt:
+    """Keeps the instance with the highest certified LHS/RHS, and the first one that breaks the claim."""
+
+    def __init__(self, statement: Statement, effort: Effort, upper: "mpq | None") -> None:
+        self.statement = statement
+        self.effort = effort
+        self.upper = upper
+        self.source = text.statement(statement)
+        self.tracer = Tracer(statement, Graph(effort))
+        self.fixed_dimension = self.tracer.dimension if "d" in statement.rules else None
+        self.lower: mpq | None = None
+        self.extremal: Statement | None = None
+        self.witness: Statement | None = None
+        self.judgement: Judgement | None = None
+        self._judged: dict[str, Judgement] = {}
+
+    @property
+    def finished(self) -> bool:
+        if self.upper is None:
+            return self.witness is not None
+        close = self.lower is not None and self.lower >= self.upper - _CLOSE * abs(self.upper)
+        return close and (self.upper <= 1 or self.witness is not None)
+
+    def follow(self, model: Model, iterates: Sequence[Iterate]) -> None:
+        if not iterates or self.fixed_dimension == 0:
+            return
+        best = min(iterates, key=lambda iterate: iterate.error)
+        for sketch, fitter, noisy in self._candidates(
+            _sketch(model, best if best.error < 1e-3 else iterates[-1])
+        ):
+            for digits in _DIGITS:
+                if self.finished:
+                    return
+                known = self.witness
+                self._try(sketch, fitter, noisy, digits)
+                if self.witness is not known:
+                    self._simplify(sketch, fitter, noisy)
+
+    def _candidates(self, sketch: Sketch) -> Iterator[tuple[Sketch, Fitter, bool]]:
+        line = self._within(sketch, 1)
+        if sketch.model.program.space.variances:
+            # The solution is a matrix of expectations, and no more than a hint.
+            for start, fitter in ((line, fitting.spline), (line, _steepest), (line.scaled(0), _steepest)):
+                yield start, fitter, True
+        yield line, fitting.spline, False
+        yield line, fitting.parabola, False
+        if sketch.model.program.space.variances:
+            return
+        rank = sketch.coordinates.shape[1]
+        for dimension in sorted(
+            {min(size, rank, self.fixed_dimension or size) for size in _DIMENSIONS} - {1}
+        ):
+            yield self._within(sketch, dimension), fitting.interpolant, False
+
+    def _within(self, sketch: Sketch, dimension: int) -> Sketch:
+        """The sketch on its first axes, padded to the statement's dimension if that is fixed."""
+        coordinates = np.zeros((len(sketch.coordinates), self.fixed_dimension or dimension))
+        coordinates[:, :dimension] = sketch.coordinates[:, :dimension]
+        return replace(sketch, coordinates=coordinates)
+
+    def _simplify(self, sketch: Sketch, fitter: Fitter, noisy: bool) -> None:
+        for digits in _PLAIN_DIGITS:
+            found = self._try(sketch, fitter, noisy, digits)
+            if found and found[1].verdict == "refuted":
+                self.witness, self.judgement = found
+                return
+
+    def _try(
+        self, sketch: Sketch, fitter: Fitter, noisy: bool, digits: int
+    ) -> tuple[Statement, Judgement] | None:
+        found = self._judge(sketch, fitter, noisy, digits)
+        if found and found[1].verdict == "vacuous" and digits:
+            # Rounding may have crossed a bound on a distance or a gradient.
+            shrunk = replace(sketch, coordinates=sketch.coordinates * (1 - 3 * 10.0**-digits))
+            found = self._judge(shrunk, fitter, noisy, digits)
+        if found is None:
+            return None
+        instance, judgement = found
+        ratio = _ratio(judgement)
+        if ratio is not None and (self.lower is None or ratio > self.lower):
+            self.lower, self.extremal = ratio, instance
+        if judgement.verdict == "refuted" and self.witness is None:
+            self.witness, self.judgement = found
+        return found
+
+    def _judge(
+        self, sketch: Sketch, fitter: Fitter, noisy: bool, digits: int
+    ) -> tuple[Statement, Judgement] | None:
+        try:
+            lines = "\n".join(Instance(self.tracer, sketch, fitter, digits).lines(noisy))
+            if lines in self._judged:
+                return None
+            instance = loads(f"{self.source}{lines}\n", name=self.statement.name)
+        except Undecided:
+            return None
+        allowance = self.effort.allowance(_JUDGE_WORK)
+        self._judged[lines] = judgement = judge(instance, allowance)
+        self.effort.spend(min(allowance.spent, _JUDGE_WORK) + 20 * len(lines), "the worst-case instance")
+        return instance, judgement
+
+
+def _steepest(samples: fitting.Samples, lower: mpq, upper: mpq, grid: mpq) -> fitting.Spline:
+    return fitting.parabola(samples, lower, upper, grid, upper)
+
+
+def _sketch(model: Model, iterate: Iterate) -> Sketch:
+    """The iterate in coordinates, the axes that matter most to the claim first."""
+    factor, variables = iterate.factor.copy(), iterate.variables
+    unit = float(np.linalg.norm(factor[UNIT]))
+    factor[UNIT] = 0
+    _, sizes, axes = np.linalg.svd(factor, full_matrices=False)
+    sketch = Sketch(model, factor @ axes[sizes > 1e-5 * sizes.max(initial=0)].T, variables)
+    if not sketch.coordinates.size:
+        sketch = Sketch(model, np.zeros((model.size, 1)), variables)
+    return sketch.scaled(1 / (unit or sketch.reach))
+
+
+def _ratio(judgement: Judgement) -> "mpq | None":
+    """A certified lower bound on LHS/RHS at a judged instance."""
+    reading = judgement.reading
+    if judgement.verdict not in ("proved", "refuted") or reading is None or reading.ratio is None:
+        return None
+    op = reading.obligation.tree.op
+    if op not in ("le", "lt", "ge", "gt"):
+        return None
+    lesser, greater = reading.sides[:: -1 if op in ("ge", "gt") else 1]
+    if type(lesser) is mpq and type(greater) is mpq and bit_size(lesser / greater) <= 128:
+        return lesser / greater
+    return dyadic((ball(lesser) / ball(greater)).lower())
