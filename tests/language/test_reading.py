@@ -117,6 +117,16 @@ def test_expectations_are_not_passed_on_and_settings_void_them():
             "draw G[k,r] ~ coin(1/2)\nlet Y[0,r] = X[r]\nlet Y[k+1,r] = Y[k,r] + G[k,r]\nlet X[0] = 0\nlet X[r+1] = Y[2,r]",
             "for each r: for each k: G[k,r]",
         ),
+        (
+            'use "scaffold/convex"\nlet A[0,k,i] = x0\nlet A[r+1,k,i] = if i in B[r] then Y[r,k,i] else A[r,k,i]\n'
+            "let Z[r,0] = 0\nlet Z[r,k+1] = Z[r,k] + sum(i for i in B[r])",
+            "for each r (for each k: G[r,k,i], then B[r])",
+        ),
+        (
+            "let X[0] = 1\ndraw G[t] ~ oracle(X[t], 1)\nlet M[0] = G[0]\nlet M[t+1] = M[t]/2 + G[t+1]\n"
+            "let X[t+1] = X[t] - M[t]/4",
+            "for each t: G[t]",
+        ),
         ("draw A[t] ~ coin(1/2)\nlet X[t] = if t == 0 then 0 else X[t-1] + A[t]", "for each t: A[t]"),
     ],
 )

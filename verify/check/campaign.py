@@ -26,7 +26,7 @@ RUN_WORK = 14_000_000
 FACT_WORK = 1_500_000
 _CLIMB = 700_000
 _ROUND = 4
-_KEPT = 40
+_KEPT = 20
 _FAILED_WITNESSES = 4
 
 
@@ -141,8 +141,9 @@ class Campaign:
         choices = self.choices
         opening = list(choices.opening())
         yield from map(Lead, opening[self.rounds * (_ROUND - 1) :][: _ROUND - 1])
-        # A tight instance says nothing about where a false one is.
-        leads = [lead for lead in self.leads if -1 < lead.score < -1e-4] or self.leads
+        leads = sorted(
+            (lead for lead in self.leads if -1 < lead.promise < -1e-5), key=lambda lead: -lead.promise
+        )
         while True:
             if leads and random.random() < 0.55:
                 parent = leads[min(int(random.expovariate(0.5)), len(leads) - 1)]
@@ -156,7 +157,9 @@ class Campaign:
         for lead in sorted((*self.leads, *found), key=lambda lead: -lead.score):
             if lead.sizes or lead.point:
                 best.setdefault((tuple(lead.sizes.items()), lead.structure.family), lead)
-        self.leads = list(best.values())[:_KEPT]
+        ranked = list(best.values())
+        promising = sorted(ranked[_KEPT:], key=lambda lead: -lead.promise)
+        self.leads = ranked[:_KEPT] + promising[:_KEPT]
         if self.path:
             saved = {"format": FORMAT, "rounds": self.rounds, "leads": [asdict(lead) for lead in self.leads]}
             files.save(self.path, json.dumps(saved))

@@ -94,7 +94,10 @@ def _broken_at(
 ) -> Plan[list[tuple[Fraction, Lead]]]:
     value = simplest(near, min(near * 0.05, abs(near - float(constant.value)) * 0.2))
     campaign = Campaign(
-        _with(statement, constant, number(value)), options, leads=[replace(starts[0], score=-0.5)], rounds=100
+        _with(statement, constant, number(value)),
+        options,
+        leads=[replace(starts[0], score=-0.5, promise=-0.5)],
+        rounds=100,
     )
     lead = yield from campaign.hunt(work, starts)
     return [(value, lead)] if lead else []

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from verify.engines import vectorised
+from verify.engines.moments import MomentTracer
 from verify.engines.trace import Tracer
 from verify.graph.builder import Graph
 from verify.graph.node import Node
@@ -25,7 +26,7 @@ class Engines:
         self.used: set[str] = set()
 
     def tracer(self, statement: Statement, graph: Graph) -> Tracer:
-        return Tracer(statement, graph)
+        return MomentTracer(statement, graph, self.digits, self.used)
 
     def expectations(self, nodes: Sequence[Node], valuation: Valuation) -> Sequence[Number]:
         return vectorised.expectations(

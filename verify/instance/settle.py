@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from flint import arb
 from gmpy2 import mpq
 
 from verify.engines import enumeration
@@ -12,7 +13,7 @@ from verify.errors import Undecided
 from verify.graph.algebraic import Algebraic
 from verify.graph.builder import Graph
 from verify.graph.node import ONE, Fault, Node, is_random
-from verify.graph.numbers import UNRESOLVED, Number, ball, sign
+from verify.graph.numbers import UNRESOLVED, Balls, Number, ball, sign
 from verify.graph.valuation import Valuation, ladder
 from verify.instance.obligations import Obligation
 
@@ -74,41 +75,46 @@ def settle(
     digits = engines.digits
     best = Outcome(undecided="nothing was evaluated")
     for numbers in ladder(max(128, 4 * (digits or 0) + 64), exact=digits is None):
-        valuation = Valuation(numbers, graph.effort, engines.expectations)
-        outcome = Outcome()
         try:
-            for reading in _readings(graph, obligations, valuation):
-                outcome.note(reading)
-                if outcome.broken:
-                    outcome.undecided = None
-                    break
+            outcome = _outcome(graph, obligations, Valuation(numbers, graph.effort, engines.expectations))
         except Undecided as error:
-            if best.shown is None:
-                best.undecided = str(error)
+            best.undecided = best.undecided and str(error)
             break
-        if outcome.undecided and not best.undecided:
-            continue
-        best = outcome
-        if outcome.shown and isinstance(numbers, Algebraic):
-            with numbers.precision():
-                simplest = replace(outcome.shown, sides=tuple(map(numbers.simplest, outcome.shown.sides)))
-            setattr(
-                outcome,
-                "broken" if outcome.broken else "undefined" if outcome.undefined else "tightest",
-                simplest,
-            )
-        if not outcome.undecided and (not sides or _precise(outcome, digits, isinstance(numbers, Algebraic))):
+        if best.undecided or not outcome.undecided:
+            best = outcome
+        if not outcome.undecided and (
+            not sides or not outcome.shown or _precise(outcome.shown, digits, numbers)
+        ):
             break
     return best
 
 
-def _precise(outcome: Outcome, digits: int | None, algebraic: bool) -> bool:
-    balls = [
-        side for side in (outcome.shown.sides if outcome.shown else ()) if not isinstance(side, (mpq, Fault))
-    ]
-    if digits is None and balls and not algebraic:
-        return False  # it may yet turn out rational
-    return all(side.rel_accuracy_bits() >= 3.33 * (digits or 30) + 1 for side in balls)
+def _outcome(graph: Graph, obligations: Sequence[Obligation], valuation: Valuation) -> Outcome:
+    outcome, numbers = Outcome(), valuation.numbers
+    for reading in _readings(graph, obligations, valuation):
+        outcome.note(reading)
+        if outcome.broken:
+            outcome.undecided = None
+            break
+    for role in ("broken", "tightest"):
+        if isinstance(numbers, Algebraic) and (shown := getattr(outcome, role)):
+            with numbers.precision():
+                setattr(outcome, role, replace(shown, sides=tuple(map(numbers.simplest, shown.sides))))
+    return outcome
+
+
+def _precise(reading: Reading, digits: int | None, numbers: Balls) -> bool:
+    """Whether the sides have the digits asked for, and enough of them to show the verdict."""
+    balls = [side for side in reading.sides if isinstance(side, arb)]
+    if not balls:
+        return True
+    with numbers.precision():
+        apart = sign(numbers.sub(*reading.sides)) is not None
+    may_tie = reading.holds == (reading.obligation.tree.op in ("le", "eq", "ge"))
+    # Only exact arithmetic can show that the sides tie, or that one is rational.
+    if not isinstance(numbers, Algebraic) and (digits is None or not apart):
+        return False
+    return (apart or may_tie) and all(side.rel_accuracy_bits() >= 3.33 * (digits or 30) + 1 for side in balls)
 
 
 def _readings(graph: Graph, obligations: Sequence[Obligation], valuation: Valuation) -> Iterator[Reading]:

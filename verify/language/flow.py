@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from verify.errors import InputError
 from verify.language.rules import Rule, Slot
@@ -14,15 +15,21 @@ Binding = Mapping[str, Index]
 _HORIZON = 3
 
 
+class Read(NamedTuple):
+    """A rule that is reached at these indices, with its variables, through the reference `origin`."""
+
+    rule: Rule
+    indices: tuple[Index, ...]
+    binding: Binding
+    origin: Expr
+
+
 @dataclass(frozen=True)
 class Flow:
     rules: Mapping[str, Sequence[Rule]]
 
-    def upstream(self, rule: Rule, body: Expr | None = None) -> Iterator[tuple[Rule, Binding, Expr]]:
-        """The rules that `rule` may read, each with its variables in terms of those of `rule`.
-
-        The third item is the reference in `body` (by default the rule's own) that leads there.
-        """
+    def upstream(self, rule: Rule, body: Expr | None = None) -> Iterator[Read]:
+        """What `body`, by default the rule's own, may read, in terms of the variables of `rule`."""
         start = {slot.variable: Slot(slot.variable) for slot in rule.pattern if slot.variable}
         seen = set()
         waiting = [(ref, indices, ref) for ref, indices in references(body or rule.body, start)]
@@ -33,23 +40,23 @@ class Flow:
             seen.add((ref.name, indices))
             for other in self.rules.get(ref.name, ()):
                 binding = _match(other, indices)
-                if binding is None:
-                    continue
-                yield other, binding, origin
-                if all(not index or not index.variable or abs(index.offset) <= _HORIZON for index in indices):
-                    binding = {name: at if at and at.variable else None for name, at in binding.items()}
-                    waiting.extend((ref, indices, origin) for ref, indices in references(other.body, binding))
+                if binding is not None:
+                    yield Read(other, indices, binding, origin)
+                    near = {
+                        name: at if at and abs(at.offset) <= _HORIZON else None
+                        for name, at in binding.items()
+                    }
+                    waiting.extend((ref, indices, origin) for ref, indices in references(other.body, near))
 
     def refuse_circles(self) -> None:
         for rule in (
             rule for rules in self.rules.values() for rule in rules if rule.reads & self.rules.keys()
         ):
-            for other, binding, origin in self.upstream(rule):
-                same = all(index == Slot(name) for name, index in binding.items())
-                if other is rule and same and not (rule.parameters and rule.body.op == "if"):
-                    raise InputError(
-                        f"the rule for `{rule.name}` is circular: it needs its own value", origin.place
-                    )
+            # A function may call itself on other arguments, behind an `if`.
+            for read in self.upstream(rule) if not (rule.parameters and rule.body.op == "if") else ():
+                if read.rule is rule and read.indices == rule.pattern:
+                    cause = f"the rule for `{rule.name}` is circular: it needs its own value"
+                    raise InputError(cause, read.origin.place)
 
     def refuse_gaps(self, tree: Expr, binding: Binding, declared: set[str]) -> None:
         """Refuse an unguarded reference that no rule gives when each variable is 0."""

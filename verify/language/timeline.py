@@ -81,7 +81,7 @@ def _routes(
 
 def _refuse_foresight(timeline: Timeline, flow: Flow, draw: Rule, law: Expr, what: str) -> None:
     own = timeline.routes[draw.name, draw.pattern]
-    for other, binding, origin in flow.upstream(draw, law):
+    for other, _, binding, origin in flow.upstream(draw, law):
         if not other.is_draw:
             continue
         for mine, theirs in zip(own, timeline.routes[other.name, other.pattern], strict=False):
@@ -106,7 +106,7 @@ class _Planner:
         every = [rule for group in rules.values() for rule in group]
         every.sort(key=lambda rule: rank.get(rule.place, 0))
         self.reads = {id(rule): list(self.flow.upstream(rule)) for rule in every if rule.reads & rules.keys()}
-        stepped = {id(rule): self._stepped(rule) for rule in every}
+        stepped = self.stepped = {id(rule): self._stepped(rule) for rule in every}
         self.loops = set().union(*stepped.values())
         self.members = [rule for rule in every if rule.is_draw or stepped[id(rule)]]
         # A rule for whole rounds that reads a rule with inner steps shows which loop is inside which.
@@ -114,7 +114,7 @@ class _Planner:
             (inner, outer)
             for rule in self.members
             for outer in stepped[id(rule)]
-            for other, binding, _ in self.reads.get(id(rule), ())
+            for other, _, binding, _ in self.reads.get(id(rule), ())
             if binding.get(outer) == Slot(outer)
             for inner in stepped[id(other)] - {slot.variable for slot in rule.pattern}
         }
@@ -122,7 +122,7 @@ class _Planner:
     def _stepped(self, rule: Rule) -> set[str]:
         """The indices that `rule` steps: as `X[t+1] = …`, or as `X[t] = … X[t-1] …`."""
         stepped = {slot.variable for slot in rule.pattern if slot.variable and slot.offset}
-        for other, binding, _ in self.reads.get(id(rule), ()):
+        for other, _, binding, _ in self.reads.get(id(rule), ()):
             if other is rule:
                 stepped |= {
                     name for name, at in binding.items() if at and at.variable == name and at.offset < 0
@@ -131,7 +131,12 @@ class _Planner:
 
     def nest(self, rule: Rule) -> list[str]:
         loops = [slot.variable for slot in rule.pattern if slot.variable and slot.variable in self.loops]
-        return sorted(loops, key=lambda inner: sum((inner, outer) in self.inside for outer in loops))
+        depths = {inner: sum((inner, outer) in self.inside for outer in loops) for inner in loops}
+        loops.sort(key=depths.__getitem__)
+        # A rule that only carries an inner index along is no part of that loop.
+        while loops and not rule.is_draw and loops[-1] not in self.stepped[id(rule)]:
+            loops.pop()
+        return loops
 
     def arrange(self, members: list[Rule], outer: tuple[str, ...]) -> tuple[Loop | Rule, ...]:
         groups: dict[str | int, list[Rule]] = {}
@@ -164,8 +169,10 @@ class _Planner:
     def _needs(self, group: list[Rule], other: list[Rule], outer: tuple[str, ...]) -> bool:
         """Whether `group` reads `other` within one pass of the `outer` loops."""
         sources = {id(rule) for rule in other if rule.is_draw} or {id(rule) for rule in other}
+        # Inside a round only draws order draws, so that bookkeeping never moves one.
+        readers = [rule for rule in group if rule.is_draw and outer] or group
         return any(
             id(source) in sources and all(binding.get(index) == Slot(index) for index in outer)
-            for rule in group
-            for source, binding, _ in self.reads.get(id(rule), ())
+            for rule in readers
+            for source, _, binding, _ in self.reads.get(id(rule), ())
         )

@@ -1,20 +1,23 @@
 """One unit of search: climb the landscape of one structure."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from verify.effort import Effort
 from verify.engines.values import Undefined
-from verify.errors import Undecided
+from verify.errors import TooMuchWork, Undecided
 from verify.graph.floats import Array
 from verify.language.statement import Statement
-from verify.search.landscape import Landscape
+from verify.search.landscape import BROKEN, Landscape
 from verify.search.optimise import Climb
 from verify.search.structure import Structure
-from verify.search.template import Role
 
 UNREACHED = -9.0
+# Above this score a bound that holds is tight.
+TIGHT = -2e-3
+_REACHES = (0.3, 0.5, 0.7)
+_GENERATIONS = 8
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,9 @@ class Lead:
     score: float = UNREACHED
     sizes: dict[str, int] = field(default_factory=dict)
     work: int = 0
+    # The best score and point that owe nothing to a limit in which the bound is tight.
+    promise: float = UNREACHED
+    promising: dict[str, float] = field(default_factory=dict)
 
     @staticmethod
     def of(climb: Climb) -> "Lead":
@@ -52,26 +58,43 @@ def _family(name: str) -> str:
 
 
 def explore(statement: Statement, start: Lead, seed: int, effort: Effort) -> Lead:
-    """Climb from the point of `start`, or from scratch if it has none."""
+    """Climb from where `start` was promising, or from scratch if it has no point.
+
+    In a limit, such as a tiny step, many bounds are tight but never false, and that would draw every climb to
+    itself. So the first climb keeps to moderate values, and only the second is let go.
+    """
     random = np.random.default_rng(seed)
     try:
         landscape = Landscape(statement, start.structure, effort)
-        climb = Climb(landscape, random, _focus(landscape, random))
-        if not start.point and random.random() < 0.4:
-            # A tiny step makes many bounds tight but never false, and would draw every climb to itself.
-            constants = [
-                n for n, variable in enumerate(landscape.variables) if variable.role is Role.CONSTANT
-            ]
-            ends = landscape.space.ends
-            climb.frozen = {
-                n: random.choice((1.0, 1.0, random.uniform(-0.6, 0.6)))
-                for n in constants
-                if 1 in ends[n] and len(constants) < len(ends)
-            }
-        climb.run(start.coordinates(landscape) if start.point else None, 120)
+        population = _affordable(landscape)
+        moderate = Climb(landscape, random, _focus(landscape, random), reach=random.choice(_REACHES))
+        begin = (
+            replace(start, point=start.promising or start.point).coordinates(landscape)
+            if start.point
+            else None
+        )
+        moderate.run(begin, 50, population)
     except (Undecided, Undefined):
         return Lead(start.structure, work=min(effort.spent, effort.limit) + 10_000)
-    return Lead.of(climb)
+    free = replace(moderate, reach=1.0)
+    if moderate.score < 0.02:
+        free.run(moderate.point, 80, population)
+    promising = Lead.of(moderate if TIGHT < free.score <= BROKEN else free)
+    return replace(Lead.of(free), promise=promising.score, promising=promising.point)
+
+
+def _affordable(landscape: Landscape) -> int:
+    """The size of a population that the effort can carry through a few generations."""
+    effort, costs = landscape.effort, []
+    for lanes in (1, 1, 4):
+        before = effort.spent
+        landscape.scores(landscape.space.decode(np.full((lanes, len(landscape.variables)), 0.3)))
+        costs.append(effort.spent - before)
+    each = max(costs[2] - costs[1], 1) / 3
+    population = int(min(((effort.limit - effort.spent) / _GENERATIONS - costs[1]) / each, 64))
+    if population < 8:
+        raise TooMuchWork("this structure is too large to search")
+    return population
 
 
 def _focus(landscape: Landscape, random: np.random.Generator) -> list[int] | None:

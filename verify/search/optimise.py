@@ -10,6 +10,7 @@ from verify.errors import TooMuchWork
 from verify.graph.floats import Array
 from verify.graph.node import is_random
 from verify.search.landscape import BROKEN, Landscape, oriented
+from verify.search.space import EDGE
 from verify.search.template import Role
 
 _EIGEN_VARIABLES = 24
@@ -24,6 +25,8 @@ class Climb:
     pinned: Mapping[int, float] = field(default_factory=dict)
     # Coordinates that stay as they are.
     frozen: Mapping[int, float] = field(default_factory=dict)
+    # How near a bounded variable may come to a bound without lying on it, as a coordinate.
+    reach: float = 1.0
     score: float = -np.inf
     point: Array = field(default_factory=lambda: np.zeros(0))
 
@@ -40,7 +43,7 @@ class Climb:
 
     def _evolve(self, start: Array | None, generations: int, size: int, enough: float) -> None:
         random, width = self.random, len(self.landscape.variables)
-        z = self._sample(size if start is not None else 4 * size, width)
+        z = self._sample(size if start is not None or size < 48 else 4 * size, width)
         if start is not None:
             near = np.where(np.isnan(start), z, start)
             near += (
@@ -62,7 +65,7 @@ class Climb:
             history.append(self.score)
             # The distance to a violation, and to the floor, must keep changing by a fair share.
             gain = self.score - history[-13] if generation > 12 else np.inf
-            stalled = gain <= 0.01 * min(abs(self.score), abs(1 + self.score)) or -1e-7 < self.score < 0
+            stalled = gain <= 0.01 * min(abs(self.score), abs(1 + self.score)) or -1e-6 < self.score < 0
             if self.score >= enough or stalled or not width or generation == generations:
                 return
             trial = self._trials(z, scores)
@@ -93,6 +96,11 @@ class Climb:
 
     def _scores(self, z: Array) -> Array:
         np.clip(z, -1, 1, out=z)
+        space = self.landscape.space
+        for n, (interval, ends) in enumerate(zip(space.intervals, space.ends, strict=True)):
+            if self.reach < 1 and (interval.low or interval.high):
+                on_bound = ((z[:, n] > EDGE) & (1 in ends)) | ((z[:, n] < -EDGE) & (-1 in ends))
+                z[:, n] = np.where(on_bound, z[:, n], z[:, n].clip(-self.reach, self.reach))
         for n, at in self.frozen.items():
             z[:, n] = at
         return self.landscape.scores(self.landscape.space.decode(z, self._pins(len(z))), self.focus)
