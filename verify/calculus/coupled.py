@@ -77,7 +77,7 @@ class Coupled:
         """A direction in which the rough bound on the Hessian falls short."""
         return self._factors(side, bound, [c.curvature_floor(side, Span()) for c in self.form.curves]).descent
 
-    def meeting_point(self, positions: Sequence[Scalar]) -> "Point | None":
+    def _meeting_point(self, positions: Sequence[Scalar]) -> "Point | None":
         """The point that comes nearest to giving each ridge its position, by least squares."""
         directions = [ridge.direction for ridge in self.form.ridges]
         size = len(self.form.inputs)
@@ -99,7 +99,7 @@ class Coupled:
 
     def _termwise_lowest(self) -> Lowest | None:
         """The infimum, if all terms can be at their lowest together."""
-        form, q, size = self.form, self.form.quadratic, len(self.form.inputs)
+        form, q = self.form, self.form.quadratic
         if form.rest or q.minimiser is None:
             return None
         parts = [curve.lowest for curve in form.curves]
@@ -110,9 +110,9 @@ class Coupled:
             return Lowest(value) if free else None
         if form.radials:
             centre = form.radials[0].centre
-            point = (centre[0] + positions[len(form.ridges)], *centre[1:])
+            point: Point | None = (centre[0] + positions[len(form.ridges)], *centre[1:])
         else:
-            point = q.minimiser if q.factors.definite else self.meeting_point(positions)
+            point = q.minimiser if q.factors.definite else self._meeting_point(positions)
         if point is None or not (free or self._at([self.value], point)[0] == value):
             return None
         pinned = [(ONE, a) for (a, _), part in zip(form.ridges, parts, strict=False) if part.unique]
@@ -179,5 +179,5 @@ def _absorbed(form: Form) -> Form:
     remainder = Quadratic(
         q.offset - kappa * dot(centre, centre) / 2, list(q.gradient(centre)), flat, q.effort
     )
-    radial = Radial(centre, Curve(graph, [*curve.terms, (kappa / 2, graph.mul(t, t))]))
+    radial = Radial(centre, Curve(form.cut, [*curve.terms, (kappa / 2, graph.mul(t, t))]))
     return replace(form, quadratic=remainder, radials=[radial])

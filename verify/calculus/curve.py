@@ -32,11 +32,11 @@ class Lowest(NamedTuple):
 class Curve:
     """Σ weight·term, in `variable`. Everything but `undefined` takes it to be defined everywhere."""
 
-    def __init__(self, graph: Graph, terms: Terms) -> None:
-        self.graph = graph
+    def __init__(self, cut: Cutter, terms: Terms) -> None:
+        self.graph = cut.graph
         self.terms = terms
-        self._t = variable(graph)
-        self._cut = Cutter(graph)
+        self._t = variable(cut.graph)
+        self._cut = cut
 
     @cached_property
     def undefined(self) -> "tuple[Scalar, Fault] | None":
@@ -99,7 +99,7 @@ class Curve:
                 plain.append(graph.mul(as_value(graph, weight), derivative(graph, term, [self._t])[0]))
             except Unsupported:
                 branching.append((weight, term))
-        rest = self if len(branching) == len(self.terms) else Curve(graph, branching)
+        rest = self if len(branching) == len(self.terms) else Curve(self._cut, branching)
         if rest.kink is not None:
             return None
         return graph.sum([*plain, glued(graph, [(f.derivative, span) for f, span in rest.parts], self._t)])

@@ -2,6 +2,8 @@
 
 from collections.abc import Collection, Sequence
 
+from gmpy2 import mpq
+
 from verify.calculus.scalars import HALF
 from verify.errors import Unsupported
 from verify.graph.builder import Graph
@@ -113,7 +115,7 @@ def _links(
     return None
 
 
-def _power_links(graph: Graph, x: Node, exponent: Value, regular: bool) -> list[tuple[Value, Value]] | None:
+def _power_links(graph: Graph, x: Node, exponent: mpq, regular: bool) -> list[tuple[Value, Value]] | None:
     total = exponent >= 1 and (exponent.denominator == 1 or x.sign)
     if not (total or regular):
         return None

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from verify.calculus import polynomial as poly
 from verify.calculus.curve import Curve
 from verify.calculus.evaluation import variable
+from verify.calculus.pieces import Cutter
 from verify.calculus.polynomial import Polynomial
 from verify.calculus.quadratic import Quadratic, unit
 from verify.calculus.scalars import Closed, Point, Scalar, as_scalar, as_value, is_constant
@@ -37,6 +38,7 @@ class Radial(NamedTuple):
 @dataclass
 class Form:
     graph: Graph
+    cut: Cutter
     inputs: tuple[Node, ...]
     summands: list[tuple[Scalar, Value]]
     quadratic: Quadratic
@@ -45,8 +47,12 @@ class Form:
     rest: list[tuple[Scalar, Node]]
 
     @property
+    def terms(self) -> list[Ridge | Radial]:
+        return [*self.ridges, *self.radials]
+
+    @property
     def curves(self) -> list[Curve]:
-        return [curve for _, curve in (*self.ridges, *self.radials)]
+        return [term.curve for term in self.terms]
 
 
 def normal_form(graph: Graph, inputs: tuple[Node, ...], value: Value) -> Form:
@@ -66,13 +72,15 @@ def normal_form(graph: Graph, inputs: tuple[Node, ...], value: Value) -> Form:
             radials.add(centre, weight, along(graph, inputs, term, centre, unit(len(inputs), 0)))
         else:
             rest.append((weight, term))
+    cut = Cutter(graph)
     return Form(
         graph,
+        cut,
         inputs,
         summands,
         Quadratic.of(poly.combination(parts), inputs, graph.effort),
-        [Ridge(direction, Curve(graph, terms)) for direction, terms in ridges.items],
-        [Radial(centre, Curve(graph, terms)) for centre, terms in radials.items],
+        [Ridge(direction, Curve(cut, terms)) for direction, terms in ridges.items],
+        [Radial(centre, Curve(cut, terms)) for centre, terms in radials.items],
         rest,
     )
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
+from itertools import pairwise
 from math import gcd, lcm
 from typing import NamedTuple
 
@@ -42,6 +43,10 @@ class Valley(NamedTuple):
     value: Scalar
     point: "Scalar | None" = None
     isolated: bool = True
+
+
+def _side_of(values: Span) -> int:
+    return 1 if values.low >= 0 else -1 if values.high <= 0 else 0
 
 
 class Formula:
@@ -123,14 +128,29 @@ class Formula:
 
     def side(self, span: Span) -> int:
         """A sign such that side·formula ≥ 0 on the span, if one is plain to see, and otherwise 0."""
-        low, high = self.bounds(span)
-        if low >= 0 or high <= 0:
-            return 1 if low >= 0 else -1
+        if side := _side_of(self.bounds(span)):
+            return side
         if self._core.parabola or self._core._ratio:
             return 0 if self._core.zeros(span) else sign(self._core.at(span.inner))
-        # Far out, the terms with the highest power of t win.
+        return (self._leading_side(span) or self._split_side(span)) if len(span.ends) == 1 else 0
+
+    def _split_side(self, tail: Span) -> int:
+        """From the exact range of the rational terms, where they are monotone, and a bound on the others."""
+        rational, others = self._split
+        if not rational._ratio or rational.derivative.zeros(tail):
+            return 0
+        return _side_of(ranges.total([Span(*sorted(map(rational.limit, tail))), others.bounds(tail)]))
+
+    @cached_property
+    def _split(self) -> tuple["Formula", "Formula"]:
+        allowed = {node for node in poly.variables(self.terms) if as_ratio(self.graph, node)}
+        terms = {m: c for m, c in self.terms.items() if allowed.issuperset(m) and type(c) is mpq}
+        return Formula(self.graph, terms), Formula(self.graph, poly.difference(self.terms, terms))
+
+    def _leading_side(self, span: Span) -> int:
+        """Far out, the terms with the highest power of t win."""
         top = max(monomial.count(self.t) for monomial in self.terms)
-        if not top or len(span.ends) != 1 or span.low <= 0 <= span.high:
+        if not top or span.low <= 0 <= span.high:
             return 0
         parts = []
         for monomial, weight in self.terms.items():
@@ -138,8 +158,7 @@ class Formula:
             parts.append(
                 (weight, poly.product({tuple([x for x in monomial if x is not self.t]): ONE}, factor))
             )
-        low, high = Formula(self.graph, poly.combination(parts)).bounds(span)
-        return sign(span.inner) ** top * (1 if low >= 0 else -1 if high <= 0 else 0)
+        return sign(span.inner) ** top * _side_of(Formula(self.graph, poly.combination(parts)).bounds(span))
 
     @cached_property
     def _core(self) -> "Formula":
@@ -199,7 +218,7 @@ class Formula:
                 if limit == -INF or (limit < INF and self.curvature.bounds(span).low >= 0):
                     return [Valley(limit)]
         parts = sorted(slope.stretches(window), key=lambda part: part[0].low)
-        points = [b.low for (_, down), (b, up) in zip(parts, parts[1:], strict=False) if down < 0 < up]
+        points = [b.low for (_, down), (b, up) in pairwise(parts) if down < 0 < up]
         if window is not span:
             # The range of a single wave is exact, where its value at an enclosed point is not.
             waves = [ranges.wave(self.graph, node) for monomial in self.terms for node in monomial]
@@ -212,7 +231,8 @@ class Formula:
     @cached_property
     def centres(self) -> list[Scalar]:
         """Where the arguments of its functions vanish or turn. Extremes tend to lie there."""
-        expand, found = poly.Expander(self.graph), []
+        expand = poly.Expander(self.graph)
+        found: list[Scalar] = []
         for node in cone([self.value]):
             if node.args and not poly.is_arithmetic(node) and len(found) < _CENTRES:
                 c, b, a = poly.parabola(expand(node.args[0]), self.t) or (ZERO, ZERO, ZERO)
@@ -241,7 +261,7 @@ class Formula:
         start = span.inner - period * (mpq(3, 7) if not span.ends else is_infinite(span.low))
         return Span(start, start + period)
 
-    def _base(self, node: Node) -> "list[Scalar] | None":
+    def _base(self, node: Node) -> "poly.Parabola | None":
         """The coefficients of w, if `node` is a power of a quadratic w."""
         return poly.parabola(poly.Expander(self.graph)(node.args[0]), self.t) if node.op == "pow" else None
 

@@ -153,7 +153,7 @@ class Function:
         if not has_flag(self.value, PARTIAL):
             return None
         form, graph = self._form, self.graph
-        for term in (*form.ridges, *form.radials):
+        for term in form.terms:
             if found := term.curve.undefined:
                 return Fault(f"is undefined {where(term, found[0])}: {found[1].cause}", found[1].place)
         needed = graph.linear([(ZERO, term) for _, term in form.rest])
@@ -237,7 +237,7 @@ class Function:
         axes = [unit(size, j) for j in range(min(size, _AXES))]
         for direction, start in product([*directions, skew, (ONE,) * size, *axes], starts):
             terms = [(w, along(self.graph, self.inputs, term, start, direction)) for w, term in form.summands]
-            yield start, direction, Curve(self.graph, terms)
+            yield start, direction, Curve(form.cut, terms)
 
     def _on_lines(
         self,

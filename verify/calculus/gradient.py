@@ -33,7 +33,7 @@ def gradient_of(form: Form) -> tuple[Value, ...] | Fault:
         for partial, row, offset in zip(derivative(graph, rest, inputs), q.hessian, q.slope, strict=True)
     ]
     # The seams of different terms lie on different planes and spheres, so their kinks cannot cancel.
-    for term in (*form.ridges, *form.radials):
+    for term in form.terms:
         if term.curve.slope is None:
             return Fault(f"is not differentiable {where(term, term.curve.kink)}")
     for direction, curve in form.ridges:

@@ -11,6 +11,7 @@ from verify.graph.node import ONE, ZERO, Node, Value, cone
 # Its variables in the order of their serials, each as often as its exponent. No coefficient is zero.
 Monomial: TypeAlias = tuple[Node, ...]
 Polynomial: TypeAlias = dict[Monomial, Scalar]
+Parabola: TypeAlias = tuple[Scalar, Scalar, Scalar]
 
 # A higher power, or a product with more terms, stays a variable.
 _EXPONENT = 16
@@ -55,10 +56,11 @@ def variables(p: Polynomial) -> set[Node]:
     return {node for monomial in p for node in monomial}
 
 
-def parabola(p: Polynomial, t: Node) -> "list[Scalar] | None":
-    """[c, b, a], if `p` is c + bt + at²."""
-    monomials = ((), (t,), (t, t))
-    return [p.get(m, ZERO) for m in monomials] if all(m in monomials for m in p) else None
+def parabola(p: Polynomial, t: Node) -> "Parabola | None":
+    """(c, b, a), if `p` is c + bt + at²."""
+    if any(monomial not in ((), (t,), (t, t)) for monomial in p):
+        return None
+    return p.get((), ZERO), p.get((t,), ZERO), p.get((t, t), ZERO)
 
 
 def is_arithmetic(node: Node) -> bool:

@@ -1,6 +1,5 @@
 """The real zeros of polynomials and rational functions in one variable."""
 
-from math import prod
 from typing import Any
 
 from flint import arb, fmpq, fmpq_poly
@@ -48,7 +47,8 @@ def real_roots(graph: Graph, p: fmpq_poly) -> list[Scalar]:
 
 def _isolated(p: fmpq_poly) -> list[arb]:
     # Arb gives disjoint balls, and an imaginary part of exactly 0 to the real roots alone.
-    return sorted((root.real for root, _ in p.complex_roots() if root.imag.is_zero()), key=arb.mid)
+    roots: Any = p.complex_roots()
+    return sorted((root.real for root, _ in roots if root.imag.is_zero()), key=arb.mid)
 
 
 def as_ratio(graph: Graph, value: Value) -> Ratio | None:
@@ -68,7 +68,7 @@ def as_ratio(graph: Graph, value: Value) -> Ratio | None:
                 if bottom.degree() > _DEGREE:
                     return None
         elif node.op == "mul":
-            top, bottom = _reduced(prod(p for p, _ in args), prod(q for _, q in args))
+            top, bottom = _reduced(args[0][0] * args[1][0], args[0][1] * args[1][1])
         elif node.op == "pow" and node.data.denominator == 1 and abs(node.data) <= _DEGREE:
             top, bottom = [p ** int(abs(node.data)) for p in args[0][:: 1 if node.data > 0 else -1]]
         else:

@@ -72,7 +72,7 @@ class Separable:
             if others:
                 return None
             terms[axis] += curve.terms
-        return cls([Curve(graph, own) for own in terms])
+        return cls([Curve(form.cut, own) for own in terms])
 
     def curved(self, side: int, bound: Scalar) -> bool:
         return every(lambda curve: curve.curved(side, bound), self.curves)
