@@ -1,0 +1,70 @@
+"""Using quantified facts at the terms that occur."""
+
+from collections.abc import Iterator, Sequence
+
+from verify.prover import build
+from verify.prover.build import TRUE, between, both, either, implies
+from verify.prover.terms import ZERO, Atom, Condition, Poly, subatoms
+
+_VALUES = 8
+
+
+def is_quantified(condition: Condition) -> bool:
+    if condition.op in ("and", "or"):
+        return any(map(is_quantified, condition.args))
+    return condition.op in ("all", "any")
+
+
+def within(binder: Atom, value: Poly) -> Condition:
+    return between(binder.args[2], value, binder.args[3]) if binder.args[2:] else TRUE
+
+
+def witness(binder: Atom) -> Atom:
+    """A name for a value at which an `any` holds, or a least or greatest term is reached, if there is one."""
+    return Atom(binder.args[0].op, name=f"!{binder.key}")
+
+
+def instances(condition: Condition, atoms: Sequence[Atom]) -> Iterator[Condition]:
+    """Consequences without quantifiers."""
+    if not is_quantified(condition):
+        yield condition
+    elif condition.op == "and":
+        for part in condition.args:
+            yield from instances(part, atoms)
+    elif condition.op == "or":
+        last = next(part for part in reversed(condition.args) if is_quantified(part))
+        others = [both(*instances(part, atoms)) for part in condition.args if part != last]
+        yield from (either(*others, instance) for instance in instances(last, atoms))
+    elif condition.op == "any":
+        value = witness(condition).poly
+        yield from instances(both(within(condition, value), build.at(condition, value)), atoms)
+    else:
+        for value in list(dict.fromkeys(_matches(condition, atoms)))[:_VALUES]:
+            yield from instances(implies(within(condition, value), build.at(condition, value)), atoms)
+
+
+def _matches(binder: Atom, atoms: Sequence[Atom]) -> Iterator[Poly]:
+    """Values of the variable at which an entry in the body is one of `atoms`."""
+    variable, body = binder.args[:2]
+    inside = subatoms(body)
+    patterns = [atom for atom in inside if atom.is_entry and variable in atom.free]
+    for atom in atoms:
+        for pattern in patterns:
+            if atom.name.lstrip("∇") == pattern.name.lstrip("∇") and len(atom.args) == len(pattern.args):
+                for wanted, found in zip(pattern.args, atom.args, strict=True):
+                    rest = wanted - variable.poly
+                    if rest.free <= binder.free and _fits(variable, found - rest):
+                        yield found - rest
+    if variable.op == "integer" and binder.args[2:] and (not patterns or binder.free & {*atoms} - {variable}):
+        plain = [atom for atom in inside if variable in atom.free and not atom.is_variable]
+        if not any(atom.name.startswith("∇") for atom in plain):
+            yield binder.args[2]
+    if not patterns:
+        yield from binder.args[3:] or [ZERO]
+        yield from (atom.poly for atom in atoms if atom.is_variable and _fits(variable, atom.poly))
+
+
+def _fits(variable: Atom, value: Poly) -> bool:
+    if variable.op == "vector":
+        return value.is_vector or not value.terms
+    return not value.is_vector and (variable.op == "real" or value.is_whole)

@@ -1,0 +1,152 @@
+"""A statement as facts, a goal, and the conditions for being defined."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from verify.effort import Effort
+from verify.errors import Undecided, Unsupported
+from verify.language.statement import Statement
+from verify.language.tree import PROPERTIES, Expr, Kind, conjuncts, walk
+from verify.prover import build
+from verify.prover.build import TRUE, both, ge, quantified
+from verify.prover.definitions import Definitions
+from verify.prover.lower import Note, Scope
+from verify.prover.terms import Condition, Poly
+
+
+class Fact(NamedTuple):
+    condition: Condition
+    # The hypotheses that it rests on.
+    sources: frozenset[str] = frozenset()
+
+
+@dataclass
+class Hypothesis:
+    """`condition` is None if the prover cannot say it. Its `notes` may then be incomplete."""
+
+    name: str
+    condition: Condition | None
+    notes: list[Note]
+    # What its properties of functions imply, with those before it.
+    consequences: list[Fact] = field(default_factory=list)
+
+    @property
+    def facts(self) -> list[Fact]:
+        hints = [Fact(note.condition) for note in self.notes if note.role == "hint"]
+        own = [] if self.condition is None else [Fact(self.condition, frozenset([self.name])), *hints]
+        return own + self.consequences
+
+
+class _Property(NamedTuple):
+    source: str
+    tree: Expr
+    # The `all`s around it.
+    binders: tuple[Expr, ...]
+
+    @property
+    def subject(self) -> tuple[Expr, tuple[tuple[str, Expr], ...]]:
+        function = next(arg for arg in self.tree.args if arg.kind is Kind.FUNCTION)
+        read = {part.name for part in walk(function)}
+        return function, tuple((b.name, b.args[1]) for b in self.binders if b.name in read)
+
+
+class Problem:
+    """With `pointwise`, properties of functions also give their inequalities between points."""
+
+    def __init__(
+        self, statement: Statement, effort: Effort, *, pointwise: bool = False, coordinates: bool = False
+    ) -> None:
+        self.statement = statement
+        self.lowering = Definitions(statement, effort, coordinates)
+        self.pointwise = pointwise
+        self.hypotheses: list[Hypothesis] = []
+        # Why the definedness of some hypothesis cannot be stated.
+        self.gap: str | None = None
+        self._properties: list[_Property] = []
+        for name, formula in statement.hypotheses.items():
+            self.hypotheses.append(self._hypothesis(name, formula.tree))
+
+    def read(self, tree: Expr) -> tuple[Condition, list[Note]]:
+        """A formula as a condition, with its notes. Afterwards `lowering.opaque` is about this formula."""
+        self.lowering.notes, self.lowering.opaque = [], False
+        try:
+            condition = self.lowering.lower(tree, {})
+        except RecursionError:
+            raise Unsupported("the definitions nest too deeply for the prover") from None
+        return condition, list(dict.fromkeys(self.lowering.notes))
+
+    def facts(self, before: int | None = None) -> list[Fact]:
+        """What the hypotheses say, or those before a position, with what is always true."""
+        given = [fact for hypothesis in self.hypotheses[:before] for fact in hypothesis.facts]
+        always = [*self.lowering.equations, ge(self.lowering.dimension())]
+        return given + [Fact(condition) for condition in always]
+
+    def _hypothesis(self, name: str, tree: Expr) -> Hypothesis:
+        try:
+            condition, notes = self.read(tree)
+        except Undecided as error:
+            self.gap = self.gap or f"the hypothesis `{name}` is out of reach: {error}"
+            return Hypothesis(name, None, [])
+        hypothesis = Hypothesis(name, None if self.lowering.opaque else condition, notes)
+        for found in _properties(name, tree, ()) if hypothesis.condition else ():
+            earlier = [other for other in self._properties if other.subject == found.subject]
+            self._properties.append(found)
+            for group in ([found], *([other, found] for other in earlier)):
+                with suppress(Undecided):
+                    implied = self._implied(group, found.binders, {})
+                    hypothesis.consequences.append(Fact(implied, frozenset(p.source for p in group)))
+        return hypothesis
+
+    def _implied(self, group: list[_Property], binders: tuple[Expr, ...], scope: Scope) -> Condition:
+        """What one property of a function gives, or two together."""
+        lowering = self.lowering
+        if len({tuple((b.name, b.args[1]) for b in found.binders) for found in group}) > 1:
+            return TRUE
+        if binders:
+            members, index = lowering.lower(binders[0].args[1], scope), lowering.variable("integer")
+            inner = self._implied(group, binders[1:], {**scope, binders[0].name: index.poly})
+            return quantified("all", index, inner, members.low, members.high)
+        ref = group[0].subject[0]
+        function = lowering.function(ref, lowering.indices(ref, scope))
+        given: dict[str, Poly] = {}
+        for found in group:
+            others = [lowering.lower(arg, scope) for arg in found.tree.args if arg.kind is not Kind.FUNCTION]
+            given[found.tree.op] = others[0] if others else function.value
+        modulus, smoothness = given.get("convex"), given.get("smooth")
+        if len(given) < len(group):
+            return TRUE
+        parts = []
+        if given.keys() <= {"convex", "smooth"}:
+            parts.append(function.constants(modulus, smoothness))
+        if given.keys() in ({"smooth"}, {"quadratic"}):
+            parts.append(function.differentiable())
+        with suppress(Unsupported):
+            if not self.pointwise:
+                return both(*parts)
+            if given.keys() <= {"convex", "smooth"} or given.keys() == {"quadratic"}:
+                parts.append(function.inequalities(modulus, smoothness, "quadratic" in given))
+            elif given.keys() == {"minimizer"}:
+                parts.append(function.stationary(given["minimizer"]))
+            elif smoothness is not None and "quadratic" not in given:
+                bound = function.at(given["minimizer"]) if "minimizer" in given else given["lower_bound"]
+                parts.append(function.gap(bound, smoothness))
+        return both(*parts)
+
+
+def _properties(source: str, tree: Expr, binders: tuple[Expr, ...]) -> Iterator[_Property]:
+    for part in conjuncts(tree):
+        if part.op in PROPERTIES:
+            yield _Property(source, part, binders)
+        elif part.op == "all" and part.args[1].op == "range":
+            yield from _properties(source, part.args[0], (*binders, part))
+
+
+def split(facts: list[Fact]) -> list[Fact]:
+    """One fact for each conjunct, without repeats."""
+    parts: dict[Condition, Fact] = {}
+    for fact in facts:
+        for part in build.conjuncts(fact.condition):
+            parts.setdefault(part, Fact(part, fact.sources))
+    return list(parts.values())

@@ -1,0 +1,214 @@
+"""Looking for a point where a condition fails, and making it simple. Only `certify` can confirm one."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+from gmpy2 import mpq
+
+from verify.effort import Effort
+from verify.errors import Undecided, Unsupported
+from verify.language.rules import Rule, Slot
+from verify.language.statement import Statement
+from verify.language.tree import Expr, Kind, number
+from verify.prover import build, lemmas
+from verify.prover.build import both, negation
+from verify.prover.floats import Floats
+from verify.prover.problem import Fact
+from verify.prover.region import Region
+from verify.prover.session import Session
+from verify.prover.terms import Atom, Condition, as_poly, subatoms
+
+Point = dict[Atom, Fraction]
+
+_BATCH = 400
+_DENOMINATORS = (1, 2, 4, 10, 30, 100, 1000, 10**4, 10**6, 10**9, 10**13)
+_RLIMIT = 150_000
+
+
+class Hunt:
+    """For points where the hypotheses hold and `wanted` does not."""
+
+    def __init__(
+        self,
+        hypotheses: Sequence[Condition],
+        wanted: Condition,
+        effort: Effort,
+        beside: Sequence[Condition] = (),
+    ) -> None:
+        """A point also fixes the unknowns of `beside`."""
+        self.effort = effort
+        self.wanted = wanted
+        parts = build.conjuncts(both(*hypotheses))
+        self.hypotheses = [part for part in parts if _is_numeric(part)]
+        self.is_complete = len(parts) == len(self.hypotheses)
+        if not _is_numeric(wanted):
+            raise Unsupported("the condition is not about finitely many numbers")
+        self.region = Region(self.hypotheses, [wanted, *filter(_is_numeric, beside)], effort)
+        # Whether some point seemed to meet the hypotheses.
+        self.inhabited = False
+
+    def _score(self, floats: Floats) -> Any:
+        """Negative at a counterexample. It is above 1 where a hypothesis fails."""
+        allowed, margin = floats.margin(self.region.allowed), floats.margin(self.wanted)
+        self.inhabited |= bool(np.any(allowed >= 0))
+        return np.nan_to_num(np.where(allowed >= 0, margin, 2 - allowed), nan=4.0)
+
+    def sampled(self, seed: int, rounds: int) -> Iterator[Point]:
+        """Random points, and then mutations of the best so far."""
+        random, region = np.random.default_rng(seed), self.region
+        w, signs = region.draw(random, _BATCH)
+        for round_ in range(rounds):
+            with np.errstate(all="ignore"):
+                floats = region.place(w, signs)
+                scores = np.broadcast_to(self._score(floats), _BATCH)
+                order = np.argsort(scores + 1e-14 * (scores == 0), kind="stable")
+                sizes = sum(np.abs(np.log(np.abs(floats.values[x]) + 0.1)) for x in region.bounds) + np.zeros(
+                    _BATCH
+                )
+                failing = [n for n in order if scores[n] < 0]
+                chosen = dict.fromkeys([*sorted(failing, key=lambda n: sizes[n])[:2], *failing[:1]])
+                found = [self._exact({x: float(floats.values[x][n]) for x in region.bounds}) for n in chosen]
+            yield from (point for point in found if point is not None)
+            # Exact ties are usually harmless, and would crowd out the near misses.
+            distinct = order[np.unique(np.round(scores[order], 12), return_index=True)[1]]
+            parents = random.choice(distinct[: _BATCH // 20], size=_BATCH)
+            new, new_signs = region.draw(random, _BATCH)
+            spread = 10 ** random.uniform(-3 + 1 / (1 + round_), 0.3, size=_BATCH)
+            nudged = np.clip(w[:, parents], 1e-3 * (random.random(w.shape) < 0.2), np.inf)
+            nudged *= np.exp(random.normal(size=w.shape) * spread * (random.random(w.shape) < 0.7))
+            redrawn = random.random(w.shape) < random.choice([0.0, 0.0, 0.3, 1.0], size=_BATCH)
+            w, signs = np.where(redrawn, new, nudged), np.where(redrawn, new_signs, signs[:, parents])
+
+    def _exact(self, values: Mapping[Atom, float]) -> Point | None:
+        """Short rationals near `values` that seem to fail too. An unknown at a bound stays at it."""
+        if not all(map(np.isfinite, values.values())):
+            return None
+        rough = Floats({x: np.float64(value) for x, value in values.items()}, self.effort)
+        for denominator in _DENOMINATORS:
+            point: Point = {}
+            for unknown, bounds in self.region.bounds.items():
+                value = values[unknown]
+                point[unknown] = _rounded(value, denominator)
+                for bound in bounds if unknown.op == "real" else ():
+                    edge = -bound.rest * build.inverse(bound.slope)
+                    if rough.poly(bound.slope) and np.isclose(rough.poly(edge), value, rtol=1e-11, atol=0):
+                        point[unknown] = self._at_edge(edge, point, denominator, rough.poly(bound.slope) > 0)
+            if self.seems_to_fail(point):
+                return point
+        return None
+
+    def _at_edge(self, edge: Any, point: Point, denominator: int, is_lower: bool) -> Fraction:
+        with suppress(Undecided):
+            exact = build.substitute(edge, {x: as_poly(mpq(value)) for x, value in point.items()}).value
+            if exact is not None:
+                return fraction(exact)
+        value = float(np.nan_to_num(self._floats(point).poly(edge)))
+        return _rounded(value + abs(value) / denominator * (1 if is_lower else -1), 2 * denominator)
+
+    def _floats(self, point: Point) -> Floats:
+        return Floats({x: np.float64(max(min(v, 1e300), -1e300)) for x, v in point.items()}, self.effort)
+
+    def seems_to_fail(self, point: Point) -> bool:
+        with np.errstate(all="ignore"):
+            return bool(self._score(self._floats(point)) < 0)
+
+    def solved(self, session: Session) -> Iterator[Point]:
+        """z3's model, with every atom but the polynomial ones nearly free."""
+        conditions = [*self.hypotheses, negation(self.wanted)]
+        atoms = list(subatoms(*conditions, bound=False))
+        facts = [
+            Fact(c) for c in (*conditions, *[lemma for atom in atoms for lemma in lemmas.definition(atom)])
+        ]
+        result = session.check(facts, _RLIMIT)
+        if result.status == "unknown" or any(result.model.get(a, 0) % 1 for a in atoms if a.is_whole):
+            result = session.check(facts, _RLIMIT, "integers")
+        if result.status == "sat":
+            yield from self.near(result.model)
+
+    def near(self, model: Mapping[Atom, mpq]) -> Iterator[Point]:
+        point = {x: fraction(model.get(x, mpq(0))) for x in self.region.bounds}
+        point = {x: Fraction(round(value)) if x.op == "integer" else value for x, value in point.items()}
+        with np.errstate(all="ignore"):
+            floats = self._floats(point)
+            # z3 is exact, so it may see a failure that floats take for a tie.
+            if self._score(floats) <= 0:
+                yield point
+            elif (
+                rounded := self._exact({x: float(v) for x, v in floats.values.items() if x in point})
+            ) is not None:
+                yield rounded
+
+    def simplified(self, point: Point) -> Point:
+        """Greedily the simplest values at which the condition still seems to fail."""
+        for unknown in [*point, *point]:
+            for value in _simpler(point[unknown], unknown.op == "integer"):
+                if self.seems_to_fail(point | {unknown: value}):
+                    point = point | {unknown: value}
+                    break
+        return point
+
+
+def fraction(value: mpq) -> Fraction:
+    return Fraction(int(value.numerator), int(value.denominator))
+
+
+def _rounded(value: float, denominator: int) -> Fraction:
+    """With a relative error of about 1/denominator at most."""
+    if value and abs(value) < 1 / denominator:
+        return 1 / _rounded(1 / value, denominator) if abs(value) > 1e-300 else Fraction(0)
+    return Fraction(value).limit_denominator(denominator)
+
+
+def _simpler(value: Fraction, is_integer: bool) -> list[Fraction]:
+    def size(x: Fraction) -> tuple[int, bool]:
+        return abs(x.numerator) + x.denominator, x < 0
+
+    options = [Fraction(n) for n in (0, 1, -1, 2, 3, 4, 5, 10, 100, 1000)]
+    options += [Fraction(int(value * k / 16)) for k in (1, 2, 4, 8, 12, 15)]
+    if not is_integer:
+        options += [Fraction(1, n) for n in (2, 3, 4, 10, 100)]
+        options += [value.limit_denominator(n) for n in _DENOMINATORS]
+    return sorted({option for option in options if size(option) < size(value)}, key=lambda x: (size(x), x))
+
+
+def _is_numeric(condition: Condition) -> bool:
+    """Whether it reads only numbers that can be fixed one by one."""
+    for atom in subatoms(condition):
+        unlisted = atom.is_entry and any(arg.value is None for arg in atom.args)
+        if (
+            atom.is_vector
+            or unlisted
+            or "(" in atom.name
+            or (atom.op in ("all", "any") and not atom.args[2:])
+        ):
+            return False
+    return True
+
+
+def with_values(statement: Statement, values: Mapping[Atom, Expr]) -> Statement:
+    """The statement with these unknowns fixed. An entry of a vector that is not among them is 0."""
+    entries: dict[str, dict[tuple[int, ...], Expr]] = {}
+    for atom, value in values.items():
+        if atom.name in statement.symbols:
+            entries.setdefault(atom.name, {})[tuple([int(arg.offset) for arg in atom.args])] = value
+    rules = []
+    for name, table in entries.items():
+        if statement.symbols[name].sort == "vector":
+            size = int(statement.rules["d"][0].body.value)
+            table = {
+                key[:-1]: Expr(
+                    "vector",
+                    tuple(table.get((*key[:-1], n), number(0)) for n in range(size)),
+                    kind=Kind.VECTOR,
+                )
+                for key in table
+            }
+        rules += [Rule(name, tuple(Slot(None, n) for n in key), value) for key, value in table.items()]
+    return statement.fixed(rules)
+
+
+def at_point(statement: Statement, point: Point) -> Statement:
+    return with_values(statement, {atom: number(value) for atom, value in point.items()})

@@ -1,0 +1,231 @@
+"""The search for a proof. A tactic offers lists of goals, any one of which would give its own."""
+
+from collections.abc import Callable, Iterator
+from fractions import Fraction
+from itertools import combinations
+
+from gmpy2 import mpq
+
+from verify.prover import build, lemmas
+from verify.prover.build import FALSE, eq, ge, negation, substitute
+from verify.prover.context import Context
+from verify.prover.gram import sums_of_squares
+from verify.prover.ground import Ground
+from verify.prover.instances import within
+from verify.prover.magnitudes import conflict_in_magnitude
+from verify.prover.problem import Fact
+from verify.prover.session import Result, Step
+from verify.prover.simplify import Simplifier
+from verify.prover.summation import Goals, induction, summed_hypothesis, telescoping, termwise
+from verify.prover.terms import ONE, SERIES, ZERO, Atom, Condition, comparisons, from_monomial, subatoms
+
+Tactic = Callable[[Context, Condition], Iterator[Goals]]
+
+QUICK, THOROUGH = 60_000, 1_000_000
+_ANCHORS = 5
+_LEMMAS = {
+    "exp": "lemmas on exp and log",
+    "log": "lemmas on exp and log",
+    "power": "lemmas on powers",
+    "dot": "inner products",
+    **dict.fromkeys(SERIES, "lemmas on sums and products"),
+}
+
+
+class Prover:
+    def __init__(self, rlimit: int) -> None:
+        self.rlimit = rlimit
+        # Models of the queries that failed. They may be counterexamples.
+        self.models: list[dict[Atom, mpq]] = []
+
+    def prove(self, context: Context, goal: Condition, depth: int, banned: tuple[Tactic, ...] = ()) -> bool:
+        """`depth` is how many tactics may be applied one inside another."""
+        return context.session.attempt(lambda: self._prove(context, goal, depth, banned))
+
+    def _prove(self, context: Context, goal: Condition, depth: int, banned: tuple[Tactic, ...]) -> bool:
+        if goal.op == "and":
+            for part in goal.args:
+                if not self.prove(context, part, depth, banned):
+                    return False
+            return True
+        if goal.op == "all":
+            value = context.fresh(goal.args[0].op, goal).poly
+            return self.prove(context.given(within(goal, value)), build.at(goal, value), depth, banned)
+        if goal.op == "or" and goal.args:
+            inner = context.given(*map(negation, goal.args[:-1]))
+            if inner.session.attempt(lambda: inner.holds(goal.args[-1]), "polynomial arithmetic"):
+                return True
+            return self.prove(inner, goal.args[-1], depth, banned) or self._direct(context, goal) is True
+        session, start = context.session, len(context.session.steps)
+        settled = self._direct(context, goal)
+        if settled is not None:
+            return settled
+        for method, tactic in _TACTICS if depth else ():
+            del session.steps[start:]
+            session.steps.append(Step(method))
+            further = (*banned, tactic) if tactic not in _REPEATED else banned
+            for goals in tactic(context, goal) if tactic not in banned else ():
+                if session.attempt(lambda: all(self.prove(c, g, depth - 1, further) for c, g in goals)):  # noqa: B023
+                    return True
+        return False
+
+    def _direct(self, context: Context, goal: Condition) -> bool | None:
+        """False means that the goal has a counterexample, and None that the lemmas do not settle it."""
+        session = context.session
+        ground = Ground(context, goal)
+        if ground.denial == FALSE:
+            session.steps.append(Step("simplification"))
+            return True
+        atoms = ground.atoms
+        session.steps.append(Step("polynomial arithmetic"))
+        session.steps += [Step(_LEMMAS[a.op]) for a in subatoms(goal, ground.denial) if a.op in _LEMMAS]
+        facts = ground.query()
+        own = _quantities(ground.denial)
+        near = [fact for fact in facts if _quantities(fact.condition) <= own]
+        if len(near) < len(facts) and session.check(near, QUICK // 3).status == "unsat":
+            return True
+        result = self._check(context, facts)
+        if result.status == "sat" and any(result.model.get(a, 0) % 1 for a in atoms if a.is_whole):
+            facts += map(Fact, lemmas.whole_numbers(atoms))
+            result = self._check(context, facts)
+            if result.status == "sat":
+                result = session.check(facts, QUICK, "integers")
+        if result.status == "sat":
+            self.models.append(result.model)
+            if ground.is_exact:
+                return False
+        if result.status == "unsat" or (lemmas.points(atoms) and self._refine(ground, result)):
+            return True
+        return None
+
+    def _check(self, context: Context, facts: list[Fact]) -> Result:
+        session = context.session
+        result = session.check(facts, QUICK)
+        if result.status == "unknown":
+            result = session.check(facts, self.rlimit // 3, "linearise")
+        if result.status == "unknown" and self.rlimit > QUICK:
+            result = session.check(facts, self.rlimit)
+        return result
+
+    def _refine(self, ground: Ground, result: Result) -> bool:
+        """Sharper bounds on exp, and then bounds around the places where z3's models stray from it."""
+        anchors: list[mpq] = []
+        points = lemmas.points(ground.atoms)
+        for _ in range(_ANCHORS if self.rlimit > QUICK else 1):
+            result = self._check(ground.context, ground.query(1, anchors))
+            if result.status != "sat":
+                break
+            self.models.append(result.model)
+            values = [point.y.mapped(lambda a: ONE * result.model.get(a, 0)).offset for point in points]  # noqa: B023
+            rounded = [
+                mpq(Fraction(int(v.numerator), int(v.denominator)).limit_denominator(64)) for v in values
+            ]
+            new = [value for value in rounded if value > 0 and value not in (1, *anchors)]
+            if not new or len(points) > 2:
+                break
+            anchors += new
+        return result.status == "unsat"
+
+
+def _quantities(condition: Condition) -> set[Atom]:
+    return {*subatoms(*[part.args[0] for part in comparisons(condition)], bound=False)}
+
+
+def by_magnitude(context: Context, goal: Condition) -> bool:
+    """Whether orders of magnitude alone give the goal. That can work only where it has room to spare."""
+    ground = Ground(context, goal)
+    facts = ground.query(2)
+    growth = [atom for atom in ground.atoms if atom.op == "exp"]
+    for a, b in combinations(growth[:5], 2):
+        for high, low in ((a, b), (b, a)):
+            if context.holds(ground.simplifier.condition(ge(high.args[0], low.args[0]))):
+                facts.append(Fact(ge(high.poly, low.poly)))
+    return conflict_in_magnitude(context, facts)
+
+
+def _logarithms(context: Context, goal: Condition) -> Iterator[Goals]:
+    """p exp(a) >= q exp(b), for positive p and q, is a + log p >= b + log q."""
+    goal = Simplifier(context).condition(goal)
+    groups = goal.args[0].grouped(lambda atom: atom.op == "exp") if goal.op in ("ge", "gt") else {}
+    if len(groups) == 2:
+        sides = {context.sign(factor): (from_monomial(m), factor) for m, factor in groups.items()}
+        if sides.keys() == {1, -1}:
+            (a, p), (b, q) = sides[1], sides[-1]
+            yield [
+                (
+                    context,
+                    build.compare(goal.op, build.log(a) - build.log(b) + build.log(-p * build.inverse(q))),
+                )
+            ]
+
+
+def _cases(context: Context, goal: Condition) -> Iterator[Goals]:
+    """On the test of a branch, on whether the base of a power is 0, or on whether there is a dimension."""
+    atoms = subatoms(Simplifier(context).condition(goal), bound=False)
+    tests = [eq(a.args[0]) for a in atoms if a.op == "power" and not context.holds(build.ne(a.args[0]))]
+    tests += [
+        eq(inner.args[0])
+        for inner in subatoms(goal)
+        if inner.op == "power" and inner.args[0].free <= goal.free
+    ]
+    tests = [test for test in tests if not context.holds(test) and not context.holds(negation(test))]
+    for test in [*tests, *[atom.args[0] for atom in atoms if atom.op == "if"]][:1]:
+        yield [(context.given(test), goal), (context.given(negation(test)), goal)]
+
+
+def _dimension(context: Context, goal: Condition) -> Iterator[Goals]:
+    """In dimension 0 every vector is 0."""
+    dimension, atoms = Atom("integer", name="d"), subatoms(goal, bound=False)
+    vectors = [atom for atom in atoms if atom.is_vector]
+    depends = any(dimension in fact.condition.free and fact.sources for fact in context.facts)
+    if vectors and depends and all(atom.op != "unit" for atom in vectors):
+        collapsed = substitute(goal, dict.fromkeys(vectors, ZERO))
+        yield [(context.given(ge(dimension.poly, 1)), goal), (context.given(ge(-dimension.poly)), collapsed)]
+
+
+def _both_ways(context: Context, goal: Condition) -> Iterator[Goals]:
+    if goal.op == "eq" and any(atom.is_vector for atom in subatoms(goal)):
+        yield [(context, ge(goal.args[0])), (context, ge(-goal.args[0]))]
+    if goal.op == "ne":
+        yield from ([(context, build.gt(goal.args[0] * side))] for side in (1, -1))
+
+
+def _small_values(context: Context, goal: Condition) -> Iterator[Goals]:
+    """Bounds on exp, log and sums are loosest at the first values of an integer, so those go one by one."""
+    hard = [atom for atom in subatoms(goal) if atom.op in _LEMMAS and atom.op != "dot"]
+    counters = sorted({v for atom in hard for v in atom.free & goal.free if v.op == "integer"}, key=str)
+    for counter in counters[:2]:
+        least = next((n for n in (4, 3, 2, 1, 0) if context.holds(ge(counter.poly, n))), None)
+        for number in (1, 4, 12) if least is not None else ():
+            values = [ONE * (n + (least or 0)) for n in range(number)]
+            first = [(context.given(eq(counter.poly, n)), substitute(goal, {counter: n})) for n in values]
+            yield [(context.given(ge(counter.poly, values[-1] + 1)), goal), *first]
+
+
+def _invariant(context: Context, goal: Condition) -> Iterator[Goals]:
+    """Show first that a sequence keeps its sign."""
+    for atom in subatoms(goal, bound=False):
+        if atom.is_entry and len(atom.args) == 1 and atom.args[0].is_whole and atom.args[0].value is None:
+            index = context.fresh("integer", goal)
+            entry = Atom(atom.op, (index.poly,), atom.name).poly
+            if not atom.is_vector and not context.holds(ge(atom.poly)):
+                for test in (build.gt, ge):
+                    keeps = build.quantified("all", index, test(entry), ZERO, atom.args[0])
+                    yield [(context, keeps), (context.given(keeps), goal)]
+            return
+
+
+_TACTICS: tuple[tuple[str, Tactic], ...] = (
+    ("sums of squares", sums_of_squares),
+    ("", _both_ways),
+    ("cases on the dimension", _dimension),
+    ("taking logarithms", _logarithms),
+    ("telescoping", telescoping),
+    ("comparing sums term by term", termwise),
+    ("summing a hypothesis", summed_hypothesis),
+    ("induction", induction),
+    ("cases", _cases),
+    ("checking small values one by one", _small_values),
+    ("an invariant", _invariant),
+)
+_REPEATED = (termwise, summed_hypothesis, _cases)
