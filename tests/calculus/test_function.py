@@ -64,6 +64,8 @@ CONSTANTS = [
     ("cosh(u)", 1, None, "1", "1"),
     ("huber(u) + logcosh(2*v) + w^2", 3, "4", "0", "0"),
     ("sin(u) + (v - 1)^2", 2, "2", None, "-1"),
+    ("softplus(u + v) - u - v", 2, "1/2", "0", "0"),
+    ("logcosh(u + v) + u", 2, "2", "0", None),
     ("logcosh(u + v)", 2, "2", "0", "0"),
     ("softplus(u + 2*v) + softplus(2*u - v + 1)", 2, "5/4", "0", "0"),
     ("logcosh(u + v) + logcosh(u - v) + logcosh(u) + norm(x)^2/2", 2, "4", "1", "0"),

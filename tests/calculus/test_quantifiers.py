@@ -32,6 +32,7 @@ WITH_Z3 = [
     ("u", 2, "all(u^4 + v^4 >= 2*u^2*v^2 for vector x)", True),
     ("u", 1, "all(u == 0 or u/u == 1 for vector x)", True),
     ("u", 1, "all(u < 0 or sqrt(u)^2 == u for vector x)", True),
+    ("u", 2, "all(u^4 + v^4 >= 2*log(2)*u^2*v^2 for vector x)", True),
     ("u", 1, "all(u^2 != 2 for vector x)", False),
     ("u", 1, "all(1/u > -5 for vector x)", False),
 ]

@@ -12,17 +12,18 @@ from verify.calculus.cells import curved_in_every_cell
 from verify.calculus.composition import hessian_floor
 from verify.calculus.curve import Curve, Lowest
 from verify.calculus.evaluation import values_at, variable
-from verify.calculus.form import Form, Radial
+from verify.calculus.form import Form, Radial, Ridge
 from verify.calculus.newton import RADIUS, convex_minimiser
 from verify.calculus.quadratic import Factors, Quadratic, unit, updated
 from verify.calculus.scalars import Point, Scalar, Span, dot, is_infinite, rational_below
+from verify.effort import Effort
 from verify.errors import Undecided
 from verify.graph.node import ONE, ZERO, Fault, Value
 
 
 class Coupled:
     def __init__(self, form: Form, value: Value, gradient: Callable[[], tuple[Value, ...] | Fault]) -> None:
-        self.form = _absorbed(form)
+        self.form = _with_tilted_ridges(_with_curved_radial(form))
         self.graph = form.graph
         self.value = value
         self._gradient = gradient
@@ -45,7 +46,7 @@ class Coupled:
         form, directions = self.form, [ridge.direction for ridge in self.form.ridges]
         if form.rest or form.radials or len(directions) > len(form.inputs):
             return False
-        return Factors([[dot(a, b) for b in directions] for a in directions], self.graph.effort).definite
+        return _gram(directions, self.graph.effort).definite
 
     def curved(self, side: int, bound: Scalar) -> bool:
         form = self.form
@@ -166,7 +167,26 @@ class Coupled:
         return first(by_gradient, lambda: self.at_least(self._at([self.value], point)[0]))
 
 
-def _absorbed(form: Form) -> Form:
+def _with_tilted_ridges(form: Form) -> Form:
+    """With a linear term shared out among the ridges, as in softplus(a·x) - a·x, if it lies in their span."""
+    q, directions = form.quadratic, [ridge.direction for ridge in form.ridges]
+    if not any(q.slope) or any(map(any, q.hessian)) or not 0 < len(directions) <= len(form.inputs):
+        return form
+    shares = _gram(directions, q.effort).solve([dot(a, q.slope) for a in directions])
+    if shares is None or [dot(shares, column) for column in zip(*directions, strict=True)] != q.slope:
+        return form
+    ridges = [
+        Ridge(direction, Curve(form.cut, [*curve.terms, (share, variable(form.graph))]))
+        for (direction, curve), share in zip(form.ridges, shares, strict=True)
+    ]
+    return replace(form, quadratic=replace(q, slope=[ZERO] * len(q.slope)), ridges=ridges)
+
+
+def _gram(vectors: Sequence[Point], effort: Effort) -> Factors:
+    return Factors([[dot(a, b) for b in vectors] for a in vectors], effort)
+
+
+def _with_curved_radial(form: Form) -> Form:
     """With a Hessian κI moved into a lone radial term, so that their extremes are found together."""
     q, graph = form.quadratic, form.graph
     if form.ridges or form.rest or len(form.radials) != 1:

@@ -13,7 +13,7 @@ from gmpy2 import mpq
 
 from verify.errors import Undecided
 from verify.graph.builder import Graph
-from verify.graph.node import ONE, PARTIAL, ZERO, Fault, Node, Value, cone, has_flag, is_closed
+from verify.graph.node import ONE, PARTIAL, Fault, Node, Value, cone, has_flag, is_closed
 from verify.graph.numbers import ball, dyadic
 from verify.graph.rewrite import substitute
 
@@ -179,7 +179,7 @@ class _Query:
     def _enclosure(self, node: Node) -> str:
         number = self.graph.enclosure(node)
         with suppress(OverflowError):
-            if not isinstance(number, Fault) and (number == ZERO or 1e-300 < abs(float(number)) < 1e300):
+            if not isinstance(number, Fault) and 1e-300 < abs(float(number)) < 1e300:
                 low, high = dyadic(ball(number).lower()), dyadic(ball(number).upper())
                 return f" (<= {_number(low)} {self.term(node)} {_number(high)})"
         return ""
