@@ -1,15 +1,21 @@
 """Certified enumeration in scalar arithmetic. Paths that reach the same state are merged."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import repeat
+from itertools import chain, compress
+from operator import mul
 from typing import Any
 
 from gmpy2 import mpq
 
-from verify.engines.program import Step, schedule
+from verify.effort import Effort
+from verify.engines import columns
+from verify.engines.columns import Column
+from verify.engines.linearity import Sums, independent
+from verify.engines.program import Branch, Choice, Program, Step, last_uses
+from verify.errors import Undecided
 from verify.graph.node import ONE, ZERO, Draw, Fault, Node, Value
-from verify.graph.numbers import UNRESOLVED, Number, Real, first_fault, sign
+from verify.graph.numbers import UNRESOLVED, Balls, Number, Real, first_fault, sign
 from verify.graph.valuation import Valuation
 
 # One path to a state, last draw first: (the path before, the draw, its outcome).
@@ -38,97 +44,226 @@ def path(trail: Trail) -> list[tuple[Draw, tuple[int, ...]]]:
     return sorted(draws, key=lambda item: (item[0].stamp, item[0].indices))
 
 
-def expectations(nodes: Sequence[Node], valuation: Valuation) -> list[Number]:
-    numbers = valuation.numbers
-    results: list[Number] = [ZERO] * len(nodes)
-    for seen in observe([(node,) for node in nodes], valuation):
-        (values,) = seen.columns
-        faults = [
-            v if sign(w) == 1 else UNRESOLVED
-            for w, v in zip(seen.weights, values, strict=True)
-            if type(v) is Fault
-        ]
-        with numbers.precision():
-            terms = [] if faults else list(map(numbers.mul, seen.weights, values))
-            results[seen.group] = first_fault(faults) or numbers.linear(ZERO, [ONE] * len(terms), terms)
-    return results
-
-
 def observe(groups: Sequence[Sequence[Value]], valuation: Valuation) -> Iterator[Observation]:
-    program = schedule(groups)
-    valuation.values(program.constants)
-    states = _States(valuation)
-    for position, step in enumerate(program.steps):
-        valuation.effort.progress("enumerating", position / len(program.steps))
-        with valuation.numbers.precision():
-            states.branch(step)
-            for node in step.compute:
-                states.compute(node)
-        for group in step.observe:
+    """The law of each group, earliest first. Every group must have a random value."""
+    run = Run(Program(groups, valuation.effort), valuation, valuation.effort, trails=True)
+    for seen in run.rounds():
+        parts: dict[int, list[Observation]] = {}
+        for part in seen:
+            parts.setdefault(part.group, []).append(part)
+        for group, own in parts.items():
             yield Observation(
-                group, states.weights, [states.column(value) for value in groups[group]], states.trails
+                group,
+                _joined([part.weights for part in own]),
+                [_joined(column) for column in zip(*(part.columns for part in own), strict=True)],
+                _joined([part.trails for part in own]),
             )
-        with valuation.numbers.precision():
-            states.merge(step.state)
 
 
+def expectations(nodes: Sequence[Node], valuation: Valuation) -> list[Number]:
+    effort = valuation.effort
+    return by_parts(
+        nodes, valuation, lambda terms: Run(Program([(t,) for t in terms], effort), valuation, effort).means()
+    )
+
+
+def by_parts(
+    nodes: Sequence[Node], valuation: Valuation, engine: Callable[[list[Node]], Sequence[Number]]
+) -> list[Number]:
+    """The expectations of `nodes`, with one call of `engine` for each independent set of their terms."""
+    sums = Sums(nodes)
+    known = dict(zip(sums.constants, valuation.values(sums.constants), strict=True))
+    for terms in independent(sums.terms):
+        known.update(zip(terms, engine(terms), strict=True))
+    with valuation.numbers.precision():
+        return sums.expectations(known, valuation.numbers.apply)
+
+
+@dataclass
 class _States:
-    """The states reached so far, one column a node."""
+    """One row a state and one column a node. `trails` is empty where paths are not recorded."""
 
-    def __init__(self, valuation: Valuation) -> None:
+    weights: Column
+    trails: list[Trail]
+    columns: dict[Node, Column]
+
+    def rows(self, rows: list[int], weights: Column) -> "_States":
+        def taken(column: Column) -> Column:
+            return list(map(column.__getitem__, rows)) if column else column
+
+        return _States(weights, taken(self.trails), {node: taken(c) for node, c in self.columns.items()})
+
+
+class Run:
+    """One pass over a program."""
+
+    def __init__(self, program: Program, valuation: Valuation, effort: Effort, trails: bool = False) -> None:
+        self.program = program
         self.valuation = valuation
         self.numbers = valuation.numbers
-        self.weights: list[Real] = [ONE]
-        self.trails: list[Trail] = [None]
-        self.columns: dict[Node, list[Any]] = {}
+        self.effort = effort
+        # How many states have entered each round so far.
+        self.counts: list[int] = []
+        self._trails = trails
+        valuation.values(list(program.constants))
 
-    def column(self, value: Value) -> list[Any]:
-        if value in self.columns:
-            return self.columns[value]
-        return [self.valuation.value(value)] * len(self.weights)
+    def means(self) -> list[Number]:
+        """The expectation of each group, which must have one value."""
+        parts: dict[int, list[Number]] = {}
+        for seen in chain.from_iterable(self.rounds()):
+            with self.numbers.precision():
+                parts.setdefault(seen.group, []).append(_mean(self.numbers, seen))
+        with self.numbers.precision():
+            return [_sum(self.numbers, parts[group]) for group in range(len(parts))]
 
-    def branch(self, step: Step) -> None:
-        draw: Draw = step.draw.data
-        count, width = draw.outcome_count, len(self.columns) + 2 * len(step.compute) + 4
-        self.valuation.effort.spend(len(self.weights) * count * width * self.numbers.cost, "enumeration")
-        outcomes = list(draw.outcomes())
-        laws = (
-            zip(*map(self.column, step.draw.args), strict=True)
-            if step.draw.args
-            else repeat([mpq(1, count)] * count)
+    def rounds(self) -> Iterator[Iterator[Observation]]:
+        """For each round, what its branches observe. Each must be read to its end before the next."""
+        states = _States([ONE], [None] * self._trails, {})
+        for position, round_ in enumerate(self.program):
+            self.effort.progress("enumerating", position / len(self.program))
+            self.counts.append(len(states.weights))
+            ends: list[_States] = []
+            yield chain.from_iterable(
+                [self._branch(branch, states, round_.state, ends) for branch in round_.branches]
+            )
+            with self.numbers.precision():
+                states = self._gathered(ends, round_.state)
+
+    def spend(self, rows: int, width: int) -> None:
+        """Called before `width` columns of `rows` states are worked out."""
+        self.effort.spend(rows * width * self.numbers.cost, "enumeration")
+
+    def _branch(
+        self, branch: Branch, states: _States, names: list[Node], ends: list[_States]
+    ) -> Iterator[Observation]:
+        with self.numbers.precision():
+            chosen = self._chosen(states, branch.choices)
+        if chosen is None:
+            return
+        states = chosen
+        for step in branch.steps:
+            with self.numbers.precision():
+                states = self._step(states, step)
+            for group, values in step.observe:
+                yield Observation(
+                    group, states.weights, [self._column(states, v) for v in values], states.trails
+                )
+            states.columns = {node: states.columns[node] for node in step.state}
+            if step is not branch.steps[-1] and len(states.weights) > 1:
+                with self.numbers.precision():
+                    states = self._merged(states)
+        outputs = [self._column(states, value) for value in branch.outputs]
+        ends.append(_States(states.weights, states.trails, dict(zip(names, outputs, strict=True))))
+
+    def _column(self, states: _States, value: Value) -> Column:
+        if type(value) is Node and value.stamp:
+            return states.columns[value]
+        return [self.valuation.value(value)] * len(states.weights)
+
+    def _chosen(self, states: _States, choices: Sequence[Choice]) -> _States | None:
+        weights, trails = states.weights, states.trails
+        for choice in choices:
+            chance = self.valuation.value(choice.chance)
+            if isinstance(chance, Fault):
+                raise Undecided(f"the law of {choice.draw.data.label} was not found: {chance}")
+            if sign(chance) == 0:
+                return None
+            weights = columns.product(self.numbers, weights, [chance] * len(weights))
+            trails = [(trail, choice.draw.data, choice.outcome) for trail in trails]
+        return _States(weights, trails, dict(states.columns))
+
+    def _step(self, states: _States, step: Step) -> _States:
+        self.spend(len(states.weights) * step.outcomes, step.width)
+        if step.draw:
+            states = self._drawn(states, step.draw)
+        kept = [*step.state, *(value for _, values in step.observe for value in values)]
+        for node, spent in zip(step.compute, last_uses(step.compute, kept), strict=True):
+            args = [self._column(states, arg) for arg in node.args]
+            states.columns[node] = columns.apply(self.numbers, node, args)
+            for arg in spent:
+                del states.columns[arg]
+            self.effort.spend(0)
+        return states
+
+    def _drawn(self, states: _States, node: Node) -> _States:
+        draw: Draw = node.data
+        size, count = len(states.weights), draw.outcome_count
+        rows = [row for row in range(size) for _ in range(count)]
+        outcomes: Column = list(draw.outcomes()) * size
+        if node.args:
+            laws = zip(*[self._column(states, arg) for arg in node.args], strict=True)
+            chances = list(chain.from_iterable(laws))
+            if Fault in map(type, chances):
+                _undefined_laws(chances, outcomes, count)
+            possible = [type(chance) is not mpq or bool(chance) for chance in chances]
+            rows, outcomes, chances = (list(compress(part, possible)) for part in (rows, outcomes, chances))
+        else:
+            chances = [mpq(1, count)] * len(rows)
+        weights = columns.product(self.numbers, list(map(states.weights.__getitem__, rows)), chances)
+        states = states.rows(rows, weights)
+        states.columns[node] = outcomes
+        if self._trails:
+            states.trails = [
+                trail if type(outcome) is Fault else (trail, draw, outcome)
+                for trail, outcome in zip(states.trails, outcomes, strict=True)
+            ]
+        return states
+
+    def _gathered(self, ends: list[_States], names: list[Node]) -> _States:
+        """The states at the end of a round."""
+        states = _States(
+            _joined([end.weights for end in ends]),
+            _joined([end.trails for end in ends]),
+            {name: _joined([end.columns[name] for end in ends]) for name in names},
         )
-        parents, weights, trails, drawn = [], [], [], []
-        for parent, (weight, chances) in enumerate(zip(self.weights, laws, strict=False)):
-            fault = first_fault(chances) if step.draw.args else None
-            for outcome, chance in zip(outcomes, [ONE] if fault else chances, strict=False):
-                if type(chance) is not mpq or chance:
-                    parents.append(parent)
-                    weights.append(self.numbers.mul(weight, chance))
-                    trails.append((self.trails[parent], draw, outcome))
-                    drawn.append(fault or outcome)
-        self._keep(parents, list(self.columns))
-        self.weights, self.trails, self.columns[step.draw] = weights, trails, drawn
+        states = self._merged(states)
+        states.weights = columns.short(self.numbers, states.weights)
+        states.columns = {name: columns.short(self.numbers, c) for name, c in states.columns.items()}
+        return states
 
-    def compute(self, node: Node) -> None:
-        rows = zip(*map(self.column, node.args), strict=True)
-        self.columns[node] = list(map(self.numbers.apply, repeat(node), rows))
-
-    def merge(self, state: list[Node]) -> None:
-        columns = [map(self.numbers.key, self.columns[node]) for node in state]
+    def _merged(self, states: _States) -> _States:
+        numbers, rational = self.numbers, columns.is_rational(states.weights)
+        keys = [c if columns.is_rational(c) else map(numbers.key, c) for c in states.columns.values()]
+        # Equal balls may hide different values, so a path that may be impossible keeps to itself.
+        keys.append([1] * len(states.weights) if rational else map(sign, states.weights))
         positions: dict[Hashable, int] = {}
         rows: list[int] = []
-        weights: list[Real] = []
-        for row, key in enumerate(zip(*columns, strict=True) if state else [()] * len(self.weights)):
-            weight = self.weights[row]
-            # Equal balls may hide different values, so a path that may be impossible keeps to itself.
-            position = positions.setdefault((key, sign(weight)), len(rows))
+        weights: Column = []
+        for row, (key, weight) in enumerate(zip(zip(*keys, strict=True), states.weights, strict=True)):
+            position = positions.setdefault(key, len(rows))
             if position == len(rows):
                 rows.append(row)
                 weights.append(weight)
+            elif rational:
+                weights[position] += weight
             else:
-                weights[position] = self.numbers.add(weights[position], weight)
-        self._keep(rows, state)
-        self.weights, self.trails = weights, [self.trails[row] for row in rows]
+                weights[position] = numbers.add(weights[position], weight)
+        return states if len(rows) == len(states.weights) else states.rows(rows, weights)
 
-    def _keep(self, rows: list[int], nodes: list[Node]) -> None:
-        self.columns = {node: list(map(self.columns[node].__getitem__, rows)) for node in nodes}
+
+def _undefined_laws(chances: Column, outcomes: Column, count: int) -> None:
+    """Give each state whose law is undefined one outcome, the fault."""
+    for start in range(0, len(chances), count):
+        if fault := first_fault(chances[start : start + count]):
+            chances[start : start + count] = [ONE] + [ZERO] * (count - 1)
+            outcomes[start] = fault
+
+
+def _joined(parts: Sequence[Sequence[Any]]) -> Column:
+    return list(chain.from_iterable(parts))
+
+
+def _sum(numbers: Balls, terms: Sequence[Number]) -> Number:
+    return first_fault(terms) or numbers.linear(ZERO, [ONE] * len(terms), terms)
+
+
+def _mean(numbers: Balls, seen: Observation) -> Number:
+    (values,) = seen.columns
+    if columns.is_rational(seen.weights) and columns.is_rational(list(values)):
+        total = sum(map(mul, seen.weights, values), ZERO)
+        return numbers.short(total)
+    terms = [
+        numbers.mul(weight, value) if type(value) is not Fault else value if sign(weight) == 1 else UNRESOLVED
+        for weight, value in zip(seen.weights, values, strict=True)
+    ]
+    return _sum(numbers, terms)
