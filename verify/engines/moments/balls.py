@@ -8,7 +8,6 @@ from flint import arb, arb_mat, ctx
 
 from verify.engines.moments.schedule import Reader, Schedule
 from verify.engines.moments.system import Row
-from verify.graph.node import ONE, ZERO
 from verify.graph.numbers import Real, ball
 
 _BABY_STEPS = 64
@@ -19,21 +18,15 @@ def stepwise(schedule: Schedule) -> Reader:
     system, numbers, constants = schedule.system, schedule.numbers, schedule.constants
     schedule.spend(3 * (schedule.rounds + 1) * system.size * numbers.cost)
 
-    def value(row: Row, coefficients: Sequence[Real]) -> Real:
-        terms = [
-            numbers.mul(coefficients[weight], vector[column]) for column, weight in zip(*row, strict=True)
-        ]
-        return numbers.linear(ZERO, [ONE] * len(terms), terms)
-
     vector = [constants[weight] for weight in system.starts]
     history = []
     for tick in schedule.visits():
         for row in chain(*system.levels):
-            vector.append(value(row, constants))
-        history.append([value(row, constants) for row in system.outputs])
+            vector.append(schedule.evaluate(row, constants, vector))
+        history.append([schedule.evaluate(row, constants, vector) for row in system.outputs])
         if tick is not None:
             coefficients = schedule.coefficients(tick)
-            vector = [value(row, coefficients) for row in system.steps]
+            vector = [schedule.evaluate(row, coefficients, vector) for row in system.steps]
     return lambda output, now: history[now][output]
 
 

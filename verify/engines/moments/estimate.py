@@ -4,74 +4,68 @@ The batch is the last axis of a column of rounds, and the first axis of a matrix
 """
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from math import isqrt
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from verify.engines.moments.clock import Clock
-from verify.engines.moments.run import Output
+from verify.engines.moments.run import Output, Run
 from verify.engines.moments.sparse import Block
+from verify.errors import TooMuchWork
 from verify.graph.floats import Array, Floats, apply, to_float
-from verify.graph.node import Node, Value
-
-if TYPE_CHECKING:
-    from verify.engines.moments.run import Run
+from verify.graph.node import ONE, Node, Value
 
 # The most floats in one array of rounds, or in one stack of matrices.
 _CHUNK = 1 << 15
 _MATRICES = 1 << 22
 
 
-def total(clock: Clock, term: Value, rounds: range, floats: Floats) -> Array:
+def total(run: Run, term: Value, rounds: range, floats: Floats) -> Array:
     """The sum of `term` over `rounds`."""
-    parts = clock.geometric(term) if len(rounds) > 1 else None
-    sources = [clock.sources.get(source) for _, source in parts or () if source]
-    if parts and len(sources) == len(parts) and all(isinstance(source, Output) for source in sources):
-        result = np.zeros(floats.size)
-        for ((ratio, _), scale), output in zip(parts.items(), sources, strict=True):
-            assert isinstance(output, Output)
-            factor, weight = floats.values([ratio, scale])
-            result += weight * output.run.solved(floats, Estimate).discounted(output.number, factor, rounds)
+    parts = (run.separation.geometric(term) if len(rounds) > 1 else None) or []
+    outputs = [output for *_, node in parts if isinstance(output := run.clock.sources.get(node), Output)]
+    result = np.zeros(floats.size)
+    if parts and len(outputs) == len(parts):
+        for (scale, ratio, _), output in zip(parts, outputs, strict=True):
+            weight, factor = floats.values([scale, ratio])
+            result += weight * run.solved(floats, Estimate).discounted(output.number, factor, rounds)
         return result
-    return sum(
-        (chunk.sum(axis=0) for (chunk,) in _columns(clock, [term], rounds, floats)), np.zeros(floats.size)
-    )
+    for (chunk,) in _columns(run.clock, [term], rounds, floats):
+        result += chunk.sum(axis=0)
+    return result
 
 
 class Estimate:
-    def __init__(self, run: "Run", floats: Floats) -> None:
+    def __init__(self, run: Run, floats: Floats) -> None:
         system = run.system()
         self.run, self.system, self.floats, self.size = run, system, floats, len(system.steps)
         self.levels = [Block(level) for level in system.levels]
-        self.steps, self.outputs = Block(system.steps), Block(system.outputs)
-        self.coefficients = np.zeros((len(system.coefficients), floats.size))
-        constant = sorted(set(range(len(system.coefficients))) - set(system.varying))
-        self.coefficients[constant] = floats.values([system.coefficients[n] for n in constant])
+        self.block = Block([*system.steps, *system.outputs])
+        self.coefficients = np.array(floats.values(system.coefficients))
         self.start = self.coefficients[system.starts] + sum(floats.values(run.start_checks))
-        # For each of the batch, the first round that is undefined.
-        self.limit = np.full(floats.size, run.horizon)
-        for check in run.step_checks:
-            rounds = range(run.horizon if run.clock.varies(check) else min(run.horizon, 1))
-            undefined = [np.isnan(chunk) for (chunk,) in _columns(run.clock, [check], rounds, floats)]
-            if undefined and (found := np.concatenate(undefined)).any():
-                self.limit = np.minimum(
-                    self.limit, np.where(found.any(axis=0), found.argmax(axis=0), self.limit)
-                )
+        self.limit = self._limit()
         self._history: Array | None = None
         self._known: dict[int, Array] = {}
-        work = floats.size * self.size**2
-        squaring = work * self.size * run.horizon.bit_length() / 5000
-        stepping = run.horizon * (15 + floats.size * system.size / 300)
-        if system.varying or work > _MATRICES or stepping < squaring:
-            floats.work += int(stepping)
-            self._history = self._stepwise()
+        # What each way costs, in microseconds.
+        cells = floats.size * self.size * (self.size + len(system.outputs))
+        squaring = cells * self.size * run.horizon.bit_length() / 5000
+        dense = run.horizon * (3 + floats.size / 20 + cells * (2 + len(system.cores)) / 3000)
+        sparse = run.horizon * (15 + floats.size * system.size / 300)
+        fits = cells * (1 + len(system.cores)) <= _MATRICES
+        least = min(sparse, dense if fits else sparse, squaring if fits and not system.cores else sparse)
+        run.graph.effort.spend(0)
+        if least > run.graph.effort.limit:
+            raise TooMuchWork(f"estimating {self.size:,} moments over {run.horizon:,} rounds is too slow")
+        floats.work += int(least) + 200 + system.nodes * (5 + floats.size // 100)
+        if least in (sparse, dense):
+            self._history = self._sparse() if least == sparse else self._dense()
             return
-        floats.work += int(squaring)
-        self._squares = [self._matrix(self.steps)]
+        matrix = self._matrix(self.coefficients)
+        self._squares, self._rows = [matrix[:, : self.size]], matrix[:, self.size :]
         while len(self._squares) < (run.horizon + 1).bit_length():
             self._squares.append(self._squares[-1] @ self._squares[-1])
-        self._rows = self._matrix(self.outputs)
 
     def values(self, output: int, rounds: range) -> Array:
         if self._history is not None:
@@ -121,39 +115,74 @@ class Estimate:
             self._known[output] = (baby @ giant).transpose(2, 1, 0).reshape(-1, self.floats.size)
         return self._known[output]
 
-    def _extended(self, vector: Array, coefficients: Array) -> Array:
+    def _limit(self) -> Array:
+        """For each of the batch, the first round that is undefined."""
+        run = self.run
+        limit = np.full(self.floats.size, run.horizon)
+        for check in run.step_checks:
+            rounds = range(run.horizon if run.clock.varies(check) else min(run.horizon, 1))
+            undefined = [np.isnan(chunk) for (chunk,) in _columns(run.clock, [check], rounds, self.floats)]
+            if undefined and (found := np.concatenate(undefined)).any():
+                limit = np.minimum(limit, np.where(found.any(axis=0), found.argmax(axis=0), limit))
+        return limit
+
+    def _lifted(self, vector: Array, coefficients: Array) -> Array:
         for level in self.levels:
             vector = np.concatenate((vector, level.apply(coefficients[level.weights], vector)))
         return vector
 
-    def _matrix(self, block: Block) -> Array:
-        lift = self._extended(np.eye(self.size), self.coefficients[:, :1])
+    def _matrix(self, coefficients: Array) -> Array:
+        """The steps and the outputs in terms of the state's moments."""
+        block, lift = self.block, self._lifted(np.eye(self.size), self.coefficients[:, :1])
         matrix = np.zeros((self.floats.size, block.rows[-1] + 1, len(lift)))
-        matrix[:, block.rows, block.columns] = self.coefficients[block.weights].T
+        matrix[:, block.rows, block.columns] = coefficients[block.weights].T
         return matrix @ lift if self.levels else matrix
 
-    def _stepwise(self) -> Array:
-        run, system, coefficients = self.run, self.system, self.coefficients
-        block = Block([*system.steps, *system.outputs])
-        history = np.empty((run.horizon + 1, len(system.outputs), self.floats.size))
-        vector, now = self.start, 0
-        roots = [system.coefficients[n] for n in system.varying]
-        for columns in _columns(run.clock, roots or [run.clock.now], range(run.horizon + 1), self.floats):
+    def _cores(self, width: int) -> Iterator[Array]:
+        """1 and the cores, by round, core and batch, a chunk at a time. They are 0 after the last round."""
+        run, roots = self.run, [ONE, *self.system.cores]
+        for columns in _columns(run.clock, roots, range(run.horizon), self.floats, width):
             run.graph.effort.spend(0)
-            for tick in np.stack(columns, axis=1):
-                if roots:
-                    coefficients[system.varying] = tick
-                image = block.apply(coefficients[block.weights], self._extended(vector, coefficients))
-                vector, history[now] = image[: self.size], image[self.size :]
-                now += 1
-        return history
+            yield np.stack(columns, axis=1)
+        yield np.eye(len(roots), 1)[None].repeat(self.floats.size, axis=2)
+
+    def _dense(self) -> Array:
+        """Round by round, each round's matrix a combination of one matrix for each core."""
+        system, batch, size = self.system, self.floats.size, self.size
+        parts = np.zeros((1 + len(system.cores), *self.coefficients.shape))
+        parts[0] = self.coefficients
+        for position, (cores, weights) in zip(system.varying, system.mixing, strict=True):
+            parts[np.add(cores, 1), position] = self.coefficients[weights]
+        basis = np.stack([self._matrix(part).reshape(batch, -1) for part in parts], axis=1)
+        vector, history = self.start.T[:, :, None], []
+        for cores in self._cores(basis.shape[2] // 8):
+            matrices = (cores.transpose(2, 0, 1) @ basis).reshape(batch, len(cores), -1, size)
+            images = np.empty((len(cores), batch, matrices.shape[2], 1))
+            for matrix, image in zip(matrices.swapaxes(0, 1), images, strict=True):
+                vector = np.matmul(matrix, vector, image)[:, :size]
+            history.append(images[:, :, size:, 0].swapaxes(1, 2).copy())
+        return np.concatenate(history)
+
+    def _sparse(self) -> Array:
+        system, block, coefficients = self.system, self.block, self.coefficients
+        mixing = Block(system.mixing) if system.mixing else None
+        vector, history = self.start, []
+        for cores in chain.from_iterable(self._cores(1)):
+            if mixing:
+                coefficients[system.varying] = mixing.apply(coefficients[mixing.weights], cores[1:])
+            image = block.apply(coefficients[block.weights], self._lifted(vector, coefficients))
+            vector = image[: self.size]
+            history.append(image[self.size :].copy())
+        return np.array(history)
 
 
-def _columns(clock: Clock, roots: Sequence[Value], rounds: range, floats: Floats) -> Iterator[list[Array]]:
-    """The values of `roots` in `rounds`, a chunk of rounds at a time."""
+def _columns(
+    clock: Clock, roots: Sequence[Value], rounds: range, floats: Floats, width: int = 1
+) -> Iterator[list[Array]]:
+    """The values of `roots` in `rounds`, a chunk at a time. The wider the caller's rows, the shorter a chunk."""
     nodes, constants = clock.plan(roots)
     floats.values(constants)
-    length = max(1, min(_CHUNK, _MATRICES // (1 + len(nodes))) // floats.size)
+    length = max(1, min(_CHUNK // max(width, 1), _MATRICES // (1 + len(nodes))) // floats.size)
     floats.work += len(nodes) * (5 + len(rounds) * floats.size // 200)
     known: dict[Node, Any] = {node: floats.known[node] for node in constants}
 

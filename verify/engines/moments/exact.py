@@ -1,22 +1,24 @@
 """The exact pass: whole numbers over one common denominator, so that no round needs a gcd."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import chain
 from operator import mul
+from sys import maxsize
 
 from gmpy2 import lcm, mpq, mpz
 
 from verify.engines.moments.schedule import Reader, Schedule
 from verify.engines.moments.system import Row
 from verify.graph.node import bit_size
-from verify.graph.numbers import Real
+from verify.graph.numbers import Balls, Real
 
 _Whole = tuple[list[int], list[mpz]]
 
 
 def growth(schedule: Schedule) -> int:
     """About how many bits a round adds to each moment."""
-    return max(map(bit_size, chain(schedule.constants, *schedule.ticks)))
+    return max(map(bit_size, schedule.constants)) + max(map(bit_size, chain(*schedule.ticks)), default=0)
 
 
 def cost(schedule: Schedule, bits: int) -> float:
@@ -28,7 +30,9 @@ def cost(schedule: Schedule, bits: int) -> float:
 
 def carry(schedule: Schedule) -> Reader:
     system, constants = schedule.system, schedule.constants
-    schedule.spend(2 * system.size * (1 + len(schedule.ticks)))
+    schedule.spend(3 * system.size * (1 + len(schedule.ticks)))
+    # The coefficients must stay rational however long they are.
+    unbounded = replace(schedule, numbers=Balls(schedule.numbers.bits, maxsize))
     # Entry n of the vector is held multiplied by scales[n] and by the common denominator.
     scales = [mpz(1)] * len(system.steps)
     inner = []
@@ -40,7 +44,7 @@ def carry(schedule: Schedule) -> Reader:
         _whole(row, constants, scales, s) for row, s in zip(system.outputs, output_scales, strict=True)
     ]
     steps = []
-    for coefficients in map(schedule.coefficients, range(len(schedule.ticks))):
+    for coefficients in map(unbounded.coefficients, range(len(schedule.ticks))):
         scale = _scale(system.steps, coefficients, scales)
         steps.append((scale, [_whole(row, coefficients, scales, scale) for row in system.steps]))
     schedule.spend(cost(schedule, max((scale.bit_length() for scale, _ in steps), default=0)))

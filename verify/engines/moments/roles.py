@@ -2,9 +2,10 @@
 
 from enum import Enum, auto
 
+from verify.language.rules import Rule
 from verify.language.statement import Statement
 from verify.language.timeline import Loop
-from verify.language.tree import Expr, branches, free_variables, walk
+from verify.language.tree import REDUCTIONS, Expr, branches, free_variables
 
 
 class Role(Enum):
@@ -36,7 +37,10 @@ class Roles:
         self._roles: dict[str, Role] = {}
         self._recursive: dict[str, bool] = {}
         self._slots: dict[str, set[int]] = {}
-        self._variables: dict[int, tuple[Expr, list[str], set[str]]] = {}
+        # Trees are slow to hash, so these go by identity and keep their trees alive.
+        self._free: dict[int, tuple[Expr, list[str]]] = {}
+        self._counters: dict[int, tuple[Expr, set[str]]] = {}
+        self._reaches: dict[int, tuple[Expr, set[str]]] = {}
 
     def of(self, name: str) -> Role:
         if name not in self._roles:
@@ -48,9 +52,16 @@ class Roles:
         return self._recursive[name]
 
     def reads_rounds(self, tree: Expr) -> bool:
-        return any(
-            part.op == "ref" and self.of(part.name) not in (Role.FIXED, Role.EARLY) for part in walk(tree)
-        )
+        return any(self.of(name) not in (Role.FIXED, Role.EARLY) for name in self._reach(tree))
+
+    def chosen_round(self, tree: Expr) -> Rule | None:
+        """A draw that `tree` reads, if it is one uniform index drawn after the run and regardless of it."""
+        statement = self.statement
+        for name in sorted(self.running & self._reach(tree)):
+            rule = statement.rules[name][0]
+            if not rule.pattern and rule.body.op == "uniform" and not statement.is_random(rule.body):
+                return rule
+        return None
 
     def is_random(self, tree: Expr) -> bool:
         """Whether `tree` may read a draw outside every total expectation."""
@@ -82,22 +93,26 @@ class Roles:
 
     def free(self, tree: Expr) -> list[str]:
         """The free variables of `tree`."""
-        if id(tree) not in self._variables:
-            self._variables[id(tree)] = tree, sorted(free_variables(tree)), set()
-        return self._variables[id(tree)][1]
+        if id(tree) not in self._free:
+            self._free[id(tree)] = tree, sorted(free_variables(tree))
+        return self._free[id(tree)][1]
 
     def counters(self, tree: Expr) -> set[str]:
-        """The free variables of `tree` that count rounds."""
-        free = set(self.free(tree))
-        counting = self._variables[id(tree)][2]
-        if not counting:
-            counting.add("")
-            for part in reversed(list(walk(tree))):
-                if part.op == "ref":
-                    counting.update(*[self.free(part.args[n]) for n in self.round_slots(part.name)])
-                elif part.name in counting and len(part.args) == 2 and part.args[1].op == "range":
-                    counting.update(self.free(part.args[1].args[1]) if part.name else ())
-        return counting & free
+        """The free variables of `tree` that count rounds, or that limit a sum over rounds."""
+        if id(tree) not in self._counters:
+            found = set().union(*map(self.counters, tree.args))
+            if tree.op == "ref":
+                found.update(*[self.free(tree.args[n]) for n in self.round_slots(tree.name)])
+            elif tree.op in REDUCTIONS and tree.name in found:
+                found.remove(tree.name)
+                found.update(self.free(tree.args[1].args[1]) if tree.args[1].op == "range" else ())
+            self._counters[id(tree)] = tree, found
+        return self._counters[id(tree)][1]
+
+    def _reach(self, tree: Expr) -> set[str]:
+        if id(tree) not in self._reaches:
+            self._reaches[id(tree)] = tree, self.statement.reach(tree)
+        return self._reaches[id(tree)][1]
 
     def _loop_slots(self, name: str) -> set[int]:
         patterns = [rule.pattern for rule in self.statement.rules.get(name, ())]
@@ -109,9 +124,11 @@ class Roles:
         reads = statement.reach(*(rule.body for rule in (*rules, *statement.noise.get(name, ()))))
         self._recursive[name] = name in reads
         reads.add(name)
-        if reads.isdisjoint(self.running):
-            return Role.FIXED if reads.isdisjoint(statement.draws) else Role.EARLY
+        if reads.isdisjoint(statement.draws):
+            return Role.FIXED
         slots = self._loop_slots(name)
+        if reads.isdisjoint(self.running) and not (slots and self._recursive[name]):
+            return Role.EARLY
         stepped = name in statement.draws or self._recursive[name]
         if name in statement.symbols or (stepped and (len(slots) != 1 or rules[0].parameters)):
             return Role.OTHER

@@ -7,140 +7,152 @@ docs/moments.md has the argument. Every error here is in units of the working pr
 
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import chain
 from typing import Any, NamedTuple
 
 import gmpy2
 import numpy as np
 from flint import arb, ctx
-from gmpy2 import mpfr
+from gmpy2 import mpfr, mpq
 from numpy.typing import NDArray
 
 from verify.engines.moments.schedule import Reader, Schedule
 from verify.engines.moments.sparse import Block
 from verify.errors import Unsupported
-from verify.graph.numbers import Real, ball
+from verify.graph.numbers import Real
 
 _Array = NDArray[Any]
 _LONG = np.longdouble
 _LIMITS = np.finfo(_LONG)
 LONG_BITS = min(int(_LIMITS.nmant) + 1, 64)
 _ROUNDOFF = _LONG(2) ** -LONG_BITS
-# Added to every magnitude, which covers all underflow.
+# Added to every size, which covers all underflow.
 _FLOOR = np.sqrt(np.sqrt(_LIMITS.tiny))
-# Covers the rounding of the bounds themselves.
+# Covers terms of second order in the roundoff, and the rounding of the bounds themselves.
 _SLACK = _LONG(1 + 2.0**-24)
+# An exponent past the range of long floats.
+_FAR = 1 << 20
+_TOO_LARGE = "the moments are too large to enclose"
 
 
-class _Entries(NamedTuple):
-    """Coefficients in the working precision, as long floats, and bounds on their sizes and errors."""
+class _Numbers(NamedTuple):
+    """Numbers in the working precision and as long floats, each off by at most three roundoffs times `sizes`."""
 
     working: _Array
     long: _Array
     sizes: _Array
 
-    def take(self, positions: _Array) -> "_Entries":
-        return _Entries(*(part[positions] for part in self))
+    def take(self, positions: Any) -> "_Numbers":
+        return _Numbers(*(part[positions] for part in self))
 
 
 def carry(schedule: Schedule, bits: int) -> Reader:
     """In hardware floats if `bits` is LONG_BITS, and otherwise in MPFR."""
     with gmpy2.context(precision=bits), ctx.workprec(bits + 32), np.errstate(all="ignore"):
-        history = _history(schedule, bits)
+        history = _Pass(schedule, bits).history()
 
     def read(output: int, now: int) -> Real:
         middle, radius = (part[output] for part in history[now])
         if not (np.isfinite(radius) and abs(middle) < np.inf):
-            raise Unsupported("the moments are too large to enclose")
+            raise Unsupported(_TOO_LARGE)
         return _as_ball(middle) + arb(0, _as_ball(radius) * arb((1, -bits)))
 
     return read
 
 
-def _history(schedule: Schedule, bits: int) -> list[tuple[_Array, _Array]]:
-    system, size = schedule.system, len(schedule.system.steps)
-    blocks = [*map(Block, system.levels), Block([*system.steps, *system.outputs])]
-    # One evaluation is off by at most this many roundoffs, relative to the same evaluation on sizes.
-    roundings = 2 * sum(block.longest + 4 for block in blocks)
-    constants = _converted(schedule.constants, bits)
-    inner = [constants.take(block.weights) for block in blocks[:-1]]
+class _Pass:
+    def __init__(self, schedule: Schedule, bits: int) -> None:
+        self.schedule = schedule
+        self.system = system = schedule.system
+        self.constants = _converted(schedule.constants, bits)
+        self.ticks = _converted(list(chain(*schedule.ticks)), bits)
+        self.levels = [Block(level) for level in system.levels]
+        self.last = Block([*system.steps, *system.outputs])
+        self.mixing = Block(system.mixing) if system.mixing else None
+        self.affine = np.array(list(system.diagonals))
+        self.row, self.column = np.array(list(system.diagonals.values())).T
+        self.squares = np.unique(self.row)
+        # The rows whose errors no diagonal bounds: the quadratic atoms, and the outputs.
+        rows = [*system.steps, *system.outputs]
+        self.others = np.setdiff1d(np.arange(len(rows)), self.affine)
+        self.rest = Block([rows[n] for n in self.others])
+        # A round is off by at most this many roundoffs, times the same round on sizes.
+        self.roundings = sum(block.longest + 4 for block in (*self.levels, self.last))
+        self.roundings += self.mixing.longest + 4 if self.mixing else 0
 
-    @lru_cache(maxsize=4)
-    def entries(tick: int | None) -> list[_Entries]:
-        coefficients = _Entries(*(part.copy() for part in constants))
-        if tick is not None and system.varying:
-            for part, values in zip(coefficients, _converted(schedule.ticks[tick], bits), strict=True):
-                part[system.varying] = values
-        return [*inner, coefficients.take(blocks[-1].weights)]
+    def history(self) -> list[tuple[_Array, _Array]]:
+        """The outputs and their errors at the start of each round."""
+        size, history = len(self.system.steps), []
+        inner = [self.constants.take(level.weights) for level in self.levels]
+        entries = lru_cache(maxsize=4)(self._entries)
+        working, long, sized = ([numbers[part] for numbers in inner] for part in range(3))
+        moments, _, sizes = self.constants.take(self.system.starts)
+        radii, bound = 4 * sizes, np.zeros(size, _LONG)
+        radii[self.affine] = self._widen(bound, radii)
+        for tick in self.schedule.visits():
+            step, rest = entries(tick or 0)
+            errors = self.roundings * (_sizes(moments) + _ROUNDOFF * np.abs(bound) + _FLOOR)
+            errors = (self.last.apply(step.sizes, self._lifted(sized, errors, _FLOOR)) + _FLOOR) * _SLACK
+            errors[self.others] += self.rest.apply(rest, self._lifted(sized, radii, _FLOOR)) * _SLACK
+            moments = self.last.apply(step.working, self._lifted(working, moments))
+            history.append((moments[size:].copy(), errors[size:].copy()))
+            moments, radii = moments[:size], errors[:size]
+            bound = self.last.apply(step.long, self._lifted(long, bound))[:size]
+            radii[self.affine] = self._widen(bound, radii)
+        return history
 
-    def through(entries: Sequence[_Array], vector: _Array, floor: Any = None) -> _Array:
-        for block, own in zip(blocks, entries, strict=True):
-            image = block.apply(own, vector)
-            if floor is not None:
-                image += floor
-            if block is not blocks[-1]:
-                vector = np.concatenate((vector, image))
-        return image
+    def _lifted(self, entries: Sequence[_Array], vector: _Array, floor: Any = 0) -> _Array:
+        for level, own in zip(self.levels, entries, strict=True):
+            vector = np.concatenate((vector, level.apply(own, vector) + floor))
+        return vector
 
-    affine = np.array(list(system.diagonals))
-    row, column = np.array(list(system.diagonals.values())).T
-    squares = np.unique(row)
+    def _entries(self, tick: int) -> tuple[_Numbers, _Array]:
+        coefficients, count = self.constants, len(self.system.cores)
+        if self.mixing:
+            cores = self.ticks.take(slice(tick * count, (tick + 1) * count))
+            for part, values in zip(coefficients, cores, strict=True):
+                part[self.system.varying] = self.mixing.apply(part[self.mixing.weights], values)
+        return coefficients.take(self.last.weights), coefficients.sizes[self.rest.weights]
 
-    def widen(bound: _Array, errors: _Array) -> _Array:
-        """Add to `bound` a diagonal matrix that dominates `errors`. Return the error of each moment."""
+    def _widen(self, bound: _Array, errors: _Array) -> _Array:
+        """Add to `bound` a diagonal matrix that dominates `errors`. Return the error of each affine moment."""
         roots = np.sqrt(errors)
-        worst = np.max(errors[affine] / (roots[row] * roots[column]))
-        bound[squares] += system.order * worst * _SLACK * errors[squares]
+        worst = np.max(errors[self.affine] / (roots[self.row] * roots[self.column]))
+        diagonal = 2 * worst * _SLACK * errors[self.squares]
+        # What is added to the constant 1 never decays, so the other atoms take on more.
+        diagonal[1:] *= self.system.atoms
+        bound[self.squares] += diagonal
         roots = np.sqrt(np.abs(bound))
-        return roots[row] * roots[column] * _SLACK
-
-    moments, _, sizes = constants.take(np.array(system.starts))
-    radii, bound = 4 * sizes, np.zeros(size, _LONG)
-    radii[affine] = widen(bound, radii)
-    history = []
-    for tick in schedule.visits():
-        working, long, weights = zip(*entries(tick), strict=True)
-        errors = through(weights, roundings * (_sizes(moments) + _ROUNDOFF * np.abs(bound) + _FLOOR), _FLOOR)
-        radii = (through(weights, radii, _FLOOR) + errors) * _SLACK
-        moments = through(working, moments)
-        history.append((moments[size:].copy(), radii[size:].copy()))
-        moments, radii, bound = moments[:size], radii[:size], through(long, bound)[:size]
-        radii[affine] = widen(bound, errors[:size])
-    return history
+        return roots[self.row] * roots[self.column] * _SLACK
 
 
-def _converted(values: Sequence[Real], bits: int) -> _Entries:
-    balls = list(map(ball, values))
-    middles = [value.mid().man_exp() for value in balls]
-    long = _long(middles)
-    radii = _long(
-        [(mantissa, exponent + bits) for mantissa, exponent in (value.rad().man_exp() for value in balls)]
-    )
-    sizes = (np.abs(long) + radii + _FLOOR) * _SLACK
-    if bits == LONG_BITS:
-        return _Entries(long, long, sizes)
-    working = [
-        gmpy2.mul_2exp(mpfr(int(m)), int(e)) if e >= 0 else gmpy2.div_2exp(mpfr(int(m)), -int(e))
-        for m, e in middles
-    ]
-    return _Entries(np.array(working, object), long, sizes)
+def _converted(values: Sequence[Real], bits: int) -> _Numbers:
+    rounded = [mpfr(value) if type(value) is mpq else _as_mpfr(value.mid()) for value in values]
+    long = _long(rounded)
+    sizes = np.abs(long) + _FLOOR
+    if balls := [n for n, value in enumerate(values) if type(value) is not mpq]:
+        sizes[balls] += _long([gmpy2.mul_2exp(_as_mpfr(values[n].rad()), bits) for n in balls])
+    return _Numbers(long.copy() if bits == LONG_BITS else np.array(rounded, object), long, sizes * _SLACK)
 
 
-def _long(numbers: Sequence[tuple[Any, Any]]) -> _Array:
-    """Mantissas and exponents as long floats, each off by at most two roundoffs."""
-    signs, tops, exponents = [], [], []
-    for mantissa, exponent in numbers:
-        whole = int(mantissa)
-        excess = max(whole.bit_length() - LONG_BITS, 0)
-        signs.append(-1 if whole < 0 else 1)
-        tops.append(abs(whole) >> excess)
-        exponents.append(max(min(int(exponent) + excess, 1 << 20), -1 << 20))
-    return np.ldexp(np.array(tops, np.uint64).astype(_LONG), np.array(exponents, np.intc)) * signs
+def _as_mpfr(x: arb) -> mpfr:
+    mantissa, exponent = map(int, x.man_exp())
+    if abs(exponent) > _FAR:
+        raise Unsupported(_TOO_LARGE)
+    return mpfr(mantissa) * mpfr(2) ** exponent
+
+
+def _long(numbers: Sequence[mpfr]) -> _Array:
+    parts = [mpfr(number, LONG_BITS).as_mantissa_exp() for number in numbers]
+    mantissas = np.array([abs(int(mantissa)) for mantissa, _ in parts], np.uint64).astype(_LONG)
+    mantissas[[n for n, number in enumerate(numbers) if number < 0]] *= -1
+    return np.ldexp(mantissas, np.array([int(exponent) for _, exponent in parts], np.intc))
 
 
 def _sizes(vector: _Array) -> _Array:
     if vector.dtype != object:
         return np.abs(vector)
-    exponents = [gmpy2.get_exp(x) if gmpy2.is_regular(x) else -1 << 20 if x == 0 else 1 << 20 for x in vector]
+    exponents = [gmpy2.get_exp(x) if gmpy2.is_regular(x) else -_FAR if x == 0 else _FAR for x in vector]
     return np.ldexp(_LONG(1), np.array(exponents, np.intc))
 
 

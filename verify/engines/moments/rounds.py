@@ -47,7 +47,8 @@ class Cut:
 
 
 class RoundTracer(Tracer):
-    """An index may be a node that reads the clock. Where `origin` is set, the clock is known to show it.
+    """An index may be a node that reads the clock. Where `origin` is set, the clock is known to show
+    that number, or the value of the draw of that name.
 
     A guard's fault only ever sends the formula back to `main`, the tracer that unrolls, which words it.
     """
@@ -58,7 +59,7 @@ class RoundTracer(Tracer):
         self.admitted = {
             key: limits for key, limits in main.admitted.items() if run.roles.index not in limits
         }
-        self.origin: int | None = None
+        self.origin: int | str | None = None
         self.cuts: list[Cut] = []
         self._state: dict[Hashable, Any] = {}
         self._memo: dict[Hashable, Any] = {}
@@ -66,7 +67,7 @@ class RoundTracer(Tracer):
         self._outside = self.graph.fault(Fault("an index out of range"))
 
     @contextmanager
-    def pinned(self, origin: int | None) -> Iterator[None]:
+    def pinned(self, origin: int | str | None) -> Iterator[None]:
         outer, self.origin = self.origin, origin
         try:
             yield
@@ -81,6 +82,8 @@ class RoundTracer(Tracer):
     def lookup(
         self, name: str, indices: tuple[Any, ...], arguments: tuple[Any, ...] = (), place: Place | None = None
     ) -> Any:
+        if name == self.origin:
+            return self.clock.now
         role = self.roles.of(name)
         if role is Role.STEPPED:
             return self._stepped(name, indices, place)
@@ -102,11 +105,15 @@ class RoundTracer(Tracer):
         return self._memo[key]
 
     def expectation(self, tree: Expr, scope: Scope) -> Any:
-        if len(tree.args) == 1 and self._depth:
+        is_total, names = len(tree.args) == 1, self.roles.free(tree)
+        if (is_total and self._depth) or type(self.origin) is str:
             raise Unsupported("a round reads an expectation")
-        if len(tree.args) == 1 and is_concrete(self.roles.free(tree), scope):
+        if is_total and is_concrete(names, scope):
             return self.main.trace(tree, scope)
-        return self.average(tree, scope)
+        key = (self.origin, id(tree), tuple([scope[name] for name in names]))
+        if key not in self._memo:
+            self._memo[key] = self.average(tree, scope)
+        return self._memo[key]
 
     def average(self, tree: Expr, scope: Scope) -> Any:
         """An expectation, from the moments at the start of the current round."""
@@ -202,7 +209,7 @@ class RoundTracer(Tracer):
                 raise Unsupported("an index is not a few rounds from the current one")
             return offset
         number = self.whole(mpq(index), None)
-        if self.origin is None or number - self.origin > _AHEAD:
+        if type(self.origin) is not int or number - self.origin > _AHEAD:
             raise Absolute(number)
         return self._offset(self.clock.after(number - self.origin))
 

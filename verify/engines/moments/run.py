@@ -11,6 +11,7 @@ from verify.engines.moments.expansion import Expansion, Label, rational_parts
 from verify.engines.moments.polynomial import Poly
 from verify.engines.moments.roles import Roles
 from verify.engines.moments.rounds import RoundTracer, scalars
+from verify.engines.moments.separation import Separation
 from verify.engines.moments.solve import Solution
 from verify.engines.moments.system import System
 from verify.engines.trace import Tracer
@@ -56,6 +57,7 @@ class Run:
     def __init__(self, main: Tracer, roles: Roles, leads: dict[Hashable, int], digits: int | None) -> None:
         self.graph, self.roles, self.leads, self.digits = main.graph, roles, leads, digits
         self.clock = Clock(main.graph)
+        self.separation = Separation(self.clock)
         self.expansion = Expansion(main.graph, roles.oracles)
         self.average = Average(self.expansion)
         self.tracer = RoundTracer(self, main)
@@ -128,9 +130,8 @@ class Run:
         self._refuse_quartic(self.outputs[self._checked :])
         self._closed, self._checked = position, len(self.outputs)
 
-    def mark(self) -> Hashable:
-        """Changes whenever tracing asks for more state or outputs."""
-        return len(self.tracer.cuts), len(self.outputs)
+    def is_closed(self) -> bool:
+        return (self._closed, self._checked) == (len(self.tracer.cuts), len(self.outputs))
 
     def reads_moments(self, values: Sequence[Value]) -> bool:
         return any(isinstance(self.clock.sources.get(node), Output) for node in self.clock.plan(values)[0])

@@ -6,7 +6,8 @@ from itertools import chain, repeat
 from typing import TypeAlias
 
 from verify.effort import Effort
-from verify.engines.moments.system import System
+from verify.engines.moments.system import Row, System
+from verify.graph.node import ONE, ZERO
 from verify.graph.numbers import Balls, Real
 
 # What a pass leaves: the value of an output at the start of a round.
@@ -15,7 +16,7 @@ Reader: TypeAlias = Callable[[int, int], Real]
 
 @dataclass(frozen=True)
 class Schedule:
-    """In round t the varying coefficients have the values `ticks[order[t]]`. No `order` means the first tick."""
+    """In round t the system's cores have the values `ticks[order[t]]`. No `order` means the first tick."""
 
     system: System
     rounds: int
@@ -27,9 +28,13 @@ class Schedule:
 
     def coefficients(self, tick: int) -> list[Real]:
         values = self.constants.copy()
-        for position, value in zip(self.system.varying, self.ticks[tick], strict=True):
-            values[position] = value
+        for position, row in zip(self.system.varying, self.system.mixing, strict=True):
+            values[position] = self.evaluate(row, self.constants, self.ticks[tick])
         return values
+
+    def evaluate(self, row: Row, coefficients: Sequence[Real], vector: Sequence[Real]) -> Real:
+        terms = [self.numbers.mul(coefficients[w], vector[column]) for column, w in zip(*row, strict=True)]
+        return self.numbers.linear(ZERO, [ONE] * len(terms), terms)
 
     def visits(self) -> Iterator[int | None]:
         """The tick of each round, then None: the outputs are read once more after the last round."""

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from verify.engines.moments.clock import Clock
 from verify.errors import Unsupported
 from verify.graph.builder import Graph
 from verify.graph.node import ONE, ZERO, Value
@@ -12,21 +11,22 @@ from verify.graph.numbers import UNRESOLVED, Number, first_fault
 from verify.graph.valuation import Valuation
 
 if TYPE_CHECKING:
+    from verify.engines.moments.run import Run
     from verify.graph.floats import Array, Floats
 
 
 class Series:
     """Where a term may be undefined, the value is that of the formula as `unroll` traces it."""
 
-    def __init__(self, clock: Clock, term: Value, rounds: range, unroll: Callable[[], Value]) -> None:
-        self.clock = clock
+    def __init__(self, run: "Run", term: Value, rounds: range, unroll: Callable[[], Value]) -> None:
+        self.run = run
         self.term = term
         self.rounds = rounds
         self._unroll = unroll
 
     def __call__(self, valuation: Valuation) -> Number:
         try:
-            (terms,) = self.clock.columns([self.term], self.rounds, valuation)
+            (terms,) = self.run.clock.columns([self.term], self.rounds, valuation)
         except Unsupported:
             return valuation.value(self._unrolled)
         if fault := first_fault(terms):
@@ -37,7 +37,7 @@ class Series:
         from verify.engines.moments.estimate import total
 
         try:
-            return total(self.clock, self.term, self.rounds, floats)
+            return total(self.run, self.term, self.rounds, floats)
         except Unsupported:
             return floats.values([self._unrolled])[0]
 
@@ -46,7 +46,15 @@ class Series:
         return self._unroll()
 
 
-def geometric_sum(graph: Graph, ratio: Value, rounds: range) -> Value:
+def geometric_sum(run: "Run", term: Value, rounds: range) -> "Value | None":
+    """The sum of `term` over `rounds` as a short formula, if it is made of geometric sequences."""
+    graph, parts = run.graph, run.separation.geometric(term)
+    if parts is None or any(source for *_, source in parts):
+        return None
+    return graph.sum([graph.mul(scale, _powers_sum(graph, ratio, rounds)) for scale, ratio, _ in parts])
+
+
+def _powers_sum(graph: Graph, ratio: Value, rounds: range) -> Value:
     """Σ ratio^t by doubling, which needs no division and so holds at ratio 1 too."""
     total, count = ZERO, 0
     for bit in bin(len(rounds))[2:]:

@@ -1,6 +1,6 @@
 """Choosing the pass that gives a run's outputs in one valuation."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
@@ -29,25 +29,15 @@ class Solution:
 
     def __init__(self, run: "Run", valuation: Valuation) -> None:
         system, clock = run.system(), run.clock
-        varying = set(system.varying)
-        fixed = [ZERO if n in varying else value for n, value in enumerate(system.coefficients)]
-        valuation.effort.spend(len(fixed))
-        constants = valuation.values(fixed)
+        valuation.effort.spend(len(system.coefficients))
+        constants = valuation.values(system.coefficients)
         checks = [check for check in run.step_checks if not clock.varies(check)]
         self.fault = first_fault([*constants, *valuation.values([*run.start_checks, *checks])])
         self.rounds = -1 if self.fault else run.horizon
-        ticks: list[Sequence[Any]] = [[ZERO] * len(varying)]
-        order: list[int] = []
         for check in run.step_checks:
             if clock.varies(check) and self.rounds > 0:
                 self._stop_at_fault(clock.columns([check], range(self.rounds), valuation)[0])
-        if varying and self.rounds > 0:
-            roots = [system.coefficients[n] for n in system.varying]
-            rows, order = clock.ticks(roots, range(self.rounds), valuation)
-            faults = [first_fault(row) for row in rows]
-            self._stop_at_fault([faults[tick] for tick in order])
-            order = order[: self.rounds]
-            ticks = [*rows[: max(order) + 1]] if order else ticks
+        ticks, order = self._ticks(run, valuation)
         if self.rounds >= 0:
             schedule = Schedule(
                 system, self.rounds, constants, ticks, order, valuation.numbers, valuation.effort
@@ -63,6 +53,21 @@ class Solution:
         self._effort.spend(len(rounds) * self._cost)
         return [self._read(output, now) for now in rounds]
 
+    def _ticks(self, run: "Run", valuation: Valuation) -> tuple[list[Sequence[Any]], list[int]]:
+        """The distinct values of the cores, and which of them each round has. A periodic schedule has few."""
+        cores = run.system().cores
+        positions: dict[Hashable, int] = {}
+        ticks: list[Sequence[Any]] = []
+        order = []
+        columns = run.clock.columns(cores, range(self.rounds), valuation) if self.rounds > 0 else []
+        for column in columns:
+            self._stop_at_fault(column[: self.rounds])
+        for tick in zip(*[column[: self.rounds] for column in columns], strict=True):
+            order.append(positions.setdefault(tuple(map(valuation.numbers.key, tick)), len(ticks)))
+            if order[-1] == len(ticks):
+                ticks.append(tick)
+        return ticks or [[ZERO] * len(cores)], order
+
     def _stop_at_fault(self, column: Sequence[Any]) -> None:
         for now, value in enumerate(column):
             if isinstance(value, Fault):
@@ -74,7 +79,7 @@ def carry(schedule: Schedule, digits: int | None) -> Reader:
     system, numbers, rounds, effort = schedule.system, schedule.numbers, schedule.rounds, schedule.effort
     if all(type(value) is mpq for value in chain(schedule.constants, *schedule.ticks)):
         bits = exact.growth(schedule)
-        cost = exact.cost(schedule, bits // 2)
+        cost = exact.cost(schedule, bits // 2) + 3 * system.size * (len(schedule.ticks) - 1)
         affordable = digits is None or 4 * cost < effort.limit - effort.spent
         if cost < _SLIGHT // 10 or (rounds * bits <= numbers.exact_bits and affordable):
             return exact.carry(schedule)
@@ -84,7 +89,7 @@ def carry(schedule: Schedule, digits: int | None) -> Reader:
     hardware = digits is not None and digits <= _HARDWARE_DIGITS and numbers.bits <= 128
     each = 0.02 if hardware else 0.6 * numbers.cost
     rounding = (rounds + 1) * (system.size * each + 60 + 30 * len(system.levels))
-    rounding += 5 * (len(schedule.constants) + len(schedule.ticks) * len(system.varying)) * numbers.cost
+    rounding += 5 * (len(schedule.constants) + len(schedule.ticks) * len(system.cores)) * numbers.cost
     # Importing numpy is work too.
     if len(schedule.ticks) == 1 and balls.powers_cost(schedule) <= rounding + 10 * _SLIGHT:
         return balls.powers(schedule)

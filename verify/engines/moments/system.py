@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from verify.engines.moments.average import Channels
 from verify.engines.moments.polynomial import UNIT, Moment, Poly, Sum
+from verify.engines.moments.separation import Core
 from verify.engines.moments.symmetry import Symmetry
 from verify.errors import TooMuchWork
-from verify.graph.node import ONE, ZERO, Value
+from verify.graph.node import ONE, ZERO, Value, cone
 
 if TYPE_CHECKING:
     from verify.engines.moments.run import Run
@@ -45,13 +46,24 @@ class System:
         self.steps = [self._row(explorer.steps[moment]) for moment in state]
         self.outputs = [self._row(row) for row in wanted]
         self.starts = [self._weight(explorer.starts[moment]) for moment in state]
-        self.coefficients = list(self._weights)
-        # The coefficients that change with the round. Only `steps` has any; those of `levels` are rational.
-        self.varying = [n for n, value in enumerate(self.coefficients) if run.clock.varies(value)]
-        self.size = sum(len(row.columns) for rows in (*self.levels, self.steps, self.outputs) for row in rows)
-        # The moments of affine atoms lie in a symmetric matrix of this order. `diagonals` has, for each such
-        # moment, the two diagonal ones in its row and its column.
-        self.order = len(run.steps) + 1
+        # Some coefficients of `steps` change with the round: `mixing` gives them in terms of `cores`, and
+        # they stand as 0 among the others. The coefficients of `levels` are rational.
+        varying = {n: value for value, n in self._weights.items() if run.clock.varies(value)}
+        cores: dict[Core, int] = {}
+        self.varying, self.mixing = list(varying), []
+        for value in varying.values():
+            terms = [term for term in run.separation.terms(value) if term[1] != 0] or [(Core(), ZERO)]
+            columns = [cores.setdefault(core, len(cores)) for core, _ in terms]
+            self.mixing.append(Row(columns, [self._weight(weight) for _, weight in terms]))
+        self.cores = [core.value(run.graph) for core in cores]
+        self.coefficients = [ZERO if n in varying else value for value, n in self._weights.items()]
+        self.nodes = len(cone(self.coefficients))
+        self.size = sum(
+            len(row.columns) for rows in (*self.levels, self.steps, self.outputs, self.mixing) for row in rows
+        )
+        # The moments of the affine atoms and 1 form a symmetric matrix. `diagonals` has, for each such moment,
+        # the two diagonal ones in its row and its column.
+        self.atoms = len(run.steps)
         self.diagonals = {
             column: [self._columns[square] for square in explorer.squares(moment)]
             for column, moment in enumerate(state)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager, suppress
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 from gmpy2 import mpq
@@ -12,10 +12,11 @@ from verify.engines.moments.rounds import Absolute, is_concrete, scalars
 from verify.engines.moments.run import Ahead, Run
 from verify.engines.moments.series import Series, geometric_sum
 from verify.engines.trace import Scope, Tracer
-from verify.engines.values import Undefined
+from verify.engines.values import Undefined, entrywise
 from verify.errors import InputError, Undecided, Unsupported
 from verify.graph.builder import Graph
-from verify.graph.node import FREE, Node, Value, has_flag, is_random
+from verify.graph.node import FREE, Value, has_flag, is_random
+from verify.language.rules import Rule
 from verify.language.statement import Statement
 from verify.language.tree import Expr
 
@@ -51,27 +52,13 @@ class MomentTracer(Tracer):
         return Roles(self.statement)
 
     def expectation(self, tree: Expr, scope: Scope) -> Any:
-        roles, unroll = self._roles, partial(super().expectation, tree, scope)
-        names = roles.free(tree)
-        if (
-            not roles.index
-            or len(tree.args) > 1
-            or not is_concrete(names, scope)
-            or not roles.reads_rounds(tree)
-        ):
+        unroll, names = partial(super().expectation, tree, scope), self._roles.free(tree)
+        if not self._roles.index or len(tree.args) > 1 or not is_concrete(names, scope):
             return unroll()
         key = (id(tree), *(scope[name] for name in names))
-        if key in self._constants:
-            return self._constants[key]
-        counters = [
-            name for name in sorted(roles.counters(tree)) if scope[name] >= 0 and scope[name].denominator == 1
-        ]
-        for counter in (*counters[:1], None):
-            if traced := self._attempt(tree, scope, counter):
-                now = int(scope[counter]) if counter else traced.origin or 0
-                self._constants[key] = self._constant(traced, range(now, now + 1), unroll)
-                return self._constants[key]
-        return unroll()
+        if key not in self._constants:
+            self._constants[key] = self._from_moments(tree, scope, unroll)
+        return unroll() if self._constants[key] is None else self._constants[key]
 
     def reduce(self, tree: Expr, scope: Scope) -> Any:
         unroll = partial(super().reduce, tree, scope)
@@ -79,25 +66,38 @@ class MomentTracer(Tracer):
         traced = self._attempt(tree.args[0], scope, tree.name) if rounds else None
         if not rounds or not traced:
             return unroll()
-        graph, clock = self.graph, traced.run.clock
-        scale = mpq(1, len(rounds) if tree.op == "mean" else 1)
-        terms = [graph.mul(scale, term) for term in scalars(traced.value)]
-        nodes, constants = clock.plan(terms)
-        sums = [] if clock.sources.keys() & nodes else [clock.geometric(term) for term in terms]
-        if sums and all(sums):
-            totals = [
-                graph.sum(
-                    [graph.mul(c, geometric_sum(graph, ratio, rounds)) for (ratio, _), c in parts.items()]
-                )
-                for parts in sums
-                if parts
-            ]
+        traced = self._scaled(traced, len(rounds) if tree.op == "mean" else 1)
+        totals = [geometric_sum(traced.run, term, rounds) for term in scalars(traced.value)]
+        if None not in totals:
             return tuple(totals) if type(traced.value) is tuple else totals[0]
+        constants = traced.run.clock.plan(scalars(traced.value))[1]
         # A closed sum must stay closed: hypotheses and step sizes may read it.
         if not self._roles.reads_rounds(tree) and not any(has_flag(node, FREE) for node in constants):
             return unroll()
-        value = tuple(terms) if type(traced.value) is tuple else terms[0]
-        return self._constant(traced._replace(value=value), rounds, unroll)
+        return self._constant(traced, rounds, unroll)
+
+    def _from_moments(self, tree: Expr, scope: Scope, unroll: Callable[[], Any]) -> Any:
+        roles = self._roles
+        if not roles.reads_rounds(tree):
+            return None
+        if chosen := roles.chosen_round(tree):
+            return self._at_chosen_round(tree, scope, chosen, unroll)
+        counters = [name for name in sorted(roles.counters(tree)) if _is_count(scope[name])]
+        for counter in (*counters[:1], None):
+            if traced := self._attempt(tree, scope, counter):
+                now = int(scope[counter]) if counter else traced.origin or 0
+                return self._constant(traced, range(now, now + 1), unroll)
+        return None
+
+    def _at_chosen_round(self, tree: Expr, scope: Scope, draw: Rule, unroll: Callable[[], Any]) -> Any:
+        """An expectation that reads a round drawn uniformly after the run is a mean over rounds."""
+        count = self.guarded(lambda: self.trace(draw.body.args[0], {}))
+        traced = self._attempt(tree, scope, None, draw.name) if _is_count(count) and count else None
+        return traced and self._constant(self._scaled(traced, int(count)), range(int(count)), unroll)
+
+    def _scaled(self, traced: _Traced, count: int) -> _Traced:
+        scale = partial(self.graph.mul, mpq(1, count))
+        return traced._replace(value=entrywise(scale, (traced.value,), None))
 
     def _long_range(self, tree: Expr, scope: Scope) -> range | None:
         """The values that a long sum runs over, if they may be rounds and its terms are not random."""
@@ -105,35 +105,34 @@ class MomentTracer(Tracer):
         if tree.op not in ("sum", "mean") or domain.op != "range" or (id(body), tree.name) in self._refused:
             return None
         low, high = [self.trace(limit, scope) for limit in domain.args]
-        if Node in (type(low), type(high)) or not 0 <= low <= high - _LONG_SUM + 1:
-            return None
         roles = self._roles
-        if low.denominator != 1 or high.denominator != 1 or not is_concrete(roles.free(tree), scope):
+        if not (_is_count(low) and _is_count(high) and high - low + 1 >= _LONG_SUM):
+            return None
+        if not is_concrete(roles.free(tree), scope):
             return None
         if roles.is_random(body) or not roles.runs_over_rounds(tree):
             self._refused.add((id(body), tree.name))
             return None
         return range(int(low), int(high) + 1)
 
-    def _attempt(self, tree: Expr, scope: Scope, counter: str | None) -> _Traced | None:
-        """`tree` with the variable `counter` as the clock, or None if moments cannot do it."""
+    def _attempt(self, tree: Expr, scope: Scope, counter: str | None, chosen: str = "") -> _Traced | None:
+        """`tree` with the variable `counter`, or the draw `chosen`, as the clock, or None if moments cannot do it."""
         others = {name: scope[name] for name in self._roles.free(tree) if name != counter}
         key = (id(tree), counter, *others.values())
         if key not in self._traced and (id(tree), counter) not in self._refused:
             # Unrolling meets the same error again, if it is a real one.
             with suppress(Undecided, Undefined, InputError), self._from_the_top():
-                self._traced[key] = self._trace_in_run(tree, others, counter)
+                self._traced[key] = self._trace_in_run(tree, others, counter, chosen)
             if key not in self._traced:
                 self._refused.add((id(tree), counter))
         return self._traced.get(key)
 
-    def _trace_in_run(self, tree: Expr, scope: Scope, counter: str | None) -> _Traced:
+    def _trace_in_run(self, tree: Expr, scope: Scope, counter: str | None, chosen: str) -> _Traced:
         origin = None
         for _ in range(_ATTEMPTS):
             run = self._run = self._run or Run(self, self._roles, dict(self._leads), self.digits)
-            before = run.mark()
             try:
-                with run.tracer.pinned(origin):
+                with run.tracer.pinned(chosen or origin):
                     inner = {**scope, counter: run.clock.now} if counter else scope
                     value = run.tracer.trace(tree, inner) if counter else run.tracer.average(tree, inner)
                 if any(map(is_random, scalars(value))):
@@ -141,22 +140,22 @@ class MomentTracer(Tracer):
                 run.close()
                 return _Traced(run, value, origin)
             except Absolute as error:
-                if counter or error.origin < 0 or error.origin == origin:
-                    self._leave(run, before)
+                if counter or chosen or error.origin < 0 or error.origin == origin:
+                    self._leave(run)
                     raise
                 origin = error.origin
             except Ahead as error:
                 self._leads[error.name] = self._leads.get(error.name, 0) + 1
                 self._run = None
             except BaseException:
-                self._leave(run, before)
+                self._leave(run)
                 raise
         self._run, self._leads = None, {}
         raise Unsupported("the rounds that a formula reads do not line up")
 
-    def _leave(self, run: Run, before: Hashable) -> None:
+    def _leave(self, run: Run) -> None:
         """After a failure, later formulas need a run without the state that it asked for."""
-        if run.mark() != before:
+        if not run.is_closed():
             self._run = None
 
     @contextmanager
@@ -169,7 +168,7 @@ class MomentTracer(Tracer):
             self._depth = depth
 
     def _constant(self, traced: _Traced, rounds: range, unroll: Callable[[], Any]) -> Any:
-        run, unroll = traced.run, cache(unroll)
+        run = traced.run
         if run.reads_moments(scalars(traced.value)):
             self.used.add("moments")
             run.horizon = max(run.horizon, rounds[-1])
@@ -181,7 +180,11 @@ class MomentTracer(Tracer):
                 return self.graph.fault(error.fault)
 
         nodes = [
-            self.graph.opaque(Series(run.clock, term, rounds, partial(unrolled, position)), pending=True)
+            self.graph.opaque(Series(run, term, rounds, partial(unrolled, position)), pending=True)
             for position, term in enumerate(scalars(traced.value))
         ]
         return tuple(nodes) if type(traced.value) is tuple else nodes[0]
+
+
+def _is_count(value: Value) -> bool:
+    return type(value) is mpq and value.denominator == 1 and value >= 0
