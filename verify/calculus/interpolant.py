@@ -12,14 +12,20 @@ v_j and the gradient g_j at every x_j exactly when the data meet the interpolati
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from math import isfinite, nan
 from operator import mul
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from flint import arb, fmpq, fmpq_mat
-from gmpy2 import mpq
+from gmpy2 import mpfr, mpq
 
-from verify.graph.node import ONE, ZERO
+from verify.calculus.derivative import dependents
+from verify.calculus.function import Function
+from verify.errors import Undecided, Unsupported
+from verify.graph.builder import Graph
+from verify.graph.node import ONE, ZERO, Fault, Node, Value
 from verify.graph.numbers import Real, ball, dyadic
+from verify.graph.rewrite import substitute
 
 Point: TypeAlias = tuple[mpq, ...]
 
@@ -34,13 +40,16 @@ def dot(u: Sequence[mpq], v: Sequence[mpq]) -> mpq:
     return sum(map(mul, u, v), ZERO)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Interpolant:
     """`lower` must be less than `upper`, and there must be a knot."""
 
     lower: mpq
     upper: mpq
     knots: tuple[Knot, ...]
+
+    def __hash__(self) -> int:
+        return hash((len(self.knots), self.knots[-1]))
 
     @cached_property
     def pieces(self) -> list[tuple[Point, mpq]]:
@@ -52,10 +61,9 @@ class Interpolant:
         return pieces
 
     def floor(self) -> "mpq | None":
-        """The infimum, unless the function is strongly convex: then a bound below it. None if there is none."""
-        if self.upper <= 0:
+        """The infimum, where `lower` ≤ 0 < `upper`: it is the least value of any q_j."""
+        if not self.lower <= 0 < self.upper:
             return None
-        # Asking for less convexity only lowers the function, and a convex hull keeps the infimum.
         return min(value - dot(g, g) / (2 * self.upper) for _, g, value in self.knots)
 
     def at(self, x: Point) -> Knot:
@@ -80,6 +88,11 @@ class Interpolant:
         drift = max(abs(self.lower), abs(self.upper)) * radius
         error = radius * (sum(map(abs, gradient)) + drift) if entry is None else drift
         return ball(exact) + ball(error) * arb(0, 1)
+
+    def estimate(self, entry: int | None, *x: float) -> float:
+        if not all(map(isfinite, x)):
+            return nan
+        return float(mpfr(self.enclose([mpq(float(a)) for a in x], entry)))
 
     @cached_property
     def _seen(self) -> dict[Point, Knot]:
@@ -129,3 +142,110 @@ def _solve(matrix: list[list[mpq]], right: list[mpq]) -> list[mpq]:
 
     solution = converted(matrix).solve(converted([[x] for x in right]))
     return [mpq(int(x.p), int(x.q)) for x in solution.entries()]
+
+
+def traced(graph: Graph, args: Sequence[Any]) -> "Value | Fault":
+    """The node for `interpolant(*args)`, where each vector is a tuple."""
+    x, lower, upper, *data = args
+    knots = tuple([Knot(*data[n : n + 3]) for n in range(0, len(data), 3)])
+    if any(len(vector) != len(x) for knot in knots for vector in knot[:2]):
+        return Fault("an interpolant whose vectors have different lengths")
+    numbers = [lower, upper, *(a for point, gradient, value in knots for a in (*point, *gradient, value))]
+    if any(type(number) is not mpq for number in numbers):
+        raise Unsupported("the data of an interpolant must be rational constants")
+    if lower >= upper:
+        return Fault("an interpolant whose least curvature is not below its greatest")
+    # Equal interpolants share one object, and so the points at which it has been evaluated.
+    shared = graph.input(Interpolant(lower, upper, knots)).data
+    return graph.interpolant(shared, None, x) if x else shared.at(()).value
+
+
+def function_of(graph: Graph, inputs: tuple[Node, ...], value: Value) -> Function:
+    if any(node.op == "interpolant" for node in dependents(value, inputs)):
+        return InterpolantSum(graph, inputs, value)
+    return Function(graph, inputs, value)
+
+
+class InterpolantSum(Function):
+    """Σ weight·interpolant(x) + rest(x). Each property is proved term by term, so a failure decides nothing."""
+
+    def __init__(self, graph: Graph, inputs: tuple[Node, ...], value: Value) -> None:
+        super().__init__(graph, inputs, value)
+        self.terms: dict[Interpolant, mpq] = {}
+        others: list[tuple[mpq, Value]] = []
+        waiting = [(ONE, value)]
+        while waiting:
+            weight, part = waiting.pop()
+            if type(part) is Node and part.op == "linear":
+                others.append((weight, part.data[0]))
+                waiting += [(weight * own, arg) for own, arg in zip(part.data[1], part.args, strict=True)]
+            elif (
+                type(part) is Node
+                and part.op == "interpolant"
+                and (part.args, part.data[1]) == (inputs, None)
+            ):
+                self.terms[part.data[0]] = self.terms.get(part.data[0], ZERO) + weight
+            else:
+                others.append((weight, part))
+        self.rest = Function(graph, inputs, graph.linear(others))
+        if any(node.op == "interpolant" for node in dependents(self.rest.value, inputs)):
+            raise Unsupported("an interpolant must be taken at the function's argument, times a rational")
+
+    def gradient(self) -> tuple[Value, ...] | Fault:
+        rest, graph = self.rest.gradient(), self.graph
+        if isinstance(rest, Fault):
+            return rest
+        own = [
+            graph.linear([(w, graph.interpolant(term, j, self.inputs)) for term, w in self.terms.items()])
+            for j in range(len(self.inputs))
+        ]
+        return tuple(map(graph.add, own, rest))
+
+    def smooth(self, constant: Value) -> bool | Fault:
+        bound = self.graph.neg(constant)
+        return self.rest._fault(constant) or _proved(self._curved(1, bound) and self._curved(-1, bound))
+
+    def convex(self, modulus: Value) -> bool | Fault:
+        return self.rest._fault(modulus) or (
+            self.graph.sign(modulus) >= 0 and _proved(self._curved(1, modulus))
+        )
+
+    def quadratic(self) -> bool | Fault:
+        return _proved(all(len(term.knots) == 1 for term in self.terms) and self.rest.quadratic() is True)
+
+    def minimizer(self, point: tuple[Value, ...]) -> bool | Fault:
+        gradient, graph = self.gradient(), self.graph
+        if fault := self.rest._fault(*point):
+            return fault
+        if isinstance(gradient, Fault):
+            return _proved(False)
+        value, *slopes = substitute(
+            graph, [self.value, *gradient], dict(zip(self.inputs, point, strict=True))
+        )
+        return not any(map(graph.sign, slopes)) and (self._curved(1, ZERO) or self.lower_bound(value))
+
+    def lower_bound(self, bound: Value) -> bool | Fault:
+        return self.rest._fault(bound) or _proved(
+            self.rest.lower_bound(self.graph.sub(bound, self._own_floor())) is True
+        )
+
+    def floor(self) -> Value:
+        return self.graph.add(self._own_floor(), self.rest.floor())
+
+    def _own_floor(self) -> mpq:
+        floors = [term.floor() for term in self.terms]
+        _proved(all(floor is not None for floor in floors) and min(self.terms.values()) >= 0)
+        return dot(list(self.terms.values()), floors)
+
+    def _lowest_point(self) -> tuple[Value, ...]:
+        raise Undecided("the minimiser of an interpolant must be given")
+
+    def _curved(self, side: int, bound: Value) -> bool:
+        own = sum(min(side * w * term.lower, side * w * term.upper) for term, w in self.terms.items())
+        return self.rest._curved(side, self.graph.sub(bound, own))
+
+
+def _proved(holds: bool) -> bool:
+    if not holds:
+        raise Undecided("it does not follow from the constants of the interpolants")
+    return True

@@ -40,7 +40,7 @@ def decide(statement: Statement, problem: Problem, effort: Effort) -> WorstCase:
     findings = [certify(goal, effort) for goal in problem.goals]
     evidence = [finding.evidence for finding in findings]
     proved, upper = conclusion(problem, evidence)
-    hunt = Hunt(statement, effort, upper)
+    hunt = Hunt(statement, effort, upper, proved)
     with suppress(TooMuchWork):
         for finding in sorted(findings, key=lambda own: (own.proved, -(own.evidence.ratio or 0)))[:_ATTEMPTS]:
             for model, iterates in finding.leads:

@@ -111,7 +111,7 @@ class Instance:
 
     def _reals(self) -> dict[Entry, mpq]:
         labels = [self.program.space.variables[variable] for variable in self.program.variables]
-        values = {own: value for own, value in zip(labels, self.sketch.variables, strict=True)}
+        values = dict(zip(labels, self.sketch.variables, strict=True))
         reals: dict = {own[1]: on_grid(v, self.grid**2) for own, v in values.items() if own[0] == "real"}
         for own, value in values.items():
             if own[0] == "square":

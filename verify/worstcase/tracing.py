@@ -64,7 +64,7 @@ class FreeTracer(Tracer):
         self._bound = 0
         self._handlers.update(
             {
-                **dict.fromkeys(("vector", "collect", "top"), _refuse_entries),
+                **dict.fromkeys(("vector", "collect", "top", "interpolant"), _refuse_entries),
                 **dict.fromkeys(PROPERTIES, self._free_property),
                 "component": self._shuffled_index,
                 "ref": self._whole_reference,

@@ -17,26 +17,33 @@ from verify.language import text
 from verify.language.load import loads
 from verify.language.statement import Statement
 from verify.worstcase import fitting
+from verify.worstcase.flatten import flattened
 from verify.worstcase.forms import UNIT
 from verify.worstcase.instances import Fitter, Instance, Sketch
-from verify.worstcase.model import Model
+from verify.worstcase.model import Array, Model
 from verify.worstcase.solver import Iterate
 
 # The search ends when an instance is this near to the upper bound.
 _CLOSE = mpq(1, 10**6)
+# This near, nothing costlier than the first few instances is tried.
+_NEAR = mpq(1, 10**5)
 _DIGITS = (5, 8)
 _PLAIN_DIGITS = (0, 1, 2, 3)
-_DIMENSIONS = ()
-_JUDGE_WORK = 1_000_000
+_DIMENSIONS = (1,)
+_JUDGE_WORK = 400_000
+# The work after which no new instance is tried: when the verdict is known, and while it is not.
+_REFINING, _DECIDING = 200_000, 1_500_000
 
 
 class Hunt:
     """Keeps the instance with the highest certified LHS/RHS, and the first one that breaks the claim."""
 
-    def __init__(self, statement: Statement, effort: Effort, upper: "mpq | None") -> None:
+    def __init__(self, statement: Statement, effort: Effort, upper: "mpq | None", proved: bool) -> None:
         self.statement = statement
         self.effort = effort
         self.upper = upper
+        self.proved = proved
+        self.start = effort.spent
         self.source = text.statement(statement)
         self.tracer = Tracer(statement, Graph(effort))
         self.fixed_dimension = self.tracer.dimension if "d" in statement.rules else None
@@ -46,48 +53,61 @@ class Hunt:
         self.judgement: Judgement | None = None
         self._judged: dict[str, Judgement] = {}
 
-    @property
-    def finished(self) -> bool:
-        if self.upper is None:
-            return self.witness is not None
-        close = self.lower is not None and self.lower >= self.upper - _CLOSE * abs(self.upper)
-        return close and (self.upper <= 1 or self.witness is not None)
+    def is_done(self, tolerance: mpq = _CLOSE) -> bool:
+        decided = self.proved or self.witness is not None
+        if self.effort.spent - self.start > (_REFINING if decided else _DECIDING):
+            return True
+        if self.upper is None or self.lower is None:
+            return decided and (self.upper is None or self.witness is not None)
+        return decided and self.lower >= self.upper - tolerance * abs(self.upper)
 
     def follow(self, model: Model, iterates: Sequence[Iterate]) -> None:
-        if not iterates or self.fixed_dimension == 0:
+        if not iterates or self.is_done() or self.fixed_dimension == 0:
             return
         best = min(iterates, key=lambda iterate: iterate.error)
-        for sketch, fitter, noisy in self._candidates(
-            _sketch(model, best if best.error < 1e-3 else iterates[-1])
-        ):
+        for sketch, fitter, noisy in self._candidates(model, best if best.error < 1e-3 else iterates[-1]):
             for digits in _DIGITS:
-                if self.finished:
-                    return
                 known = self.witness
                 self._try(sketch, fitter, noisy, digits)
                 if self.witness is not known:
                     self._simplify(sketch, fitter, noisy)
+                if self.is_done():
+                    return
 
-    def _candidates(self, sketch: Sketch) -> Iterator[tuple[Sketch, Fitter, bool]]:
+    def _candidates(self, model: Model, iterate: Iterate) -> Iterator[tuple[Sketch, Fitter, bool]]:
+        """Each with whether its oracles err, the lower dimensions first."""
+        sketch = _sketch(model, iterate.factor, iterate.variables)
         line = self._within(sketch, 1)
-        if sketch.model.program.space.variances:
+        yield line, fitting.spline, False
+        yield line, fitting.parabola, False
+        if model.program.space.variances:
             # The solution is a matrix of expectations, and no more than a hint.
             for start, fitter in ((line, fitting.spline), (line, _steepest), (line.scaled(0), _steepest)):
                 yield start, fitter, True
-        yield line, fitting.spline, False
-        yield line, fitting.parabola, False
-        if sketch.model.program.space.variances:
             return
-        rank = sketch.coordinates.shape[1]
-        for dimension in sorted(
-            {min(size, rank, self.fixed_dimension or size) for size in _DIMENSIONS} - {1}
-        ):
-            yield self._within(sketch, dimension), fitting.interpolant, False
+        rank = min(sketch.coordinates.shape[1], self.fixed_dimension or _DIMENSIONS[-1])
+        for dimension in sorted({min(size, rank) for size in _DIMENSIONS}):
+            if self.is_done(_NEAR):
+                return
+            yield self._fitted(sketch, dimension)
+            for factor, variables in flattened(
+                model, iterate.factor, iterate.variables, dimension, self.effort
+            ):
+                yield self._fitted(_sketch(model, factor, variables), dimension)
+
+    def _fitted(self, sketch: Sketch, dimension: int) -> tuple[Sketch, Fitter, bool]:
+        dimension = min(dimension, sketch.coordinates.shape[1])
+        return (
+            self._within(sketch, dimension),
+            fitting.spline if dimension == 1 else fitting.interpolant,
+            False,
+        )
 
     def _within(self, sketch: Sketch, dimension: int) -> Sketch:
         """The sketch on its first axes, padded to the statement's dimension if that is fixed."""
         coordinates = np.zeros((len(sketch.coordinates), self.fixed_dimension or dimension))
-        coordinates[:, :dimension] = sketch.coordinates[:, :dimension]
+        axes = sketch.coordinates[:, :dimension]
+        coordinates[:, : axes.shape[1]] = axes
         return replace(sketch, coordinates=coordinates)
 
     def _simplify(self, sketch: Sketch, fitter: Fitter, noisy: bool) -> None:
@@ -135,13 +155,13 @@ def _steepest(samples: fitting.Samples, lower: mpq, upper: mpq, grid: mpq) -> fi
     return fitting.parabola(samples, lower, upper, grid, upper)
 
 
-def _sketch(model: Model, iterate: Iterate) -> Sketch:
-    """The iterate in coordinates, the axes that matter most to the claim first."""
-    factor, variables = iterate.factor.copy(), iterate.variables
+def _sketch(model: Model, factor: Array, variables: Array) -> Sketch:
+    """A solution on its main axes, at the scale where the unit vector has length 1."""
+    factor = factor.copy()
     unit = float(np.linalg.norm(factor[UNIT]))
     factor[UNIT] = 0
     _, sizes, axes = np.linalg.svd(factor, full_matrices=False)
-    sketch = Sketch(model, factor @ axes[sizes > 1e-5 * sizes.max(initial=0)].T, variables)
+    sketch = Sketch(model, factor @ axes[sizes > 1e-4 * sizes.max(initial=0)].T, variables)
     if not sketch.coordinates.size:
         sketch = Sketch(model, np.zeros((model.size, 1)), variables)
     return sketch.scaled(1 / (unit or sketch.reach))
