@@ -11,7 +11,7 @@ from typing import TypeAlias
 from gmpy2 import mpq
 
 from verify.effort import Effort
-from verify.engines.specialise import Stamp, by_need, control, specialised
+from verify.engines.specialise import Stamp, accumulated, by_need, control, specialised
 from verify.graph.node import Node, Value, is_random
 
 # The number of a group, and its values.
@@ -73,6 +73,7 @@ class Program:
 
     def __init__(self, groups: Sequence[Sequence[Value]], effort: Effort) -> None:
         self.effort = effort
+        groups = accumulated(groups)
         self._born: dict[Stamp, list[Node]] = {}
         self._observed: dict[Stamp, list[Group]] = {}
         self._last: dict[Node, Stamp] = {}

@@ -11,6 +11,7 @@ from verify.graph.numbers import Balls
 Stamp: TypeAlias = tuple[int, ...]
 
 _FOLDED_BITS = 1024
+_LONG_SUM = 6
 _INDICATORS = ("entry", "member", "lt", "le", "eq")
 # In a set of draws held as bits, the mark of a value that those draws alone do not fix.
 _OTHER = 1
@@ -30,6 +31,30 @@ def by_need(roots: Sequence[Value], start: Stamp = ()) -> list[Node]:
         else:
             order.append(stack.pop()[0])
     return order[:-1]
+
+
+def accumulated(groups: Sequence[Sequence[Value]]) -> Sequence[Sequence[Value]]:
+    """The same values with long sums as running totals, so that a state holds one total and not every term."""
+    new: dict[Value, Any] = {}
+    for node in by_need([value for group in groups for value in group]):
+        args = [new.get(arg, arg) if type(arg) is Node else arg for arg in node.args] if new else node.args
+        if node.op == "linear" and len(args) > _LONG_SUM:
+            new[node] = _running_total(node, args)
+        elif tuple(args) != node.args:
+            new[node] = _like(node, args, node.data)
+    return [[new.get(value, value) for value in group] for group in groups] if new else groups
+
+
+def _running_total(node: Node, args: Sequence[Any]) -> Node:
+    terms = sorted(zip(node.data[1], args, strict=True), key=lambda term: term[1].stamp)
+    fixed = sum(not arg.stamp for _, arg in terms)
+    constant, waiting = node.data[0], terms[:fixed]
+    for term in terms[fixed:]:
+        coefficients, parts = zip(*waiting, term, strict=True)
+        total = _like(node, parts, (constant, coefficients))
+        total.stamp = term[1].stamp
+        constant, waiting = ZERO, [(ONE, total)]
+    return total
 
 
 def control(nodes: Sequence[Node], most: int) -> Node | None:

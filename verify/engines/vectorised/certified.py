@@ -22,6 +22,7 @@ from verify.graph.valuation import Valuation
 GRAIN = 50_000_000
 # A job is done again with a radius for each entry, if its error is a larger part of its sum than this.
 _LOOSE = 2.0**-38
+_RESERVE = 30 << 20
 _UNKNOWN = Fault("a value may be undefined on some path, or is too large for a float", certain=False)
 
 Result = TypeVar("Result")
@@ -95,6 +96,8 @@ class _Pool:
         self.effort = valuation.effort
         self.jobs = jobs
         self.stop = Event()
+        # Once it has freed a block this large, glibc keeps freed arrays for reuse and stops asking for new pages.
+        np.empty(_RESERVE, np.uint8)
         valuation.values(list(plan.program.constants))
         self.coarse, outcomes = Enclosures(valuation, fine=False), Outcomes()
         # Arb is not used from threads, so every ball is rounded now.

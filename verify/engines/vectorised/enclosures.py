@@ -35,7 +35,7 @@ _LONGEST = 1 << 17
 
 @dataclass(slots=True)
 class Enclosure:
-    """Each true value is within `rad` of `mid`, and |mid| ≤ `size`. Each `mid` is a multiple of `grid`, unless that is 0."""
+    """Each true value is within `rad` of `mid`, and |mid| ≤ `size`. A `grid` other than 0 divides every `mid`."""
 
     mid: Array
     rad: Bound
@@ -69,7 +69,8 @@ class Enclosures:
         return Enclosure(arrange(x.mid), rad, size, x.grid)
 
     def joined(self, xs: Sequence[Enclosure]) -> Enclosure:
-        mid, grid = np.concatenate([x.mid for x in xs]), min(x.grid for x in xs)
+        mid = np.concatenate([x.mid for x in xs]) if len(xs) > 1 else xs[0].mid
+        grid = min(x.grid for x in xs)
         if any(_varies(x.rad) for x in xs) or (self.fine and any(x.rad for x in xs)):
             rad = np.concatenate([np.broadcast_to(x.rad, x.mid.shape) for x in xs])
             return self._plainest(mid, rad, grid)
@@ -256,7 +257,7 @@ class Enclosures:
             return self._bounded(mid, x.rad + LIBRARY * np.abs(mid))
         # For exp, cosh and sinh, `slope` bounds every derivative at `mid`.
         slope = np.abs(mid) + (1.0 if op == "sinh" else TINY)
-        return self._bounded(mid, slope * np.expm1(x.rad) + LIBRARY * np.abs(mid))
+        return self._bounded(mid, slope * np.expm1(x.rad + TINY) + LIBRARY * np.abs(mid))
 
     def _bounded(self, mid: Array, rad: Array) -> Enclosure:
         return self._plainest(mid, rad * _UP + (TINY + 0.0 * mid))

@@ -15,6 +15,9 @@ from verify.graph.node import Node, Value, is_random
 
 # The effort allowed for planning one set of nodes.
 _PLANNING = 20_000_000
+# The effort of one call of numpy, and the entries that it gets through for one unit.
+_CALL = 4
+_ENTRIES = 1000
 
 Plans = list[tuple[list[Node], Plan]]
 
@@ -66,6 +69,7 @@ class Estimator:
             ]
         for own, plan in self._plans[key]:
             numbers.floats.values(list(plan.program.constants))
+            numbers.floats.work += _CALL * plan.calls + plan.work * numbers.lanes // _ENTRIES
             walk = Walk(plan, numbers, self._outcomes)
             for seen in walk.run(walk.starts()):
                 assert isinstance(seen, Seen)

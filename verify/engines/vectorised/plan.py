@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from math import inf, log10, prod
 
 from verify.engines.program import Branch, Program, Round, Step, last_uses
@@ -44,6 +45,10 @@ class Leg:
     # The operations on one state, from here to the end of the run.
     work: int = 0
 
+    @property
+    def calls(self) -> int:
+        return len(self.code) + 4 * (len(self.draws) + len(self.observe) + len(self.outputs))
+
     def chain(self) -> Iterator["Leg"]:
         leg: Leg | None = self
         while leg:
@@ -59,6 +64,8 @@ class Plan:
         self.rounds: list[list[Leg]] = []
         self.paths = states = 1
         self.work = 0
+        # The operations on whole arrays, if every leg runs once.
+        self.calls = 0
         for position, round_ in enumerate(program):
             starts = [_legs(position, round_, branch) for branch in round_.branches]
             paths, growth, cost = map(sum, zip(*map(_totals, starts), strict=True))
@@ -68,6 +75,7 @@ class Plan:
                 raise self._refusal(growth, max_paths)
             _check_listed(round_)
             self.rounds.append(starts)
+            self.calls += sum(leg.calls for start in starts for leg in start.chain())
             states *= growth
         later = 0
         for starts in reversed(self.rounds):
@@ -130,7 +138,7 @@ def _legs(position: int, round_: Round, branch: Branch) -> Leg:
     for steps in runs:
         legs.append(_leg(position, inputs, steps, branch.outputs if steps is runs[-1] else steps[-1].state))
         inputs = steps[-1].state
-    for leg, following in zip(legs, legs[1:], strict=False):
+    for leg, following in pairwise(legs):
         leg.following = following
     legs[0].chances = [choice.chance for choice in branch.choices]
     return legs[0]

@@ -18,7 +18,7 @@ CHEAP = 150_000
 _SPEED = 500
 # `max_paths` is meant for paths of this many operations.
 _PATH_COST = 100
-# Before it gives up, an attempt at merging spends this many operations, or holds this many states.
+# An attempt at merging may give up once a round takes this many operations, and does at this many states.
 _PATIENCE = 300_000
 _STATES = 250_000
 
@@ -89,24 +89,32 @@ class _Merging(Run):
 
     def __init__(self, program: Program, valuation: Valuation, max_paths: int) -> None:
         super().__init__(program, valuation, valuation.effort)
-        self.most = min(max_paths, _STATES)
-        self._costs: dict[int, int] = {}
+        self.max_paths = max_paths
+        self._paths = 0
+        self._costs: list[int] = []
 
     def spend(self, rows: int, width: int) -> None:
-        position = len(self.counts)
-        starting = position not in self._costs
-        if rows > self.most or (starting and sum(self._costs.values()) > _PATIENCE and not self._promising()):
+        if len(self._costs) < len(self.counts):
+            if not self._promising():
+                raise TooMuchWork
+            self._costs.append(0)
+            self._paths = 0
+        self._paths += rows
+        if rows > _STATES or self._paths > self.max_paths:
             raise TooMuchWork
-        self._costs[position] = self._costs.get(position, 0) + rows * width * self.numbers.cost
+        self._costs[-1] += rows * width * self.numbers.cost
         super().spend(rows, width)
 
     def _promising(self) -> bool:
-        """Whether the rest fits, if the number of states grows like a power of the round, as on a grid."""
-        done = len(self.counts) - 1
+        """Whether the rest fits, if the number of states grows like a power of the round, as it does on a grid."""
+        done = len(self._costs)
         if done < 2:
             return True
-        *_, before, now = self.counts
-        power = max(log(now / before) / log(done / (done - 1)), 0.0) + 1
-        growth = power * log(len(self.program) / done)
-        rest = log(self._costs[done] * now / before * done / power) + growth
-        return rest <= log(max(self.effort.limit - self.effort.spent, 1)) + 1
+        growth = self.counts[-1] / self.counts[-2]
+        coming = self._costs[-1] * growth
+        if coming < _PATIENCE:
+            return True
+        # The logarithm of the integral of coming·(r/done)^power, up to the last round.
+        power = max(log(growth) / log(done / (done - 1)), 0.0)
+        rest = log(coming * done / (power + 1)) + (power + 1) * log(len(self.program) / done)
+        return rest <= log(max(self.effort.limit - self.effort.spent, 1))

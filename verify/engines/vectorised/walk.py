@@ -41,7 +41,7 @@ class Arithmetic(Protocol[X]):
         """`arrange` only moves, repeats or drops entries."""
 
     def joined(self, xs: Sequence[X]) -> X:
-        """Arrays of one shape but for the first axis, end to end."""
+        """Arrays of one shape but for the first axis, end to end, in this system's own form."""
 
     @property
     def careful(self) -> "Arithmetic[X]":
@@ -214,7 +214,7 @@ def mean(numbers: Arithmetic[X], seen: Seen[X]) -> X:
     """For each state, its share of the expectation. The shape is (states, lanes)."""
     value = seen.value
     for axis in sorted(seen.chances, reverse=True):
-        weighed = numbers.weigh(seen.chances[axis], value)
+        weighed = numbers.weigh(numbers.joined([seen.chances[axis]]), value)
         value = numbers.total(numbers.arranged(weighed, partial(_last, count=axis + 3)))
     return numbers.careful.weigh(seen.weights, numbers.arranged(value, partial(_last, count=2)))
 
