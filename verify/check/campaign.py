@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from itertools import islice
+from itertools import count, islice
 from pathlib import Path
 from random import Random
 
@@ -26,7 +26,7 @@ RUN_WORK = 14_000_000
 FACT_WORK = 1_500_000
 _CLIMB = 700_000
 _ROUND = 4
-_KEPT = 20
+_KEPT = 200
 _FAILED_WITNESSES = 4
 
 
@@ -139,27 +139,34 @@ class Campaign:
 
     def _proposals(self, random: Random) -> Iterator[Lead]:
         choices = self.choices
-        opening = list(choices.opening())
-        yield from map(Lead, opening[self.rounds * (_ROUND - 1) :][: _ROUND - 1])
-        leads = sorted(
-            (lead for lead in self.leads if -1 < lead.promise < -1e-5), key=lambda lead: -lead.promise
-        )
-        while True:
-            if leads and random.random() < 0.55:
-                parent = leads[min(int(random.expovariate(0.5)), len(leads) - 1)]
-                yield replace(parent, structure=choices.near(random, parent.structure))
-            else:
-                yield Lead(choices.varied(random))
+        opening = list(dict.fromkeys(choices.opening()))
+        yield from map(Lead, opening[self.rounds * _ROUND :][:_ROUND])
+        # Leads of different kinds compete apart, so that the strongest does not starve the others.
+        kinds: dict[tuple[bool, bool], list[Lead]] = {}
+        for lead in sorted(self.leads, key=lambda lead: -lead.promise):
+            if -1 < lead.promise < -1e-5:
+                kinds.setdefault((lead.structure.affine, lead.structure.settled), []).append(lead)
+        tried = {lead.structure for lead in self.tried}
+        too_large = [lead.structure for lead in self.tried if lead.too_large]
+        for refusals in count():
+            proposal = Lead(choices.varied(random))
+            if kinds and random.random() < 0.6:
+                weights = [(3 if affine else 1) + (n == 0) for n, (affine, _) in enumerate(kinds)]
+                (leads,) = random.choices(list(kinds.values()), weights)
+                parent = leads[min(int(random.expovariate(0.8)), len(leads) - 1)]
+                proposal = replace(parent, structure=choices.near(random, parent.structure))
+            structure = proposal.structure
+            if refusals > 40 or not (structure in tried or any(map(structure.outweighs, too_large))):
+                tried.add(structure)
+                yield proposal
 
     def _keep(self, found: list[Lead]) -> None:
         self.tried += found
         best: dict[object, Lead] = {}
         for lead in sorted((*self.leads, *found), key=lambda lead: -lead.score):
             if lead.sizes or lead.point:
-                best.setdefault((tuple(lead.sizes.items()), lead.structure.family), lead)
-        ranked = list(best.values())
-        promising = sorted(ranked[_KEPT:], key=lambda lead: -lead.promise)
-        self.leads = ranked[:_KEPT] + promising[:_KEPT]
+                best.setdefault((*lead.sizes.items(), lead.structure.family, lead.structure.settled), lead)
+        self.leads = list(best.values())[:_KEPT]
         if self.path:
             saved = {"format": FORMAT, "rounds": self.rounds, "leads": [asdict(lead) for lead in self.leads]}
             files.save(self.path, json.dumps(saved))

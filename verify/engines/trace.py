@@ -283,12 +283,12 @@ class Tracer:
         pairs = zip(self.statement.timeline.positions(tree.args[1:]), steps, strict=True)
         stamp = tuple(part for pair in pairs for part in pair)
 
+        # Inside a function or a quantifier, the draws are summed out so that the point can still be replaced.
+        bound = [entry for item in scope.values() for entry in (item if type(item) is tuple else (item,))]
+        summed = bool(steps) or any(has_flag(entry, FREE) for entry in bound)
+
         def expect(entry: Value) -> Value:
-            return (
-                conditional(self.graph, entry, stamp)
-                if steps or has_flag(entry, FREE)
-                else self.graph.expect(entry)
-            )
+            return conditional(self.graph, entry, stamp) if summed else self.graph.expect(entry)
 
         return entrywise(expect, (value,), tree.place)
 

@@ -29,7 +29,7 @@ from verify.graph.valuation import Valuation, ladder
 
 # A longer rational is left as a node, so that only an exact evaluation pays for it.
 FOLD_BITS = 1024
-_NODE_COST = 5
+_NODE_COST = 12
 _MINUS = mpq(-1)
 
 

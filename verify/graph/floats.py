@@ -4,6 +4,7 @@ What is undefined comes out as NaN.
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,12 +15,20 @@ from verify.graph.node import UNARY, Node, Value, cone
 
 Array = NDArray[np.float64]
 FloatEngine = Callable[[Sequence[Node], "Floats"], Sequence[Array]]
+Kernel = Callable[..., Any]
+# For each list of values asked for: the nodes to work out, each with its kernel and arguments.
+Recipes = dict[tuple[Value, ...], list[tuple[Node, Kernel | None, list[Any]]]]
 
-_FUNCTIONS: dict[str, Callable[..., Any]] = {
+_FUNCTIONS: dict[str, Kernel] = {
     **{op: getattr(np, op) for op in (*UNARY, "power")},
     "mul": np.multiply,
     "min": np.minimum,
     "max": np.maximum,
+    "lt": lambda x: np.less(x, 0.0) + 0.0 * x,
+    "le": lambda x: np.less_equal(x, 0.0) + 0.0 * x,
+    "eq": lambda x: np.equal(x, 0.0) + 0.0 * x,
+    "fault": lambda: np.nan,
+    "inf": lambda: np.nan,
 }
 
 
@@ -30,69 +39,97 @@ def to_float(x: mpq) -> float:
 
 def apply(node: Node, args: Sequence[Any]) -> Any:
     """The value of an arithmetic node. Arguments broadcast against each other."""
+    return _kernel(node)(*args)
+
+
+def _kernel(node: Node) -> Kernel:
     match node.op:
         case "linear":
-            total = to_float(node.data[0]) if node.data[0] else None
-            for coefficient, arg in zip(node.data[1], args, strict=True):
-                term = arg if coefficient == 1 else to_float(coefficient) * arg
-                total = term if total is None else total + term
-            return total
+            return partial(_linear, to_float(node.data[0]), [*map(to_float, node.data[1])])
+        case "pow" if node.data in (2, -1):
+            return np.square if node.data == 2 else partial(np.divide, 1.0)
         case "pow":
-            return np.power(args[0], to_float(node.data)) if node.data != -1 else np.divide(1.0, args[0])
-        case "lt" | "le" | "eq":
-            test = {"lt": np.less, "le": np.less_equal, "eq": np.equal}[node.op]
-            return test(args[0], 0.0) + 0.0 * args[0]
+            exponent = to_float(node.data)
+            return lambda x: np.power(x, exponent)
         case "pick":
-            result = np.where(args[0] == 0, args[1], np.nan)
-            for position, option in enumerate(args[2:], 1):
-                result = np.where(args[0] == position, option, result)
-            return result
+            return _pick
         case "constant":
-            return to_float(node.data)
-        case "fault" | "inf":
-            return np.nan
-    return _FUNCTIONS[node.op](*args)
+            return partial(to_float, node.data)
+    return _FUNCTIONS[node.op]
+
+
+def _linear(constant: float, coefficients: list[float], *args: Any) -> Any:
+    total = constant or None
+    for coefficient, arg in zip(coefficients, args, strict=True):
+        if total is None:
+            total = arg if coefficient == 1 else coefficient * arg
+        else:
+            total = (
+                total + arg
+                if coefficient == 1
+                else total - arg
+                if coefficient == -1
+                else total + coefficient * arg
+            )
+    return total
+
+
+def _pick(index: Any, *options: Any) -> Any:
+    result: Any = np.nan
+    for position, option in enumerate(options):
+        result = np.where(index == position, option, result)
+    return result
 
 
 class Floats:
     """The float twin of `Valuation`. Every value is an array that broadcasts to the batch, of shape (size,).
 
-    An opaque node's `data.estimate(floats)` gives its value.
+    An opaque node's `data.estimate(floats)` gives its value. Batches that ask the same things can share `recipes`.
     """
 
-    def __init__(self, inputs: Mapping[Node, Array], engine: FloatEngine | None = None) -> None:
+    def __init__(
+        self, inputs: Mapping[Node, Array], engine: FloatEngine | None = None, recipes: Recipes | None = None
+    ) -> None:
         self.known: dict[Node, Any] = dict(inputs)
         self.size = max(map(np.size, inputs.values()), default=1)
         self.engine = engine
-        # Engines add the effort that they spend here.
+        self.recipes = {} if recipes is None else recipes
+        # The effort spent so far. Engines add theirs.
         self.work = 0
 
     def values(self, values: Sequence[Value]) -> list[Array]:
-        known = self.known
-        nodes = cone(values, lambda node: node not in known)
+        known, asked = self.known, tuple(values)
+        if asked not in self.recipes:
+            self.recipes[asked] = [_step(node) for node in cone(values) if not node.stamp]
+        before = len(known)
         with np.errstate(all="ignore"):
-            for node in nodes:
-                if node in known or node.stamp:
+            for node, kernel, args in self.recipes[asked]:
+                if node in known:
                     continue
-                if node.op == "expect":
-                    self._expect(node, nodes)
-                elif node.op == "opaque":
-                    known[node] = node.data.estimate(self)
+                if kernel:
+                    known[node] = kernel(*[known[arg] if type(arg) is Node else arg for arg in args])
+                elif node.op == "expect":
+                    self._expect(cone(values, lambda node: node not in known))
                 else:
-                    known[node] = apply(
-                        node, [known[a] if type(a) is Node else to_float(a) for a in node.args]
-                    )
-        return [np.broadcast_to(known[v] if type(v) is Node else to_float(v), self.size) for v in values]
+                    known[node] = node.data.estimate(self)
+        self.work += 10 + 2 * len(values) + (len(known) - before) * (3 + self.size // 128)
+        results = [known[value] if type(value) is Node else to_float(value) for value in values]
+        return [x if np.shape(x) == (self.size,) else np.full(self.size, x) for x in results]
 
-    def _expect(self, first: Node, nodes: list[Node]) -> None:
-        """Compute `first` together with every other expectation that waits for none."""
+    def _expect(self, nodes: list[Node]) -> None:
+        """Compute every expectation among `nodes` that waits for no other."""
         waiting: set[Node] = set()
         ready = []
         for node in nodes:
             if not waiting.isdisjoint(node.args):
                 waiting.add(node)
-            elif node.op == "expect" and node not in self.known:
+            elif node.op == "expect":
                 waiting.add(node)
                 ready.append(node)
-        assert self.engine and first in ready
+        assert self.engine
         self.known.update(zip(ready, self.engine([node.args[0] for node in ready], self), strict=True))
+
+
+def _step(node: Node) -> tuple[Node, Kernel | None, list[Any]]:
+    kernel = None if node.op in ("expect", "opaque", "input") else _kernel(node)
+    return node, kernel, [arg if type(arg) is Node else to_float(arg) for arg in node.args]

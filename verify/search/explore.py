@@ -30,6 +30,7 @@ class Lead:
     score: float = UNREACHED
     sizes: dict[str, int] = field(default_factory=dict)
     work: int = 0
+    too_large: bool = False
     # The best score and point that owe nothing to a limit in which the bound is tight.
     promise: float = UNREACHED
     promising: dict[str, float] = field(default_factory=dict)
@@ -74,8 +75,9 @@ def explore(statement: Statement, start: Lead, seed: int, effort: Effort) -> Lea
             else None
         )
         moderate.run(begin, 50, population)
-    except (Undecided, Undefined):
-        return Lead(start.structure, work=min(effort.spent, effort.limit) + 10_000)
+    except (Undecided, Undefined) as error:
+        work = min(effort.spent, effort.limit) + 10_000
+        return Lead(start.structure, work=work, too_large=isinstance(error, TooMuchWork))
     free = replace(moderate, reach=1.0)
     if moderate.score < 0.02:
         free.run(moderate.point, 80, population)

@@ -11,7 +11,7 @@ from verify.effort import Effort
 from verify.engines.choose import Engines
 from verify.graph.builder import Graph
 from verify.graph.floats import Array, Floats
-from verify.graph.node import ONE, Value, cone, is_random
+from verify.graph.node import ONE, Value, is_random
 from verify.instance.obligations import Obligation, obligations
 from verify.language.statement import Statement
 from verify.language.tree import Expr, Kind, substitute
@@ -24,6 +24,8 @@ from verify.search.template import Role, Template
 # Scores lie in [-1, 1]. Above this the claim seems broken; below -1 the hypotheses do.
 BROKEN = 1e-9
 _TIE = 1e-12
+# The optimiser's own effort for one batch.
+_GENERATION = 500
 _TINY = mpq(1, 10**150)
 
 
@@ -89,21 +91,9 @@ class Landscape:
             margins.append(graph.select(obligation.premise, margin, -ONE))
         return margins
 
-    @cached_property
-    def _nodes(self) -> int:
-        bounds = [
-            bound.value for interval in self.space.intervals for bound in (*interval.low, *interval.high)
-        ]
-        sides = [side for c in self.space.constraints for side in (c.left, c.right)]
-        return (
-            len(cone([*self._margins, *bounds, *sides]))
-            + 20 * len(self.variables)
-            + 3 * len(self.space.constraints)
-        )
-
     def charge(self, floats: Floats) -> None:
-        self.effort.spend(int(self._nodes * (4 + floats.size / 100)) + floats.work, "the search")
-        floats.work = 0
+        work, floats.work = floats.work, 0
+        self.effort.spend(work + _GENERATION, "the search")
 
     def scores(self, floats: Floats, focus: Sequence[int] | None = None) -> Array:
         """The score of each point. With `focus`, other obligations count only where they are broken."""

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from verify.engines import vectorised
 from verify.graph.builder import Graph
-from verify.graph.floats import Array, Floats
+from verify.graph.floats import Array, Floats, Recipes
 from verify.graph.node import FREE, ONE, Node, Value, cone, is_random
 from verify.search.constraints import Constraint
 from verify.search.isolate import Isolation
@@ -60,6 +60,7 @@ class Space:
         self.implied: list[Constraint] = []
         self._last: dict[Node, int] = {node: n for n, node in enumerate(variables)}
         self._sample = Floats({node: np.array([1 + n / 97]) for n, node in enumerate(variables)}, self.engine)
+        self._recipes: Recipes = {}
         self._solved: set[Constraint] = set()
         self._eliminate()
 
@@ -129,7 +130,7 @@ class Space:
         return [[-1] * bool(span.low_closed[0]) + [1] * bool(span.high_closed[0]) for span in spans]
 
     def start(self, size: int) -> Floats:
-        floats = Floats({}, self.engine)
+        floats = Floats({}, self.engine, self._recipes)
         floats.size = size
         return floats
 
@@ -137,7 +138,7 @@ class Space:
         """Each value, or its largest over the paths if it is random."""
         random = [value for value in values if is_random(value)]
         worst = dict(zip(random, self.engine.worst(random, floats), strict=True)) if random else {}
-        fixed = iter(floats.values([value for value in values if not is_random(value)]))
+        fixed = iter(floats.values([value for value in values if not is_random(value)]) if values else ())
         return [worst[value] if is_random(value) else next(fixed) for value in values]
 
     def span(self, n: int, floats: Floats) -> Span:
@@ -176,6 +177,12 @@ class Space:
                 if (forced := self.intervals[n].forced) is not None:
                     floats.known[node] = floats.values([forced])[0]
                     continue
+                floats.work += 25
+                if not (self.intervals[n].low or self.intervals[n].high):
+                    value = pinned[n] if pinned and n in pinned else unbounded(z[:, n])
+                    floats.known[node] = value if hair is None else value * hair ** (1 + n % 3)
+                    continue
+                floats.work += 80
                 span = self.span(n, floats)
                 value = pinned[n] if pinned and n in pinned else place(z[:, n], span)
                 floats.known[node] = (
@@ -197,6 +204,7 @@ class Space:
         ]
         gaps = self.largest([self.graph.sub(c.left, c.right) for c in checks], floats)
         scales = floats.values([ONE if is_random(c.right) else c.right for c in checks])
+        floats.work += 30 * len(checks)
         total, undefined = np.zeros(floats.size), np.zeros(floats.size, dtype=bool)
         with np.errstate(all="ignore"):
             for check, gap, scale in zip(checks, gaps, scales, strict=True):

@@ -29,33 +29,47 @@ class Structure:
     centred: bool = True
     # Whether a function that needs a global minimum gets it by being convex.
     convex: bool = True
+    # Whether the run starts at the optimum, so that the rest of a bound is not hidden by its first term.
+    settled: bool = False
+
+    @property
+    def affine(self) -> bool:
+        """Whether its gradients and noise leave a linear method linear, so that long runs are cheap."""
+        return self.family in QUADRATIC and self.noise != "state-dependent"
 
     def wishing(self, name: str, wish: int) -> "Structure":
         return replace(self, wishes=tuple((size, wish if size == name else old) for size, old in self.wishes))
 
+    def outweighs(self, other: "Structure") -> bool:
+        """Whether it is sure to take at least the work of `other`."""
+        larger = all(
+            own >= max(wish, 0) for (_, own), (_, wish) in zip(self.wishes, other.wishes, strict=True)
+        )
+        noisier = self.noise != "none" or other.noise == "none"
+        return larger and noisier and (other.affine or not self.affine)
+
 
 class Choices:
-    """Which choices a statement leaves to the search."""
+    """Which choices a statement leaves to the search, and ways to make them."""
 
     def __init__(self, statement: Statement) -> None:
         trees = [formula.tree for formula in (*statement.hypotheses.values(), *statement.claims.values())]
         read = statement.reach(*trees)
-        free = [symbol for name, symbol in statement.symbols.items() if is_free(statement, name)]
-        spatial = any(symbol.sort in ("vector", "function") for symbol in statement.symbols.values())
         bodies = [rule.body for name in read for rule in statement.rules.get(name, ())]
         parts = [part for tree in (*trees, *bodies, *statement.indices.values()) for part in walk(tree)]
-        spatial |= "d" in read or any(
-            part.op in ("zero", "vectors", "grad", "smooth", "convex") for part in parts
-        )
+        ops = {part.op for part in parts}
+        free = [symbol for name, symbol in statement.symbols.items() if is_free(statement, name)]
+        spatial = "d" in read or bool(ops & {"zero", "vectors", "grad", "smooth", "convex"})
+        spatial |= any(symbol.sort in ("vector", "function") for symbol in statement.symbols.values())
+        # A real that says how long something is must be chosen with the sizes.
         counted = statement.reach(
             *statement.indices.values(), *(part for part in parts if part.op == "range")
         )
-        # A real that says how long something is must be chosen with the sizes.
         self.sizes = [
-            s.name
-            for s in free
-            if (s.sort == "integer" or (s.sort == "real" and s.name in counted))
-            and (s.name != "d" or spatial)
+            symbol.name
+            for symbol in free
+            if (symbol.sort == "integer" or (symbol.sort == "real" and symbol.name in counted))
+            and (symbol.name != "d" or spatial)
         ]
         self.families = (
             FAMILIES if any(s.sort == "function" and s.name in read for s in free) else FAMILIES[:1]
@@ -63,18 +77,22 @@ class Choices:
         noisy = any(rule.name in read and rule.name not in statement.noise for rule in statement.oracles)
         self.noises = NOISES if noisy else NOISES[:1]
         self.indexed = any(symbol.indices for symbol in free)
-        self.minimised = any(part.op in ("minimizer", "lower_bound") for part in parts)
-        self.convex = any(part.op == "convex" for part in parts)
+        self.random = not statement.draws.isdisjoint(read)
+        self.minimised = bool(ops & {"minimizer", "lower_bound"})
+        self.convex = "convex" in ops
+        # Where entries of vectors matter, one dimension shows little.
+        self.entrywise = bool(ops & {"top", "collect"}) or "d" in statement.reach(*statement.indices.values())
         # The sizes that say how long a loop runs, the outermost first.
         outermost = [
             item.index for item in statement.timeline.run.items if isinstance(item, Loop) and item.steps
         ]
-        loops = [*outermost, *sorted(statement.timeline.loops)]
-        lengths = [statement.indices[index] for index in loops if index in statement.indices]
+        loops = [
+            index for index in (*outermost, *sorted(statement.timeline.loops)) if index in statement.indices
+        ]
         steps = [arg for part in parts if _is_stepped(statement, part) for arg in part.args]
-        lengths = [*lengths, *steps] if steps else []
+        lengths = [statement.reach(tree) for tree in (*(statement.indices[index] for index in loops), *steps)]
         self.horizons = list(
-            dict.fromkeys(name for n in lengths for name in self.sizes if name in statement.reach(n))
+            dict.fromkeys(n for names in lengths for n in self.sizes if n in names and steps)
         )
 
     def plainest(self) -> Structure:
@@ -82,14 +100,15 @@ class Choices:
 
     def fresh(self, random: Random, wishes: tuple[int, ...]) -> Structure:
         """A structure whose sizes are drawn from `wishes`."""
-        family = random.choice((*self.families, "quadratic"))
-        dimensions = (2, 2, 3) if family == "rotated quadratic" else (1, 1, 1, 1, 2)
+        family = random.choice((*self.families, *self.families[:2], "quadratic"))
+        several = family == "rotated quadratic" or (self.entrywise and random.random() < 0.8)
+        dimensions = (2, 2, 3) if several else (1, 1, 1, 1, 1, 2)
         return Structure(
             tuple((name, random.choice(dimensions if name == "d" else wishes)) for name in self.sizes),
             family,
             random.choice(self.noises),
-            alike=self.indexed and random.random() < 0.25,
-            centred=not self.minimised or random.random() < 0.85,
+            alike=self.indexed and random.random() < 0.2,
+            centred=not self.minimised or random.random() < 0.9,
             convex=not self.minimised
             or family in QUADRATIC
             or random.random() < (0.9 if self.convex else 0.6),
@@ -97,62 +116,71 @@ class Choices:
 
     def opening(self) -> Iterator[Structure]:
         """What is tried first: short runs on each kind of function, and long ones on quadratics."""
-        small = replace(
-            self.plainest(), wishes=tuple((name, 1) for name in self.sizes), noise=self.noises[:2][-1]
-        )
+        others = [name for name in self.sizes if name != "d" and name not in self.horizons]
+        noise, shaped = self.noises[:2][-1], len(self.families) > 1
 
-        def lasting(structure: Structure, steps: int, rest: int = 1) -> Structure:
-            wishes = (
-                (name, steps if name in self.horizons[:1] else rest or int(name == "d"))
-                for name in self.sizes
-            )
-            return replace(structure, wishes=tuple(wishes))
+        def structure(steps: int, first: int, rest: int, **choices: object) -> Structure:
+            wishes = dict.fromkeys(self.sizes, rest) | dict.fromkeys(others[:1], first)
+            wishes |= dict.fromkeys(self.horizons[:1], steps)
+            if "d" in wishes:
+                wishes["d"] = 2 if self.entrywise or choices.get("family") == "rotated quadratic" else 1
+            return replace(Structure(tuple(wishes.items()), noise=noise), **choices)  # type: ignore[arg-type]
 
-        shaped = len(self.families) > 1
-        options = [
-            small,
-            lasting(small, 40),
-            replace(lasting(small, 3), family="two kinks", noise=self.noises[-2:][0]) if shaped else small,
-            lasting(small, 200, 0),
-            replace(small, family="rotated quadratic").wishing("d", 2) if shaped else small,
-            replace(lasting(small, 10), family="one kink", noise="none") if shaped else small,
-            lasting(small, 2000),
-        ]
-        yield from dict.fromkeys(options)
+        settled = self.minimised and self.random
+        yield structure(1, 2, 1)
+        yield structure(30, 1, 0)
+        yield structure(3, 1, 0, family="two kinks" if shaped else "quadratic", noise=self.noises[-2:][0])
+        yield structure(200, 0, 0)
+        yield structure(1, 1, 1, family=self.families[:2][-1])
+        yield structure(1000, 3, 1, settled=settled)
+        yield structure(8, 0, 0, family="one kink" if shaped else "quadratic", noise="none")
+        yield structure(8, 1, 0, settled=settled)
+        yield structure(3000, 30, 0, groups=2, lone=True)
 
     def varied(self, random: Random) -> Structure:
         """A fresh structure of small or middling size."""
         structure = self.fresh(random, (0, 0, 1, 1, 1, 2, 3))
-        if self.horizons:
-            steps = (1, 2, 4, 8, 16, 64, 256) if structure.family in QUADRATIC else (0, 1, 2, 3, 5, 8, 12, 20)
-            structure = structure.wishing(
-                random.choice([*self.horizons, self.horizons[0]]), random.choice(steps)
+        structure = replace(structure, settled=self.minimised and self.random and random.random() < 0.25)
+        if not self.horizons:
+            return structure
+        name = random.choice([*self.horizons, self.horizons[0]])
+        if structure.affine:
+            return structure.wishing(
+                name, random.choice((1, 2, 4, 8, 16, *(64, 256) * (name == self.horizons[0])))
             )
-            if structure.family not in QUADRATIC and dict(structure.wishes)[self.horizons[0]] > 3:
-                structure = replace(structure, noise="none")
-        return structure
+        steps = random.choice((0, 1, 2, 3, 5, 8, 12, 20))
+        if steps > 3 and self.random:
+            # Without moments, a long run needs few paths.
+            structure = replace(structure, wishes=self.plainest().wishes) if steps > 5 else structure
+            structure = replace(structure, noise="none") if random.random() < 0.7 else structure
+        return structure.wishing(name, steps)
 
     def near(self, random: Random, structure: Structure) -> Structure:
         """`structure` with one choice changed. Most often a size grows, since short runs leave bounds slack."""
         roll = random.random()
-        if self.sizes and roll < 0.7:
+        if self.sizes and roll < 0.75:
             name, wish = random.choice(
-                [w for w in structure.wishes for _ in range(1 + (w[0] in self.horizons))]
+                [w for w in structure.wishes for _ in range(1 + (w[0] in self.horizons[:1]))]
             )
             wish = max(wish, 0)
             if name == "d":
-                return structure.wishing(name, random.choice((1, 2, 3, 4)))
-            grown = (wish + 1, 2 * wish + 2, 4 * wish + 4, 10 * wish + 10)
-            structure = structure.wishing(
-                name, min(random.choice((*grown, *grown, wish // 2, GREATEST)), LARGEST_SIZE)
+                return structure.wishing(name, random.choice((1, 2, 3, 4) if self.entrywise else (1, 2)))
+            grown = (
+                wish + 1,
+                2 * wish + 2,
+                *(4 * wish + 4, 10 * wish + 10) * (structure.affine or not self.random),
             )
-            if self.indexed and wish > 2 and name not in self.horizons:
+            wish = min(random.choice((*grown, *grown, wish // 2, GREATEST)), LARGEST_SIZE)
+            if self.indexed and wish > 4 and name not in self.horizons and structure.groups > 2:
                 structure = replace(structure, groups=2, lone=random.random() < 0.5)
-            return structure
-        if roll < 0.85:
-            return replace(structure, family=random.choice(self.families))
+            return structure.wishing(name, wish)
         other = self.fresh(random, (0,))
-        return replace(structure, noise=other.noise, alike=other.alike, convex=other.convex)
+        if roll < 0.88:
+            rotated = other.family == "rotated quadratic" and dict(structure.wishes).get("d") == 1
+            return replace(structure.wishing("d", 2) if rotated else structure, family=other.family)
+        return replace(
+            structure, noise=other.noise, alike=other.alike, convex=other.convex, lone=not structure.lone
+        )
 
 
 def is_free(statement: Statement, name: str) -> bool:
@@ -162,5 +190,11 @@ def is_free(statement: Statement, name: str) -> bool:
 
 
 def _is_stepped(statement: Statement, part: Expr) -> bool:
-    rules = statement.rules.get(part.name, ()) if part.op == "ref" else ()
-    return any(slot.variable and slot.offset for rule in rules for slot in rule.pattern)
+    if part.op != "ref" or not part.args:
+        return False
+    loops = statement.timeline.loops
+    return any(
+        slot.variable in loops and (slot.offset or part.name in rule.reads)
+        for rule in statement.rules.get(part.name, ())
+        for slot in rule.pattern
+    )

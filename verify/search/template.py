@@ -162,12 +162,11 @@ class Template:
         graph, name = self.graph, label(symbol.name, [span.start for span in block])
         if symbol.sort == "real":
             return self.variable(name, Role.MEASURE if self._is_measure(symbol.name) else Role.CONSTANT)
-        if symbol.name == self.anchor:
+        minimiser = any(part.op == "minimizer" and part.args[0].name == symbol.name for part in self._parts)
+        settled = self.structure.settled and symbol.sort == "vector" and not symbol.indices and not minimiser
+        if symbol.name == self.anchor or settled:
             return list(self.origin)
         if symbol.sort == "vector":
-            minimiser = any(
-                part.op == "minimizer" and part.args[0].name == symbol.name for part in self._parts
-            )
             return [
                 self.variable(f"{name} {j}", Role.ORIGIN if minimiser else Role.POINT)
                 for j in range(self.dimension)
