@@ -6,12 +6,11 @@ from itertools import islice
 from verify.effort import Effort
 from verify.errors import Undecided
 from verify.language.statement import Statement
-from verify.language.tree import Expr, Kind, transform
 from verify.prover import SideFact
-from verify.prover.build import both
 from verify.prover.context import Context
 from verify.prover.lower import Note
 from verify.prover.problem import Fact, Problem
+from verify.prover.rates import at_one_point
 from verify.prover.refute import Hunt, at_point
 from verify.prover.session import Session
 from verify.prover.tactics import QUICK, Prover
@@ -21,25 +20,11 @@ from verify.smt import Solver
 _WORK = 1_000_000
 
 
-def without_rates(tree: Expr) -> Expr:
-    """A claim that is defined exactly where `tree` is, and true there. `Otilde(b, u)` reads log(u)."""
-
-    def change(part: Expr) -> Expr:
-        if part.op == "Otilde":
-            return Expr("O", (Expr("add", (part.args[0], Expr("log", part.args[1:], place=part.place))),))
-        if any(arg.op == "O" for arg in part.args):
-            total = Expr("add", tuple(arg.args[0] if arg.op == "O" else arg for arg in part.args))
-            return Expr("eq", (total, total), kind=Kind.TRUTH, place=part.place)
-        return part
-
-    return transform(tree, change)
-
-
 def side_facts(statement: Statement, effort: Effort) -> list[SideFact]:
     (claim,) = statement.claims.values()
     try:
         problem = Problem(statement, effort.allowance(_WORK))
-        _, notes = problem.read(without_rates(claim.tree))
+        _, notes = problem.read(at_one_point(claim.tree))
         problem.lowering.follow_run()
     except Undecided as error:
         return [SideFact("the claim is defined", "open", str(error))]
@@ -68,7 +53,7 @@ def _side_fact(
     with suppress(Undecided):
         for context, goal in goals:
             if not (context.holds(goal) or Prover(QUICK).prove(context, goal, 2)):
-                hunt = Hunt([fact.condition for fact in context.facts], both(goal), effort.allowance(_WORK))
+                hunt = Hunt([fact.condition for fact in context.facts], goal, effort.allowance(_WORK))
                 points = [*islice(hunt.sampled(0, 3), 2), *hunt.solved(session)]
                 simple = {tuple(hunt.simplified(point).items()): None for point in points}
                 candidates = [at_point(statement, dict(point)) for point in simple]

@@ -29,6 +29,8 @@ class Definitions(Lowering):
         self.equations: list[Condition] = []
         # The names of a run that were met. Their rules are not followed.
         self.run: dict[str, None] = {}
+        # The free entries that were read, even if they cancel afterwards.
+        self.symbols: dict[Atom, None] = {}
         self._known: dict[tuple[Any, ...], tuple[Any, list[Note], bool]] = {}
         self._steps: dict[str, tuple[Atom, list[Note]]] = {}
         # The names of the recurrence that is being read, with the index of the entry that it defines.
@@ -136,6 +138,8 @@ class Definitions(Lowering):
         covers = any(all(slot.variable and not slot.offset for slot in rule.pattern) for rule in rules)
         if symbol and not covers and all(test != TRUE for test, _ in cases):
             result = self._free(symbol.sort, ref.name, (*indices, *arguments))
+            if inside == TRUE and not arguments:
+                self.symbols |= dict.fromkeys(atom for atom in result.atoms if atom.op != "unit")
         else:
             result = cases.pop()[1] if cases else TRUE if kind is Kind.TRUTH else ZERO
         for test, value in cases:

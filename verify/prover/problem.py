@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from verify.effort import Effort
 from verify.errors import Undecided, Unsupported
@@ -68,7 +68,7 @@ class Problem:
         for name, formula in statement.hypotheses.items():
             self.hypotheses.append(self._hypothesis(name, formula.tree))
 
-    def read(self, tree: Expr) -> tuple[Condition, list[Note]]:
+    def read(self, tree: Expr) -> tuple[Any, list[Note]]:
         """A formula as a condition, with its notes. Afterwards `lowering.opaque` is about this formula."""
         self.lowering.notes, self.lowering.opaque = [], False
         try:

@@ -1,6 +1,6 @@
 """Looking for a point where a condition fails, and making it simple. Only `certify` can confirm one."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from fractions import Fraction
 from typing import Any
@@ -36,17 +36,17 @@ class Hunt:
         hypotheses: Sequence[Condition],
         wanted: Condition,
         effort: Effort,
-        beside: Sequence[Condition] = (),
+        beside: Iterable[Atom] = (),
     ) -> None:
-        """A point also fixes the unknowns of `beside`."""
+        """A point also fixes the symbols in `beside`, which may have cancelled."""
         self.effort = effort
         self.wanted = wanted
         parts = build.conjuncts(both(*hypotheses))
-        self.hypotheses = [part for part in parts if _is_numeric(part)]
+        self.hypotheses = [part for part in parts if is_numeric(part)]
         self.is_complete = len(parts) == len(self.hypotheses)
-        if not _is_numeric(wanted):
+        if not is_numeric(wanted):
             raise Unsupported("the condition is not about finitely many numbers")
-        self.region = Region(self.hypotheses, [wanted, *filter(_is_numeric, beside)], effort)
+        self.region = Region(self.hypotheses, [wanted, *filter(is_numeric, beside)], effort)
         # Whether some point seemed to meet the hypotheses.
         self.inhabited = False
 
@@ -174,7 +174,7 @@ def _simpler(value: Fraction, is_integer: bool) -> list[Fraction]:
     return sorted({option for option in options if size(option) < size(value)}, key=lambda x: (size(x), x))
 
 
-def _is_numeric(condition: Condition) -> bool:
+def is_numeric(condition: Condition) -> bool:
     """Whether it reads only numbers that can be fixed one by one."""
     for atom in subatoms(condition):
         unlisted = atom.is_entry and any(arg.value is None for arg in atom.args)

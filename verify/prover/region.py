@@ -44,12 +44,12 @@ class Region:
             self.bounds = {last: [Bound(op, *line) for op, line in lines], **self.bounds}
             left = {h: reads for h, reads in left.items() if h not in own}
 
-    def place(self, w: Any, signs: Any) -> Floats:
+    def place(self, w: Any, signs: Any, reach: float = 1e6) -> Floats:
         """The points with these coordinates, one row for each unknown. `signs` is for those with no bound."""
         floats = Floats({}, self.effort)
         for (unknown, bounds), step, sign in zip(self.bounds.items(), w, signs, strict=True):
             low, high = self.ends(unknown, bounds, floats)
-            inward = np.minimum(step, 1e6)
+            inward = np.where(np.isinf(step), 1.0, np.minimum(step, reach))
             inward = np.floor(inward) if unknown.op == "integer" else inward
             both_ends = low + (high - low) * (1 - 1 / (1 + step))
             one_end = np.where(

@@ -31,6 +31,11 @@ def size_symbols(statement: Statement, conditions: list[Condition]) -> list[str]
     ]
 
 
+def reads_function(statement: Statement, condition: Condition) -> bool:
+    functions = {name for name, symbol in statement.symbols.items() if symbol.sort == "function"}
+    return any("(" in atom.name or atom.name.lstrip("∇") in functions for atom in subatoms(condition))
+
+
 def small_cases(statement: Statement, names: list[str], limit: int) -> Iterator[Statement]:
     """The statement with each choice of sizes, smallest first."""
     options = [_SIZES[:4] if name == "d" else _SIZES[: max(3, 10 - 2 * len(names))] for name in names]

@@ -9,7 +9,7 @@ from verify.language.statement import Statement
 from verify.language.tree import Expr, walk
 from verify.prover.build import eq
 from verify.prover.context import Context
-from verify.prover.decide import contradictory
+from verify.prover.inquiry import contradictory
 from verify.prover.problem import Problem
 from verify.prover.session import Session
 from verify.prover.terms import ZERO, Poly

@@ -33,7 +33,9 @@ _LEMMAS = {
 
 
 class Prover:
-    def __init__(self, rlimit: int) -> None:
+    def __init__(self, rlimit: int, magnitudes: bool = False) -> None:
+        """With `magnitudes`, a goal is tried by orders of magnitude only."""
+        self.magnitudes = magnitudes
         self.rlimit = rlimit
         # Models of the queries that failed. They may be counterexamples.
         self.models: list[dict[Atom, mpq]] = []
@@ -64,7 +66,8 @@ class Prover:
             del session.steps[start:]
             session.steps.append(Step(method))
             further = (*banned, tactic) if tactic not in _REPEATED else banned
-            for goals in tactic(context, goal) if tactic not in banned else ():
+            skipped = tactic in banned or (self.magnitudes and tactic is not _cases)
+            for goals in () if skipped else tactic(context, goal):
                 if session.attempt(lambda: all(self.prove(c, g, depth - 1, further) for c, g in goals)):  # noqa: B023
                     return True
         return False
@@ -76,6 +79,8 @@ class Prover:
         if ground.denial == FALSE:
             session.steps.append(Step("simplification"))
             return True
+        if self.magnitudes:
+            return session.attempt(lambda: _by_magnitude(ground), "orders of magnitude") or None
         atoms = ground.atoms
         session.steps.append(Step("polynomial arithmetic"))
         session.steps += [Step(_LEMMAS[a.op]) for a in subatoms(goal, ground.denial) if a.op in _LEMMAS]
@@ -131,10 +136,9 @@ def _quantities(condition: Condition) -> set[Atom]:
     return {*subatoms(*[part.args[0] for part in comparisons(condition)], bound=False)}
 
 
-def by_magnitude(context: Context, goal: Condition) -> bool:
+def _by_magnitude(ground: Ground) -> bool:
     """Whether orders of magnitude alone give the goal. That can work only where it has room to spare."""
-    ground = Ground(context, goal)
-    facts = ground.query(2)
+    context, facts = ground.context, ground.query(2)
     growth = [atom for atom in ground.atoms if atom.op == "exp"]
     for a, b in combinations(growth[:5], 2):
         for high, low in ((a, b), (b, a)):

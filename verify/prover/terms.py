@@ -70,6 +70,15 @@ class Atom:
         return Poly({((self, 1),): mpq(1)})
 
     @cached_property
+    def inside(self) -> dict["Atom", None]:
+        return subatoms(*self.args)
+
+    @cached_property
+    def inside_unbound(self) -> dict["Atom", None]:
+        found = subatoms(*self.args, bound=False)
+        return {atom: None for atom in found if self.op not in BINDERS or self.args[0] not in atom.free}
+
+    @cached_property
     def is_whole(self) -> bool:
         if self.op == "if":
             return self.args[1].is_whole and self.args[2].is_whole
@@ -256,18 +265,10 @@ def _times(left: Monomial, right: Monomial) -> Monomial:
 def subatoms(*terms: Term, bound: bool = True) -> dict[Atom, None]:
     """The atoms in `terms`, inner ones first. Without `bound`, those that read a bound variable are left out."""
     found: dict[Atom, None] = {}
-
-    def visit(term: Term, hidden: frozenset[Atom]) -> None:
-        for atom in term.atoms if isinstance(term, Poly) else (term,):
-            if atom not in found:
-                inner = hidden | {atom.args[0]} if atom.op in BINDERS and not bound else hidden
-                for arg in atom.args:
-                    visit(arg, inner)
-                if hidden.isdisjoint(atom.free):
-                    found[atom] = None
-
     for term in terms:
-        visit(term, frozenset())
+        for atom in term.atoms if isinstance(term, Poly) else (term,):
+            found.update(atom.inside if bound else atom.inside_unbound)
+            found[atom] = None
     return found
 
 

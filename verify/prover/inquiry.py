@@ -1,0 +1,222 @@
+"""The verdict on a claim: a short hunt for a counterexample, then proofs and longer hunts in turn."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from itertools import islice
+
+from verify.effort import Effort
+from verify.errors import TooMuchWork, Undecided, Unsupported
+from verify.language.statement import Statement
+from verify.language.tree import Expr
+from verify.prover import Certify, Finding
+from verify.prover.build import FALSE, TRUE, both, conjuncts, implies
+from verify.prover.context import Context
+from verify.prover.lower import Note
+from verify.prover.problem import Fact, Problem
+from verify.prover.refute import Hunt, Point, at_point, is_numeric
+from verify.prover.session import Session
+from verify.prover.sizes import reads_function, size_symbols, small_cases
+from verify.prover.tactics import QUICK, THOROUGH, Prover
+from verify.prover.terms import Condition
+
+_DEPTH = 4
+_REPLAYS = 40
+# The most work for one stage, however much the caller allows.
+_STAGE = 10**7
+
+
+def with_claim(statement: Statement, tree: Expr) -> Statement:
+    return replace(statement, claims={name: replace(c, tree=tree) for name, c in statement.claims.items()})
+
+
+def needs(notes: Iterable[Note]) -> Condition:
+    return both(*[note.condition for note in notes if note.role != "hint"])
+
+
+def hints(notes: Iterable[Note]) -> list[Fact]:
+    return [Fact(note.condition) for note in notes if note.role == "hint"]
+
+
+class Inquiry:
+    def __init__(self, statement: Statement, session: Session, certify: Certify, seed: int) -> None:
+        self.statement, self.session, self.certify, self.seed = statement, session, certify, seed
+        self.effort = session.effort
+        (self.claim,) = statement.claims.values()
+        reads = statement.reach(self.claim.tree)
+        has_functions = any(s.sort == "function" and name in reads for name, s in statement.symbols.items())
+        pointwise = has_functions and not statement.is_random(self.claim.tree)
+        self.problem = Problem(statement, self.allowance(), pointwise=pointwise)
+        self.goal, self.notes = TRUE, list[Note]()
+        self.prover = Prover(QUICK)
+        # The first point at which something was certified to be undefined.
+        self.undefined: Finding | None = None
+        self.inhabited = False
+        self._replays = 0
+
+    def allowance(self, share: float = 1) -> Effort:
+        return self.effort.allowance(int(min(self.effort.limit, _STAGE) * share))
+
+    def stage(self, work: Callable[[], bool], share: float = 1) -> bool:
+        """Run one method on an allowance of its own."""
+        self.session.effort = self.allowance(share)
+        try:
+            return self.session.attempt(work)
+        except TooMuchWork:
+            return False
+        finally:
+            self.session.effort = self.allowance(10)
+
+    def context(self, notes: Iterable[Note] = (), before: int | None = None) -> Context:
+        return Context(self.session, [*self.problem.facts(before), *hints(notes)])
+
+    def out_of_reach(self) -> Finding | None:
+        """Read the claim. If that fails, the verdict."""
+        try:
+            if self.statement.is_random(self.claim.tree):
+                raise Unsupported("the claim is about a random run")
+            self.goal, self.notes = self.problem.read(self.claim.tree)
+            if self.problem.lowering.opaque:
+                raise Unsupported("the claim is about iterates or `top`")
+        except Undecided as error:
+            return self.vacuity(0) or Finding("open", f"the prover does not apply: {error}")
+        return None
+
+    def decide(self) -> Finding:
+        if found := self.out_of_reach() or self.hunt(rounds=3, cases=2):
+            return found
+        context, proof = self.context(self.notes), None
+        for rlimit, depth, share in ((QUICK, _DEPTH, 0.3), (THOROUGH, 0, 0.4), (THOROUGH // 3, _DEPTH, 0.6)):
+            self.prover.rlimit, start = rlimit, len(self.session.steps)
+            if self.stage(partial(self.prover.prove, context, self.goal, depth), share):
+                proof = self.proof(start)
+                break
+            if rlimit == QUICK and (found := self.hunt(rounds=40, cases=16)):
+                return found
+        return self.conclude(proof, "no proof and no counterexample was found")
+
+    def proof(self, start: int) -> Finding:
+        method = self.session.methods(start) or "simplification"
+        used = self.session.used(self.statement.hypotheses, start)
+        return Finding("proved", f"it holds for all values, by {method}", method, used)
+
+    def conclude(self, proof: Finding | None, failure: str) -> Finding:
+        """The verdict on a claim that is not refuted."""
+        doubt = None if self.undefined else self.doubt()
+        found = self.hunt(rounds=12, cases=12, faults=True) if doubt else None
+        if found := found or self.undefined or self.vacuity(0 if self.inhabited else 2):
+            return found
+        if proof and doubt:
+            return Finding("open", f"it holds wherever it is defined, but {doubt}")
+        return proof or Finding("open", failure)
+
+    def doubt(self) -> str | None:
+        """What stands in the way of saying that the hypotheses and the claim are defined."""
+        groups: list[tuple[int | None, list[Note]]] = [*enumerate(h.notes for h in self.problem.hypotheses)]
+        lowering = self.problem.lowering
+        lowering.notes = []
+        lowering.follow_run()
+        groups += [(None, self.notes), (None, [note for note in lowering.notes if note.role == "value"])]
+        for before, group in groups:
+            context = self.context(group, before)
+            for note in group:
+                if note.role != "hint" and not self.show(context, note.condition):
+                    return f"`{note.text}` was not shown"
+        return self.problem.gap
+
+    def show(self, context: Context, condition: Condition) -> bool:
+        return self.stage(lambda: context.holds(condition) or Prover(QUICK).prove(context, condition, 3), 0.2)
+
+    def vacuity(self, depth: int) -> Finding | None:
+        def conflict(names: Iterable[str]) -> bool:
+            facts = [fact for fact in self.problem.facts() if fact.sources <= {*names}]
+            return self.stage(lambda: contradictory(Context(self.session, facts), depth), 0.1)
+
+        names = list(self.statement.hypotheses)
+        if not names or not conflict(names):
+            return None
+        for name in reversed(self.statement.hypotheses):
+            if conflict(others := [other for other in names if other != name]):
+                names = others
+        listed = ", ".join(f"`{name}`" for name in names)
+        reason = (
+            f"the hypotheses {listed} cannot all hold"
+            if names[1:]
+            else f"the hypothesis {listed} cannot hold"
+        )
+        return Finding("vacuous", reason, "a contradiction in the hypotheses", tuple(names))
+
+    def hunt(self, rounds: int, cases: int, faults: bool = False) -> Finding | None:
+        """A certified refutation. With `faults`, look only for undefined points."""
+        effort, statement = self.allowance(0.05 * rounds), self.statement
+        self._replays = 0
+        with suppress(Undecided):
+            for case, hunt in self._hunts(effort, cases, faults):
+                points = hunt.sampled(self.seed, rounds if case is statement else 1 + rounds // 5)
+                found = self._replay(case, hunt, islice(points, 4))
+                if rounds > 3 or case is not statement:
+                    found = found or self._replay(case, hunt, hunt.solved(self.session))
+                for model in self.prover.models[:4] if case is statement else ():
+                    found = found or self._replay(case, hunt, hunt.near(model))
+                self.inhabited |= hunt.inhabited and hunt.is_complete
+                if found or (faults and self.undefined):
+                    return found
+        return None
+
+    def _cases(self, limit: int) -> Iterator[Statement]:
+        """The statement itself and, if it has families or vectors, its small cases."""
+        given = [h.condition for h in self.problem.hypotheses if h.condition]
+        plain = [part for c in given for part in conjuncts(c) if not reads_function(self.statement, part)]
+        names = size_symbols(self.statement, [self.goal, needs(self.notes), *plain])
+        if not names or is_numeric(self.goal):
+            yield self.statement
+        yield from small_cases(self.statement, names, limit) if names else ()
+
+    def _hunts(self, effort: Effort, cases: int, faults: bool) -> Iterator[tuple[Statement, Hunt]]:
+        for case in self._cases(cases):
+            problem = Problem(case, effort, coordinates="d" in case.rules)
+            goal, notes = problem.read(self.claim.tree)
+            given = [[needs(h.notes), *[c for c, sources in h.facts if sources]] for h in problem.hypotheses]
+            known = [condition for group in given for condition in group]
+            targets = [(known, implies(needs(notes), goal))]
+            if faults:
+                targets = [(known, note.condition) for note in notes if note.role != "hint"]
+                for n, hypothesis in enumerate(problem.hypotheses):
+                    targets.append(([c for group in given[:n] for c in group], needs(hypothesis.notes)))
+            for hypotheses, wanted in targets:
+                if (wanted != TRUE or not faults) and FALSE not in hypotheses and is_numeric(wanted):
+                    yield case, Hunt(hypotheses, wanted, effort, problem.lowering.symbols)
+
+    def _replay(self, case: Statement, hunt: Hunt, points: Iterable[Point]) -> Finding | None:
+        for point in points:
+            simple = hunt.simplified(point)
+            for candidate in [simple] if simple == point else [simple, point]:
+                self._replays += 1
+                if self._replays > _REPLAYS:
+                    return None
+                witness, judgement = self.certify(at_point(case, candidate))
+                found = Finding(judgement.verdict, judgement.reason, "exact replay of a point")
+                found = replace(found, witness=witness, judgement=judgement)
+                if judgement.verdict == "refuted":
+                    return found
+                if judgement.verdict == "undefined":
+                    self.undefined = self.undefined or found
+                    return None
+        return None
+
+
+def contradictory(context: Context, depth: int) -> bool:
+    """Whether the facts cannot all hold. With some `depth`, tactics try to disprove each from the others."""
+    prover = Prover(QUICK)
+    if prover.prove(context, FALSE, 0):
+        return True
+    for fact in reversed(context.facts if depth else []):
+        others = Context(context.session, [other for other in context.facts if other != fact])
+        if (
+            fact.sources
+            and fact.condition.op in ("ge", "gt")
+            and prover.prove(others, implies(fact.condition, FALSE), depth)
+        ):
+            return True
+    return False
