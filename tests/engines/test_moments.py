@@ -93,6 +93,8 @@ RUNS = {
             "E(X[T])[0] + E(f[I[1]](X[1])) + E(I[2]^2)",
             "E(mean(norm(grad(F, X[t]))^2 for t))",
             "E(F(mean(X[t] for t in 1..T)))",
+            "E(F(sum((2/3)^(-t - 1)*X[t] for t in 1..T)/9)) + E(sum((-2)^t*F(X[t]) for t))",
+            "sum(E(F(mean(X[s] for s in t..t+1))) for t)",
             "E(norm(mean(X[t] for t) - X[T])^2)",
             "sum(E(F(mean(X[s] for s in 0..t))) for t)",
             "E(F(X[2*1])) + sum(E(F(X[2*t])) for t in 0..1)",
@@ -221,7 +223,7 @@ RUNS = {
         LINE
         + """
     let X[0] = x0
-    draw G[t] ~ oracle(x0, 1)
+    draw G[t] ~ oracle(grad(F, X[t]), 1)
     let X[1] = x0 - G[0]
     let X[t+2] = X[t+1]/2 - G[t+1]/4 + (X[t+1] - X[t])/3
     """
@@ -232,9 +234,9 @@ RUNS = {
         LINE
         + """
     let X[0] = x0
-    draw G[t] ~ oracle(x0, 1)
+    draw G[t] ~ oracle(grad(F, X[t]), 1)
     let M[0] = G[0]
-    let M[t+1] = M[t]/2 + grad(F, X[t+1]) + G[t+1]
+    let M[t+1] = M[t]/2 + G[t+1]
     let X[t+1] = X[t] - M[t]/4
     """
         + COIN,

@@ -1,6 +1,6 @@
 """Values that change from round to round, but not from path to path."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from itertools import repeat
 from typing import TYPE_CHECKING, Protocol
 
@@ -21,28 +21,6 @@ class Source(Protocol):
     def values(self, rounds: range, valuation: Valuation) -> Sequence[Number]: ...
 
     def estimates(self, rounds: range, floats: "Floats") -> "Array": ...
-
-
-class Table:
-    """A source that traces its value anew for each round."""
-
-    def __init__(self, trace: Callable[[int], Value]) -> None:
-        self._trace = trace
-        self._known: dict[int, Value] = {}
-
-    def values(self, rounds: range, valuation: Valuation) -> Sequence[Number]:
-        return valuation.values(self._entries(rounds))
-
-    def estimates(self, rounds: range, floats: "Floats") -> "Array":
-        import numpy as np
-
-        return np.stack(floats.values(self._entries(rounds)))
-
-    def _entries(self, rounds: range) -> list[Value]:
-        for now in rounds:
-            if now not in self._known:
-                self._known[now] = self._trace(now)
-        return [self._known[now] for now in rounds]
 
 
 class Clock:

@@ -5,8 +5,8 @@ The batch is the last axis of a column of rounds, and the first axis of a matrix
 
 from collections.abc import Iterator, Sequence
 from itertools import chain
-from math import isqrt
-from typing import Any
+from math import inf, isqrt
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,17 +15,19 @@ from verify.engines.moments.run import Output, Run
 from verify.engines.moments.sparse import Block
 from verify.errors import TooMuchWork
 from verify.graph.floats import Array, Floats, apply, to_float
-from verify.graph.node import ONE, Node, Value
+from verify.graph.node import ONE, Node, Value, is_closed
 
 # The most floats in one array of rounds, or in one stack of matrices.
 _CHUNK = 1 << 15
 _MATRICES = 1 << 22
+_MOST_TICKS = 8
 
 
 def total(run: Run, term: Value, rounds: range, floats: Floats) -> Array:
     """The sum of `term` over `rounds`."""
     parts = (run.separation.geometric(term) if len(rounds) > 1 else None) or []
-    outputs = [output for *_, node in parts if isinstance(output := run.clock.sources.get(node), Output)]
+    sources = [run.clock.sources[node] for *_, node in parts if node]
+    outputs = [source for source in sources if isinstance(source, Output)]
     result = np.zeros(floats.size)
     if parts and len(outputs) == len(parts):
         for (scale, ratio, _), output in zip(parts, outputs, strict=True):
@@ -35,6 +37,34 @@ def total(run: Run, term: Value, rounds: range, floats: Floats) -> Array:
     for (chunk,) in _columns(run.clock, [term], rounds, floats):
         result += chunk.sum(axis=0)
     return result
+
+
+class _Pattern(NamedTuple):
+    """The rounds as the `blocks` that `order` lists. A block lists rows of `ticks`: values of 1 and the cores."""
+
+    ticks: Array
+    blocks: list[list[int]]
+    order: list[int]
+
+    @property
+    def products(self) -> int:
+        return sum(map(len, self.blocks)) + len(self.order)
+
+
+def _repetition(cores: Array) -> _Pattern | None:
+    """The cheapest split into equal blocks. A periodic schedule needs one block of a multiple of its period."""
+    ticks, sequence = np.unique(cores, axis=0, return_inverse=True)
+    if len(ticks) > _MOST_TICKS:
+        return None
+    text, root, best = bytes(sequence.ravel().tolist()), isqrt(len(cores)), None
+    for length in range(root // 4 + 1, 2 * root + 1):
+        positions: dict[bytes, int] = {}
+        order = [
+            positions.setdefault(text[n : n + length], len(positions)) for n in range(0, len(text), length)
+        ]
+        if best is None or sum(map(len, positions)) + len(order) < best.products:
+            best = _Pattern(ticks, [list(block) for block in positions], order)
+    return best
 
 
 class Estimate:
@@ -54,13 +84,18 @@ class Estimate:
         dense = run.horizon * (3 + floats.size / 20 + cells * (2 + len(system.cores)) / 3000)
         sparse = run.horizon * (15 + floats.size * system.size / 300)
         fits = cells * (1 + len(system.cores)) <= _MATRICES
-        least = min(sparse, dense if fits else sparse, squaring if fits and not system.cores else sparse)
-        run.graph.effort.spend(0)
-        if least > run.graph.effort.limit:
+        ways = {"sparse": sparse, "dense": dense if fits else inf}
+        if fits and not system.cores:
+            ways["squaring"] = squaring
+        elif cells * _MOST_TICKS <= _MATRICES and fits and (pattern := self._pattern()):
+            ways["blocks"] = pattern.products * (5 + floats.size / 10 + cells * self.size / 5000)
+            ways["blocks"] += run.horizon * floats.size * len(system.outputs) * self.size / 1000
+        way = min(ways, key=ways.__getitem__)
+        if ways[way] > run.graph.effort.limit:
             raise TooMuchWork(f"estimating {self.size:,} moments over {run.horizon:,} rounds is too slow")
-        floats.work += int(least) + 200 + system.nodes * (5 + floats.size // 100)
-        if least in (sparse, dense):
-            self._history = self._sparse() if least == sparse else self._dense()
+        floats.work += int(ways[way]) + 200 + system.nodes * (5 + floats.size // 100)
+        if way != "squaring":
+            self._history = {"sparse": self._sparse, "dense": self._dense, "blocks": self._blocks}[way]()
             return
         matrix = self._matrix(self.coefficients)
         self._squares, self._rows = [matrix[:, : self.size]], matrix[:, self.size :]
@@ -146,14 +181,48 @@ class Estimate:
             yield np.stack(columns, axis=1)
         yield np.eye(len(roots), 1)[None].repeat(self.floats.size, axis=2)
 
-    def _dense(self) -> Array:
-        """Round by round, each round's matrix a combination of one matrix for each core."""
-        system, batch, size = self.system, self.floats.size, self.size
+    def _basis(self) -> Array:
+        """One flat matrix for 1 and for each core. A round's matrix is a combination of them."""
+        system = self.system
         parts = np.zeros((1 + len(system.cores), *self.coefficients.shape))
         parts[0] = self.coefficients
-        for position, (cores, weights) in zip(system.varying, system.mixing, strict=True):
-            parts[np.add(cores, 1), position] = self.coefficients[weights]
-        basis = np.stack([self._matrix(part).reshape(batch, -1) for part in parts], axis=1)
+        for position, row in zip(system.varying, system.mixing, strict=True):
+            parts[np.add(row.columns, 1), position] = self.coefficients[row.weights]
+        return np.stack([self._matrix(part).reshape(self.floats.size, -1) for part in parts], axis=1)
+
+    def _pattern(self) -> _Pattern | None:
+        """How the rounds repeat, if the cores are the same for the whole batch. It is found once."""
+        run, system = self.run, self.system
+        if run.horizon not in system.patterns:
+            nodes, constants = run.clock.plan(system.cores)
+            system.patterns[run.horizon] = None
+            if all(map(is_closed, constants)) and not run.clock.sources.keys() & nodes:
+                chunks = _columns(run.clock, [ONE, *system.cores], range(run.horizon), Floats({}))
+                last = np.eye(1, 1 + len(system.cores))
+                system.patterns[run.horizon] = _repetition(np.concatenate([*map(np.hstack, chunks), last]))
+        return system.patterns[run.horizon]
+
+    def _blocks(self) -> Array:
+        """Block by block, with the product of each distinct block of rounds worked out once."""
+        pattern, batch, size = self.system.patterns[self.run.horizon], self.floats.size, self.size
+        matrices = (pattern.ticks @ self._basis()).reshape(batch, len(pattern.ticks), -1, size).swapaxes(0, 1)
+        products, readings = [], []
+        for block in pattern.blocks:
+            product, rows = np.eye(size), []
+            for tick in block:
+                image = matrices[tick] @ product
+                product = image[:, :size]
+                rows.append(image[:, size:].copy())
+            products.append(product)
+            readings.append(np.concatenate(rows, axis=1))
+        vector, history = self.start.T[:, :, None], []
+        for block in pattern.order:
+            history.append((readings[block] @ vector)[:, :, 0].T)
+            vector = products[block] @ vector
+        return np.concatenate(history).reshape(-1, len(self.system.outputs), batch)
+
+    def _dense(self) -> Array:
+        basis, batch, size = self._basis(), self.floats.size, self.size
         vector, history = self.start.T[:, :, None], []
         for cores in self._cores(basis.shape[2] // 8):
             matrices = (cores.transpose(2, 0, 1) @ basis).reshape(batch, len(cores), -1, size)

@@ -29,7 +29,8 @@ def cost(schedule: Schedule, bits: int) -> float:
 
 
 def carry(schedule: Schedule) -> Reader:
-    system, constants = schedule.system, schedule.constants
+    system = schedule.system
+    constants: list[mpq] = schedule.constants
     schedule.spend(3 * system.size * (1 + len(schedule.ticks)))
     # The coefficients must stay rational however long they are.
     unbounded = replace(schedule, numbers=Balls(schedule.numbers.bits, maxsize))

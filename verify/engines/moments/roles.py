@@ -51,6 +51,9 @@ class Roles:
         self.of(name)
         return self._recursive[name]
 
+    def is_fixed(self, tree: Expr) -> bool:
+        return self.statement.draws.isdisjoint(self._reach(tree))
+
     def reads_rounds(self, tree: Expr) -> bool:
         return any(self.of(name) not in (Role.FIXED, Role.EARLY) for name in self._reach(tree))
 

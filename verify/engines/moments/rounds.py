@@ -9,14 +9,15 @@ from typing import TYPE_CHECKING, Any
 from gmpy2 import mpq
 
 from verify.engines import laws
-from verify.engines.moments.clock import Table
+from verify.engines.moments.accumulator import sum_over_rounds
 from verify.engines.moments.expansion import Label
 from verify.engines.moments.roles import Role
+from verify.engines.moments.shapes import is_concrete, scalars, shaped
+from verify.engines.moments.tables import tabled
 from verify.engines.trace import Scope, Tracer
-from verify.engines.values import Members, Undefined, entrywise
+from verify.engines.values import Members, entrywise
 from verify.errors import Place, Unsupported
 from verify.graph.node import ONE, ZERO, Fault, Node, Value, is_random
-from verify.graph.rewrite import substitute
 from verify.language.rules import Rule
 from verify.language.tree import Expr, Kind
 
@@ -61,10 +62,10 @@ class RoundTracer(Tracer):
         }
         self.origin: int | str | None = None
         self.cuts: list[Cut] = []
-        self._state: dict[Hashable, Any] = {}
+        self.state: dict[Hashable, Any] = {}
         self._memo: dict[Hashable, Any] = {}
         self._nesting = 0
-        self._outside = self.graph.fault(Fault("an index out of range"))
+        self.outside = self.graph.fault(Fault("an index out of range"))
 
     @contextmanager
     def pinned(self, origin: int | str | None) -> Iterator[None]:
@@ -101,7 +102,7 @@ class RoundTracer(Tracer):
             except Unsupported:
                 if role is not Role.FIXED or arguments:
                     raise
-                self._memo[key] = self._table(name, indices, place)
+                self._memo[key] = tabled(self.main, self.clock, name, indices)
         return self._memo[key]
 
     def expectation(self, tree: Expr, scope: Scope) -> Any:
@@ -122,7 +123,7 @@ class RoundTracer(Tracer):
         if steps:
             positions = self.statement.timeline.positions(steps)
             first, *inner = [self.trace(step, scope) for step in steps]
-            counts = [self._offset(first), *(self.whole(step, tree.place, "a step") for step in inner)]
+            counts = [self.offset(first), *(self.whole(step, tree.place, "a step") for step in inner)]
             if positions[0] != self.roles.position or counts[0] < 0:
                 raise Unsupported("an expectation is conditional on an earlier round")
             stamp = tuple(part for pair in zip(positions, counts, strict=True) for part in pair)
@@ -131,13 +132,15 @@ class RoundTracer(Tracer):
 
     def reduce(self, tree: Expr, scope: Scope) -> Any:
         # Every client's step may read the same mean over clients.
-        values = tuple([scope[name] for name in self.roles.free(tree)])
-        key = (self.origin, id(tree), values)
+        names = self.roles.free(tree)
+        key = (self.origin, id(tree), tuple([scope[name] for name in names]))
         if key not in self._memo:
             body, domain = tree.args
             over_rounds = tree.op in ("sum", "mean") and domain.op == "range"
-            if over_rounds and tree.name in self.roles.counters(body):
-                self._memo[key] = self._over_rounds(tree, scope)
+            if is_concrete(names, scope) and self.roles.is_fixed(tree):
+                self._memo[key] = self.main.trace(tree, scope)
+            elif over_rounds and tree.name in self.roles.counters(body):
+                self._memo[key] = sum_over_rounds(self, tree, scope)
             else:
                 self._memo[key] = super().reduce(tree, scope)
         return self._memo[key]
@@ -148,7 +151,7 @@ class RoundTracer(Tracer):
         """An entry of a stepped name, by its rule for all rounds or by one for the first few."""
         graph = self.graph
         (slot,) = self.roles.round_slots(name)
-        offset, start = self._offset(indices[slot]), rule.pattern[slot].offset
+        offset, start = self.offset(indices[slot]), rule.pattern[slot].offset
         scope = {variable: mpq(value) for variable, value in variables.items()}
         scope[str(rule.pattern[slot].variable)] = self.clock.after(offset - start)
         with self.pinned(None):
@@ -201,7 +204,7 @@ class RoundTracer(Tracer):
 
         return at(())
 
-    def _offset(self, index: Any) -> int:
+    def offset(self, index: Any) -> int:
         """How many rounds from now `index` is."""
         if type(index) is Node:
             slope, offset = self.clock.line(index) or (0, 0)
@@ -211,32 +214,30 @@ class RoundTracer(Tracer):
         number = self.whole(mpq(index), None)
         if type(self.origin) is not int or number - self.origin > _AHEAD:
             raise Absolute(number)
-        return self._offset(self.clock.after(number - self.origin))
+        return self.offset(self.clock.after(number - self.origin))
 
     def _stepped(self, name: str, indices: tuple[Any, ...], place: Place | None) -> Any:
         (slot,) = self.roles.round_slots(name)
         if _has_node(_replaced(indices, slot, 0)):
             raise Unsupported(f"an index of `{name}` changes with the round")
-        if (
-            type(indices[slot]) is not Node
-            and not self.main.rule_for(name, indices, place)[0].pattern[slot].variable
-        ):  # type: ignore[union-attr]
+        given = None if type(indices[slot]) is Node else self.main.rule_for(name, indices, place)[0]
+        if given and not given.pattern[slot].variable:
             value = self.main.lookup(name, indices, (), place)
             if self.run.is_early(value):
                 return self._held(name, indices, value)
-        offset = self._offset(indices[slot])
+        offset = self.offset(indices[slot])
         indices = _replaced(indices, slot, self.clock.after(offset))
         rule, _ = self.rule_for(name, indices, place)
         start = rule.pattern[slot].offset
         if offset - start + self.run.leads.get(name, 0) >= 0:
             return super().lookup(name, indices, (), place)
-        if (name, indices) not in self._state:
+        if (name, indices) not in self.state:
             while start > 0 and any(
                 r.match(_replaced(indices, slot, start - 1)) is not None for r in self.statement.rules[name]
             ):
                 start -= 1
             kind, exists = rule.body.kind, offset >= start
-            value = self._cut(
+            value = self.cut(
                 name,
                 indices,
                 self._zero(kind),
@@ -245,15 +246,16 @@ class RoundTracer(Tracer):
                 ),
                 lambda: self._following(name, indices, slot, start - offset - 1, kind),
             )
-            self._state[name, indices] = self._only_from(start - offset, value, self._outside)
-        return self._state[name, indices]
+            self.state[name, indices] = self.only_from(start - offset, value, self.outside)
+        return self.state[name, indices]
 
     def _following(self, name: str, indices: tuple[Any, ...], slot: int, start: int, kind: Kind) -> Any:
         """The next value of a state entry. Before round `start` there is none, and nothing reads it."""
         value = self.lookup(name, _replaced(indices, slot, self.graph.add(indices[slot], ONE)))
-        return self._only_from(start, value, ZERO)
+        return self.only_from(start, value, ZERO)
 
-    def _only_from(self, start: int, value: Any, otherwise: Value) -> Any:
+    def only_from(self, start: int, value: Any, otherwise: Value) -> Any:
+        """`value` from round `start` on."""
         if start <= 0:
             return value
         return self._where(self.graph.compare("ge", self.clock.now, mpq(start)), value, otherwise)
@@ -288,7 +290,7 @@ class RoundTracer(Tracer):
             raise Unsupported("a set is read outside its round")
         return (ZERO,) * self.dimension if kind is Kind.VECTOR else ZERO
 
-    def _cut(
+    def cut(
         self,
         name: Hashable,
         indices: tuple[Any, ...],
@@ -296,22 +298,23 @@ class RoundTracer(Tracer):
         first: Callable[[], Any],
         following: Callable[[], Any],
     ) -> Any:
+        """New state with the shape of `shape`."""
         if shape == ():
             raise Unsupported("the state has no coordinates")
         inputs, atoms = zip(
             *[self.run.state(Label(name, indices, n)) for n in range(len(scalars(shape)))], strict=True
         )
         self.cuts.append(Cut(name, atoms, first, following))
-        return inputs if type(shape) is tuple else inputs[0]
+        return shaped(inputs, shape)
 
     def _held(self, name: str, indices: tuple[int, ...], value: Any) -> Any:
         """What was drawn before the loop is state that never changes."""
         if not any(map(is_random, scalars(value))):
             return value
         key = (name, indices)
-        if key not in self._state:
-            self._state[key] = self._cut(name, indices, value, lambda: value, lambda: self._state[key])
-        return self._state[key]
+        if key not in self.state:
+            self.state[key] = self.cut(name, indices, value, lambda: value, lambda: self.state[key])
+        return self.state[key]
 
     def _inlined(
         self, name: str, indices: tuple[Any, ...], arguments: tuple[Any, ...], place: Place | None
@@ -342,82 +345,7 @@ class RoundTracer(Tracer):
             self._nesting -= 1
         if symbol and symbol.sort == "vector":
             self.point(value, place)
-        return self._where(graph.every(conditions), value, self._outside) if conditions else value
-
-    def _table(self, name: str, indices: tuple[Any, ...], place: Place | None) -> Any:
-        """A deterministic sequence that is listed or recursive, which `main` works out round by round."""
-        graph, clock, symbol = self.graph, self.clock, self.statement.symbols.get(name)
-        if any(node in clock.sources for node in clock.plan([n for n in indices if type(n) is Node])[0]):
-            raise Unsupported(f"an index of `{name}` is itself looked up")
-        is_vector = (
-            symbol.sort == "vector" if symbol else self.statement.rules[name][0].body.kind is Kind.VECTOR
-        )
-        shape = self._zero(Kind.VECTOR if is_vector else Kind.NUMBER)
-
-        def entry(position: int, now: int) -> Value:
-            values = substitute(
-                graph, [n if type(n) is Node else mpq(n) for n in indices], {clock.now: mpq(now)}
-            )
-            try:
-                found = scalars(
-                    self.main.lookup(name, tuple([self.whole(n, place) for n in values]), (), place)
-                )
-            except Undefined as error:
-                return graph.fault(error.fault)
-            return found[position] if len(found) == len(scalars(shape)) else self._outside
-
-        nodes = [clock.source(Table(partial(entry, position))) for position in range(len(scalars(shape)))]
-        return tuple(nodes) if is_vector else nodes[0]
-
-    def _over_rounds(self, tree: Expr, scope: Scope) -> Any:
-        """A sum over rounds: the state accumulates the terms before the current round."""
-        graph, (body, domain) = self.graph, tree.args
-        low, high = [self.trace(limit, scope) for limit in domain.args]
-        count = graph.add(graph.sub(high, low), ONE)
-        if type(count) is not Node and count <= 0:
-            return super().reduce(tree, scope)
-
-        def term(index: Value) -> Any:
-            return self.trace(body, {**scope, tree.name: index})
-
-        if type(low) is Node:
-            terms = [term(self.clock.after(n)) for n in range(self._offset(low), self._offset(high) + 1)]
-        else:
-            start, last = self.whole(low, tree.place), self._offset(high)
-            others = [name for name in self.roles.free(body) if name != tree.name]
-            if start < 0 or last < -1 or not is_concrete(others, scope):
-                raise Unsupported("a sum over rounds cannot be accumulated")
-
-            def summand(offset: int) -> Any:
-                with self.pinned(None):
-                    return self._only_from(start - offset, term(self.clock.after(offset)), ZERO)
-
-            key = (id(body), (start, *(scope[name] for name in others)))
-            if key not in self._state:
-                zero = entrywise(lambda entry: ZERO, (summand(0),), None)
-                self._state[key] = self._cut(
-                    *key,
-                    zero,
-                    lambda: zero,
-                    lambda: entrywise(graph.add, (self._state[key], summand(0)), None),
-                )
-            terms = [self._state[key], *map(summand, range(last + 1))]
-        total = entrywise(lambda *entries: graph.sum(entries), terms, tree.place)
-        if tree.op == "sum":
-            return total
-        scale = graph.select(graph.compare("gt", count, ZERO), graph.div(ONE, count), self._outside)
-        return entrywise(lambda entry: graph.mul(scale, entry), (total,), tree.place)
-
-
-def scalars(value: Any) -> tuple[Value, ...]:
-    if isinstance(value, Members):
-        raise Unsupported("a set is read outside its round")
-    return value if type(value) is tuple else (value,)
-
-
-def is_concrete(names: list[str], scope: Scope) -> bool:
-    """Whether these variables are all rational numbers."""
-    return all(type(scope[name]) is mpq for name in names)
+        return self._where(graph.every(conditions), value, self.outside) if conditions else value
 
 
 def _has_node(indices: tuple[Any, ...]) -> bool:

@@ -10,8 +10,9 @@ from verify.engines.moments.definedness import requirement
 from verify.engines.moments.expansion import Expansion, Label, rational_parts
 from verify.engines.moments.polynomial import Poly
 from verify.engines.moments.roles import Roles
-from verify.engines.moments.rounds import RoundTracer, scalars
+from verify.engines.moments.rounds import RoundTracer
 from verify.engines.moments.separation import Separation
+from verify.engines.moments.shapes import scalars
 from verify.engines.moments.solve import Solution
 from verify.engines.moments.system import System
 from verify.engines.trace import Tracer
@@ -111,8 +112,9 @@ class Run:
 
     def close(self) -> None:
         """Trace the updates of all state read so far, and make sure that the moments then form a closed system."""
-        cuts, firsts, nexts = self.tracer.cuts, {}, {}
-        position = self._closed
+        cuts, position = self.tracer.cuts, self._closed
+        firsts: dict[int, Value] = {}
+        nexts: dict[int, Value] = {}
         while position < len(cuts):
             cut = cuts[position]
             position += 1

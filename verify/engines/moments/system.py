@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import groupby
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from verify.engines.moments.average import Channels
 from verify.engines.moments.polynomial import UNIT, Moment, Poly, Sum
@@ -57,6 +57,8 @@ class System:
             self.mixing.append(Row(columns, [self._weight(weight) for _, weight in terms]))
         self.cores = [core.value(run.graph) for core in cores]
         self.coefficients = [ZERO if n in varying else value for value, n in self._weights.items()]
+        # What float estimates have found out about the cores, for each horizon.
+        self.patterns: dict[int, Any] = {}
         self.nodes = len(cone(self.coefficients))
         self.size = sum(
             len(row.columns) for rows in (*self.levels, self.steps, self.outputs, self.mixing) for row in rows

@@ -8,14 +8,16 @@ from typing import Any, NamedTuple
 from gmpy2 import mpq
 
 from verify.engines.moments.roles import Roles
-from verify.engines.moments.rounds import Absolute, is_concrete, scalars
+from verify.engines.moments.rounds import Absolute
 from verify.engines.moments.run import Ahead, Run
 from verify.engines.moments.series import Series, geometric_sum
+from verify.engines.moments.shapes import is_concrete, scalars, shaped
 from verify.engines.trace import Scope, Tracer
 from verify.engines.values import Undefined, entrywise
 from verify.errors import InputError, Undecided, Unsupported
 from verify.graph.builder import Graph
-from verify.graph.node import FREE, Value, has_flag, is_random
+from verify.graph.node import Value, is_closed, is_random
+from verify.graph.numbers import first_fault
 from verify.language.rules import Rule
 from verify.language.statement import Statement
 from verify.language.tree import Expr
@@ -69,12 +71,21 @@ class MomentTracer(Tracer):
         traced = self._scaled(traced, len(rounds) if tree.op == "mean" else 1)
         totals = [geometric_sum(traced.run, term, rounds) for term in scalars(traced.value)]
         if None not in totals:
-            return tuple(totals) if type(traced.value) is tuple else totals[0]
-        constants = traced.run.clock.plan(scalars(traced.value))[1]
-        # A closed sum must stay closed: hypotheses and step sizes may read it.
-        if not self._roles.reads_rounds(tree) and not any(has_flag(node, FREE) for node in constants):
+            return shaped(totals, traced.value)
+        if traced.run.reads_moments(scalars(traced.value)):
+            return self._constant(traced, rounds, unroll)
+        nodes, constants = traced.run.clock.plan(scalars(traced.value))
+        if traced.run.clock.sources.keys() & nodes:
             return unroll()
-        return self._constant(traced, rounds, unroll)
+        if not all(map(is_closed, constants)):
+            return self._constant(traced, rounds, unroll)
+        # A closed sum must stay closed, and so be known to be defined: hypotheses and step sizes may read it.
+        sums = scalars(self._constant(traced, rounds, unroll, pending=False))
+        numbers = list(map(self.graph.enclosure, sums))
+        if first_fault(numbers):
+            return unroll()
+        folded = [self.graph.rational(x) if type(x) is mpq else s for s, x in zip(sums, numbers, strict=True)]
+        return shaped(folded, traced.value)
 
     def _from_moments(self, tree: Expr, scope: Scope, unroll: Callable[[], Any]) -> Any:
         roles = self._roles
@@ -167,7 +178,9 @@ class MomentTracer(Tracer):
         finally:
             self._depth = depth
 
-    def _constant(self, traced: _Traced, rounds: range, unroll: Callable[[], Any]) -> Any:
+    def _constant(
+        self, traced: _Traced, rounds: range, unroll: Callable[[], Any], pending: bool = True
+    ) -> Any:
         run = traced.run
         if run.reads_moments(scalars(traced.value)):
             self.used.add("moments")
@@ -180,11 +193,11 @@ class MomentTracer(Tracer):
                 return self.graph.fault(error.fault)
 
         nodes = [
-            self.graph.opaque(Series(run, term, rounds, partial(unrolled, position)), pending=True)
+            self.graph.opaque(Series(run, term, rounds, partial(unrolled, position)), pending)
             for position, term in enumerate(scalars(traced.value))
         ]
-        return tuple(nodes) if type(traced.value) is tuple else nodes[0]
+        return shaped(nodes, traced.value)
 
 
-def _is_count(value: Value) -> bool:
+def _is_count(value: Any) -> bool:
     return type(value) is mpq and value.denominator == 1 and value >= 0
