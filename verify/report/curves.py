@@ -34,7 +34,7 @@ _SAMPLES = 48
 # Beyond this, matplotlib's own arithmetic overflows.
 _HUGE = 1e150
 # What stops the simulator on a formula that it cannot evaluate.
-FAILURES = (Undecided, ArithmeticError, RecursionError)
+FAILURES = (Undecided, ArithmeticError, RecursionError, ValueError)
 
 
 def sweeps(original: Statement, instance: Statement, known: Evidence, *, constants: bool) -> Iterator[Figure]:
@@ -111,7 +111,7 @@ def _against_constant(original: Statement, instance: Statement, known: Evidence)
         points = [(x, found.ratio) for x, found in sorted(judged.items()) if found.ratio is not None]
         points = [point for point in points if abs(point[1]) < _HUGE]
         if len({ratio for _, ratio in points}) > 2:
-            return Plot(name, "LHS/RHS", [Series("", points, dots=True)], level=1, mark=own)
+            return Plot(name, "LHS/RHS", [Series("", points, dots=True)], logarithmic=True, level=1, mark=own)
     return None
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from fractions import Fraction
 
 from verify.language import text
-from verify.language.tree import COMPARISONS, REDUCTIONS, Expr
+from verify.language.tree import COMPARISONS, REDUCTIONS, Expr, number
 
 # How tightly each op binds. A big operator reaches to the right over a product.
 _IMPLIES, _OR, _AND, _NOT, _COMPARE, _ADD, _BIG, _MUL, _FRACTION, _POW, _ATOM = range(11)
@@ -41,7 +41,7 @@ _FENCES = {
     "dot": (r"\langle", r"\rangle"),
     "vector": ("[", "]"),
 }
-_NAMED = {"O": "O", "Otilde": r"\tilde{O}", "coin": r"\operatorname{Bernoulli}"}
+_NAMED = {"O": "O", "Otilde": r"\tilde{O}", "coin": r"\text{Bernoulli}"}
 _TALL = re.compile(r"\\(frac|sum|prod|begin|sqrt)")
 
 
@@ -69,7 +69,7 @@ def name(spelling: str, indices: Iterable[str] = ()) -> str:
     above = primes
     if tags and tags[-1] == "star":
         tags, above = tags[:-1], r"\ast " + primes
-    # A semicolon keeps `c0[i]` apart from `c[0,i]`, and the brackets keep `x[0]` apart from `x0`.
+    # A semicolon keeps `c0[i]` apart from `c[0,i]`.
     below = ";".join(filter(None, [",".join(map(_word, tags)), ",".join(indices)]))
     return written + (f"_{{{below}}}" if below else "") + (f"^{{{above}}}" if above else "")
 
@@ -107,7 +107,10 @@ def _bare(tree: Expr) -> str:
         case "div":
             return rf"\frac{{{formula(args[0])}}}{{{formula(args[1])}}}"
         case "pow":
-            return f"{{{formula(args[0], _ATOM)}}}^{{{_exponent(args[1])}}}"
+            base = formula(args[0], _ATOM)
+            # The exponent of a name sits above its subscript.
+            is_name = args[0].op in ("ref", "var") and "^" not in base
+            return (base if is_name else f"{{{base}}}") + f"^{{{_exponent(args[1])}}}"
         case "sqrt":
             return rf"\sqrt{{{formula(args[0])}}}"
         case "mod":
@@ -130,7 +133,7 @@ def _bare(tree: Expr) -> str:
         return _fenced(_list(args), *_FENCES[op])
     if op in REDUCTIONS:
         return _reduction(tree)
-    return _condition(tree) or _NAMED.get(op, rf"\operatorname{{{op}}}") + _fenced(_list(args))
+    return _condition(tree) or _NAMED.get(op, words(op)) + _fenced(_list(args))
 
 
 def _condition(tree: Expr) -> str | None:
@@ -179,9 +182,9 @@ def _reduction(tree: Expr) -> str:
     if is_range and tree.op in ("sum", "prod", "mean"):
         limits = f"_{{{variable}={formula(domain.args[0])}}}^{{{formula(domain.args[1])}}}"
     if tree.op != "mean":
-        return rf"{_OPERATORS[tree.op]}{limits}\,{formula(body, _BIG)}"
+        return rf"{_OPERATORS[tree.op]}\limits{limits}{formula(body, _BIG)}"
     size = formula(count) if count else _fenced(formula(domain), "|", "|")
-    return rf"\frac{{1}}{{{size}}}\sum{limits}{formula(body, _BIG)}"
+    return rf"\frac{{1}}{{{size}}}\sum\limits{limits}{formula(body, _BIG)}"
 
 
 def _count(domain: Expr) -> Expr | None:
@@ -190,8 +193,8 @@ def _count(domain: Expr) -> Expr | None:
         return None
     low, high = domain.args[0].value, domain.args[1]
     if high.op == "number" and high.value >= low:
-        return Expr("number", value=high.value - low + 1)
-    minus_one = Expr("neg", (Expr("number", value=Fraction(1)),))
+        return number(high.value - low + 1)
+    minus_one = Expr("neg", (number(1),))
     if low == 0 and high.op == "add" and high.args[1:] == (minus_one,):
         return high.args[0]
     return high if low == 1 else None

@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element
 from latex2mathml.converter import convert_to_element
 
 # Browsers do not wrap MathML, so a long formula is cut into pieces before these operators.
-_BREAKS = frozenset("=<>≤≥≠∼⟹+−")
+_BREAKS = frozenset("=<>≤≥≠⟹+−")
 _LONG = 24
 _ATTRIBUTES = ("mathvariant", "stretchy", "accent", "width")
 

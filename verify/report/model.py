@@ -72,6 +72,8 @@ class Display:
     """Displayed formulas, each with its name or with none."""
 
     rows: Sequence[tuple[str, Math]]
+    # Whether the formulas are short, and run on in a line.
+    inline: bool = False
 
 
 @dataclass(frozen=True)

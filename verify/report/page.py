@@ -74,14 +74,14 @@ class _Writer:
                 return _element(
                     "div", _element("table", "\n".join(lines), "" if numbers_from else "wordy"), "wide"
                 )
-            case Display(rows):
+            case Display(rows, inline):
                 is_named = any(name for name, _ in rows)
                 lines = [
                     _element("dt", _escaped(name)) * is_named
                     + _element("dd", self.math(formula, display=True))
                     for name, formula in rows
                 ]
-                return _element("dl", "\n".join(lines), "named" * is_named)
+                return _element("dl", "\n".join(lines), "named" if is_named else "run-on" * inline)
             case Verbatim(words):
                 return _element("pre", html.escape(plain(words), quote=False))
             case Figure():

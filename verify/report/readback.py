@@ -8,7 +8,7 @@ from verify.language import text
 from verify.language.rules import Rule
 from verify.language.statement import Formula, Statement
 from verify.language.timeline import Loop
-from verify.language.tree import Expr, walk
+from verify.language.tree import Expr, number, walk
 from verify.report import latex
 from verify.report.model import Block, Display, Math, Paragraph, Text, counted, joined, shown
 
@@ -22,7 +22,7 @@ _SORTS = {
     "integer": r"\in \mathbb{Z}",
     "real": r"\in \mathbb{R}",
     "vector": r"\in \mathbb{R}^{d}",
-    "function": r":\mathbb{R}^{d}\to \mathbb{R}",
+    "function": r"\,:\,\mathbb{R}^{d}\to \mathbb{R}",
 }
 
 
@@ -43,8 +43,10 @@ def rule(rule: Rule, *, is_noise: bool = False) -> Math:
     if is_noise:
         is_bare = "[" not in source.partition("=")[0]
         head = latex.words("error of ") + (latex.name(rule.name) if is_bare else head)
-    sign = r"\sim" if rule.is_draw else "="
-    return Math(f"{head} {sign} {latex.formula(rule.body)}" if _is_small(rule.body) else None, source)
+    sign, body = r"\;∼\;" if rule.is_draw else "=", rule.body
+    if body.op == "table" and body.args[1:] == (number(1),):
+        sign, body = "=", body.args[0]
+    return Math(f"{head} {sign} {latex.formula(body)}" if _is_small(body) else None, source)
 
 
 def _is_small(tree: Expr) -> bool:
@@ -70,7 +72,7 @@ def statement(statement: Statement) -> Iterator[Block]:
     if order := _order(statement.timeline.run):
         yield Paragraph(("Order of the draws: ", order, "."))
     if statement.oracles:
-        oracle = Math(r"\operatorname{oracle}(m,v)", "oracle(m, v)")
+        oracle = Math(latex.words("oracle") + "(m,v)", "oracle(m, v)")
         law = " is any law with conditional mean m and conditional variance at most v"
         yield Paragraph(("Here ", oracle, law, ", independent of the other draws of its step."))
     yield from _titled("Hypotheses", _assertions("assume", statement.hypotheses.values()))
@@ -84,27 +86,23 @@ def fixed_values(statement: Statement) -> list[Block]:
     given = [
         rules for name in statement.symbols if (rules := statement.rules.get(name)) and not rules[0].is_draw
     ]
-    noise = [("", rule(law, is_noise=True)) for laws in statement.noise.values() for law in laws[:_ENTRIES]]
-    left_out = sum(len(laws[_ENTRIES:]) for laws in statement.noise.values())
-    return _rules(given, noise, left_out)
+    return [*_rules(given, inline=True), *_rules(list(statement.noise.values()), inline=True, is_noise=True)]
 
 
-def _rules(
-    groups: Sequence[Sequence[Rule]], more: Sequence[tuple[str, Math]] = (), left_out: int = 0
-) -> list[Block]:
+def _rules(groups: Sequence[Sequence[Rule]], *, inline: bool = False, is_noise: bool = False) -> list[Block]:
     kept = [item for rules in groups for item in rules[:_ENTRIES]][:_LINES]
-    left_out += sum(map(len, groups)) - len(kept)
-    return _displayed([*(("", rule(item)) for item in kept), *more], left_out)
+    rows = [("", rule(item, is_noise=is_noise)) for item in kept]
+    return _displayed(Display(rows, inline), sum(map(len, groups)))
 
 
 def _assertions(keyword: str, formulas: Iterable[Formula]) -> list[Block]:
     every = list(formulas)
-    return _displayed([(f.name, assertion(keyword, f)) for f in every[:_LINES]], len(every[_LINES:]))
+    return _displayed(Display([(f.name, assertion(keyword, f)) for f in every[:_LINES]]), len(every))
 
 
-def _displayed(rows: list[tuple[str, Math]], left_out: int) -> list[Block]:
-    blocks: list[Block] = [Display(rows)] if rows else []
-    if left_out:
+def _displayed(display: Display, total: int) -> list[Block]:
+    blocks: list[Block] = [display] if display.rows else []
+    if left_out := total - len(display.rows):
         blocks.append(Paragraph(f"The file has {counted(left_out, 'more line')} of this kind.", "aside"))
     return blocks
 

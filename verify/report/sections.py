@@ -95,13 +95,15 @@ class Sections:
                 yield Paragraph(f"{topic.capitalize()}: {notes[topic]}")
         if found := _instance(result):
             yield from self.instance(entry, found)
-        yield from tables.side_facts(result, folded=self.is_large)
-        yield from tables.corners(result, folded=self.is_large)
+        # Once there is a witness, what else was tried matters less.
+        folded = self.is_large or result.verdict == "refuted"
+        yield from tables.side_facts(result, folded=folded)
+        yield from tables.corners(result, folded=folded)
         if entry in self.drawn and result.verdict == "open":
             from verify.report import curves
 
             yield from curves.corner_ratios(result.corners)
-        yield from tables.search(result)
+        yield from () if result.verdict == "refuted" else tables.search(result)
         yield from tables.probes(entry.probes, self.out)
         yield from tables.worst_cases(result)
         yield from self.replay("certificate", result.files.get("certificate"))

@@ -6,6 +6,7 @@ import math
 import re
 import warnings
 from collections.abc import Iterator, Sequence
+from typing import Any
 from xml.etree import ElementTree
 
 import matplotlib.style
@@ -19,7 +20,7 @@ from verify.report.model import Plot, shown
 # Colours that stay apart for colour-blind readers.
 _COLOURS = ("#0b5fa5", "#c8501e", "#1b8a6b", "#8a5aa8", "#b58900", "#555555")
 _DASHES = ("-", "--", "-.", ":")
-_STYLE = {
+_STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "boundcheck",
     "text.parse_math": False,
@@ -58,6 +59,7 @@ def draw(plot: Plot, name: str) -> str:
 def _fill(axes: Axes, plot: Plot) -> None:
     xs = [x for series in plot.series for x, _ in series.points]
     ys = [y for series in plot.series for _, y in series.points]
+    ys += [] if plot.level is None else [plot.level]
     # Logarithms are taken here, since matplotlib labels its logarithmic axes through mathtext.
     log_x, log_y = (plot.logarithmic and min(v) > 0 and max(v) > _SPAN * min(v) for v in (xs, ys))
     across, up = (math.log10 if is_log else float for is_log in (log_x, log_y))
@@ -71,7 +73,7 @@ def _fill(axes: Axes, plot: Plot) -> None:
             marker="o" if series.dots else "",
             clip_on=False,
         )
-    guide = {"color": "#999999", "linewidth": 0.6, "clip_on": False, "zorder": 0}
+    guide: dict[str, Any] = {"color": "#999999", "linewidth": 0.6, "clip_on": False, "zorder": 0}
     if plot.level is not None:
         axes.axhline(up(plot.level), **guide)
     if plot.mark is not None:

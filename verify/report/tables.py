@@ -8,7 +8,19 @@ from verify.instance.evidence import Interval
 from verify.report import terminal
 from verify.report.digits import bounds
 from verify.report.entries import file_link
-from verify.report.model import Badge, Block, Code, Fold, Heading, Paragraph, Table, Text, counted, joined
+from verify.report.model import (
+    Badge,
+    Block,
+    Code,
+    Fold,
+    Heading,
+    Paragraph,
+    Table,
+    Text,
+    counted,
+    joined,
+    prose,
+)
 from verify.report.wording import names, ratio
 from verify.results import CornerCase, Probe, Result
 
@@ -21,7 +33,7 @@ def side_facts(result: Result, *, folded: bool) -> Iterator[Block]:
     rows = [(Code(f.condition), Badge(f.verdict), f.method or "–", names(f.used) or "–") for f in facts]
     yield from _topic(
         "Side facts",
-        f"The claim is defined where these conditions hold: {proved} of {len(facts)} proved for all values.",
+        f"Conditions for every term to be defined: {proved} of {len(facts)} proved for all values.",
         Table(("Condition", "Verdict", "Method", "Hypotheses used"), rows),
         folded,
     )
@@ -38,7 +50,7 @@ def corners(result: Result, *, folded: bool) -> Iterator[Block]:
             if name:
                 groups.setdefault((kind, name), []).append(case)
     rows = [
-        (("", "Functions: ", "Noise: ")[kind] + name, *_summary(group))
+        (prose(("", "Functions: ", "Noise: ")[kind] + name), *_summary(group))
         for (kind, name), group in sorted(groups.items())
     ]
     words = f"{counted(len(cases), 'admissible instance')} on the boundary of the hypotheses, each certified."

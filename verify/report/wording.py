@@ -40,7 +40,7 @@ def account(result: Result) -> Text:
     parts: list[Text] = [sentence(result.reason)]
     if result.verdict == "proved" and result.evidence:
         parts.append(at_instance(result, result.evidence))
-    if result.method:
+    if result.method and result.method not in result.reason:
         parts.append(f"Method: {result.method}.")
     if result.used:
         role = "at fault" if result.verdict in ("vacuous", "undefined") else "used"

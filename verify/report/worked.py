@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any
 
 from verify.effort import Effort
-from verify.engines.simulator import Key, Path, Simulator
+from verify.engines.simulator import Path, Simulator
 from verify.errors import Unsupported
 from verify.instance.evidence import Evidence
 from verify.language import text
@@ -18,31 +18,54 @@ from verify.report.model import Block, Heading, Items, Paragraph, Table, Text, c
 from verify.report.readback import math
 from verify.report.wording import sides
 
-_WORK = 150_000
+_WORK = 100_000
 _PATHS = 16
-_VALUES = 60
+_VALUES = 80
 _DIMENSION = 4
-# A value is written as a fraction if it agrees with one of this height to this many digits.
-_HEIGHT = 10**12
-_DIGITS = 45
+# A value is written as a fraction if it agrees with one of this height to this many decimal places.
+_HEIGHT = 10**20
+_PLACES = 55
+
+
+def run(witness: Statement, evidence: Evidence) -> list[Block]:
+    """Nothing if the run is too large, or if it does not come to the certified sides."""
+    with suppress(*FAILURES):
+        return list(_Working(witness, evidence).blocks())
+    return []
 
 
 class _Recorder(Simulator):
-    """Keeps the draws among a path's values, in the order of the run, and notes each expectation."""
+    """Notes each expectation, and keeps in a path's memo, under its formula, each value worth showing."""
 
     def __init__(self, statement: Statement) -> None:
         super().__init__(statement, effort=Effort(_WORK))
         self.expectations: dict[Expr, None] = {}
+        # An oracle's outcome is shown in place of its mean.
+        self.means = {id(part) for oracle in statement.oracles for part in walk(oracle.body)}
 
     def entry(self, name: str, indices: tuple[int, ...], arguments: tuple[Any, ...], path: Path) -> Any:
-        return path.memo.setdefault((name, indices, arguments), super().entry(name, indices, arguments, path))
+        value = super().entry(name, indices, arguments, path)
+        if not arguments and (name not in self.statement.symbols or name in self.statement.draws):
+            path.memo[Expr("ref", tuple(map(number, indices)), name)] = value
+        return value
+
+    def evaluate(self, tree: Expr, scope: Mapping[str, Any], path: Path) -> Any:
+        value = super().evaluate(tree, scope, path)
+        if tree.op == "grad" and id(tree) not in self.means:
+            with suppress(ArithmeticError):
+                path.memo[self.closed(tree, scope)] = value
+        return value
 
     def expectation(self, tree: Expr, scope: Mapping[str, Any], path: Path) -> Any:
+        self.expectations[self.closed(tree, scope)] = None
+        return super().expectation(tree, scope, path)
+
+    def closed(self, tree: Expr, scope: Mapping[str, Any]) -> Expr:
+        """`tree` with the values of its indices written in."""
         values = {name: scope[name] for name in free_variables(tree)}
         if any(type(value) is tuple for value in values.values()):
-            raise Unsupported("this expectation has a vector for a parameter")
-        self.expectations[_at(tree, {name: self.integer(value) for name, value in values.items()})] = None
-        return super().expectation(tree, scope, path)
+            raise ArithmeticError("not an index")
+        return substitute(tree, {name: number(self.integer(value)) for name, value in values.items()})
 
     def written(self, value: Any) -> str:
         """As "1/3", "[0, 1/2]" or "{0, 2}", and as "≈ 0.707106781" where it is no short fraction."""
@@ -55,153 +78,131 @@ class _Recorder(Simulator):
         if type(value) is bool:
             return str(value).lower()
         if abs(value) < _HEIGHT:
-            scale = 10 ** (_DIGITS + 5)
+            scale = 10 ** (_PLACES + 5)
             near = Fraction(int(value * scale), scale).limit_denominator(_HEIGHT)
-            if abs(value * near.denominator - near.numerator) * 10**_DIGITS < near.denominator:
+            if abs(value * near.denominator - near.numerator) * 10**_PLACES < near.denominator:
                 return str(near).replace("-", "−")
         return f"≈ {self.mp.nstr(value, 9)}".replace("-", "−")
 
 
-def run(witness: Statement, evidence: Evidence) -> list[Block]:
-    """Nothing if the run is too large, or if it does not come to the certified sides."""
-    with suppress(*FAILURES):
-        return list(_run(witness, evidence))
-    return []
+class _Working:
+    def __init__(self, witness: Statement, evidence: Evidence) -> None:
+        self.witness, self.evidence = witness, evidence
+        self.recorder = recorder = _Recorder(witness)
+        self.both = recorder.closed(_comparison(witness, evidence), dict(evidence.indices)).args
+        # The first walk finds the expectations, and the second splits on every draw that they read.
+        self.walk(self.both)
+        self.expectations = list(recorder.expectations)
+        trees = (*(tree.args[0] for tree in self.expectations), *self.expectations, *self.both)
+        paths = self.walk(trees)
+        self.chances = [chance for chance, _, _ in paths]
+        self.values = [dict(zip(trees, values, strict=True)) for _, _, values in paths]
+        self.columns = [{k: v for k, v in path.memo.items() if isinstance(k, Expr)} for _, path, _ in paths]
+        self.failing = [n for n, values in enumerate(self.values, 1) if self.agrees(values)]
+        if not self.failing:
+            raise Unsupported("the simulator does not come to the certified sides")
+        if not 0 < len(set().union(*self.columns)) + len(self.expectations) <= _VALUES:
+            raise Unsupported("nothing or too much to show")
 
+    def walk(self, trees: tuple[Expr, ...]) -> list[tuple[Any, Path, Any]]:
+        paths = list(islice(self.recorder.paths(Expr("vector", trees, kind=Kind.VECTOR)), _PATHS + 1))
+        if len(paths) > _PATHS:
+            raise Unsupported("too many paths for a pencil")
+        return paths
 
-def _run(witness: Statement, evidence: Evidence) -> Iterator[Block]:
-    recorder = _Recorder(witness)
-    both = _comparison(witness, evidence).args
-    _paths(recorder, both)
-    expectations = list(recorder.expectations)
-    paths = _paths(recorder, (*(tree.args[0] for tree in expectations), *expectations, *both))
-    failing = [n for n, (_, _, values) in enumerate(paths, 1) if _agrees(recorder, values[-2:], evidence)]
-    if not failing:
-        raise Unsupported("the simulator does not come to the certified sides")
-    columns = [_values(recorder, path) for _, path, _ in paths]
-    keys = _merged(columns)
-    if not 0 < len(keys) + len(expectations) <= _VALUES:
-        raise Unsupported("nothing or too much to show")
+    def agrees(self, values: Mapping[Expr, Any]) -> bool:
+        """Whether a path has the certified sides, and they are far enough apart to be told apart here."""
+        lhs, rhs = self.evidence.lhs, self.evidence.rhs
+        if not (lhs and rhs) or 0 < abs(lhs[0] - rhs[0]) < Fraction(1, _HEIGHT**2):
+            return False
+        for side, ends in zip(self.both, (lhs, rhs), strict=True):
+            low, high = (self.recorder.mp.mpf(end.numerator) / end.denominator for end in ends)
+            slack = (1 + abs(values[side])) / 10**_PLACES
+            if not low - slack <= values[side] <= high + slack:
+                return False
+        return True
 
-    averaged = {
-        name
-        for name, rules in witness.rules.items()
-        if any(part.op == "expect" for rule in rules for part in walk(rule.body))
-    }
-    stages: dict[str, list[Key]] = {"before": [], "run": [], "after": []}
-    for key in keys:
-        reach = witness.reach(_ref(key))
-        is_constant = len({column[key] for column in columns if key in column}) == 1
-        if is_constant and reach & averaged:
-            stages["after"].append(key)
-        else:
-            stages["run" if reach & witness.draws else "before"].append(key)
+    def blocks(self) -> Iterator[Block]:
+        before, during, after = self.stages()
+        rows = [self.row(math(tree), tree, self.columns) for tree in during] + list(self.contributions())
+        yield Heading(4, "The run, worked out")
+        if before:
+            yield Paragraph("These values do not depend on any draw." if rows else "The definitions come to:")
+            yield Items([self.equation(tree, self.columns) for tree in before], inline=True)
+        if rows:
+            unread = " A dot is a value that the path does not need." * any("·" in row for row in rows)
+            yield Paragraph(f"The run has {counted(len(self.chances), 'path')}.{unread}")
+            chances = ["probability", *map(self.recorder.written, self.chances)]
+            yield Table(["Path", *map(str, range(1, len(chances)))], [chances, *rows], 1)
+        totals = [self.equation(tree, self.values) for tree in self.expectations if not tree.args[1:]]
+        if totals := totals + [self.equation(tree, self.columns) for tree in after]:
+            yield Paragraph("Summing over the paths gives:")
+            yield Items(totals, inline=True)
+        where: Text = ""
+        if len(self.failing) < len(self.chances):
+            where = " on path" + "s" * (len(self.failing) > 1) + " ", joined(map(str, self.failing))
+        yield Paragraph((f"So {sides(self.evidence)}", where, ", and the claim fails."))
+        yield Paragraph(
+            f"Worked out by the mpmath simulator; each fraction agrees with it to {_PLACES} decimal places.",
+            "aside",
+        )
 
-    def listed(stage: str) -> list[Text]:
-        anywhere = {key: value for column in columns for key, value in column.items()}
-        return [_equation(_ref(key), anywhere[key]) for key in stages[stage]]
+    def stages(self) -> tuple[list[Expr], list[Expr], list[Expr]]:
+        """The values that come before the draws, those that depend on the path, and those that average."""
+        averages = {
+            name
+            for name, rules in self.witness.rules.items()
+            if any(part.op == "expect" for rule in rules for part in walk(rule.body))
+        }
+        before, during, after = [], [], []
+        for tree in _merged(self.columns):
+            seen = {self.recorder.written(column[tree]) for column in self.columns if tree in column}
+            if len(seen) == 1 and self.witness.reach(tree) & averages:
+                after.append(tree)
+            elif self.witness.is_random(tree):
+                during.append(tree)
+            else:
+                before.append(tree)
+        return before, during, after
 
-    rows: list[list[Text]] = [
-        [math(_ref(key)), *(column.get(key, "·") for column in columns)] for key in stages["run"]
-    ]
-    totals: list[Text] = []
-    for n, tree in enumerate(expectations):
-        inside = [values[n] for _, _, values in paths]
-        whole = [recorder.written(values[len(expectations) + n]) for _, _, values in paths]
-        rows.append([math(tree.args[0]), *map(recorder.written, inside)])
-        if tree.args[1:]:
-            rows.append([math(tree), *whole])
-            continue
-        shares = [
-            recorder.operation("mul", [path[0], value]) for path, value in zip(paths, inside, strict=True)
-        ]
-        rows += [["× probability", *map(recorder.written, shares)]] * (len(paths) > 1)
-        totals.append(_equation(tree, whole[0]))
-    if len(failing) < len(paths):
-        for n, side in ((-2, "LHS"), (-1, "RHS")):
-            rows.append([side, *(recorder.written(values[n]) for _, _, values in paths)])
+    def contributions(self) -> Iterator[list[Text]]:
+        recorder = self.recorder
+        for tree in self.expectations:
+            body = tree.args[0]
+            yield self.row(math(body), body, self.values)
+            if tree.args[1:]:
+                yield self.row(math(tree), tree, self.values)
+            elif len(self.chances) > 1:
+                pairs = zip(self.chances, self.values, strict=True)
+                shares = (recorder.operation("mul", [chance, values[body]]) for chance, values in pairs)
+                yield ["× probability", *map(recorder.written, shares)]
+        if len(self.failing) < len(self.chances):
+            yield self.row("LHS", self.both[0], self.values)
+            yield self.row("RHS", self.both[1], self.values)
 
-    yield Heading(4, "The run, worked out")
-    if stages["before"]:
-        yield Paragraph("These values do not depend on any draw." if rows else "The definitions come to:")
-        yield Items(listed("before"), inline=True)
-    if rows:
-        unread = " A dot is a value that the path does not need." * any("·" in row for row in rows)
-        yield Paragraph(f"The run has {counted(len(paths), 'path')}.{unread}")
-        chances = ["probability", *(recorder.written(chance) for chance, _, _ in paths)]
-        yield Table(["Path", *map(str, range(1, len(paths) + 1))], [chances, *rows], 1)
-    if totals or stages["after"]:
-        yield Paragraph("Summing over the paths gives:")
-        yield Items([*totals, *listed("after")], inline=True)
-    where = (" on path " if len(failing) == 1 else " on paths ", joined(map(str, failing)))
-    yield Paragraph(
-        (f"So {sides(evidence)}", where if len(failing) < len(paths) else "", ", and the claim fails.")
-    )
-    yield Paragraph(
-        f"The mpmath simulator worked these values out. Each fraction agrees with it to {_DIGITS} decimal places.",
-        "aside",
-    )
+    def row(self, label: Text, tree: Expr, paths: list[dict[Expr, Any]]) -> list[Text]:
+        return [label, *(self.recorder.written(known[tree]) if tree in known else "·" for known in paths)]
+
+    def equation(self, tree: Expr, paths: list[dict[Expr, Any]]) -> Text:
+        value = self.recorder.written(next(known[tree] for known in paths if tree in known))
+        return math(tree), f" {value}" if value.startswith("≈") else f" = {value}"
 
 
 def _comparison(witness: Statement, evidence: Evidence) -> Expr:
-    """The comparison that fails, at the indices at which it does."""
     for claim in witness.claims.values():
         for part in walk(claim.tree):
             if part.op in COMPARISONS and text.formula(part) == evidence.link:
-                return _at(part, dict(evidence.indices))
+                return part
     raise Unsupported("the claim is not a comparison of numbers")
 
 
-def _at(tree: Expr, indices: Mapping[str, int]) -> Expr:
-    return substitute(tree, {name: number(value) for name, value in indices.items()})
-
-
-def _paths(recorder: _Recorder, trees: tuple[Expr, ...]) -> list[tuple[Any, Path, Any]]:
-    paths = list(islice(recorder.paths(Expr("vector", trees, kind=Kind.VECTOR)), _PATHS + 1))
-    if len(paths) > _PATHS or len(recorder.expectations) > _VALUES:
-        raise Unsupported("too many paths for a pencil")
-    return paths
-
-
-def _agrees(recorder: _Recorder, values: tuple[Any, ...], evidence: Evidence) -> bool:
-    if not (evidence.lhs and evidence.rhs):
-        return False
-    for value, ends in zip(values, (evidence.lhs, evidence.rhs), strict=True):
-        low, high = (recorder.mp.mpf(end.numerator) / end.denominator for end in ends)
-        slack = (1 + abs(value)) / 10**_DIGITS
-        if not low - slack <= value <= high + slack:
-            return False
-    return True
-
-
-def _values(recorder: _Recorder, path: Path) -> dict[Key, str]:
-    """The draws and the defined values of a path. Symbols are left out, since the witness lists them."""
-    statement = recorder.statement
-    named = [
-        (key[:2], value)
-        for key, value in path.memo.items()
-        if len(key) == 3 and not key[2] and (key[0] not in statement.symbols or key[0] in statement.draws)
-    ]
-    if len(named) > _VALUES:
-        raise Unsupported("too many values for a pencil")
-    return {key: recorder.written(value) for key, value in named}
-
-
-def _merged(columns: list[dict[Key, str]]) -> list[Key]:
-    """Every key once, each after the one that it follows on its own path."""
-    keys: list[Key] = []
+def _merged(columns: list[dict[Expr, Any]]) -> list[Expr]:
+    """Every key once, each before those that it precedes on its own path."""
+    keys: list[Expr] = []
     for column in columns:
-        position = 0
-        for key in column:
+        position = len(keys)
+        for key in reversed(column):
             if key not in keys:
                 keys.insert(position, key)
-            position = max(position, keys.index(key) + 1)
+            position = min(position, keys.index(key))
     return keys
-
-
-def _ref(key: Key) -> Expr:
-    return Expr("ref", tuple(map(number, key[1])), key[0])
-
-
-def _equation(tree: Expr, value: str) -> Text:
-    return math(tree), f" {value}" if value.startswith("≈") else f" = {value}"
