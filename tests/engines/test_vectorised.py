@@ -27,6 +27,7 @@ from verify.graph.valuation import Valuation
 from verify.instance.judge import judge
 from verify.language.load import load
 
+HALF, THIRD, SEVENTH = mpq(1, 2), mpq(1, 3), mpq(1, 7)
 HUBER = Path(__file__).parents[1] / "cases/instances/huber.thm"
 
 
@@ -38,7 +39,7 @@ def new_graph():
     return Graph(Effort(10**8))
 
 
-def coin(graph, round_, chance=mpq(1, 2), index=0):
+def coin(graph, round_, chance=HALF, index=0):
     draw = Draw("c", (round_, index), (0, round_, 0), "choice", 2)
     return graph.entry(graph.draw(draw, [graph.sub(ONE, chance), chance]), 0)
 
@@ -257,7 +258,7 @@ def test_a_draw_with_more_outcomes_than_a_block():
     assert found.rel_accuracy_bits() > 36
 
 
-def wandering(graph, rounds, start=mpq(1, 7), chance=mpq(1, 3)):
+def wandering(graph, rounds, start=SEVENTH, chance=THIRD):
     x = start
     for round_ in range(rounds):
         x = graph.linear([(mpq(-9, 10), graph.apply("abs", x)), (ONE, coin(graph, round_, chance))])

@@ -116,7 +116,7 @@ class Program:
             draw = control(nodes, room)
             if draw is None:
                 values = iter(roots)
-                groups = [(number, [next(values) for _ in group]) for number, group in observed]
+                groups: list[Group] = [(number, [next(values) for _ in group]) for number, group in observed]
                 outputs = list(values)
                 yield Branch(choices, _steps(inputs, nodes, groups, outputs), outputs)
                 return

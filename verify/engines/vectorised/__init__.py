@@ -32,7 +32,10 @@ def expectations(
 
 
 def estimator(max_paths: int, effort: Effort | None = None) -> "Estimator":
-    """A `FloatEngine` for batches of parameters. Of `effort` it heeds only the deadline."""
+    """A `FloatEngine` for batches of parameters. It adds its work to `Floats.work`, and spends none of `effort`.
+
+    It does heed the deadline, and refuses an estimate that needs more than is left.
+    """
     from verify.engines.vectorised.estimate import Estimator
 
     return Estimator(max_paths, effort)

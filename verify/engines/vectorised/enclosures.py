@@ -9,6 +9,7 @@ from math import inf, nan
 from typing import Any, TypeAlias
 
 import numpy as np
+from flint import arb
 from gmpy2 import mpq
 
 from verify.engines.vectorised.walk import Array
@@ -135,7 +136,8 @@ class Enclosures:
         if node not in self._coefficients:
             self._coefficients[node] = [_rounded(c) for c in (node.data[0], *node.data[1])]
         (offset, rad, grid), *coefficients = self._coefficients[node]
-        mid, size = offset if offset else None, abs(offset)
+        mid: Any = offset or None
+        size = abs(offset)
         for (c, error, step), x in zip(coefficients, args, strict=True):
             if mid is not None and c == -1:
                 mid = mid - x.mid
@@ -147,7 +149,6 @@ class Enclosures:
             if error:
                 rad = rad + error * x.size
             grid = min(grid, step * x.grid)
-        assert isinstance(mid, np.ndarray)
         if _fits(size, grid):
             return self._exact(mid, rad, size, grid, args)
         return self._result(mid, rad + (len(args) + 1) * EPS * size, size)
@@ -312,7 +313,7 @@ def _rounded(number: Number) -> tuple[float, float, float]:
     if isinstance(number, Fault):
         return 0.0, nan, 0.0
     rad = ZERO
-    if type(number) is not mpq:
+    if isinstance(number, arb):
         if not number.abs_upper() < 2.0**1000:
             return 0.0, nan, 0.0
         # Parts too small for a float are dropped, since their exponents may be huge.

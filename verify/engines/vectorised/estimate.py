@@ -9,6 +9,7 @@ from verify.engines.linearity import Sums, independent
 from verify.engines.program import Program
 from verify.engines.vectorised.plan import Plan
 from verify.engines.vectorised.walk import Outcomes, Seen, Walk, mean
+from verify.errors import TooMuchWork
 from verify.graph import floats as plain
 from verify.graph.floats import Array, Floats
 from verify.graph.node import Node, Value, is_random
@@ -16,8 +17,8 @@ from verify.graph.node import Node, Value, is_random
 # The effort allowed for planning one set of nodes.
 _PLANNING = 20_000_000
 # The effort of one call of numpy, and the entries that it gets through for one unit.
-_CALL = 4
-_ENTRIES = 1000
+_CALL = 5
+_ENTRIES = 300
 
 Plans = list[tuple[list[Node], Plan]]
 
@@ -27,7 +28,7 @@ class Estimator:
 
     def __init__(self, max_paths: int, effort: Effort | None = None) -> None:
         self.max_paths = max_paths
-        self.effort = effort or Effort(0)
+        self.effort = effort
         self._sums: dict[tuple[Node, ...], Sums] = {}
         self._plans: dict[tuple[Node, ...], Plans] = {}
         self._outcomes = Outcomes()
@@ -60,21 +61,32 @@ class Estimator:
         return [known[margin] for margin in margins]
 
     def _seen(self, nodes: Sequence[Node], numbers: "_Plain") -> Iterator[tuple[Node, Seen[Array]]]:
-        key = tuple(nodes)
-        if key not in self._plans:
-            effort = self.effort.allowance(_PLANNING)
-            self._plans[key] = [
-                (own, Plan(Program([(node,) for node in own], effort), self.max_paths))
-                for own in independent(nodes)
-            ]
-        for own, plan in self._plans[key]:
-            numbers.floats.values(list(plan.program.constants))
-            numbers.floats.work += _CALL * plan.calls + plan.work * numbers.lanes // _ENTRIES
+        floats = numbers.floats
+        plans = self._planned(tuple(nodes), floats)
+        work = sum(_CALL * plan.calls + plan.work * numbers.lanes // _ENTRIES for _, plan in plans)
+        if self.effort and work > self.effort.limit - self.effort.spent:
+            raise TooMuchWork(f"an estimate needs {work:,} operations, which is more than the effort left")
+        floats.work += work
+        for own, plan in plans:
+            floats.values(list(plan.program.constants))
             walk = Walk(plan, numbers, self._outcomes)
             for seen in walk.run(walk.starts()):
                 assert isinstance(seen, Seen)
-                self.effort.spend(0)
+                if self.effort:
+                    self.effort.spend(0)
                 yield own[seen.group], seen
+
+    def _planned(self, nodes: tuple[Node, ...], floats: Floats) -> Plans:
+        if nodes not in self._plans:
+            effort = self.effort.allowance(_PLANNING) if self.effort else Effort(_PLANNING)
+            try:
+                self._plans[nodes] = [
+                    (own, Plan(Program([(node,) for node in own], effort), self.max_paths))
+                    for own in independent(nodes)
+                ]
+            finally:
+                floats.work += effort.spent
+        return self._plans[nodes]
 
 
 class _Plain:
