@@ -90,6 +90,11 @@ def between(low: Operand, value: Operand, high: Operand) -> Condition:
 
 
 def negation(condition: Condition) -> Condition:
+    condition.opposite = condition.opposite or _negation(condition)
+    return condition.opposite
+
+
+def _negation(condition: Condition) -> Condition:
     op, args = condition.op, condition.args
     match op:
         case "ge" | "gt":
@@ -315,7 +320,9 @@ def _bound(op: str, variable: Atom, body: Any, *limits: Poly) -> Atom:
 
 def at(binder: Atom, value: Poly) -> Any:
     """The body of a series or a quantifier at one value of its variable."""
-    return substitute(binder.args[1], {binder.args[0]: value})
+    if value not in binder.bodies:
+        binder.bodies[value] = substitute(binder.args[1], {binder.args[0]: value})
+    return binder.bodies[value]
 
 
 def rebuilt(atom: Atom, args: list[Any]) -> Any:

@@ -13,7 +13,7 @@ from verify.prover.problem import Fact, split
 from verify.prover.session import Session, Step
 from verify.prover.terms import SERIES, Atom, Condition, Poly, Term, fresh, subatoms
 
-_RLIMIT = 30_000
+_RLIMIT = 15_000
 # A quick test reads a fact with such an atom only if the question has the atom too.
 _HARD = ("exp", "log", "power", "dot", "sin", "cos", *SERIES)
 
@@ -51,7 +51,7 @@ class Context:
             return True
         if condition not in self._known:
             start, self._known[condition] = len(steps), None
-            if self.session.attempt(lambda: self._evident(condition) or self._decide(condition)):
+            if self.session.attempt(lambda: self.is_evident(condition) or self._decide(condition)):
                 self._known[condition] = steps[start:]
         return self._known[condition] is not None
 
@@ -72,12 +72,12 @@ class Context:
                 bounds.setdefault(fact.condition.args[0] - fact.condition.args[0].offset, []).append(fact)
         return bounds
 
-    def _evident(self, condition: Condition) -> bool:
+    def is_evident(self, condition: Condition) -> bool:
         """Whether it is a fact, a weaker bound than a fact, or a sum of products of positive atoms."""
         if condition.op == "or":
-            return any(self.session.attempt(lambda p=part: self._evident(p)) for part in condition.args)  # type: ignore[misc]
+            return any(self.session.attempt(lambda p=part: self.is_evident(p)) for part in condition.args)  # type: ignore[misc]
         if condition.op == "ne":
-            return self._evident(build.either(gt(condition.args[0]), gt(-condition.args[0])))
+            return self.is_evident(build.either(gt(condition.args[0]), gt(-condition.args[0])))
         if condition.op not in ("ge", "gt"):
             return False
         poly, strict = condition.args[0], condition.op == "gt"
@@ -88,7 +88,7 @@ class Context:
                 return True
         if atom := poly.atom:
             if atom.op in ("inverse", "root"):
-                return (atom.op == "root" and not strict) or self._evident(
+                return (atom.op == "root" and not strict) or self.is_evident(
                     build.compare(condition.op, atom.args[0])
                 )
             return atom.op == "exp" or (atom.op == "dot" and atom.args[0] == atom.args[1] and not strict)
@@ -97,7 +97,7 @@ class Context:
 
         def signed(monomial: tuple[tuple[Atom, int], ...], test: Callable[[Poly], Condition]) -> bool:
             factors = [test(atom.poly) for atom, n in monomial if n % 2 or test is gt]
-            return self.session.attempt(lambda: all(c != condition and self._evident(c) for c in factors))
+            return self.session.attempt(lambda: all(c != condition and self.is_evident(c) for c in factors))
 
         monomials = [monomial for monomial, _ in poly.ordered]
         return all(signed(m, ge) for m in monomials) and (not strict or any(signed(m, gt) for m in monomials))
@@ -112,7 +112,7 @@ class Context:
         own = subatoms(condition, bound=False)
         ground = [fact for fact in self.facts if not is_quantified(fact.condition)]
         if any(atom.is_entry for atom in own):
-            ground += self.instances(list(own))
+            ground += self.instances(list(own), vectors=any(atom.is_vector for atom in own))
         usable = [
             fact
             for fact in ground
@@ -129,10 +129,12 @@ class Context:
         known += [lemma for a, b in pairs for lemma in lemmas.convexity(a, b, 0)]
         return self.session.check([*facts, *map(Fact, known)], _RLIMIT).status == "unsat"
 
-    def instances(self, atoms: Sequence[Atom]) -> list[Fact]:
+    def instances(self, atoms: Sequence[Atom], vectors: bool = True) -> list[Fact]:
         found = []
         for fact in self.facts:
-            if is_quantified(fact.condition):
+            if is_quantified(fact.condition) and (
+                vectors or not any(a.is_vector for a in fact.condition.inside)
+            ):
                 found += [Fact(instance, fact.sources) for instance in instances(fact.condition, atoms)]
         self.session.effort.spend(200 * len(found), "the proof")
         return split(found)

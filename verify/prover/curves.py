@@ -171,7 +171,7 @@ def _ends(region: Region, unknown: Atom, bounds: list[Bound], floats: Floats) ->
         if bound is None or not np.isfinite(value):
             ends.append(None)
             continue
-        edge = -bound.rest * build.inverse(bound.slope)
+        edge = bound.edge
         if unknown.op == "integer":
             edge = side * (build.floor(side * edge) + 1 if bound.op == "gt" else -build.floor(-side * edge))
         ends.append(edge)

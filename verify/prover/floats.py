@@ -12,8 +12,8 @@ from verify.prover.build import root_degree
 from verify.prover.terms import BINDERS, RELATIONS, Atom, Condition, Poly
 
 # A series is evaluated over at most this many terms, counting every point of the batch.
-_CELLS = 100_000
-_NOISE = 1e-13
+_CELLS = 60_000
+_NOISE = 1e-11
 
 
 class Floats:

@@ -119,7 +119,7 @@ class Ground:
             fixed = lemmas.Point(build.log(as_poly(value)), ONE * value)
             pairs += [(point, fixed) for point in points[1:]]
         known = [lemma for a, b in pairs for lemma in lemmas.convexity(a, b, order)]
-        known = [*map(self._cleared, known), *lemmas.relations(atoms), *lemmas.gram(atoms)]
+        known = [*map(self._cleared, known), *lemmas.relations(atoms)]
         atoms = list(subatoms(*atoms, *known, bound=False))
         known += [lemma for atom in atoms for lemma in lemmas.definition(atom)]
         return split([*self.facts, *map(Fact, [*known, *self.simplifier.relied])])

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import islice
 
 from verify.effort import Effort
@@ -52,6 +52,7 @@ class Inquiry:
         self.prover = Prover(QUICK)
         # The first point at which something was certified to be undefined.
         self.undefined: Finding | None = None
+        self.refuted: Finding | None = None
         self.inhabited = False
         self._replays = 0
 
@@ -86,6 +87,8 @@ class Inquiry:
     def decide(self) -> Finding:
         if found := self.out_of_reach() or self.hunt(rounds=3, cases=2):
             return found
+        if self.doubt and self.undefined:
+            return self.hunt(rounds=20, cases=8) or self.undefined
         context, proof = self.context(self.notes), None
         for rlimit, depth, share in ((QUICK, _DEPTH, 0.3), (THOROUGH, 0, 0.4), (THOROUGH // 3, _DEPTH, 0.6)):
             self.prover.rlimit, start = rlimit, len(self.session.steps)
@@ -103,30 +106,34 @@ class Inquiry:
 
     def conclude(self, proof: Finding | None, failure: str) -> Finding:
         """The verdict on a claim that is not refuted."""
-        doubt = None if self.undefined else self.doubt()
-        found = self.hunt(rounds=12, cases=12, faults=True) if doubt else None
-        if found := found or self.undefined or self.vacuity(0 if self.inhabited else 2):
+        doubt = self.doubt
+        if found := self.refuted or self.undefined or self.vacuity(0 if self.inhabited else 2):
             return found
         if proof and doubt:
             return Finding("open", f"it holds wherever it is defined, but {doubt}")
         return proof or Finding("open", failure)
 
+    @cached_property
     def doubt(self) -> str | None:
-        """What stands in the way of saying that the hypotheses and the claim are defined."""
+        """What stands in the way of saying that all is defined. A point that shows it is looked for."""
         groups: list[tuple[int | None, list[Note]]] = [*enumerate(h.notes for h in self.problem.hypotheses)]
         lowering = self.problem.lowering
         lowering.notes = []
         lowering.follow_run()
         groups += [(None, self.notes), (None, [note for note in lowering.notes if note.role == "value"])]
+        hunted = False
         for before, group in groups:
             context = self.context(group, before)
             for note in group:
-                if note.role != "hint" and not self.show(context, note.condition):
+                if note.role == "hint" or self.stage(partial(context.holds, note.condition), 0.1):
+                    continue
+                if not hunted and not self.undefined:
+                    hunted, self.refuted = True, self.hunt(rounds=6, cases=8, faults=True)
+                if self.undefined or not self.stage(
+                    partial(Prover(QUICK).prove, context, note.condition, 3), 0.2
+                ):
                     return f"`{note.text}` was not shown"
         return self.problem.gap
-
-    def show(self, context: Context, condition: Condition) -> bool:
-        return self.stage(lambda: context.holds(condition) or Prover(QUICK).prove(context, condition, 3), 0.2)
 
     def vacuity(self, depth: int) -> Finding | None:
         def conflict(names: Iterable[str]) -> bool:
@@ -155,7 +162,7 @@ class Inquiry:
             for case, hunt in self._hunts(effort, cases, faults):
                 points = hunt.sampled(self.seed, rounds if case is statement else 1 + rounds // 5)
                 found = self._replay(case, hunt, islice(points, 4))
-                if rounds > 3 or case is not statement:
+                if rounds > 3 or not hunt.inhabited:
                     found = found or self._replay(case, hunt, hunt.solved(self.session))
                 for model in self.prover.models[:4] if case is statement else ():
                     found = found or self._replay(case, hunt, hunt.near(model))

@@ -55,10 +55,8 @@ def _matches(binder: Atom, atoms: Sequence[Atom]) -> Iterator[Poly]:
                     rest = wanted - variable.poly
                     if rest.free <= binder.free and _fits(variable, found - rest):
                         yield found - rest
-    if variable.op == "integer" and binder.args[2:] and (not patterns or binder.free & {*atoms} - {variable}):
-        plain = [atom for atom in inside if variable in atom.free and not atom.is_variable]
-        if not any(atom.name.startswith("∇") for atom in plain):
-            yield binder.args[2]
+    if binder.args[2:] and (not patterns or not is_quantified(body) and not binder.free.isdisjoint(atoms)):
+        yield binder.args[2]
     if not patterns:
         yield from binder.args[3:] or [ZERO]
         yield from (atom.poly for atom in atoms if atom.is_variable and _fits(variable, atom.poly))

@@ -64,6 +64,7 @@ class Lowering:
         # Set once a term stands for something that the prover does not model, such as an expectation.
         self.opaque = False
         self._serial = count()
+        self._lengths: dict[Poly, Poly] = {}
 
     def reference(self, tree: Expr, scope: Scope) -> Any:
         raise NotImplementedError
@@ -148,6 +149,16 @@ class Lowering:
         self.need("hint", ge(square))
         return square
 
+    def _norm(self, vector: Poly) -> Poly:
+        length = build.root(self.square(vector), 2)
+        for other, other_length in list(self._lengths.items())[-3:]:
+            self.need(
+                "hint", between(-length * other_length, build.dot(vector, other), length * other_length)
+            )
+        if not any(variable.name.startswith("@") for variable in vector.free):
+            self._lengths[vector] = length
+        return length
+
     def limit(self, value: Poly, tree: Expr) -> Poly:
         self.need("form", whole(value), "{} is whole", tree)
         return build.floor(value)
@@ -179,7 +190,7 @@ class Lowering:
                 self.need("value", gt(x), "{} > 0", tree.args[0])
                 return build.log(x)
             case "norm":
-                return build.root(self.square(x), 2)
+                return self._norm(x)
             case "dot":
                 self.need("hint", ge(build.dot(x, x) * build.dot(y, y), build.dot(x, y) ** 2))
                 return build.dot(x, y)

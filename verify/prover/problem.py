@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 from verify.effort import Effort
 from verify.errors import Undecided, Unsupported
 from verify.language.statement import Statement
-from verify.language.tree import PROPERTIES, Expr, Kind, conjuncts, walk
+from verify.language.tree import PROPERTIES, Expr, Kind, conjuncts, free_variables
 from verify.prover import build
-from verify.prover.build import TRUE, both, ge, quantified
+from verify.prover.build import TRUE, both, ge, gt, implies, quantified
 from verify.prover.definitions import Definitions
 from verify.prover.lower import Note, Scope
 from verify.prover.terms import Condition, Poly
@@ -47,8 +47,9 @@ class _Property(NamedTuple):
 
     @property
     def subject(self) -> tuple[Expr, tuple[tuple[str, Expr], ...]]:
+        """The function, with the ranges of the indices that the property reads."""
         function = next(arg for arg in self.tree.args if arg.kind is Kind.FUNCTION)
-        read = {part.name for part in walk(function)}
+        read = free_variables(self.tree)
         return function, tuple((b.name, b.args[1]) for b in self.binders if b.name in read)
 
 
@@ -95,18 +96,22 @@ class Problem:
             self._properties.append(found)
             for group in ([found], *([other, found] for other in earlier)):
                 with suppress(Undecided):
-                    implied = self._implied(group, found.binders, {})
+                    implied = implies(self._inhabited(group), self._implied(group, found.subject[1], {}))
                     hypothesis.consequences.append(Fact(implied, frozenset(p.source for p in group)))
         return hypothesis
 
-    def _implied(self, group: list[_Property], binders: tuple[Expr, ...], scope: Scope) -> Condition:
+    def _inhabited(self, group: list[_Property]) -> Condition:
+        """That no range around these properties is empty."""
+        return both(*[gt(self.lowering.lower(b.args[1], {}).size) for found in group for b in found.binders])
+
+    def _implied(
+        self, group: list[_Property], binders: tuple[tuple[str, Expr], ...], scope: Scope
+    ) -> Condition:
         """What one property of a function gives, or two together."""
         lowering = self.lowering
-        if len({tuple((b.name, b.args[1]) for b in found.binders) for found in group}) > 1:
-            return TRUE
         if binders:
-            members, index = lowering.lower(binders[0].args[1], scope), lowering.variable("integer")
-            inner = self._implied(group, binders[1:], {**scope, binders[0].name: index.poly})
+            members, index = lowering.lower(binders[0][1], scope), lowering.variable("integer")
+            inner = self._implied(group, binders[1:], {**scope, binders[0][0]: index.poly})
             return quantified("all", index, inner, members.low, members.high)
         ref = group[0].subject[0]
         function = lowering.function(ref, lowering.indices(ref, scope))
@@ -139,14 +144,23 @@ def _properties(source: str, tree: Expr, binders: tuple[Expr, ...]) -> Iterator[
     for part in conjuncts(tree):
         if part.op in PROPERTIES:
             yield _Property(source, part, binders)
-        elif part.op == "all" and part.args[1].op == "range":
+        elif part.op == "all" and part.args[1].op == "range" and not free_variables(part.args[1]):
             yield from _properties(source, part.args[0], (*binders, part))
 
 
 def split(facts: list[Fact]) -> list[Fact]:
-    """One fact for each conjunct, without repeats."""
+    """One fact for each conjunct, without repeats, and without the cases that an earlier fact plainly excludes."""
     parts: dict[Condition, Fact] = {}
-    for fact in facts:
-        for part in build.conjuncts(fact.condition):
-            parts.setdefault(part, Fact(part, fact.sources))
+    waiting = facts[::-1]
+    while waiting:
+        condition, sources = waiting.pop()
+        cases = condition.args if condition.op == "or" else ()
+        excluded = {case: parts[denial] for case in cases if (denial := build.negation(case)) in parts}
+        if condition.op == "and":
+            waiting += [Fact(part, sources) for part in reversed(condition.args)]
+        elif excluded:
+            rest = build.either(*[case for case in cases if case not in excluded])
+            waiting.append(Fact(rest, sources.union(*[fact.sources for fact in excluded.values()])))
+        else:
+            parts.setdefault(condition, Fact(condition, sources))
     return list(parts.values())

@@ -19,13 +19,14 @@ from verify.prover.floats import Floats
 from verify.prover.problem import Fact
 from verify.prover.region import Region
 from verify.prover.session import Session
-from verify.prover.terms import Atom, Condition, as_poly, subatoms
+from verify.prover.terms import Atom, Condition, Poly, as_poly, subatoms
 
 Point = dict[Atom, Fraction]
 
 _BATCH = 400
+_LONGEST_SUM = 20_000
 _DENOMINATORS = (1, 2, 4, 10, 30, 100, 1000, 10**4, 10**6, 10**9, 10**13)
-_RLIMIT = 150_000
+_RLIMIT = 40_000
 
 
 class Hunt:
@@ -60,9 +61,10 @@ class Hunt:
         """Random points, and then mutations of the best so far."""
         random, region = np.random.default_rng(seed), self.region
         w, signs = region.draw(random, _BATCH)
+        reach = _LONGEST_SUM if self.wanted.height else 1e6
         for round_ in range(rounds):
             with np.errstate(all="ignore"):
-                floats = region.place(w, signs)
+                floats = region.place(w, signs, reach if round_ > 2 else min(reach, 200))
                 scores = np.broadcast_to(self._score(floats), _BATCH)
                 order = np.argsort(scores + 1e-14 * (scores == 0), kind="stable")
                 sizes = sum(np.abs(np.log(np.abs(floats.values[x]) + 0.1)) for x in region.bounds) + np.zeros(
@@ -93,18 +95,16 @@ class Hunt:
                 value = values[unknown]
                 point[unknown] = _rounded(value, denominator)
                 for bound in bounds if unknown.op == "real" else ():
-                    edge = -bound.rest * build.inverse(bound.slope)
+                    edge = bound.edge
                     if rough.poly(bound.slope) and np.isclose(rough.poly(edge), value, rtol=1e-11, atol=0):
                         point[unknown] = self._at_edge(edge, point, denominator, rough.poly(bound.slope) > 0)
             if self.seems_to_fail(point):
                 return point
         return None
 
-    def _at_edge(self, edge: Any, point: Point, denominator: int, is_lower: bool) -> Fraction:
-        with suppress(Undecided):
-            exact = build.substitute(edge, {x: as_poly(mpq(value)) for x, value in point.items()}).value
-            if exact is not None:
-                return fraction(exact)
+    def _at_edge(self, edge: Poly, point: Point, denominator: int, is_lower: bool) -> Fraction:
+        if (exact := _exactly(edge, point)) is not None:
+            return exact
         value = float(np.nan_to_num(self._floats(point).poly(edge)))
         return _rounded(value + abs(value) / denominator * (1 if is_lower else -1), 2 * denominator)
 
@@ -134,25 +134,46 @@ class Hunt:
         with np.errstate(all="ignore"):
             floats = self._floats(point)
             # z3 is exact, so it may see a failure that floats take for a tie.
-            if self._score(floats) <= 0:
+            if self._score(floats) <= 0 and not (self.wanted.height and max(point.values(), default=0) > 200):
                 yield point
             elif (
                 rounded := self._exact({x: float(v) for x, v in floats.values.items() if x in point})
             ) is not None:
                 yield rounded
 
+    def _moved(self, point: Point, unknown: Atom, value: Fraction) -> Iterator[Point]:
+        """The point with one value changed, and then also with the later unknowns kept at their bounds."""
+        moved = point | {unknown: value}
+        yield moved
+        for other in list(self.region.bounds)[list(self.region.bounds).index(unknown) + 1 :]:
+            for edge in (bound.edge for bound in self.region.bounds[other]):
+                if _exactly(edge, point) == point[other] and (new := _exactly(edge, moved)) is not None:
+                    moved = moved | {other: new if other.op == "real" else Fraction(round(new))}
+        if moved != point | {unknown: value}:
+            yield moved
+
     def simplified(self, point: Point) -> Point:
         """Greedily the simplest values at which the condition still seems to fail."""
         for unknown in [*point, *point]:
             for value in _simpler(point[unknown], unknown.op == "integer"):
-                if self.seems_to_fail(point | {unknown: value}):
-                    point = point | {unknown: value}
+                moved = self._moved(point, unknown, value)
+                if simpler := next(filter(self.seems_to_fail, moved), None):
+                    point = simpler
                     break
         return point
 
 
 def fraction(value: mpq) -> Fraction:
     return Fraction(int(value.numerator), int(value.denominator))
+
+
+def _exactly(poly: Poly, point: Point) -> Fraction | None:
+    """Its value, if that is plainly rational."""
+    with suppress(Undecided):
+        values = {x: as_poly(mpq(point[x])) for x in subatoms(poly) if x in point}
+        exact = build.substitute(poly, values).value
+        return None if exact is None else fraction(exact)
+    return None
 
 
 def _rounded(value: float, denominator: int) -> Fraction:

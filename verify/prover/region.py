@@ -6,12 +6,13 @@ one bound to infinity at the other.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from verify.effort import Effort
-from verify.prover.build import both
+from verify.prover.build import both, inverse
 from verify.prover.floats import Floats
 from verify.prover.terms import Atom, Condition, Poly, subatoms
 
@@ -23,6 +24,10 @@ class Bound:
     op: str
     slope: Poly
     rest: Poly
+
+    @cached_property
+    def edge(self) -> Poly:
+        return -self.rest * inverse(self.slope)
 
 
 def unknowns(*conditions: Condition) -> list[Atom]:

@@ -1,7 +1,7 @@
 """Asking z3, and keeping the queries that a proof rests on. Each atom is a variable to z3."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from gmpy2 import mpq
@@ -16,6 +16,8 @@ Strategy = Literal["nlsat", "linearise", "integers"]
 _TACTICS: dict[Strategy, str] = {"nlsat": "qfnra-nlsat", "linearise": "smt", "integers": "smt"}
 _RELATIONS = {"ge": ">=", "gt": ">", "eq": "=", "ne": "distinct"}
 _QUERY_COST = 3000
+# The limit on a query that only asks whether a hypothesis can be spared.
+_TRIMMING = 15_000
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,7 @@ class Session:
         return answer
 
     def _answer(self, query: Query, without: Iterable[str] = ()) -> Answer:
+        query = replace(query, rlimit=min(query.rlimit, _TRIMMING)) if without else query
         key = query.text(without), query.strategy, query.rlimit
         if key not in self._answers:
             self.effort.spend(_QUERY_COST, "the proof")

@@ -1,7 +1,8 @@
 """The search for a proof. A tactic offers lists of goals, any one of which would give its own."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from fractions import Fraction
+from functools import partial
 from itertools import combinations
 
 from gmpy2 import mpq
@@ -21,7 +22,7 @@ from verify.prover.terms import ONE, SERIES, ZERO, Atom, Condition, comparisons,
 
 Tactic = Callable[[Context, Condition], Iterator[Goals]]
 
-QUICK, THOROUGH = 60_000, 1_000_000
+QUICK, THOROUGH = 40_000, 600_000
 _ANCHORS = 5
 _LEMMAS = {
     "exp": "lemmas on exp and log",
@@ -40,41 +41,50 @@ class Prover:
         # Models of the queries that failed. They may be counterexamples.
         self.models: list[dict[Atom, mpq]] = []
 
-    def prove(self, context: Context, goal: Condition, depth: int, banned: tuple[Tactic, ...] = ()) -> bool:
-        """`depth` is how many tactics may be applied one inside another."""
-        return context.session.attempt(lambda: self._prove(context, goal, depth, banned))
+    def prove(
+        self, context: Context, goal: Condition, depth: int, tactics: Iterable[Tactic] | None = None
+    ) -> bool:
+        """`depth` is how many of `tactics` may be applied one inside another."""
+        allowed = (_cases,) if self.magnitudes else tuple(_TACTICS if tactics is None else tactics)
+        return context.session.attempt(lambda: self._prove(context, goal, depth, allowed))
 
-    def _prove(self, context: Context, goal: Condition, depth: int, banned: tuple[Tactic, ...]) -> bool:
+    def _prove(self, context: Context, goal: Condition, depth: int, tactics: tuple[Tactic, ...]) -> bool:
+        session = context.session
         if goal.op == "and":
-            for part in goal.args:
-                if not self.prove(context, part, depth, banned):
-                    return False
-            return True
+            return all(self.prove(context, part, depth, tactics) for part in goal.args)
         if goal.op == "all":
             value = context.fresh(goal.args[0].op, goal).poly
-            return self.prove(context.given(within(goal, value)), build.at(goal, value), depth, banned)
+            return self.prove(context.given(within(goal, value)), build.at(goal, value), depth, tactics)
         if goal.op == "or" and goal.args:
             inner = context.given(*map(negation, goal.args[:-1]))
-            if inner.session.attempt(lambda: inner.holds(goal.args[-1]), "polynomial arithmetic"):
+            return self.prove(inner, goal.args[-1], depth, tactics) or self._direct(context, goal) is True
+        if solved := _without_equation(context, goal):
+            return self.prove(*solved, depth, tactics)
+        if sums_of_squares in tactics and depth and any(atom.op == "dot" for atom in goal.inside):
+            # z3 is slow on inner products, so this tactic goes before it.
+            offers, tactics = sums_of_squares(context, goal), tactics[1:]
+            if session.attempt(partial(self._apply, offers, 0, ()), _TACTICS[sums_of_squares][0]):
                 return True
-            return self.prove(inner, goal.args[-1], depth, banned) or self._direct(context, goal) is True
-        session, start = context.session, len(context.session.steps)
         settled = self._direct(context, goal)
         if settled is not None:
             return settled
-        for method, tactic in _TACTICS if depth else ():
-            del session.steps[start:]
-            session.steps.append(Step(method))
-            further = (*banned, tactic) if tactic not in _REPEATED else banned
-            skipped = tactic in banned or (self.magnitudes and tactic is not _cases)
-            for goals in () if skipped else tactic(context, goal):
-                if session.attempt(lambda: all(self.prove(c, g, depth - 1, further) for c, g in goals)):  # noqa: B023
-                    return True
+        for tactic in tactics if depth else ():
+            method, followers = _TACTICS[tactic]
+            if session.attempt(partial(self._apply, tactic(context, goal), depth - 1, followers), method):
+                return True
         return False
+
+    def _apply(self, offers: Iterator[Goals], depth: int, tactics: tuple[Tactic, ...] | None) -> bool:
+        return any(self._each(goals, depth, tactics) for goals in offers)
+
+    def _each(self, goals: Goals, depth: int, tactics: tuple[Tactic, ...] | None) -> bool:
+        return goals[0][0].session.attempt(lambda: all(self.prove(c, g, depth, tactics) for c, g in goals))
 
     def _direct(self, context: Context, goal: Condition) -> bool | None:
         """False means that the goal has a counterexample, and None that the lemmas do not settle it."""
         session = context.session
+        if session.attempt(lambda: context.is_evident(goal), "polynomial arithmetic"):
+            return True
         ground = Ground(context, goal)
         if ground.denial == FALSE:
             session.steps.append(Step("simplification"))
@@ -90,6 +100,9 @@ class Prover:
         if len(near) < len(facts) and session.check(near, QUICK // 3).status == "unsat":
             return True
         result = self._check(context, facts)
+        if result.status == "sat" and 1 < sum(atom.is_vector for atom in atoms) <= 4:
+            facts += map(Fact, lemmas.gram(atoms))
+            result = session.check(facts, self.rlimit // 3)
         if result.status == "sat" and any(result.model.get(a, 0) % 1 for a in atoms if a.is_whole):
             facts += map(Fact, lemmas.whole_numbers(atoms))
             result = self._check(context, facts)
@@ -219,17 +232,30 @@ def _invariant(context: Context, goal: Condition) -> Iterator[Goals]:
             return
 
 
-_TACTICS: tuple[tuple[str, Tactic], ...] = (
-    ("sums of squares", sums_of_squares),
-    ("", _both_ways),
-    ("cases on the dimension", _dimension),
-    ("taking logarithms", _logarithms),
-    ("telescoping", telescoping),
-    ("comparing sums term by term", termwise),
-    ("summing a hypothesis", summed_hypothesis),
-    ("induction", induction),
-    ("cases", _cases),
-    ("checking small values one by one", _small_values),
-    ("an invariant", _invariant),
-)
-_REPEATED = (termwise, summed_hypothesis, _cases)
+def _without_equation(context: Context, goal: Condition) -> tuple[Context, Condition] | None:
+    """Replace a real that the goal reads and that a fact defines."""
+    for fact in context.facts:
+        for atom in fact.condition.args[0].atoms if fact.condition.op == "eq" else ():
+            line = fact.condition.args[0].linear_in(atom) if atom.op == "real" and atom in goal.free else None
+            if line and line[0].value:
+                value = {atom: -line[1] / line[0].offset}
+                context.session.steps.append(Step(sources=fact.sources))
+                facts = [Fact(substitute(condition, value), sources) for condition, sources in context.facts]
+                return Context(context.session, facts), substitute(goal, value)
+    return None
+
+
+# Each tactic with its name and the tactics that may follow it. None allows all.
+_TACTICS: dict[Tactic, tuple[str, tuple[Tactic, ...] | None]] = {
+    sums_of_squares: ("sums of squares", ()),
+    _both_ways: ("", (sums_of_squares, termwise, summed_hypothesis, induction)),
+    _dimension: ("cases on the dimension", (sums_of_squares,)),
+    _logarithms: ("taking logarithms", (_small_values,)),
+    termwise: ("comparing sums term by term", (sums_of_squares, _logarithms, termwise)),
+    telescoping: ("telescoping", (termwise, summed_hypothesis)),
+    summed_hypothesis: ("summing a hypothesis", (sums_of_squares, telescoping, termwise, summed_hypothesis)),
+    induction: ("induction", (sums_of_squares, _logarithms, termwise, _cases)),
+    _cases: ("cases", None),
+    _small_values: ("checking small values one by one", (_logarithms, induction)),
+    _invariant: ("an invariant", (induction,)),
+}

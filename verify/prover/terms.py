@@ -53,6 +53,10 @@ class Atom:
         )
         if op in BINDERS:
             self.free -= {args[0]}
+        # For a condition, its negation once it has been asked for.
+        self.opposite: Atom | None = None
+        # For a binder, its body at the values asked for so far.
+        self.bodies: dict[Poly, Any] = {}
         # How deeply binders nest in it.
         self.height: int = max([arg.height for arg in args], default=0) + (op in BINDERS)
 
