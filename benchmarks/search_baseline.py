@@ -159,7 +159,7 @@ def _functions(draw: st.DrawFn, d: int, curvatures: st.SearchStrategy[Fraction])
 def _noises(draw: st.DrawFn, d: int, deviation: Fraction) -> str:
     """No noise, or two points on the first axis, symmetric or skewed, with mean zero."""
     rest = ", 0" * (d - 1)
-    size = deviation * draw(st.sampled_from([0, 1, Fraction(1, 4)]))
+    size = deviation * draw(st.sampled_from([Fraction(0), Fraction(1), Fraction(1, 4)]))
     if not size:
         return f"{{[0{rest}]: 1}}"
     skew = draw(st.integers(1, 4))
