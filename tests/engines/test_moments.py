@@ -1,6 +1,5 @@
 """Moments against unrolled enumeration, on the field's algorithms and on random small runs."""
 
-import numpy as np
 import pytest
 from flint import arb
 from gmpy2 import mpq
@@ -10,9 +9,8 @@ from support import statement
 
 from verify.effort import Effort
 from verify.engines import enumeration
-from verify.engines.moments import MomentTracer, balls, exact, rounded, solve
+from verify.engines.moments import MomentTracer, balls, rounded, solve
 from verify.engines.trace import Tracer
-from verify.engines.values import Undefined
 from verify.graph.builder import Graph
 from verify.graph.floats import Floats
 from verify.graph.node import Fault
@@ -152,6 +150,23 @@ RUNS = {
     let X[t+1] = Y[t,2]
     """,
         [DISTANCE, "E(norm(E(X[2] given 1))^2)"],
+    ),
+    "local sampling": (
+        PLANE
+        + """
+    index k < 2
+    let X[0] = x0
+    let Y[t,0,i] = X[t]
+    draw J[t,k,i] ~ uniform(N)
+    let Y[t,k+1,i] = Y[t,k,i] - grad(f[J[t,k,i]], Y[t,k,i])/(i + 3)
+    let X[t+1] = mean(Y[t,2,i] for i)
+    """,
+        [
+            DISTANCE,
+            "E(J[1,0,0]*X[T][0])",
+            "E(norm(E(X[2] given 1, 1))^2) + E(f[J[1,1,0]](Y[1,1,0]))",
+            "E(sum(F(Y[t,1,0]) for t))",
+        ],
     ),
     "saga": (
         LINE

@@ -150,6 +150,24 @@ def test_coordinates_that_do_not_interact_never_pair_up():
     assert moments_in(traced(run, "E(norm(X[50])^2)")[1]) == 31
 
 
+def test_many_sampled_steps_in_one_round_equal_as_many_rounds():
+    nested = """
+    let g[n](x) = (n + 1)*x - n
+    let X[0] = 1
+    let Y[r,0] = X[r]
+    draw J[r,k] ~ uniform(5)
+    let Y[r,k+1] = Y[r,k] - g[J[r,k]](Y[r,k])/9
+    let X[r+1] = Y[r,20]
+    """
+    flat = """
+    let g[n](x) = (n + 1)*x - n
+    let X[0] = 1
+    draw J[t] ~ uniform(5)
+    let X[t+1] = X[t] - g[J[t]](X[t])/9
+    """
+    assert evaluated(*traced(nested, "E(X[3]^2)")) == evaluated(*traced(flat, "E(X[60]^2)"))
+
+
 def rotation(step, push="1"):
     """Entrywise error bounds would double about every round here."""
     return f"""
@@ -249,7 +267,7 @@ def test_long_sums_equal_their_terms(formula):
 def test_work_does_not_grow_with_the_horizon_when_every_round_is_the_same():
     graph, value = traced(rotation("1/9"), "E(u[10^9]^2)", limit=50_000)
     low, high = ends(evaluated(graph, value))
-    settled = evaluated(*traced(rotation("1/9"), "E(u[4000]^2)"))
+    settled = evaluated(*traced(rotation("1/9"), "E(u[9000]^2)"))
     assert high - low < 1e-25
     assert abs(low - ends(settled)[0]) < 1e-25
     traced(

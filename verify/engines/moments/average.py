@@ -1,12 +1,10 @@
 """Summing a round's draws out of a formula that is at most quadratic, without listing their outcomes."""
 
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from itertools import groupby
 from operator import itemgetter
 from typing import TypeAlias
-
-from gmpy2 import mpq
 
 from verify.engines.moments.expansion import Expansion
 from verify.engines.moments.polynomial import UNIT, Factor, Poly, Sum
@@ -45,7 +43,7 @@ class Average:
         if key not in self._covariances:
             graph, law = self.graph, self.expansion.laws[draw]
             assert law.noise is not None
-            outcomes = zip(law.chances, _options(law.noise[first]), _options(law.noise[second]), strict=True)
+            outcomes = zip(law.chances, law.noise[first], law.noise[second], strict=True)
             self._covariances[key] = self.mean(
                 graph.sum([graph.mul(p, graph.mul(x, y)) for p, x, y in outcomes])
             )
@@ -194,7 +192,3 @@ class Average:
     def _averages(self, draw: int) -> bool:
         law = self.expansion.laws[draw]
         return law.draw.stamp >= self.stamp and (law.noise is not None or not self.noise_only)
-
-
-def _options(noise: Node) -> Sequence[Value]:
-    return noise.args[1:] if noise.op == "pick" else [mpq(n) for n in range(noise.args[0].data.n)]

@@ -29,7 +29,7 @@ def requirement(expansion: Expansion, values: Iterable[Value]) -> Value:
         else:
             needs[node] = graph.sum(dict.fromkeys(map(need, node.args)))
         # Noise is either proved admissible in every state, and so defined, or comes with its own test.
-        if not expansion.is_noise(node) and not (_is_total(node) and doubtful.isdisjoint(node.args)):
+        if not expansion.is_error(node) and not (_is_total(node) and doubtful.isdisjoint(node.args)):
             doubtful.add(node)
     result = graph.sum(dict.fromkeys(map(need, roots)))
     if not doubtful.isdisjoint(roots) or (type(result) is Node and result.op == "fault"):

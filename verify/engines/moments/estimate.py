@@ -3,7 +3,7 @@
 The batch is the last axis of a column of rounds, and the first axis of a matrix.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 from math import inf, isqrt
 from typing import Any, NamedTuple
@@ -21,6 +21,8 @@ from verify.graph.node import ONE, Node, Value, is_closed
 _CHUNK = 1 << 15
 _MATRICES = 1 << 22
 _MOST_TICKS = 8
+
+_Reader = Callable[[int, range], Array]
 
 
 def total(run: Run, term: Value, rounds: range, floats: Floats) -> Array:
@@ -76,7 +78,8 @@ class Estimate:
         self.coefficients = np.array(floats.values(system.coefficients))
         self.start = self.coefficients[system.starts] + sum(floats.values(run.start_checks))
         self.limit = self._limit()
-        self._history: Array | None = None
+        self._read: _Reader = self._by_squares
+        self._squares: list[Array] = []
         self._known: dict[int, Array] = {}
         # What each way costs, in microseconds.
         cells = floats.size * self.size * (self.size + len(system.outputs))
@@ -89,33 +92,38 @@ class Estimate:
             ways["squaring"] = squaring
         elif cells * _MOST_TICKS <= _MATRICES and fits and (pattern := self._pattern()):
             ways["blocks"] = pattern.products * (5 + floats.size / 10 + cells * self.size / 5000)
-            ways["blocks"] += run.horizon * floats.size * len(system.outputs) * self.size / 1000
         way = min(ways, key=ways.__getitem__)
         if ways[way] > run.graph.effort.limit:
             raise TooMuchWork(f"estimating {self.size:,} moments over {run.horizon:,} rounds is too slow")
         floats.work += int(ways[way]) + 200 + system.nodes * (5 + floats.size // 100)
-        if way != "squaring":
-            self._history = {"sparse": self._sparse, "dense": self._dense, "blocks": self._blocks}[way]()
-            return
-        matrix = self._matrix(self.coefficients)
-        self._squares, self._rows = [matrix[:, : self.size]], matrix[:, self.size :]
-        while len(self._squares) < (run.horizon + 1).bit_length():
-            self._squares.append(self._squares[-1] @ self._squares[-1])
+        if way == "blocks":
+            self._read = self._blocks()
+        elif way == "squaring":
+            self._square()
+        else:
+            history = self._sparse() if way == "sparse" else self._dense()
+            self._read = lambda output, rounds: history[rounds.start : rounds.stop, output]
 
     def values(self, output: int, rounds: range) -> Array:
-        if self._history is not None:
-            values = self._history[rounds.start : rounds.stop, output]
-        elif len(rounds) == 1 and output not in self._known:
-            values = (self._rows[:, output, None] @ self._at(rounds.start)).reshape(1, -1)
-        else:
-            values = self._all(output)[rounds.start : rounds.stop]
+        values = self._read(output, rounds)
         if rounds[-1] <= self.limit.min():
             return values
         return np.where(np.arange(rounds.start, rounds.stop)[:, None] <= self.limit, values, np.nan)
 
+    def _square(self) -> None:
+        matrix = self._matrix(self.coefficients)
+        self._squares, self._rows = [matrix[:, : self.size]], matrix[:, self.size :]
+        while len(self._squares) < (self.run.horizon + 1).bit_length():
+            self._squares.append(self._squares[-1] @ self._squares[-1])
+
+    def _by_squares(self, output: int, rounds: range) -> Array:
+        if len(rounds) == 1 and output not in self._known:
+            return (self._rows[:, output, None] @ self._at(rounds.start)).reshape(1, -1)
+        return self._all(output)[rounds.start : rounds.stop]
+
     def discounted(self, output: int, ratio: Array, rounds: range) -> Array:
         """Σ ratio^t·output over `rounds`."""
-        if self._history is not None:
+        if not self._squares:
             return (ratio ** np.arange(rounds.start, rounds.stop)[:, None] * self.values(output, rounds)).sum(
                 axis=0
             )
@@ -202,7 +210,7 @@ class Estimate:
                 system.patterns[run.horizon] = _repetition(np.concatenate([*map(np.hstack, chunks), last]))
         return system.patterns[run.horizon]
 
-    def _blocks(self) -> Array:
+    def _blocks(self) -> _Reader:
         """Block by block, with the product of each distinct block of rounds worked out once."""
         pattern, batch, size = self.system.patterns[self.run.horizon], self.floats.size, self.size
         matrices = (pattern.ticks @ self._basis()).reshape(batch, len(pattern.ticks), -1, size).swapaxes(0, 1)
@@ -214,12 +222,19 @@ class Estimate:
                 product = image[:, :size]
                 rows.append(image[:, size:].copy())
             products.append(product)
-            readings.append(np.concatenate(rows, axis=1))
-        vector, history = self.start.T[:, :, None], []
+            readings.append(np.stack(rows, axis=2))
+        vectors, length = [self.start.T[:, :, None]], len(pattern.blocks[0])
         for block in pattern.order:
-            history.append((readings[block] @ vector)[:, :, 0].T)
-            vector = products[block] @ vector
-        return np.concatenate(history).reshape(-1, len(self.system.outputs), batch)
+            vectors.append(products[block] @ vectors[-1])
+
+        def read(output: int, rounds: range) -> Array:
+            first, skipped = divmod(rounds.start, length)
+            spanned = range(first, rounds[-1] // length + 1)
+            self.floats.work += len(spanned) * (5 + batch * length * size // 1000)
+            parts = [(readings[pattern.order[n]][:, output] @ vectors[n])[:, :, 0].T for n in spanned]
+            return np.concatenate(parts)[skipped : skipped + len(rounds)]
+
+        return read
 
     def _dense(self) -> Array:
         basis, batch, size = self._basis(), self.floats.size, self.size

@@ -28,11 +28,16 @@ class Label(NamedTuple):
 
 
 class Expansion(Ring):
-    """A node that reads the state or a draw has a stamp. Every other value is a coefficient."""
+    """A node that reads the state or a draw has a stamp. Every other value is a coefficient.
 
-    def __init__(self, graph: Graph, oracles: Collection[str]) -> None:
+    What an oracle's draw picks is noise. What a `centred` draw picks is its mean plus noise, which keeps K such
+    steps in a row from multiplying out to n^K terms. Any other draw is read through its indicators.
+    """
+
+    def __init__(self, graph: Graph, oracles: Collection[str], centred: Collection[str]) -> None:
         super().__init__(graph)
         self.oracles = oracles
+        self.centred = centred
         self.labels: dict[int, Label] = {}
         # Atoms for long sums: of atoms with rational weights, and of any terms.
         self.sums: dict[int, Poly] = {}
@@ -96,10 +101,9 @@ class Expansion(Ring):
         result = total.result()
         return result if len(result) < len(poly) else poly
 
-    def is_noise(self, node: Node) -> bool:
+    def is_error(self, node: Node) -> bool:
         """Whether `node` is one entry of an oracle's error."""
-        entry = node.args[0] if node.op == "pick" else node
-        return type(entry) is Node and entry.op == "entry" and entry.args[0].data.name in self.oracles
+        return _drawn_by(node) in self.oracles
 
     def factored(self, node: Node) -> tuple[Value, dict[Node, mpq]]:
         """A product as a coefficient and powers of random nodes, so that √q·√q is q."""
@@ -132,18 +136,18 @@ class Expansion(Ring):
         return {UNIT: value} if type(value) is Node or value else {}
 
     def _operands(self, node: Node) -> Sequence[Value]:
-        if node.op in ("entry", "member", "input") or self.is_noise(node) or self._tested(node):
+        if node.op in ("entry", "member", "input") or self.is_error(node) or self._tested(node):
             return ()
         if node.op == "linear":
             return [arg for weight, arg in zip(node.data[1], node.args, strict=True) if weight]
-        if node.op == "pick" and len(node.args) > 3:
+        if node.op == "pick" and (len(node.args) > 3 or self._is_noise(node)):
             return node.args[1:]
         return node.args
 
     def _expand(self, node: Node) -> Poly | None:
         if node.op in ("draw", "expect", "input"):
             return None
-        if self.is_noise(node):
+        if self._is_noise(node):
             return self._noise(node)
         if node.op in ("entry", "member") or self._tested(node):
             return self._outcome(node)
@@ -231,8 +235,8 @@ class Expansion(Ring):
             return None
         if draw not in self._numbers:
             data = draw.data
-            if data.name in self.oracles:
-                law = Law(draw, data.n, 1, draw.args, [])
+            if data.name in self.oracles or data.name in self.centred:
+                law = Law(draw, data.n, 1, draw.args or (mpq(1, data.n),) * data.n, [])
             elif data.law != "permutation":
                 law = Law(draw, data.n, data.size, draw.args)
             elif data.n <= _LONG and data.outcome_count <= _MOST_OUTCOMES:
@@ -243,14 +247,21 @@ class Expansion(Ring):
             self.laws.append(law)
         return self._numbers[draw]
 
+    def _is_noise(self, node: Node) -> bool:
+        return self.is_error(node) or _drawn_by(node) in self.centred
+
     def _noise(self, node: Node) -> Poly | None:
-        number = self._law((node.args[0] if node.op == "pick" else node).args[0])
-        if number is None:
+        graph, draw = self.graph, (node.args[0] if node.op == "pick" else node).args[0]
+        options = node.args[1:] if node.op == "pick" else tuple(map(mpq, range(draw.data.n)))
+        number = self._law(draw)
+        if number is None or any(is_random(option) and option.stamp >= draw.stamp for option in options):
             return None
-        entries = self.laws[number].noise
-        assert entries is not None
-        entries.append(node)
-        return {(((number, len(entries) - 1),), ()): ONE}
+        law = self.laws[number]
+        assert law.noise is not None
+        mean = ZERO if self.is_error(node) else graph.sum(map(graph.mul, law.chances, options))
+        poly = self.poly(mean)
+        law.noise.append([graph.sub(option, mean) for option in options])
+        return None if poly is None else poly | {(((number, len(law.noise) - 1),), ()): ONE}
 
     def _tested(self, node: Node) -> "tuple[Node, mpq] | None":
         """The entry of a draw and the value, if `node` tests whether they are equal."""
@@ -259,7 +270,7 @@ class Expansion(Ring):
         entry, value = node.args[0], ZERO
         if entry.op == "linear" and len(entry.args) == 1 and entry.data[1][0]:
             entry, value = entry.args[0], -entry.data[0] / entry.data[1][0]
-        return (entry, value) if entry.op == "entry" and not self.is_noise(entry) else None
+        return (entry, value) if entry.op == "entry" and not self._is_noise(entry) else None
 
     def _outcome(self, node: Node) -> Poly | None:
         entry, wanted = self._tested(node) or (node, None)
@@ -294,6 +305,12 @@ class Expansion(Ring):
             if type(value) is Node or value:
                 result[factors, ()] = value
         return result
+
+
+def _drawn_by(node: Node) -> str | None:
+    """The name of the draw whose outcome `node` is, or whose outcome picks it."""
+    entry = node.args[0] if node.op == "pick" else node
+    return entry.args[0].data.name if type(entry) is Node and entry.op == "entry" else None
 
 
 def _is_item(value: mpq, count: int) -> bool:

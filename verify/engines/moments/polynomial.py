@@ -3,7 +3,7 @@
 A coefficient is any graph value that is the same on every path.
 """
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import combinations
 from math import comb, perm
@@ -15,7 +15,7 @@ from verify.errors import Unsupported
 from verify.graph.builder import Graph
 from verify.graph.node import ONE, ZERO, Node, Value
 
-# A draw's number and an item: the indicator that the draw takes the item, or one entry of an oracle's noise.
+# A draw's number and an item: the indicator that the draw takes the item, or one item of its noise.
 Factor: TypeAlias = tuple[int, int]
 # A sorted product of at most two atoms. An atom is an entry of the state, or stands for a long sum.
 Moment: TypeAlias = tuple[int, ...]
@@ -61,14 +61,14 @@ class Sum:
 class Law:
     """A draw that takes `size` of `count` items: all equally likely, or one with the given `chances`.
 
-    The items of an oracle's draw are instead the entries of its `noise`, each of conditional mean zero.
+    A draw may instead be read as `noise`. Each item then has a value for each outcome, and conditional mean 0.
     """
 
     draw: Node
     count: int
     size: int
     chances: tuple[Value, ...] = ()
-    noise: list[Node] | None = None
+    noise: list[Sequence[Value]] | None = None
     _inclusion: dict[int, mpq] = field(default_factory=dict)
 
     def inclusion(self, items: int) -> mpq:

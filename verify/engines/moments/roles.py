@@ -7,6 +7,8 @@ from verify.language.statement import Statement
 from verify.language.timeline import Loop
 from verify.language.tree import REDUCTIONS, Expr, branches, free_variables
 
+_CHOICES = ("uniform", "coin", "table")
+
 
 class Role(Enum):
     FIXED = auto()  # reads no draw
@@ -33,6 +35,13 @@ class Roles:
             name
             for name in statement.draws
             if all(law.op == "oracle" for rule in statement.rules[name] for law in branches(rule.body))
+        }
+        # The draws of inner loops that take one of several values.
+        self.inner = {
+            name
+            for (name, _), route in routes.items()
+            if len(route) > 3
+            and all(law.op in _CHOICES for rule in statement.rules[name] for law in branches(rule.body))
         }
         self._roles: dict[str, Role] = {}
         self._recursive: dict[str, bool] = {}

@@ -55,11 +55,13 @@ class Output:
 class Run:
     """Atoms in `steps` have affine updates. Those in `totals` are quadratic, so only their mean is carried."""
 
-    def __init__(self, main: Tracer, roles: Roles, leads: dict[Hashable, int], digits: int | None) -> None:
+    def __init__(
+        self, main: Tracer, roles: Roles, leads: dict[Hashable, int], digits: int | None, centre: bool
+    ) -> None:
         self.graph, self.roles, self.leads, self.digits = main.graph, roles, leads, digits
         self.clock = Clock(main.graph)
         self.separation = Separation(self.clock)
-        self.expansion = Expansion(main.graph, roles.oracles)
+        self.expansion = Expansion(main.graph, roles.oracles, roles.inner if centre else ())
         self.average = Average(self.expansion)
         self.tracer = RoundTracer(self, main)
         self.starts: dict[int, Poly] = {}

@@ -139,9 +139,9 @@ class MomentTracer(Tracer):
         return self._traced.get(key)
 
     def _trace_in_run(self, tree: Expr, scope: Scope, counter: str | None, chosen: str) -> _Traced:
-        origin = None
+        origin, centre = None, True
         for _ in range(_ATTEMPTS):
-            run = self._run = self._run or Run(self, self._roles, dict(self._leads), self.digits)
+            run = self._run = self._run or Run(self, self._roles, dict(self._leads), self.digits, centre)
             try:
                 with run.tracer.pinned(chosen or origin):
                     inner = {**scope, counter: run.clock.now} if counter else scope
@@ -158,6 +158,11 @@ class MomentTracer(Tracer):
             except Ahead as error:
                 self._leads[error.name] = self._leads.get(error.name, 0) + 1
                 self._run = None
+            except Unsupported:
+                self._leave(run)
+                if not run.expansion.centred:
+                    raise
+                self._run, centre = None, False
             except BaseException:
                 self._leave(run)
                 raise
