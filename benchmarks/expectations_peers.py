@@ -30,7 +30,7 @@ def storm(path: Path, rounds: int) -> str:
         program = stormpy.parse_prism_program(str(file))
     properties = stormpy.parse_properties(f"R=? [C<={rounds}]", program)
     model = stormpy.build_model[stormpy.Rational](program, properties)
-    return str(stormpy.model_checking(model, properties[0]).at(model.initial_states[0]))
+    return str(stormpy.model_checking(model, properties[0]).get_value(model.initial_states[0]))
 
 
 def _huber_chain(rounds: int) -> Iterator[str]:

@@ -265,6 +265,18 @@ def wandering(graph, rounds, start=SEVENTH, chance=THIRD):
     return graph.apply("abs", x)
 
 
+def test_terms_that_cancel_still_give_nine_digits():
+    graph = new_graph()
+    x = wandering(graph, 16)
+    gap = graph.sub(graph.pow(graph.add(x, mpq(1, 2000)), mpq(2)), graph.pow(x, mpq(2)))
+    (found,) = vectorised.expectations(
+        [gap], Valuation(Balls(128, 2048), Effort(10**8)), digits=9, used=set()
+    )
+    (mean,) = on_arrays([x])
+    assert agree(found, mean / 1000 + arb(1) / 2000**2)
+    assert found.rel_accuracy_bits() >= 31
+
+
 def test_the_result_does_not_depend_on_jobs(monkeypatch):
     monkeypatch.setattr(certified, "GRAIN", 20_000)
     node = wandering(new_graph(), 16)

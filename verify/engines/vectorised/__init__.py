@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from verify.effort import Effort
-from verify.engines.enumeration import by_parts
 from verify.engines.vectorised import route
 from verify.graph.node import Node
 from verify.graph.numbers import Number
@@ -26,9 +25,7 @@ def expectations(
     used: set[str],
 ) -> list[Number]:
     """Certified expectations of random nodes, exact if `digits` is None. `used` gains the engines' names."""
-    return by_parts(
-        nodes, valuation, lambda terms: route.expectations(terms, valuation, digits, jobs, max_paths, used)
-    )
+    return route.Route(valuation, digits, jobs, max_paths, used).expectations(nodes)
 
 
 def estimator(max_paths: int, effort: Effort | None = None) -> "Estimator":

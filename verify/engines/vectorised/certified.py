@@ -21,7 +21,7 @@ from verify.graph.valuation import Valuation
 # The operations of one job: about a twentieth of a second.
 GRAIN = 50_000_000
 # A job is done again with a radius for each entry, if its error is a larger part of its sum than this.
-_LOOSE = 2.0**-38
+_LOOSE = 2.0**-34
 _RESERVE = 30 << 20
 _UNKNOWN = Fault("a value may be undefined on some path, or is too large for a float", certain=False)
 
@@ -44,9 +44,9 @@ class _Share:
         self.known &= other.known
 
 
-def expectations(plan: Plan, count: int, valuation: Valuation, jobs: int) -> list[Number]:
-    """A ball for each of the `count` groups of `plan`."""
-    pool = _Pool(plan, valuation, jobs)
+def expectations(plan: Plan, count: int, valuation: Valuation, jobs: int, fine: bool = False) -> list[Number]:
+    """A ball for each of the `count` groups of `plan`. If `fine`, coarse bounds are not tried."""
+    pool = _Pool(plan, valuation, jobs, fine)
 
     def shares(seen: Iterable[Seen[Enclosure]], numbers: Enclosures) -> dict[int, _Share]:
         found: dict[int, _Share] = {}
@@ -91,7 +91,7 @@ class _Stopped(Exception):
 class _Pool:
     """numpy lets go of the interpreter's lock, so threads use every core, and they end with the process."""
 
-    def __init__(self, plan: Plan, valuation: Valuation, jobs: int) -> None:
+    def __init__(self, plan: Plan, valuation: Valuation, jobs: int, fine: bool = False) -> None:
         self.plan = plan
         self.effort = valuation.effort
         self.jobs = jobs
@@ -99,12 +99,12 @@ class _Pool:
         # Once it has freed a block this large, glibc keeps freed arrays for reuse and stops asking for new pages.
         np.empty(_RESERVE, np.uint8)
         valuation.values(list(plan.program.constants))
-        self.coarse, outcomes = Enclosures(valuation, fine=False), Outcomes()
+        self.first, outcomes = Enclosures(valuation, fine), Outcomes()
         # Arb is not used from threads, so every ball is rounded now.
-        for numbers in (self.coarse, self.coarse.careful):
+        for numbers in (self.first, self.first.careful):
             for node in plan.program.constants:
                 numbers.constant(node)
-        self.walks = {n: Walk(plan, n, outcomes) for n in (self.coarse, self.coarse.careful)}
+        self.walks = {n: Walk(plan, n, outcomes) for n in (self.first, self.first.careful)}
 
     def results(
         self,
@@ -112,12 +112,12 @@ class _Pool:
         good: Callable[[Result], bool],
     ) -> Iterator[Result]:
         """What `read` makes of each part of the paths: with coarse bounds if that is `good`, else with fine."""
-        fine = self.coarse.careful
+        fine = self.first.careful
 
         def do(job: Job[Enclosure]) -> Result:
             with np.errstate(all="ignore"):
-                result = read(self._seen(job, self.coarse), self.coarse)
-                return result if good(result) else read(self._seen(job, fine), fine)
+                result = read(self._seen(job, self.first), self.first)
+                return result if self.first.fine or good(result) else read(self._seen(job, fine), fine)
 
         running: dict[Future[Result], int] = {}
         done = 0

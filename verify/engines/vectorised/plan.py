@@ -10,9 +10,9 @@ from verify.errors import TooMuchWork
 from verify.graph.node import Node, Value
 
 # The entries of one array: few enough for the cache, and enough to hide the cost of a call.
-BLOCK = 1 << 16
+BLOCK = 1 << 18
 # The entries of all the arrays that a leg holds at once.
-MEMORY = 1 << 22
+MEMORY = 1 << 23
 # The joint outcomes of the draws of one leg. The rest of a block goes to states, so inner loops stay long.
 SPAN = 256
 # The outcomes of one draw, which are listed.

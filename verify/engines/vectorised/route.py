@@ -2,9 +2,12 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from math import log
 
-from verify.engines.enumeration import Run
+from flint import arb
+
+from verify.engines.enumeration import Run, by_parts
 from verify.engines.program import Program
 from verify.engines.vectorised.plan import Plan
 from verify.errors import TooMuchWork
@@ -27,38 +30,75 @@ def plan(program: Program, max_paths: int) -> Plan:
     return Plan(program, max_paths, _PATH_COST * max(max_paths, 10**6))
 
 
-def expectations(
-    terms: Sequence[Node], valuation: Valuation, digits: int | None, jobs: int, max_paths: int, used: set[str]
-) -> list[Number]:
-    effort = valuation.effort
-    program = Program([(term,) for term in terms], effort)
-    try:
-        arrays = plan(program, max_paths)
-    except TooMuchWork as refusal:
-        with suppress(TooMuchWork):
-            return _scalars(_Merging(program, valuation, max_paths), used)
-        raise refusal from None
-    if arrays.work <= CHEAP:
-        return _scalars(Run(program, valuation, effort), used)
-    if not _floats_can_do(valuation.numbers, digits):
-        try:
-            fits = arrays.work * valuation.numbers.cost <= effort.limit - effort.spent
-            return _scalars(
-                Run(program, valuation, effort) if fits else _Merging(program, valuation, max_paths), used
-            )
-        except TooMuchWork:
-            raise TooMuchWork(
-                f"enumerating {arrays.paths:,} paths {'exactly' if digits is None else 'at a higher precision'} "
-                f"needs more than the limit of {effort.limit:,} operations"
-            ) from None
-    with suppress(TooMuchWork):
-        return _scalars(
-            Run(program, valuation, effort.allowance(max(CHEAP // 3, arrays.work // (20 * _SPEED)))), used
-        )
-    from verify.engines.vectorised import certified
+@dataclass
+class Route:
+    """The engines of one call. `used` gains the name of each that answers."""
 
-    used.add("vectorised enumeration")
-    return certified.expectations(arrays, len(terms), valuation, jobs)
+    valuation: Valuation
+    digits: int | None
+    jobs: int
+    max_paths: int
+    used: set[str]
+    # Whether arrays have been used, and whether they keep a radius for each entry.
+    rounded: bool = False
+    fine: bool = False
+
+    def expectations(self, nodes: Sequence[Node]) -> list[Number]:
+        results = by_parts(nodes, self.valuation, self._means)
+        # Terms that are each precise enough may cancel.
+        if self.rounded and any(map(self._lacks_digits, results)):
+            self.fine = True
+            results = by_parts(nodes, self.valuation, self._means)
+        return results
+
+    def _lacks_digits(self, number: Number) -> bool:
+        """Whether it is too wide, and yet so narrow that rounding, not a jump or a mean of 0, may be why."""
+        return isinstance(number, arb) and 16 < number.rel_accuracy_bits() < min(
+            3.33 * (self.digits or 0) + 2, 44
+        )
+
+    def _means(self, terms: Sequence[Node]) -> list[Number]:
+        valuation, effort = self.valuation, self.valuation.effort
+        program = Program([(term,) for term in terms], effort)
+        try:
+            arrays = plan(program, self.max_paths)
+        except TooMuchWork as refusal:
+            with suppress(TooMuchWork):
+                return self._scalars(_Merging(program, valuation, self.max_paths))
+            raise refusal from None
+        if arrays.work <= CHEAP:
+            return self._scalars(Run(program, valuation, effort))
+        if not self._floats_can_do():
+            return self._precisely(arrays)
+        probe = effort.allowance(max(CHEAP // 3, arrays.work // (20 * _SPEED)))
+        with suppress(TooMuchWork):
+            return self._scalars(Run(program, valuation, probe))
+        from verify.engines.vectorised import certified
+
+        self.rounded = True
+        self.used.add("vectorised enumeration")
+        return certified.expectations(arrays, len(terms), valuation, self.jobs, self.fine)
+
+    def _floats_can_do(self) -> bool:
+        """Only on the ladder's first rung. A later one is reached because what floats gave was not enough."""
+        numbers = self.valuation.numbers
+        return self.digits is not None and type(numbers) is Balls and numbers.bits <= 128 + 4 * self.digits
+
+    def _precisely(self, arrays: Plan) -> list[Number]:
+        valuation, effort = self.valuation, self.valuation.effort
+        with suppress(TooMuchWork):
+            if arrays.work * valuation.numbers.cost <= effort.limit - effort.spent:
+                return self._scalars(Run(arrays.program, valuation, effort))
+            return self._scalars(_Merging(arrays.program, valuation, self.max_paths))
+        how = "exactly" if self.digits is None else "at a higher precision"
+        raise TooMuchWork(
+            f"enumerating {arrays.paths:,} paths {how} needs more than the limit of {effort.limit:,} operations"
+        )
+
+    def _scalars(self, run: Run) -> list[Number]:
+        means = run.means()
+        self.used.add("enumeration")
+        return means
 
 
 def certainly(conditions: Sequence[Node], valuation: Valuation, jobs: int, max_paths: int) -> bool:
@@ -71,17 +111,6 @@ def certainly(conditions: Sequence[Node], valuation: Valuation, jobs: int, max_p
     from verify.engines.vectorised import certified
 
     return certified.certainly(arrays, valuation, jobs)
-
-
-def _scalars(run: Run, used: set[str]) -> list[Number]:
-    means = run.means()
-    used.add("enumeration")
-    return means
-
-
-def _floats_can_do(numbers: Balls, digits: int | None) -> bool:
-    """Only on the ladder's first rung. A later one is reached because what floats gave was not enough."""
-    return digits is not None and type(numbers) is Balls and numbers.bits <= 128 + 4 * digits
 
 
 class _Merging(Run):
