@@ -8,6 +8,7 @@ from gmpy2 import mpq
 
 from verify.prover import build, lemmas
 from verify.prover.build import FALSE, TRUE, between, ge, gt, implies, negation
+from verify.prover.factors import factored
 from verify.prover.instances import instances, is_quantified
 from verify.prover.problem import Fact, split
 from verify.prover.session import Session, Step
@@ -103,16 +104,21 @@ class Context:
         return all(signed(m, ge) for m in monomials) and (not strict or any(signed(m, gt) for m in monomials))
 
     def _decide(self, condition: Condition) -> bool:
+        if condition.op == "or" and is_quantified(condition.args[-1]):
+            return self.given(*map(negation, condition.args[:-1])).holds(condition.args[-1])
         if condition.op == "all":
             variable = self.fresh(condition.args[0].op, condition)
             limits = (
                 [between(condition.args[2], variable.poly, condition.args[3])] if condition.args[2:] else []
             )
             return self.given(*limits).holds(build.at(condition, variable.poly))
+        factors = factored(condition.args[0])[1] if condition.op == "ne" else []
+        if factors[1:] or (factors and factors[0][1] > 1):
+            return all(self.holds(build.ne(factor)) for factor, _ in factors)
         own = subatoms(condition, bound=False)
         ground = [fact for fact in self.facts if not is_quantified(fact.condition)]
         if any(atom.is_entry for atom in own):
-            ground += self.instances(list(own), vectors=any(atom.is_vector for atom in own))
+            ground += self.instances(list(own), vectors=False)
         usable = [
             fact
             for fact in ground
@@ -135,8 +141,11 @@ class Context:
             if is_quantified(fact.condition) and (
                 vectors or not any(a.is_vector for a in fact.condition.inside)
             ):
-                found += [Fact(instance, fact.sources) for instance in instances(fact.condition, atoms)]
-        self.session.effort.spend(200 * len(found), "the proof")
+                found += [
+                    Fact(instance, fact.sources)
+                    for instance in instances(fact.condition, atoms, self.session.effort)
+                ]
+
         return split(found)
 
     def series_sign(self, atom: Atom) -> list[Condition]:
@@ -147,6 +156,12 @@ class Context:
         term, inhabited = build.at(atom, index.poly), ge(atom.args[3], atom.args[2])
         empty = {"sum": build.eq(atom.poly), "prod": build.eq(atom.poly, 1)}.get(atom.op, TRUE)
         found = [build.either(inhabited, empty)]
+        if atom.op == "sum" and len(term.atoms) == 1 and any(part.is_vector for part in subatoms(term)):
+            return (
+                [*found, ge(atom.poly)]
+                if inner.session.attempt(lambda: inner.is_evident(ge(term)))
+                else found
+            )
         for side in (mpq(1),) if atom.op == "prod" else (mpq(1), mpq(-1)):
             for test in (gt, ge):
                 if inner.holds(test(term * side)):

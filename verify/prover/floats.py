@@ -100,12 +100,13 @@ class Floats:
             return np.where(tie, 0.0 if op in ("ge", "eq") else -_NOISE / 2, share)
         if op in ("all", "any"):
             return self.atom(condition)
-        combine, result = (np.minimum, 1.0) if op == "and" else (np.fmax, -1.0)
-        margins = [self.margin(part) for part in condition.args]
-        result = margins.pop() if margins else result
-        for margin in margins:
-            result = combine(result, margin)
-        return result
+        margins = np.broadcast_arrays(
+            *[self.margin(part) for part in condition.args] or [1.0 if op == "and" else -1.0]
+        )
+        # A part that could not be evaluated matters only if no other part decides.
+        if op == "and":
+            return np.where((least := np.fmin.reduce(margins)) < 0, least, np.minimum.reduce(margins))
+        return np.where((best := np.fmax.reduce(margins)) >= 0, best, np.maximum.reduce(margins))
 
 
 _REDUCTIONS: dict[str, tuple[Any, float]] = {

@@ -53,7 +53,7 @@ class Ground:
         for round_ in range(3):
             atoms = self.atoms
             for fact in self._quantified:
-                for instance in instances(fact.condition, atoms):
+                for instance in instances(fact.condition, atoms, self.context.session.effort):
                     new = Fact(instance, fact.sources)
                     entries = (atom for atom in subatoms(instance, bound=False) if atom.is_entry)
                     if new not in seen and instance != TRUE and (not round_ or {*entries} <= {*atoms}):

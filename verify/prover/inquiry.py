@@ -11,7 +11,7 @@ from verify.errors import TooMuchWork, Undecided, Unsupported
 from verify.language.statement import Statement
 from verify.language.tree import Expr
 from verify.prover import Certify, Finding
-from verify.prover.build import FALSE, TRUE, both, conjuncts, implies
+from verify.prover.build import FALSE, TRUE, both, conjuncts, implies, negation
 from verify.prover.context import Context
 from verify.prover.lower import Note
 from verify.prover.problem import Fact, Problem
@@ -19,9 +19,9 @@ from verify.prover.refute import Hunt, Point, at_point, is_numeric
 from verify.prover.session import Session
 from verify.prover.sizes import reads_function, size_symbols, small_cases
 from verify.prover.tactics import QUICK, THOROUGH, Prover
-from verify.prover.terms import Condition
+from verify.prover.terms import Condition, subatoms
 
-_DEPTH = 4
+_DEPTH = 5
 _REPLAYS = 40
 # The most work for one stage, however much the caller allows.
 _STAGE = 10**7
@@ -216,14 +216,18 @@ class Inquiry:
 def contradictory(context: Context, depth: int) -> bool:
     """Whether the facts cannot all hold. With some `depth`, tactics try to disprove each from the others."""
     prover = Prover(QUICK)
-    if prover.prove(context, FALSE, 0):
+    facts = [
+        fact
+        for fact in context.facts
+        if not any(a.op == "all" and a.args[0].is_vector for a in subatoms(fact.condition))
+    ]
+    if prover.prove(Context(context.session, facts), FALSE, 0):
         return True
-    for fact in reversed(context.facts if depth else []):
-        others = Context(context.session, [other for other in context.facts if other != fact])
-        if (
-            fact.sources
-            and fact.condition.op in ("ge", "gt")
-            and prover.prove(others, implies(fact.condition, FALSE), depth)
-        ):
-            return True
+    for fact in reversed(facts if depth else []):
+        condition = fact.condition
+        is_plain = all(atom.is_variable or "(" in atom.name for atom in condition.inside)
+        if fact.sources and condition.op in ("ge", "gt") and not is_plain:
+            others = Context(context.session, [other for other in facts if other != fact])
+            if prover.prove(others, negation(condition), depth):
+                return True
     return False

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from verify.effort import Effort
 from verify.prover import build
 from verify.prover.build import TRUE, between, both, either, implies
 from verify.prover.terms import ZERO, Atom, Condition, Poly, subatoms
@@ -24,23 +25,24 @@ def witness(binder: Atom) -> Atom:
     return Atom(binder.args[0].op, name=f"!{binder.key}")
 
 
-def instances(condition: Condition, atoms: Sequence[Atom]) -> Iterator[Condition]:
+def instances(condition: Condition, atoms: Sequence[Atom], effort: Effort) -> Iterator[Condition]:
     """Consequences without quantifiers."""
     if not is_quantified(condition):
         yield condition
     elif condition.op == "and":
         for part in condition.args:
-            yield from instances(part, atoms)
+            yield from instances(part, atoms, effort)
     elif condition.op == "or":
         last = next(part for part in reversed(condition.args) if is_quantified(part))
-        others = [both(*instances(part, atoms)) for part in condition.args if part != last]
-        yield from (either(*others, instance) for instance in instances(last, atoms))
+        others = [both(*instances(part, atoms, effort)) for part in condition.args if part != last]
+        yield from (either(*others, instance) for instance in instances(last, atoms, effort))
     elif condition.op == "any":
         value = witness(condition).poly
-        yield from instances(both(within(condition, value), build.at(condition, value)), atoms)
+        yield from instances(both(within(condition, value), build.at(condition, value)), atoms, effort)
     else:
         for value in list(dict.fromkeys(_matches(condition, atoms)))[:_VALUES]:
-            yield from instances(implies(within(condition, value), build.at(condition, value)), atoms)
+            effort.spend(0 if value in condition.bodies else 60 * len(condition.inside), "the proof")
+            yield from instances(implies(within(condition, value), build.at(condition, value)), atoms, effort)
 
 
 def _matches(binder: Atom, atoms: Sequence[Atom]) -> Iterator[Poly]:
@@ -51,7 +53,13 @@ def _matches(binder: Atom, atoms: Sequence[Atom]) -> Iterator[Poly]:
     for atom in atoms:
         for pattern in patterns:
             if atom.name.lstrip("∇") == pattern.name.lstrip("∇") and len(atom.args) == len(pattern.args):
-                for wanted, found in zip(pattern.args, atom.args, strict=True):
+                pairs = list(zip(pattern.args, atom.args, strict=True))
+                # A function's point is of use only with the same function.
+                if variable.is_vector and any(
+                    wanted != found for wanted, found in pairs[:-1] if wanted.free <= binder.free
+                ):
+                    continue
+                for wanted, found in pairs:
                     rest = wanted - variable.poly
                     if rest.free <= binder.free and _fits(variable, found - rest):
                         yield found - rest

@@ -28,6 +28,10 @@ def definition(atom: Atom) -> Iterator[Condition]:
         case "if":
             yield implies(args[0], eq(value, args[1]))
             yield either(args[0], eq(value, args[2]))
+            yield either(eq(value, args[1]), eq(value, args[2]))
+            for side in (1, -1):
+                if args[0] == ge((args[1] - args[2]) * side):
+                    yield both(*[ge((value - arm) * side) for arm in args[1:]])
         case "floor":
             yield both(ge(args[0], value), gt(value + 1, args[0]))
         case "exp":

@@ -33,7 +33,7 @@ def series_lemmas(atom: Atom, context: Context, others: Sequence[Atom]) -> Itera
         yield implies(inhabited, between(low, best, high), eq(atom.poly, at(atom, best)))
         yield from (implies(between(low, n, high), ge((at(atom, n) - atom.poly) * side)) for n in places)
         return
-    if not inner.holds(ge(term)):
+    if any(part.is_vector for part in subatoms(term)) or not inner.holds(ge(term)):
         return
     if atom.op == "prod":
         yield from _product(atom, index, term, inner)

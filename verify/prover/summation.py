@@ -79,6 +79,24 @@ def termwise(context: Context, goal: Condition) -> Iterator[Goals]:
             yield [(sum_.inner, build.compare(weak, unknown)), (context, others)]
 
 
+def below_the_mean(context: Context, goal: Condition) -> Iterator[Goals]:
+    """A least term is at most any weighted mean of the terms, and a greatest at least."""
+    goal = _simplified(context, goal)
+    for atom in goal.args[0].atoms if goal.op in ("ge", "gt") else ():
+        if atom.op in ("least", "greatest") and (line := goal.args[0].linear_in(atom)):
+            low, high = atom.args[2:]
+            index, inner = context.inside(low, high, goal)
+            slope = _Opened(index, inner, low, high, ZERO, line[0])
+            slope = next((o for o in _opened(context, line[0]) if (o.low, o.high) == (low, high)), slope)
+            weight = slope.term + slope.rest * build.inverse(high + 1 - low)
+            total = slope.total(weight * at(atom, slope.index.poly))
+            yield [
+                (context, ge(high, low)),
+                (slope.inner, ge(-weight if atom.op == "least" else weight)),
+                (context, build.compare(goal.op, total + line[1])),
+            ]
+
+
 def telescoping(context: Context, goal: Condition) -> Iterator[Goals]:
     """Summation by parts: pair the entry at t + 1 in one term with the entry at t in the next."""
     goal = _simplified(context, goal)
@@ -125,13 +143,23 @@ def _bounds(sum_: _Opened, goal: Condition) -> Iterator[tuple[Poly, frozenset[st
         for atom in sum_.entries(sum_.term):
             own, other = sum_.term.linear_in(atom), poly.linear_in(atom)
             if own and other and len(poly.terms) > 1:
-                kin = sum(a.name == atom.name for a in poly.atoms) + 9 * (atom.op == "dot")
-                cost = kin + len(sum_.entries(other[0])) + len(sum_.entries(own[0]))
+                kin = sum(a.name == atom.name and a.op != "dot" for a in poly.atoms) + 3 * (atom.op == "dot")
+                left = [
+                    a
+                    for a in sum_.entries(own[1] * other[0] - own[0] * other[1])
+                    if a.op != "dot" or _is_mixed(sum_, a)
+                ]
+                cost = 9 * len(sum_.entries(other[0]) + sum_.entries(own[0])) + len(left) + kin
                 options.append((cost, own[0] * build.inverse(other[0]), poly, unit.op, fact.sources))
     for _, weight, poly, op, sources in sorted(options, key=lambda option: option[0]):
         weight = Simplifier(inner).poly(weight)
         if op == "eq" or inner.holds(ge(weight)):
             yield Simplifier(inner).poly(weight * poly), sources
+
+
+def _is_mixed(sum_: _Opened, product: Atom) -> bool:
+    """Whether both vectors of an inner product vary, so that its sum is no inner product."""
+    return all(sum_.index in vector.free for vector in product.args)
 
 
 def induction(context: Context, goal: Condition) -> Iterator[Goals]:
