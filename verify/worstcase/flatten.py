@@ -1,7 +1,5 @@
 """Pressing a solution of the program into few dimensions, by local optimisation of its coordinates."""
 
-from collections.abc import Iterator
-
 import numpy as np
 from scipy.optimize import minimize
 
@@ -17,12 +15,12 @@ _STARTS = 4
 
 def flattened(
     model: Model, factor: Array, variables: Array, dimension: int, effort: Effort
-) -> Iterator[tuple[Array, Array]]:
-    """Ever better local optima, each as a factor with `dimension` columns and its variables."""
+) -> tuple[Array, Array] | None:
+    """The best of a few local optima, as a factor with `dimension` columns and its variables."""
     kept, count = model.kept, len(model.kept) * dimension
     cost = len(model.rows) * (count + len(variables)) ** 2
     if cost > _STEP_COST:
-        return
+        return None
     # The unknowns are in units of the given solution's size.
     size = float(np.linalg.norm(factor))
     norms = model.rows.norms()
@@ -56,7 +54,7 @@ def flattened(
         {"type": "eq", "fun": lambda x: values(x)[equal] - targets, "jac": lambda x: slopes(x)[equal]},
         {"type": "ineq", "fun": lambda x: values(x)[unequal], "jac": lambda x: slopes(x)[unequal]},
     ]
-    random, best = np.random.default_rng(dimension), np.inf
+    random, optima = np.random.default_rng(dimension), []
     for attempt in range(_STARTS):
         axes = random.normal(size=(factor.shape[1], dimension))
         if not attempt:
@@ -74,6 +72,6 @@ def flattened(
             )
             feasible = values(found.x)[unequal].min(initial=0) > -1e-8 and abs(found.x).max() < 1e9
         effort.spend(found.nit * (300 + cost // 500), "the worst-case instance")
-        if feasible and found.fun < best - 1e-7 * abs(found.fun):
-            best = found.fun
-            yield unpacked(found.x)
+        if feasible:
+            optima.append(found)
+    return unpacked(min(optima, key=lambda found: found.fun).x) if optima else None

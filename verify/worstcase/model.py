@@ -16,7 +16,6 @@ Indices = NDArray[np.intp]
 
 # With no more facts than this, the solver starts with all of them.
 _FEW = 160
-_NEIGHBOURS = 2
 
 
 @dataclass
@@ -178,13 +177,13 @@ class Model:
         return mixed(family.u), mixed(family.v), square, values[i] - values[j]
 
     def _near(self, family: Family) -> NDArray[np.bool_]:
-        """Pairs of a point with its nearest earlier ones and with the first, which is a minimiser if any is."""
+        """Pairs of a point with its nearest earlier one and with the first, which is a minimiser if any is."""
         points = np.array([self.vector(sample.point) for sample in family.samples])
         near = np.zeros((len(points), len(points)), bool)
         near[:, 0] = True
         for row in range(1, len(points)):
             distances = ((points[:row] - points[row]) ** 2).sum(1)
-            near[row, np.argsort(distances, kind="stable")[:_NEIGHBOURS]] = True
+            near[row, distances.argmin()] = True
         return near | near.T
 
     def _invariances(self) -> Array:

@@ -14,10 +14,13 @@ from scipy.linalg import lapack
 from verify.effort import Effort
 from verify.worstcase.model import Array, Indices, Model, Rows
 
-_ITERATIONS = 90
-_TOLERANCE = 1e-7
+_ITERATIONS = 70
+_TOLERANCE = 3e-7
 _ROW_LIMIT = 1600
-_STEP = 0.97
+# Rows have norm 1, and multipliers of this size suit them.
+_START = 0.02
+# A broken fact is taken in if mending it could move the value by this part of the duality gap.
+_MATTERS = 1e-3
 _FLOPS_PER_UNIT = 20_000
 
 
@@ -53,7 +56,7 @@ def solve(model: Model, effort: Effort, *, by_trace: bool = False) -> list[Itera
             try:
                 added = method.take_in_broken()
                 iterates.append(method.iterate())
-                if not added and method.is_finished(iterates):
+                if method.is_finished(iterates, added):
                     break
                 method.step()
             except np.linalg.LinAlgError:
@@ -84,10 +87,12 @@ class _Method:
         self.active = np.flatnonzero(self.usable & model.first)[:_ROW_LIMIT]
         self.rows = self.all.take(self.active)
         self.signed = ~model.equality[self.active]
-        self.basis, self.inverse, self.scale = np.eye(size), np.eye(size), np.ones(size)
-        self.y, self.slack = self.signed.astype(float), self.signed.astype(float)
+        self.basis, self.scale = np.eye(size) / _START**0.25, np.full(size, _START**0.5)
+        self.y, self.slack = _START * self.signed, self.signed.astype(float)
         self.variables = np.zeros(len(self.columns))
         self.infeasibility = np.inf
+        # What the multipliers leave of the cost. `iterate` brings it up to date.
+        self.dual = self.cost
 
     @property
     def complementarity(self) -> float:
@@ -104,9 +109,9 @@ class _Method:
         variables = np.zeros(model.rows.linear.shape[1])
         variables[self.columns] = self.variables / self.norms[1]
         multipliers = self.y * self.norms[0] / self.norms[self.active]
-        dual = self.cost - self.rows.adjoint(self.y) - (self.inverse.T * self.scale) @ self.inverse
+        self.dual = self.cost - self.rows.adjoint(self.y)
         linear = self.linear_cost - self.rows.linear.T @ self.y
-        residual = max(np.abs(dual).max(initial=0), np.abs(linear).max(initial=0))
+        residual = max(-np.linalg.eigvalsh(self.dual).min(initial=0), np.abs(linear).max(initial=0))
         if not np.isfinite(residual + self.complementarity) or np.abs(factor).max(initial=0) > 1e60:
             raise np.linalg.LinAlgError
         gap = self.complementarity / max(abs(self.y[0]), 1e-3)
@@ -115,11 +120,11 @@ class _Method:
             multipliers[0], gap, residual, self.active[1:], multipliers[1:], binding[1:], factor, variables
         )
 
-    def is_finished(self, iterates: list[Iterate]) -> bool:
+    def is_finished(self, iterates: list[Iterate], added: bool) -> bool:
         errors = [iterate.error for iterate in iterates]
-        stalled = len(errors) > 12 and errors[-1] < 1e-5 and errors[-1] > 0.7 * errors[-5]
+        stalled = len(errors) > 12 and min(errors) < 1e-5 and min(errors) > 0.7 * min(errors[:-8])
         unbounded = np.abs(self.basis).max(initial=0) ** 2 * self.scale.max(initial=0) > 1e18
-        return errors[-1] < _TOLERANCE or stalled or bool(unbounded)
+        return (errors[-1] < _TOLERANCE and not added) or stalled or bool(unbounded)
 
     def take_in_broken(self) -> bool:
         waiting = self.usable.copy()
@@ -130,12 +135,13 @@ class _Method:
         gram = (self.basis * self.scale) @ self.basis.T
         values = self.all.apply(gram) + self.all.linear @ self.variables
         values = np.where(self.model.equality, -np.abs(values), values)
-        broken = np.flatnonzero(waiting & (values < -max(self.infeasibility, 1e-12 * np.abs(gram).max())))
+        negligible = _MATTERS * self.complementarity / max(np.abs(self.y).max(), 1e-300)
+        broken = np.flatnonzero(waiting & (values < -max(self.infeasibility, negligible)))
         if not len(broken):
             return False
         new = broken[np.argsort(values[broken], kind="stable")[:room]]
         signed = ~self.model.equality[new]
-        slack = np.maximum(-values[new], np.sqrt(self.mu))
+        slack = -values[new]
         self.y = np.concatenate([self.y, signed * self.mu / slack])
         self.slack = np.concatenate([self.slack, signed * slack])
         self.active, self.signed = np.concatenate([self.active, new]), np.concatenate([self.signed, signed])
@@ -147,7 +153,7 @@ class _Method:
         scaled, diagonal = rows.transformed(self.basis), np.diag(scale)
         primal = slack - scaled.apply(diagonal) - rows.linear @ self.variables
         primal[0] -= 1
-        dual = self.basis.T @ (self.cost - rows.adjoint(y)) @ self.basis - diagonal
+        dual = self.basis.T @ self.dual @ self.basis - diagonal
         linear = self.linear_cost - rows.linear.T @ y
         reciprocal = np.where(signed, 1 / y, 0)
         newton = _factored(scaled, slack * reciprocal)
@@ -161,18 +167,17 @@ class _Method:
         dx, dz, ds, dy, du = direction(-diagonal, -y * slack)
         a, b = min(self._reach(dx, slack, ds), 1), min(self._reach(dz, y, dy), 1)
         predicted = np.vdot(diagonal + a * dx, diagonal + b * dz) + (slack + a * ds) @ (y + b * dy)
-        target = self.mu * np.clip(predicted / self.complementarity, 0, 1) ** max(1, 3 * min(a, b) ** 2)
+        target = self.mu * np.clip(predicted / self.complementarity, 0, 1) ** max(1, 2 * min(a, b) ** 2)
         second = dx @ dz
         centre = (2 * np.diag(target - scale**2) - second - second.T) / np.add.outer(scale, scale)
         dx, dz, ds, dy, du = direction(centre, target - y * slack - ds * dy)
-        caution = 0.9 + (_STEP - 0.9) * min(a, b)
+        caution = 0.85 + 0.12 * min(a, b)
         a, b = min(caution * self._reach(dx, slack, ds), 1), min(caution * self._reach(dz, y, dy), 1)
 
         left, right = np.linalg.cholesky(diagonal + a * dx), np.linalg.cholesky(diagonal + b * dz)
-        first, self.scale, last = np.linalg.svd(right.T @ left)
+        _, self.scale, last = np.linalg.svd(right.T @ left)
         root = np.sqrt(self.scale)
         self.basis = self.basis @ (left @ last.T / root)
-        self.inverse = (right @ first / root).T @ self.inverse
         self.y, self.slack, self.variables = y + b * dy, slack + a * ds, self.variables + a * du
         self.infeasibility = (1 - a) * np.abs(primal).max()
 

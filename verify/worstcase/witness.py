@@ -8,7 +8,7 @@ from gmpy2 import mpq
 
 from verify.effort import Effort
 from verify.engines.trace import Tracer
-from verify.errors import Undecided
+from verify.errors import InputError, Undecided
 from verify.graph.builder import Graph
 from verify.graph.node import bit_size
 from verify.graph.numbers import ball, dyadic
@@ -29,10 +29,10 @@ _CLOSE = mpq(1, 10**6)
 _NEAR = mpq(1, 10**5)
 _DIGITS = (5, 8)
 _PLAIN_DIGITS = (0, 1, 2, 3)
-_DIMENSIONS = (1,)
+_DIMENSIONS = (1, 2, 3, 4, 6, 10, 16)
 _JUDGE_WORK = 400_000
 # The work after which no new instance is tried: when the verdict is known, and while it is not.
-_REFINING, _DECIDING = 200_000, 1_500_000
+_REFINING, _DECIDING = 400_000, 1_500_000
 
 
 class Hunt:
@@ -79,7 +79,10 @@ class Hunt:
         sketch = _sketch(model, iterate.factor, iterate.variables)
         line = self._within(sketch, 1)
         yield line, fitting.spline, False
+        if self.is_done(_NEAR):
+            return
         yield line, fitting.parabola, False
+        yield line.scaled(0), _steepest, False
         if model.program.space.variances:
             # The solution is a matrix of expectations, and no more than a hint.
             for start, fitter in ((line, fitting.spline), (line, _steepest), (line.scaled(0), _steepest)):
@@ -90,10 +93,8 @@ class Hunt:
             if self.is_done(_NEAR):
                 return
             yield self._fitted(sketch, dimension)
-            for factor, variables in flattened(
-                model, iterate.factor, iterate.variables, dimension, self.effort
-            ):
-                yield self._fitted(_sketch(model, factor, variables), dimension)
+            if flat := flattened(model, iterate.factor, iterate.variables, dimension, self.effort):
+                yield self._fitted(_sketch(model, *flat), dimension)
 
     def _fitted(self, sketch: Sketch, dimension: int) -> tuple[Sketch, Fitter, bool]:
         dimension = min(dimension, sketch.coordinates.shape[1])
@@ -108,7 +109,18 @@ class Hunt:
         coordinates = np.zeros((len(sketch.coordinates), self.fixed_dimension or dimension))
         axes = sketch.coordinates[:, :dimension]
         coordinates[:, : axes.shape[1]] = axes
-        return replace(sketch, coordinates=coordinates)
+        return self._through_fixed(replace(sketch, coordinates=coordinates))
+
+    def _through_fixed(self, sketch: Sketch) -> Sketch:
+        """On a line, the sketch scaled so that it agrees with the first vector that the statement fixes."""
+        program = sketch.model.program
+        for atom, (entry, *_) in zip(program.atoms, sketch.coordinates, strict=True):
+            sort, label, *_ = program.space.atoms[atom]
+            if self.fixed_dimension == 1 and sort == "vector" and self.tracer.rule_for(*label, None)[0]:
+                (given,) = self.tracer.lookup(*label)
+                if type(given) is mpq and abs(entry) > 1e-6 * sketch.reach:
+                    return sketch.scaled(float(given) / entry)
+        return sketch
 
     def _simplify(self, sketch: Sketch, fitter: Fitter, noisy: bool) -> None:
         for digits in _PLAIN_DIGITS:
@@ -143,11 +155,13 @@ class Hunt:
             if lines in self._judged:
                 return None
             instance = loads(f"{self.source}{lines}\n", name=self.statement.name)
-        except Undecided:
+        except (Undecided, InputError):  # the latter where the text passes a limit on input
             return None
         allowance = self.effort.allowance(_JUDGE_WORK)
         self._judged[lines] = judgement = judge(instance, allowance)
-        self.effort.spend(min(allowance.spent, _JUDGE_WORK) + 20 * len(lines), "the worst-case instance")
+        self.effort.spend(
+            min(allowance.spent, _JUDGE_WORK) + 10 * len(self.source + lines), "the worst-case instance"
+        )
         return instance, judgement
 
 
@@ -164,6 +178,15 @@ def _sketch(model: Model, factor: Array, variables: Array) -> Sketch:
     sketch = Sketch(model, factor @ axes[sizes > 1e-4 * sizes.max(initial=0)].T, variables)
     if not sketch.coordinates.size:
         sketch = Sketch(model, np.zeros((model.size, 1)), variables)
+    # No fact may hold the objective's variables back, as when a claim bounds f(x) and nothing fixes its level.
+    objective, rest = model.rows.linear[0], model.rows.linear[1:]
+    loose = objective - np.linalg.lstsq(rest.T @ rest, rest.T @ (rest @ objective), rcond=1e-12)[0]
+    if np.linalg.norm(loose) > 1e-6 * np.linalg.norm(objective):
+        push = 10 * (
+            np.abs(model.rows.apply(factor @ factor.T)[:2]).sum() + unit**2 * model.rows.norms()[:2].sum()
+        )
+        push += 10 * (np.abs(model.rows.linear[:2] @ variables).sum() + sketch.reach**2)
+        sketch = replace(sketch, variables=variables + loose * push / (loose @ loose))
     return sketch.scaled(1 / (unit or sketch.reach))
 
 
