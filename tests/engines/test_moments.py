@@ -136,6 +136,7 @@ RUNS = {
             "sum(E(mean(mean(norm(Y[t,k,i] - X[t])^2 for k) for i)) for t)",
             "sum(E(sum(norm(C[t+1,i] - X[t+1])^2 for i in B[t])) for t)",
             "E(dot(U[0], X[T]))",
+            "sum(mean(E(norm(Y[t,k,i] - X[t])^2) for i, k) for t) + sum(E(C[T,i]) for i)[0]",
         ],
     ),
     "inner noise": (

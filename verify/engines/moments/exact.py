@@ -25,7 +25,10 @@ def cost(schedule: Schedule, bits: int) -> float:
     """If each round adds `bits` bits. A product of two limbs takes about a nanosecond."""
     system, limbs = schedule.system, bits / 64 + 1
     each = 0.15 + schedule.rounds * limbs * (limbs + 2) / 4000
-    return (schedule.rounds + 1) * (system.size * each + 2 * len(system.steps))
+    carrying = (schedule.rounds + 1) * (system.size * each + 2 * len(system.steps))
+    # Each output is kept, reduced by a gcd, and then worked with.
+    length, kept = bits * schedule.rounds, max(schedule.rounds + 1 - schedule.earliest, 0)
+    return carrying + kept * len(system.outputs) * (length / 50 + (length / 600) ** 1.5)
 
 
 def carry(schedule: Schedule) -> Reader:
@@ -52,12 +55,13 @@ def carry(schedule: Schedule) -> Reader:
 
     denominator = lcm(*[constants[weight].denominator for weight in system.starts])
     vector = [(constants[weight] * denominator).numerator for weight in system.starts]
-    history = []
-    for tick in schedule.visits():
+    history = {}
+    for now, tick in enumerate(schedule.visits()):
         entry = vector.__getitem__
         for columns, weights in inner:
             vector.append(sum(map(mul, weights, map(entry, columns))))
-        history.append((denominator, [sum(map(mul, ws, map(entry, columns))) for columns, ws in outputs]))
+        if now >= schedule.earliest:
+            history[now] = denominator, [sum(map(mul, ws, map(entry, columns))) for columns, ws in outputs]
         if tick is not None:
             scale, rows = steps[tick]
             vector = [sum(map(mul, weights, map(entry, columns))) for columns, weights in rows]
@@ -65,7 +69,6 @@ def carry(schedule: Schedule) -> Reader:
 
     def read(output: int, now: int) -> Real:
         denominator, numerators = history[now]
-        schedule.spend((denominator.bit_length() / 600) ** 1.5)
         return schedule.numbers.short(mpq(numerators[output], denominator * output_scales[output]))
 
     return read

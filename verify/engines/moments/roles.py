@@ -1,5 +1,6 @@
 """What each name of a statement is to the loop of rounds."""
 
+from dataclasses import replace
 from enum import Enum, auto
 
 from verify.language.rules import Rule
@@ -49,6 +50,7 @@ class Roles:
         # Trees are slow to hash, so these go by identity and keep their trees alive.
         self._free: dict[int, tuple[Expr, list[str]]] = {}
         self._counters: dict[int, tuple[Expr, set[str]]] = {}
+        self._merged: dict[int, tuple[Expr, Expr | None]] = {}
         self._reaches: dict[int, tuple[Expr, set[str]]] = {}
 
     def of(self, name: str) -> Role:
@@ -91,6 +93,19 @@ class Roles:
         if self.reads_rounds(reduction):
             return reduction.name in self.counters(reduction.args[0])
         return reduction.name in self.statement.timeline.loops
+
+    def as_expectation(self, tree: Expr) -> Expr | None:
+        """A sum of expectations over clients or inner steps as the expectation of the sum, which is one output."""
+        if id(tree) not in self._merged:
+            merged = None
+            if tree.op == "expect" and len(tree.args) == 1:
+                merged = tree
+            elif tree.op in ("sum", "mean") and self.is_fixed(tree.args[1]):
+                inner = self.as_expectation(tree.args[0])
+                if inner and tree.name not in self.counters(inner):
+                    merged = replace(inner, args=(replace(tree, args=(inner.args[0], tree.args[1])),))
+            self._merged[id(tree)] = tree, merged
+        return self._merged[id(tree)][1]
 
     def round_slots(self, name: str) -> set[int]:
         """The positions of the indices of `name` that count rounds."""

@@ -139,6 +139,8 @@ class RoundTracer(Tracer):
             over_rounds = tree.op in ("sum", "mean") and domain.op == "range"
             if is_concrete(names, scope) and self.roles.is_fixed(tree):
                 self._memo[key] = self.main.trace(tree, scope)
+            elif merged := self.roles.as_expectation(tree):
+                self._memo[key] = self.expectation(merged, scope)
             elif over_rounds and tree.name in self.roles.counters(body):
                 self._memo[key] = sum_over_rounds(self, tree, scope)
             else:
@@ -345,7 +347,12 @@ class RoundTracer(Tracer):
             self._nesting -= 1
         if symbol and symbol.sort == "vector":
             self.point(value, place)
-        return self._where(graph.every(conditions), value, self.outside) if conditions else value
+        # With weight 0 the range does not make a constant step size change with the round.
+        in_range = graph.select(graph.every(conditions), ZERO, self.outside)
+        entries = (
+            [graph.linear([(ONE, entry), (ZERO, in_range)]) for entry in scalars(value)] if conditions else ()
+        )
+        return shaped(entries, value) if entries else value
 
 
 def _has_node(indices: tuple[Any, ...]) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Sequence
 from itertools import combinations_with_replacement, count
+from sys import maxsize
 from typing import TYPE_CHECKING, Any
 
 from verify.engines.moments.average import Average
@@ -71,8 +72,8 @@ class Run:
         # These must be defined: before the first round, and in each round.
         self.start_checks: list[Value] = []
         self.step_checks: list[Value] = []
-        # The last round at whose start an output is wanted.
-        self.horizon = 0
+        # The first and the last round at whose start an output is wanted.
+        self.earliest, self.horizon = maxsize, 0
         self._quadratic: set[int] = set()
         self._closed = self._checked = 0
         self._fresh = count()
@@ -147,7 +148,7 @@ class Run:
 
     def solved(self, numbers: "Valuation | Floats", solver: Any) -> Any:
         """The one pass that serves every output and horizon. It lives as long as `numbers` does."""
-        key = self.graph.input((self, self._checked, self.horizon))
+        key = self.graph.input((self, self._checked, self.earliest, self.horizon))
         if key not in numbers.known:
             if self._solving:
                 raise Unsupported("a round reads an expectation")

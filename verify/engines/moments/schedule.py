@@ -20,6 +20,8 @@ class Schedule:
 
     system: System
     rounds: int
+    # No output is read before this round.
+    earliest: int
     constants: list[Real]
     ticks: Sequence[Sequence[Real]]
     order: Sequence[int]

@@ -40,7 +40,14 @@ class Solution:
         ticks, order = self._ticks(run, valuation)
         if self.rounds >= 0:
             schedule = Schedule(
-                system, self.rounds, constants, ticks, order, valuation.numbers, valuation.effort
+                system,
+                self.rounds,
+                run.earliest,
+                constants,
+                ticks,
+                order,
+                valuation.numbers,
+                valuation.effort,
             )
             self._read = carry(schedule, run.digits)
             self._cost = (2 + len(system.steps) // 10) * valuation.numbers.cost

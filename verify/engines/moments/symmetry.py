@@ -2,10 +2,13 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterator
+from contextlib import suppress
 from itertools import combinations_with_replacement
 from typing import TYPE_CHECKING, Any
 
 from verify.engines.moments.polynomial import Factor, Moment, Poly
+from verify.engines.values import Undefined
+from verify.errors import Undecided
 
 if TYPE_CHECKING:
     from verify.engines.moments.run import Run
@@ -135,20 +138,25 @@ class Symmetry:
 
     def _split(self, name: Any, indices: tuple[Any, ...], rest: Hashable) -> _Owned:
         if name not in self._slots:
-            statement = self.run.roles.statement
-            slots = [
-                position
-                for rule in statement.rules.get(name, ())
-                for position, slot in enumerate(rule.pattern)
-                if slot.variable and slot.variable not in statement.timeline.loops
-            ]
-            self._slots[name] = (
-                min(set(slots) - self.run.roles.round_slots(name), default=None) if slots else None
-            )
+            self._slots[name] = self._client_slot(name)
         slot = self._slots[name]
         if slot is None:
             return self._kind((name, indices, rest)), None
         return self._kind((name, indices[:slot], indices[slot + 1 :], rest)), indices[slot]
+
+    def _client_slot(self, name: Any) -> int | None:
+        """Of the indices of `name` that no loop steps, the one with the longest range."""
+        statement, sizes = self.run.roles.statement, {}
+        for rule in statement.rules.get(name, ()):
+            for position, (variable, _) in enumerate(rule.pattern):
+                if variable and variable not in statement.timeline.loops:
+                    sizes[position] = 0
+                    with suppress(Undefined, Undecided):
+                        sizes[position] = (
+                            self.run.tracer.size(variable) if variable in statement.indices else 0
+                        )
+        slots = sizes.keys() - self.run.roles.round_slots(name) if sizes else ()
+        return max(sorted(slots), key=sizes.__getitem__, default=None)
 
     def _kind(self, key: Hashable) -> int:
         return self._kinds.setdefault(key, len(self._kinds))

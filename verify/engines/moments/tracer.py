@@ -54,16 +54,12 @@ class MomentTracer(Tracer):
         return Roles(self.statement)
 
     def expectation(self, tree: Expr, scope: Scope) -> Any:
-        unroll, names = partial(super().expectation, tree, scope), self._roles.free(tree)
-        if not self._roles.index or len(tree.args) > 1 or not is_concrete(names, scope):
-            return unroll()
-        key = (id(tree), *(scope[name] for name in names))
-        if key not in self._constants:
-            self._constants[key] = self._from_moments(tree, scope, unroll)
-        return unroll() if self._constants[key] is None else self._constants[key]
+        return self._expectation(tree, scope, partial(super().expectation, tree, scope))
 
     def reduce(self, tree: Expr, scope: Scope) -> Any:
         unroll = partial(super().reduce, tree, scope)
+        if self._roles.index and (merged := self._roles.as_expectation(tree)):
+            return self._expectation(merged, scope, unroll)
         rounds = self._long_range(tree, scope)
         traced = self._attempt(tree.args[0], scope, tree.name) if rounds else None
         if not rounds or not traced:
@@ -86,6 +82,15 @@ class MomentTracer(Tracer):
             return unroll()
         folded = [self.graph.rational(x) if type(x) is mpq else s for s, x in zip(sums, numbers, strict=True)]
         return shaped(folded, traced.value)
+
+    def _expectation(self, tree: Expr, scope: Scope, unroll: Callable[[], Any]) -> Any:
+        names = self._roles.free(tree)
+        if not self._roles.index or len(tree.args) > 1 or not is_concrete(names, scope):
+            return unroll()
+        key = (id(tree), *(scope[name] for name in names))
+        if key not in self._constants:
+            self._constants[key] = self._from_moments(tree, scope, unroll)
+        return unroll() if self._constants[key] is None else self._constants[key]
 
     def _from_moments(self, tree: Expr, scope: Scope, unroll: Callable[[], Any]) -> Any:
         roles = self._roles
@@ -189,7 +194,7 @@ class MomentTracer(Tracer):
         run = traced.run
         if run.reads_moments(scalars(traced.value)):
             self.used.add("moments")
-            run.horizon = max(run.horizon, rounds[-1])
+            run.earliest, run.horizon = min(run.earliest, rounds[0]), max(run.horizon, rounds[-1])
 
         def unrolled(position: int) -> Value:
             try:
