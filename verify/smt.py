@@ -96,8 +96,9 @@ def _serve(connection: Connection, parent: int) -> NoReturn:
         signal.signal(signal.SIGINT, signal.SIG_IGN)
         threading.Thread(target=_watch, args=(parent,), daemon=True).start()
         z3.set_param("memory_max_size", _MEGABYTES)
+        context = z3.Context()  # costs ten times what a small query does
         while True:
-            connection.send(_solve(z3, *connection.recv()))
+            connection.send(_solve(z3, context, *connection.recv()))
     finally:
         os._exit(0)
 
@@ -108,8 +109,8 @@ def _watch(parent: int) -> NoReturn:
     os._exit(0)
 
 
-def _solve(z3: Any, text: str, rlimit: int) -> Answer | ValueError:
-    solver = z3.Solver(ctx=z3.Context())
+def _solve(z3: Any, context: Any, text: str, rlimit: int) -> Answer | ValueError:
+    solver = z3.Solver(ctx=context)
     solver.set(rlimit=rlimit, ctrl_c=False)
     try:
         solver.from_string("(set-option :produce-unsat-cores true)" * (":named" in text) + text)

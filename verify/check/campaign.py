@@ -27,7 +27,7 @@ FACT_WORK = 1_500_000
 _CLIMB = 700_000
 _ROUND = 4
 _KEPT = 200
-_FAILED_WITNESSES = 4
+_FAILED_WITNESSES = 6
 
 
 @dataclass
@@ -63,7 +63,7 @@ class Campaign:
     def hunt(self, work: int, starts: Sequence[Lead] = ()) -> Plan[Lead | None]:
         """Climb until a point seems to break the claim, and return it, or until `work` is spent."""
         spent, queue = 0, list(starts)
-        while spent < work:
+        while spent < work and not self._broken():
             random = Random(f"{self.options.seed} {self.rounds}")
             queue += islice(self._proposals(random), max(_ROUND - len(queue), 0))
             batch, queue = queue[:_ROUND], queue[_ROUND:]
@@ -83,12 +83,13 @@ class Campaign:
             found = [lead for lead in (yield tasks) if lead]
             self.rounds += 1
             self._keep(found)
-            if self.leads and self.leads[0].score > BROKEN:
-                return self.leads[0]
-            if len(found) < len(tasks):
-                return None
-            spent += sum(lead.work for lead in found)
-        return None
+            spent += work if len(found) < len(tasks) else sum(lead.work for lead in found)
+        return self._broken()
+
+    def _broken(self) -> Lead | None:
+        """Of the leads that seem to break the claim, the smallest."""
+        broken = [lead for lead in self.leads if lead.score > BROKEN]
+        return min(broken, key=lambda lead: (lead.score < 1e-4, sum(lead.sizes.values())), default=None)
 
     def refute(self, starts: Sequence[Lead] = (), work: int | None = None) -> Plan[Evidence | None]:
         """A certified witness, or else the certified instance with the highest ratio."""

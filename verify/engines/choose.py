@@ -32,3 +32,7 @@ class Engines:
         return vectorised.expectations(
             nodes, valuation, digits=self.digits, jobs=self.jobs, max_paths=self.max_paths, used=self.used
         )
+
+    def certainly(self, conditions: Sequence[Node], valuation: Valuation) -> bool:
+        """Whether arrays show at once that these hold on every path. False says nothing."""
+        return vectorised.certainly(conditions, valuation, jobs=self.jobs, max_paths=self.max_paths)

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple, TypeAlias
 from gmpy2 import mpq
 
 from verify import limits
+from verify.calculus import interpolant
 from verify.calculus.function import Function
 from verify.calculus.quantifiers import is_valid
 from verify.engines import laws
@@ -69,6 +70,7 @@ class Tracer:
             "var": lambda tree, scope: scope[tree.name],
             "input": lambda tree, scope: graph.input(tree.name),
             "if": self._if,
+            "interpolant": self._interpolant,
             "component": self._component,
             "range": self._range,
             "member": self._member,
@@ -253,7 +255,7 @@ class Tracer:
         inputs = tuple([self.graph.input(("x", j)) for j in range(self.dimension)])
         value = self.lookup(name, indices, (inputs,), place)
         if value not in self._functions:
-            self._functions[value] = Function(self.graph, inputs, value)
+            self._functions[value] = interpolant.function_of(self.graph, inputs, value)
         return self._functions[value]
 
     def gradient(self, name: str, indices: Indices, point: Vector, place: Place | None) -> Vector:
@@ -410,6 +412,12 @@ class Tracer:
                     args[1], lambda k: self._top(args[0], k, tree.place), Kind.VECTOR, tree.place
                 )
         return _folded(lambda x, y: graph.extreme(tree.op, x, y), args)
+
+    def _interpolant(self, tree: Expr, scope: Scope) -> Value:
+        value = interpolant.traced(self.graph, [self.trace(arg, scope) for arg in tree.args])
+        if isinstance(value, Fault):
+            raise Undefined(replace(value, place=tree.place))
+        return value
 
     def _top(self, vector: Vector, keep: int, place: Place | None) -> Vector:
         if not 0 <= keep <= len(vector):

@@ -225,6 +225,9 @@ class Graph:
         node = self._node(op, (x,), None, known, PARTIAL * partial, place)
         return self._settled(node) if op in ("sign", "floor") else node
 
+    def interpolant(self, function: Hashable, entry: int | None, point: Sequence[Value]) -> Value:
+        return self._node("interpolant", tuple(point), (function, entry))
+
     def extreme(self, op: str, x: Value, y: Value) -> Value:
         """`min` or `max`."""
         for a, b in ((x, y), (y, x)):
@@ -320,6 +323,8 @@ class Graph:
                 return getattr(self, node.op)(args[0], node.data)
             case "expect":
                 return self.expect(args[0])
+            case "interpolant":
+                return self.interpolant(node.data[0], node.data[1], args)
         return self.apply(node.op, args[0], node.place) if args else node
 
     def _branchwise(self, node: Node, change: Callable[[Value], Value]) -> Value:

@@ -53,6 +53,8 @@ def _kernel(node: Node) -> Kernel:
             return lambda x: np.power(x, exponent)
         case "pick":
             return _pick
+        case "interpolant":
+            return np.vectorize(partial(node.data[0].estimate, node.data[1]), otypes=[float])
         case "constant":
             return partial(to_float, node.data)
     return _FUNCTIONS[node.op]

@@ -164,6 +164,9 @@ class Balls:
                 return args[(order > 0) == (op == "min")]
             case "floor":
                 return self.floor(args[0])
+            case "interpolant":
+                result = node.data[0].enclose(args, node.data[1])
+                return self.short(result) if type(result) is mpq else result
         x = args[0]
         side = sign(x)
         match op:

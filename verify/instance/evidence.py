@@ -35,6 +35,8 @@ class Evidence:
     indices: tuple[tuple[str, int], ...] = ()
     hypothesis: str | None = None
     engines: tuple[str, ...] = ()
+    # The values of the symbols and the laws of the noise, as "N = 2".
+    values: tuple[str, ...] = ()
 
 
 def certify(instance: Statement, effort: Effort, engines: Engines | None = None) -> Evidence:
@@ -42,7 +44,14 @@ def certify(instance: Statement, effort: Effort, engines: Engines | None = None)
     source = text.statement(instance)
     replayed = loads(source, name="witness")
     (claim,) = replayed.claims
-    return replace(evidence(judge(replayed.focused(claim), effort, engines)), source=source)
+    rules = [rule for name in replayed.symbols for rule in replayed.rules.get(name, ()) if not rule.is_draw]
+    values = [
+        *map(text.binding, rules),
+        *(f"noise {text.binding(law)}" for laws in replayed.noise.values() for law in laws),
+    ]
+    return replace(
+        evidence(judge(replayed.focused(claim), effort, engines)), source=source, values=tuple(values)
+    )
 
 
 def evidence(judgement: Judgement) -> Evidence:

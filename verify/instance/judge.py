@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from textwrap import shorten
 from typing import Literal
 
 from verify.effort import Effort
@@ -18,6 +19,7 @@ from verify.instance.obligations import Obligation, obligations
 from verify.instance.settle import Outcome, Reading, settle
 from verify.language import text
 from verify.language.statement import Statement
+from verify.language.tree import walk
 
 Verdict = Literal["proved", "refuted", "undefined", "vacuous", "open"]
 
@@ -48,29 +50,26 @@ def admit(tracer: Tracer, engines: Engines) -> Judgement | None:
     """None if every hypothesis is proved, and otherwise the verdict that follows."""
     doubt: Judgement | None = None
     for name, what, find in _hypotheses(tracer):
+        unfixed = None
+        fault: str | None = None
         try:
             outcome = settle(tracer.graph, find(), engines, sides=False)
         except Undefined as error:
-            return doubt or Judgement("undefined", f"{what} is undefined: {error.fault}", hypothesis=name)
+            outcome, fault = Outcome(), _explained(tracer.statement, error.fault)
         except Undecided as error:
-            unfixed = error if isinstance(error, Unfixed) else None
-            if doubt is None or (unfixed and not doubt.unfixed):
-                doubt = Judgement(
-                    "open", f"{what} was not decided: {error}", hypothesis=name, unfixed=unfixed
-                )
-            continue
+            outcome, unfixed = Outcome(undecided=str(error)), error if isinstance(error, Unfixed) else None
         if outcome.broken:
             return Judgement(
                 "vacuous", f"{what} does not hold{_where(outcome.broken, name)}", hypothesis=name
             )
-        if outcome.undecided:
-            doubt = doubt or Judgement(
-                "open", f"{what} was not decided: {outcome.undecided}", hypothesis=name
-            )
-        elif outcome.undefined:
+        if outcome.undecided and (doubt is None or (unfixed and not doubt.unfixed)):
+            reason = f"{what} was not decided: {outcome.undecided}"
+            doubt = Judgement("open", reason, hypothesis=name, unfixed=unfixed)
+        if outcome.undefined:
+            fault = _fault(tracer.statement, outcome.undefined)
+        if fault:
             # A hypothesis need only be defined where those before it hold.
-            reason = f"{what} is undefined: {_fault(outcome.undefined)}"
-            return doubt or Judgement("undefined", reason, hypothesis=name)
+            return doubt or Judgement("undefined", f"{what} is undefined: {fault}", hypothesis=name)
     return doubt
 
 
@@ -81,7 +80,7 @@ def conclude(tracer: Tracer, engines: Engines) -> Judgement:
         outcome = settle(tracer.graph, list(obligations(tracer, claim.tree)), engines)
     except Undecided as error:
         return Judgement("open", str(error), unfixed=error if isinstance(error, Unfixed) else None)
-    return _verdict(outcome)
+    return _verdict(tracer.statement, outcome)
 
 
 def _hypotheses(tracer: Tracer) -> Iterator[tuple[str, str, Callable[[], list[Obligation]]]]:
@@ -103,12 +102,12 @@ def _hypotheses(tracer: Tracer) -> Iterator[tuple[str, str, Callable[[], list[Ob
     yield from stated[first_random:] if first_random is not None else ()
 
 
-def _verdict(outcome: Outcome) -> Judgement:
+def _verdict(statement: Statement, outcome: Outcome) -> Judgement:
     if outcome.broken:
         reason = f"every hypothesis holds, and the claim fails{_where(outcome.broken)}"
         return Judgement("refuted", reason, outcome.broken, outcome.ratio)
     if outcome.undefined:
-        return Judgement("undefined", _fault(outcome.undefined), outcome.undefined, outcome.ratio)
+        return Judgement("undefined", _fault(statement, outcome.undefined), outcome.undefined, outcome.ratio)
     if outcome.undecided:
         return Judgement("open", outcome.undecided, ratio=outcome.ratio)
     return Judgement(
@@ -116,9 +115,17 @@ def _verdict(outcome: Outcome) -> Judgement:
     )
 
 
-def _fault(reading: Reading) -> str:
+def _fault(statement: Statement, reading: Reading) -> str:
     assert isinstance(reading.holds, Fault)
-    return f"{reading.holds}{_point(reading)}"
+    return _explained(statement, reading.holds) + _point(reading)
+
+
+def _explained(statement: Statement, fault: Fault) -> str:
+    """The cause of a fault, with the formula that has it."""
+    parts = [
+        part for tree in statement.trees for part in walk(tree) if fault.place and part.place == fault.place
+    ]
+    return f"{fault.cause} in `{shorten(text.formula(parts[0]), 120)}`" if parts else fault.cause
 
 
 def _where(reading: Reading, hypothesis: str = "") -> str:

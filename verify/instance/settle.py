@@ -76,7 +76,9 @@ def settle(
     best = Outcome(undecided="nothing was evaluated")
     for numbers in ladder(max(128, 4 * (digits or 0) + 64), exact=digits is None):
         try:
-            outcome = _outcome(graph, obligations, Valuation(numbers, graph.effort, engines.expectations))
+            outcome = _outcome(
+                graph, obligations, Valuation(numbers, graph.effort, engines.expectations), engines
+            )
         except Undecided as error:
             best.undecided = best.undecided and str(error)
             break
@@ -89,9 +91,11 @@ def settle(
     return best
 
 
-def _outcome(graph: Graph, obligations: Sequence[Obligation], valuation: Valuation) -> Outcome:
+def _outcome(
+    graph: Graph, obligations: Sequence[Obligation], valuation: Valuation, engines: Engines
+) -> Outcome:
     outcome, numbers = Outcome(), valuation.numbers
-    for reading in _readings(graph, obligations, valuation):
+    for reading in _readings(graph, obligations, valuation, engines):
         outcome.note(reading)
         if outcome.broken:
             outcome.undecided = None
@@ -117,14 +121,19 @@ def _precise(reading: Reading, digits: int | None, numbers: Balls) -> bool:
     return (apart or may_tie) and all(side.rel_accuracy_bits() >= 3.33 * (digits or 30) + 1 for side in balls)
 
 
-def _readings(graph: Graph, obligations: Sequence[Obligation], valuation: Valuation) -> Iterator[Reading]:
+def _readings(
+    graph: Graph, obligations: Sequence[Obligation], valuation: Valuation, engines: Engines
+) -> Iterator[Reading]:
     groups = [(graph.select(o.guard, o.holds, ONE), o.guard, *o.sides) for o in obligations]
     random = [n for n, group in enumerate(groups) if any(map(is_random, group))]
     fixed = sorted(set(range(len(groups))) - set(random))
     valuation.values([value for group in groups for value in group if not is_random(value)])
     for n in fixed:
         yield _reading(obligations[n], [valuation.value(value) for value in groups[n]], True, None)
-    for seen in enumeration.observe([groups[n] for n in random], valuation) if random else ():
+    conditions = [groups[n][0] for n in random]
+    if not random or (all(map(is_random, conditions)) and engines.certainly(conditions, valuation)):
+        return
+    for seen in enumeration.observe([groups[n] for n in random], valuation):
         for row, weight, trail in zip(
             zip(*seen.columns, strict=True), seen.weights, seen.trails, strict=True
         ):

@@ -135,6 +135,9 @@ class Kinds:
                 return [self._want(arg, scope, N) for arg in args], kind
             case "call":
                 return self._call(tree, scope)
+            case "interpolant":
+                wanted = (V, N, N, *(V, V, N) * (len(args) // 3 - 1))
+                return [self._want(arg, scope, own) for arg, own in zip(args, wanted, strict=True)], N
             case "add" | "neg":
                 return self._alike(tree, args, scope, "add" if op == "add" else "negate")
             case "mul":

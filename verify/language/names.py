@@ -23,6 +23,7 @@ _ARITY: dict[str, int | None] = {
     **dict.fromkeys(("smooth", "convex", "minimizer", "lower_bound"), 2),
     "min": None,
     "max": None,
+    "interpolant": None,
 }
 _FUNCTION_AT = {"grad": 0, "smooth": 0, "convex": 0, "quadratic": 0, "minimizer": 1, "lower_bound": 1}
 _REDUCTION_OPS = {spelling: op for op, spelling in REDUCTIONS.items() if spelling}
@@ -155,6 +156,8 @@ class Names:
         arity = _ARITY[head.name]
         if arity and arity != len(arguments):
             raise InputError(f"`{head.name}` takes {_count(arity, 'argument', 'arguments')}", head.place)
+        if head.name == "interpolant" and (len(arguments) < 6 or len(arguments) % 3):
+            raise InputError("write `interpolant(x, mu, L, point, gradient, value, …)`", head.place)
         args = []
         for position, argument in enumerate(arguments):
             if position != _FUNCTION_AT.get(head.name):

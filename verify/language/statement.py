@@ -114,6 +114,15 @@ class Statement:
         """Whether `tree` reads a draw, inside `E` or not."""
         return not self.draws.isdisjoint(self.reach(tree))
 
+    @property
+    def trees(self) -> list[Expr]:
+        """Every formula that was written."""
+        bodies = [
+            rule.body for table in (self.rules, self.noise) for rules in table.values() for rule in rules
+        ]
+        stated = [formula.tree for formula in (*self.hypotheses.values(), *self.claims.values())]
+        return [*stated, *bodies, *self.indices.values()]
+
     @cached_property
     def draws(self) -> frozenset[str]:
         return frozenset(name for name, rules in self.rules.items() if any(rule.is_draw for rule in rules))

@@ -12,6 +12,7 @@ The tree is never simplified, because simplifying loses definedness: `x/x` is no
 | add, neg, mul, div, pow | | `add` has two or more terms; `a - b` is `add(a, neg(b))` |
 | those in SCALAR_FUNCTIONS, mod, min, max | | `min` and `max` have one or more arguments |
 | norm, dot, top, component, vector | | `component(v, j)` is `v[j]`; `vector` lists its entries |
+| interpolant | x, mu, L, then point, gradient, value, … | see `verify.calculus.interpolant` |
 | those in COMPARISONS, chain | | `chain` has two or more comparisons, and means their `and` |
 | and, or, not, implies, if, member | | all guard from left to right; `member(i, set)` |
 | those in REDUCTIONS | body, domain | binds `name`; `collect` is `[e for j]` |

@@ -53,7 +53,7 @@ def refuse_malformed(statement: Statement) -> None:
             list(_rates(formula.tree)) * (formula.name in statement.claims),
             _RATE,
         )
-    for tree in _trees(statement):
+    for tree in statement.trees:
         for part in walk(tree):
             if part.op == "expect":
                 statement.timeline.positions(part.args[1:])
@@ -64,12 +64,6 @@ def refuse_malformed(statement: Statement) -> None:
 
 
 _RATE = "`O(…)` stands alone on the greater side of a claim, as in `claim rate: a <= O(b)`"
-
-
-def _trees(statement: Statement) -> Iterator[Expr]:
-    for table in (statement.rules, statement.noise):
-        yield from (rule.body for rules in table.values() for rule in rules)
-    yield from (formula.tree for formula in (*statement.hypotheses.values(), *statement.claims.values()))
 
 
 def _rates(tree: Expr) -> Iterator[Expr]:

@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from textwrap import shorten
 from typing import TYPE_CHECKING
 
 from verify.language import text
@@ -25,6 +26,8 @@ _COLOURS = {
     "proved": "green",
 }
 _QUIET_SECONDS = 1.0
+# How many characters of a witness's values are shown.
+_VALUES = 400
 
 
 def plain(words: object) -> str:
@@ -61,6 +64,8 @@ def results(statements: Sequence[Checked], options: Options) -> None:
 
 def details(result: Result, options: Options) -> Iterator[str]:
     digits = None if options.exact else options.digits
+    if result.evidence and result.evidence.values:
+        yield "at " + shorten(", ".join(result.evidence.values), _VALUES, placeholder=" …")
     if result.lhs and result.rhs:
         ratio = (
             f", ratio {result.evidence.ratio:.6g}"

@@ -19,6 +19,7 @@ from verify.search.template import Template
 _PROBES = tuple(
     side * mpq(size) for size in (mpq(1, 16), mpq(1, 4), 1, 2, 4, 16, 256, 65536) for side in (1, -1)
 )
+_FAR = mpq(10**9)
 
 
 @dataclass(frozen=True)
@@ -132,18 +133,17 @@ class _Recorder(Tracer):
             for low in self._curvatures(self.flattest, ref.name, indices, free):
                 self.require(ZERO, "le", low)
             return
-        least = self.lookup(ref.name, indices, (point,))
-        for other in self._around(point):
-            self.found.append(
-                Constraint(
-                    ONE, "le", self.graph.compare("le", least, self.lookup(ref.name, indices, (other,)))
-                )
-            )
+        # The slope points away from the minimiser at every bend and far out, and so everywhere between.
+        graph = self.graph
+        for axis in range(len(point)):
+            for offset in (*self.template.bends(axis), *(side * _FAR for side in (1, -1))):
+                slope = self.gradient(ref.name, indices, self._moved(point, axis, offset), ref.place)[axis]
+                self.require(ONE, "le", graph.compare("ge", graph.mul(slope, offset), ZERO))
 
     def _around(self, point: Vector) -> Iterator[Vector]:
         return (self._moved(point, j, by) for j in range(len(point)) for by in _PROBES)
 
-    def _moved(self, point: Vector, axis: int, by: mpq) -> Vector:
+    def _moved(self, point: Vector, axis: int, by: Value) -> Vector:
         return (*point[:axis], self.graph.add(point[axis], by), *point[axis + 1 :])
 
     def _curvatures(self, tracer: Tracer, name: str, indices: tuple[int, ...], free: bool) -> Iterator[Value]:

@@ -90,7 +90,7 @@ def _affordable(landscape: Landscape) -> int:
     effort, costs = landscape.effort, []
     for lanes in (1, 1, 4):
         before = effort.spent
-        landscape.scores(landscape.space.decode(np.full((lanes, len(landscape.variables)), 0.3)))
+        landscape.scores(np.full((lanes, len(landscape.variables)), 0.3))
         costs.append(effort.spent - before)
     each = max(costs[2] - costs[1], 1) / 3
     population = int(min(((effort.limit - effort.spent) / _GENERATIONS - costs[1]) / each, 64))

@@ -24,6 +24,7 @@ from verify.search.template import Role, Template
 # Scores lie in [-1, 1]. Above this the claim seems broken; below -1 the hypotheses do.
 BROKEN = 1e-9
 _TIE = 1e-12
+_HAIRS = 1 + 1e-13 * np.array([0, 0.37, -0.71, 1.0, -0.53])
 # The optimiser's own effort for one batch.
 _GENERATION = 500
 _TINY = mpq(1, 10**150)
@@ -74,49 +75,60 @@ class Landscape:
         return [o for o in found if o.holds != ONE and o.tree.op != "ne"]
 
     @cached_property
-    def _margins(self) -> list[Value]:
-        graph, margins = self.graph, []
+    def _measures(self) -> tuple[list[Value], list[Value]]:
+        """For each obligation: its score, and by how much it is broken."""
+        graph, margins, gaps = self.graph, [], []
         for obligation in self.obligations:
-            margin = graph.select(obligation.holds, -ONE, ONE)
+            gap = margin = graph.select(obligation.holds, -ONE, ONE)
             if obligation.sides and not any(map(graph.is_infinite, obligation.sides)):
                 lesser, greater = oriented(obligation)
                 gap = graph.sub(lesser, greater)
-                size = graph.sum([graph.apply("abs", lesser), graph.apply("abs", greater), _TINY])
-                margin = graph.div(graph.apply("abs", gap) if obligation.tree.op == "eq" else gap, size)
+                gap = graph.apply("abs", gap) if obligation.tree.op == "eq" else gap
+                margin = graph.div(
+                    gap, graph.sum([graph.apply("abs", lesser), graph.apply("abs", greater), _TINY])
+                )
                 if is_random(margin):
                     # A path on which the sides tie must not hide the others.
                     margin = graph.select(
                         graph.compare("le", graph.apply("abs", margin), mpq(_TIE)), -ONE, margin
                     )
             margins.append(graph.select(obligation.premise, margin, -ONE))
-        return margins
+            gaps.append(graph.select(obligation.premise, gap, -ONE))
+        return margins, gaps
 
     def charge(self, floats: Floats) -> None:
         work, floats.work = floats.work, 0
         self.effort.spend(work + _GENERATION, "the search")
 
-    def scores(self, floats: Floats, focus: Sequence[int] | None = None) -> Array:
-        """The score of each point. With `focus`, other obligations count only where they are broken."""
-        margins = np.array(self.space.largest(self._margins, floats)).reshape(-1, floats.size)
+    def scores(
+        self, z: Array, pinned: Mapping[int, Array] | None = None, focus: Sequence[int] | None = None
+    ) -> Array:
+        """The score of each row of `z`. With `focus`, other obligations count only where they are broken."""
+        floats = self.space.decode(z, pinned)
+        margins = np.array(self.space.largest(self._measures[0], floats)).reshape(-1, floats.size)
         # Sides that tie, as 0 <= 0 does, are a plateau that leads nowhere.
         margins = np.where(np.abs(margins) > _TIE, margins, -1.0)
+        violation = self.space.violation(floats)
+        self.charge(floats)
+        if len(rows := np.flatnonzero((margins > BROKEN).any(axis=0) & (violation == 0))):
+            steady = self._steady(z[rows], {n: values[rows] for n, values in (pinned or {}).items()})
+            margins[:, rows] = np.where(steady | (margins[:, rows] <= BROKEN), margins[:, rows], -1.0)
         best = margins.max(axis=0, initial=-1.0)
         if focus is not None:
             best = np.where(best > BROKEN, best, margins[list(focus)].max(axis=0))
-        violation = self.space.violation(floats)
-        self.charge(floats)
         return np.where(violation > 0, -1 - violation, best)
 
-    def steady(self, z: Array, pinned: Mapping[int, Array] | None = None) -> Array:
-        """The scores of the rows of `z`, less what rounding errors may have added."""
-        copies = 4
-        repeated = {n: np.repeat(values, copies) for n, values in (pinned or {}).items()}
-        # Scaling the variables by a hair changes how everything rounds, and little else.
-        hair = 1 + 2.0**-46 * np.tile(np.arange(copies), len(z))
-        scores = self.scores(self.space.decode(np.repeat(z, copies, axis=0), repeated, hair)).reshape(
-            -1, copies
-        )
-        return np.maximum(scores.min(axis=1) - 30 * np.ptp(scores, axis=1), np.minimum(scores[:, 0], -1))
+    def _steady(self, z: Array, pinned: Mapping[int, Array]) -> Array:
+        """For each obligation and row, whether its gap is more than rounding error.
+
+        Scaling the variables by a hair changes how everything rounds, and little else.
+        """
+        repeated = {n: np.repeat(values, len(_HAIRS)) for n, values in pinned.items()}
+        floats = self.space.decode(np.repeat(z, len(_HAIRS), axis=0), repeated, np.tile(_HAIRS, len(z)))
+        gaps = np.array(self.space.largest(self._measures[1], floats)).reshape(-1, len(z), len(_HAIRS))
+        self.charge(floats)
+        with np.errstate(all="ignore"):
+            return np.ptp(gaps, axis=2) < 1e-3 * gaps.min(axis=2)
 
 
 def oriented(obligation: Obligation) -> tuple[Value, ...]:

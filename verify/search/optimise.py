@@ -9,7 +9,7 @@ import numpy as np
 from verify.errors import TooMuchWork
 from verify.graph.floats import Array
 from verify.graph.node import is_random
-from verify.search.landscape import BROKEN, Landscape, oriented
+from verify.search.landscape import Landscape, oriented
 from verify.search.space import EDGE
 from verify.search.template import Role
 
@@ -103,17 +103,10 @@ class Climb:
                 z[:, n] = np.where(on_bound, z[:, n], z[:, n].clip(-self.reach, self.reach))
         for n, at in self.frozen.items():
             z[:, n] = at
-        return self.landscape.scores(self.landscape.space.decode(z, self._pins(len(z))), self.focus)
+        return self.landscape.scores(z, self._pins(len(z)), self.focus)
 
     def _note(self, z: Array, scores: Array) -> None:
-        """Take the best point if its score is no rounding error. Scores that are get corrected in place."""
-        rows = np.argsort(-scores, kind="stable")[:12]
-        rows = rows[scores[rows] > self.score]
-        if not len(rows):
-            return
-        if scores[rows[0]] > BROKEN:
-            scores[rows] = np.minimum(scores[rows], self.landscape.steady(z[rows], self._pins(len(rows))))
-        best = rows[np.argmax(scores[rows])]
+        best = np.argmax(scores)
         if scores[best] > self.score:
             self.score, self.point = float(scores[best]), z[best].copy()
 
@@ -179,9 +172,11 @@ def _worst_direction(lesser: Array, greater: Array) -> Array | None:
     if not np.isfinite(lesser + greater).all() or not np.abs(lesser).max() > 0:
         return None
     scale = np.sqrt(np.abs(np.diag(greater)) + np.abs(np.diag(lesser)))
-    scale = np.where(scale > 1e-9 * scale.max(), scale, np.inf)
+    scale = np.where(scale > 1e-6 * scale.max(), scale, np.inf)
     lesser, greater = (matrix / np.outer(scale, scale) for matrix in (lesser, greater))
     sizes, axes = np.linalg.eigh(greater)
     whiten = axes / np.sqrt(np.abs(sizes) + 1e-9)
-    direction = whiten @ np.linalg.eigh(whiten.T @ (lesser - greater) @ whiten)[1][:, -1] / scale
+    # A direction in which both sides vanish has the ratio 0, but the best difference.
+    form = lesser if sizes[0] > -1e-9 else lesser - greater
+    direction = whiten @ np.linalg.eigh(whiten.T @ form @ whiten)[1][:, -1] / scale
     return 4 * direction / np.abs(direction).max() if np.abs(direction).max() > 0 else None

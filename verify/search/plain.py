@@ -51,7 +51,7 @@ class Plainer:
         if not options:
             return
         trial = self._pins(len(options)) | {n: np.array(options, dtype=float)}
-        scores = landscape.steady(np.tile(self.point, (len(options), 1)), trial)
+        scores = landscape.scores(np.tile(self.point, (len(options), 1)), trial)
         first = int(np.argmax(scores >= floor)) if (scores >= floor).any() else len(options)
         # The other variables may be able to make up for a plainer value of this one.
         if variable.role is not Role.SHAPE and landscape.effort.spent < 0.6 * landscape.effort.limit:

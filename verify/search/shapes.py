@@ -28,17 +28,21 @@ class Shape:
     value: Value
     flattest: list[Value]
     steepest: list[Value]
+    # Along each axis, the points near which the curvature changes.
+    bends: list[list[Value]]
 
 
 def shape(graph: Graph, family: str, point: Sequence[Value], parameter: Parameter) -> Shape:
     rotated = family == "rotated quadratic" and len(point) > 1
     axes = rotate(graph, point, parameter, len(point) - 1) if rotated else point
     profiles = [_profile(graph, family, u, partial(_along, parameter, j)) for j, u in enumerate(axes)]
-    ranges = [curvatures for _, curvatures in profiles]
+    ranges = [curvatures for _, curvatures, _ in profiles]
     if rotated:
         ranges = [[curvature for curvatures in ranges for curvature in curvatures]] * len(point)
     low, high = ([reduce(partial(graph.extreme, op), span) for span in ranges] for op in ("min", "max"))
-    return Shape(graph.sum([value for value, _ in profiles]), low, high)
+    return Shape(
+        graph.sum([value for value, _, _ in profiles]), low, high, [bends for _, _, bends in profiles]
+    )
 
 
 def _along(parameter: Parameter, axis: int, name: str, span: str) -> Value:
@@ -58,8 +62,10 @@ def rotate(graph: Graph, vector: Sequence[Value], parameter: Parameter, rows: in
     return result
 
 
-def _profile(graph: Graph, family: str, u: Value, parameter: Parameter) -> tuple[Value, list[Value]]:
-    """A function of one variable, and the curvatures between which its own always lies."""
+def _profile(
+    graph: Graph, family: str, u: Value, parameter: Parameter
+) -> tuple[Value, list[Value], list[Value]]:
+    """A function of one variable, the curvatures between which its own always lies, and its bends."""
 
     def square(scale: Value, x: Value) -> Value:
         return graph.mul(graph.mul(_HALF, scale), graph.pow(x, _TWO))
@@ -71,9 +77,9 @@ def _profile(graph: Graph, family: str, u: Value, parameter: Parameter) -> tuple
 
     inner = parameter("curvature", "real")
     if family in QUADRATIC:
-        return square(inner, u), [inner]
+        return square(inner, u), [inner], []
     if family in KINKED:
-        terms, curvatures = [square(inner, u)], [inner]
+        terms, curvatures, bends = [square(inner, u)], [inner], []
         for side, count in zip((-1, 1), KINKED[family], strict=True):
             at, before = ZERO, inner
             for n in range(count):
@@ -81,14 +87,15 @@ def _profile(graph: Graph, family: str, u: Value, parameter: Parameter) -> tuple
                 curvatures.append(parameter(f"curvature past {side * (n + 1)}", "real"))
                 terms.append(kink(side, at, graph.sub(curvatures[-1], before)))
                 before = curvatures[-1]
-        return graph.sum(terms), curvatures
+                bends.append(graph.mul(mpq(side), at))
+        return graph.sum(terms), curvatures, bends
     outer, width = parameter("curvature past 1", "real"), parameter("kink 1", "positive")
     excess, z = graph.sub(inner, outer), graph.div(u, width)
+    multiples = (1,) if family == "Huber" else (1, 2, 4, 5, 11)
+    bends = [graph.mul(mpq(side * multiple), width) for side in (1, -1) for multiple in multiples]
     if family == "Huber":
-        return graph.sum([square(inner, u), *(kink(side, width, graph.neg(excess)) for side in (1, -1))]), [
-            inner,
-            outer,
-        ]
+        kinks = [kink(side, width, graph.neg(excess)) for side in (1, -1)]
+        return graph.sum([square(inner, u), *kinks]), [inner, outer], bends
     # Each of these has its curvature in [0, 1], and 1 at the origin.
     if family == "log cosh":
         bump = graph.apply("log", graph.apply("cosh", z))
@@ -96,10 +103,8 @@ def _profile(graph: Graph, family: str, u: Value, parameter: Parameter) -> tuple
         bump = graph.linear([(mpq(1, 4), graph.pow(z, _TWO)), (-_HALF, graph.apply("cos", z))], _HALF)
     else:
         bump = graph.linear([(mpq(4), graph.apply("log", graph.add(ONE, graph.apply("exp", z)))), (-_TWO, z)])
-    return graph.add(square(outer, u), graph.mul(graph.mul(excess, graph.mul(width, width)), bump)), [
-        inner,
-        outer,
-    ]
+    bump = graph.mul(graph.mul(excess, graph.mul(width, width)), bump)
+    return graph.add(square(outer, u), bump), [inner, outer], bends
 
 
 def noise(

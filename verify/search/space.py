@@ -153,12 +153,6 @@ class Space:
             ends.append((side * np.maximum(closed, strict), closed > strict))
         return Span(ends[0][0], ends[1][0], ends[0][1], ends[1][1])
 
-    def at(self, values: Mapping[Node, Value]) -> Floats:
-        """One exact point, in floats."""
-        floats = self.start(1)
-        floats.known.update(zip(values, floats.values(list(values.values())), strict=True))
-        return floats
-
     def coordinate(self, n: int, value: float) -> float:
         """Where a variable that is unbounded, or bounded only by 0 from below, has this value."""
         logs = np.linspace(-EDGE, EDGE, 2001)

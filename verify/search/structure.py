@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import reduce
 from random import Random
 
 from verify.language.statement import Statement
@@ -135,7 +136,10 @@ class Choices:
         yield structure(1000, 3, 1, settled=settled)
         yield structure(8, 0, 0, family="one kink" if shaped else "quadratic", noise="none")
         yield structure(8, 1, 0, settled=settled)
-        yield structure(3000, 30, 0, groups=2, lone=True)
+        # Crowds: all taking part, and then only one.
+        crowd = structure(1000, 120, 0, groups=1, settled=settled)
+        yield reduce(lambda grown, name: grown.wishing(name, GREATEST), others[1:], crowd)
+        yield structure(10_000, 400, 0, groups=2, settled=settled)
 
     def varied(self, random: Random) -> Structure:
         """A fresh structure of small or middling size."""

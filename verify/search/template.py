@@ -120,6 +120,13 @@ class Template:
 
         return [self.sized.fixed(self._rules(partial(body, side))) for side in ("flattest", "steepest")]
 
+    def bends(self, axis: int) -> list[Value]:
+        """How far from the origin the free functions change their curvature."""
+        every = [
+            entry for name in self.entries if name in self.functions for entry in self.entries[name].values()
+        ]
+        return list(dict.fromkeys(bend for shape in every for bend in shape.bends[axis]))
+
     def _origin(self) -> tuple[Value, ...]:
         """The point around which functions are shaped: the first minimiser that the hypotheses name, if any."""
         points = [part.args[0] for part in self._parts if part.op == "minimizer" and not part.args[1].args]

@@ -106,6 +106,8 @@ class Enclosures:
                 return self._pow(x, node.data, getattr(node.args[0], "sign", Sign.UNKNOWN))
             case "power":
                 return self._function("exp", self._mul(args[1], self._function("log", x)))
+            case "interpolant":
+                return _unknown(args)
         return self._function(node.op, x)
 
     def _measured(self, mid: Array) -> Bound:
