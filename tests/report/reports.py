@@ -69,7 +69,7 @@ class Page(HTMLParser):
         self.attributes += attributes
 
     def handle_data(self, data):
-        self.text += data
+        self.text += data.replace("\xa0", " ")
 
     def values(self, attribute):
         return [value for name, value in self.attributes if name == attribute]

@@ -40,7 +40,7 @@ def test_verdicts_come_worst_first_and_say_what_they_establish():
     text = written(checked(source), Checked(general, results))
     opening = text.partition("## Verdicts")[2].partition("## sgd")[0]
     landmarks = ["False as stated", "sgd: wrong", "junk value", "sgd: junk", "finitely many", "general: hard"]
-    landmarks += ["Not as expected", "A proof for all values", "square", "this instance only", "fine"]
+    landmarks += ["Not as expected", "A proof for all values", "square", "this instance only", "sgd: fine"]
     positions = [opening.index(words) for words in landmarks]
     assert positions == sorted(positions)
     assert "Findings" not in text
@@ -67,7 +67,7 @@ def findings(text):
 
 def test_a_report_with_notes_opens_with_its_findings():
     assert findings(written(checked(NOTED.format("printed")))) == [
-        "| Lemma 3, [printed](#claim-1-1) | **refuted** | LHS = 0, RHS = 0; [file](witnesses/printed.thm) "
+        "| [Lemma 3](#claim-1-1) | **refuted** | LHS = 0, RHS = 0; [file](witnesses/printed.thm) "
         "| [repaired](#claim-1-2) **proved** | A typo. |",
         "| [other](#claim-1-3) | **undefined** | [file](witnesses/other.thm) "
         "| [printed](#claim-1-1) **refuted** | – |",
@@ -186,7 +186,7 @@ def test_users_text_stays_text():
         assert not re.search("[\x1b\u202e]", source)
     assert "<script>alert(1)</scrip…" in Page(documents[".html"]).text
     row = re.search(r"<tbody>.*?</tr>", as_html(documents[".md"]), re.DOTALL)[0]
-    assert Page(row).text.count(HOSTILE) == 4
+    assert Page(row).text.count(HOSTILE) == 3
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,7 @@ def typeset(formula):
 
 def reading(formula):
     """The characters that a reader sees, in order."""
-    row = ElementTree.fromstring(f"<p>{mathml(typeset(formula), display=True).replace('<wbr>', '')}</p>")
+    row = ElementTree.fromstring(f"<p>{mathml(typeset(formula)).replace('<wbr>', '')}</p>")
     return "".join("".join(row.itertext()).split())
 
 
@@ -71,6 +71,7 @@ def test_a_formula_reads_as_it_was_written(formula, seen):
         ("x_star", [], r"x^{\ast }"),
         ("x_bar", ["t"], r"\bar{x}_{t}"),
         ("gap", [], r"\text{gap}"),
+        ("as_printed", [], r"\text{as_printed}"),
         ("frac", [], r"\text{frac}"),
     ],
 )
@@ -81,19 +82,19 @@ def test_names(name, indices, written):
 @pytest.mark.parametrize("name", ["_", "_a", "a__b", "a_", "é", "数据", "x_star_", r"}\href{<b>&", "a_1_bar"])
 def test_any_name_gives_well_formed_mathml(name):
     square = Expr("pow", (Expr("ref", (Expr("var", name="i"),), name), Expr("var", name=name)))
-    root = ElementTree.fromstring(mathml(latex.formula(square), display=False))
+    root = ElementTree.fromstring(mathml(latex.formula(square)))
     assert {element.tag for element in root.iter()} <= {
         *("math", "mrow", "mi", "mn", "mo", "mtext", "msub", "msup", "msubsup")
     }
 
 
 def test_text_in_latex_is_escaped():
-    assert mathml(r"\text{<b>}", display=False) == "<math><mtext>&lt;b&gt;</mtext></math>"
+    assert mathml(r"\text{<b>}") == "<math><mtext>&lt;b&gt;</mtext></math>"
 
 
 def test_a_long_formula_is_cut_only_between_terms():
     terms = " + ".join(["a*(b - c)"] * 8)
-    assert mathml(typeset(terms), display=True).count("<math") == 8
+    assert mathml(typeset(terms)).count("<math") == 8
     assert reading(terms) == "+".join(["a(b−c)"] * 8)
 
 

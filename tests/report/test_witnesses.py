@@ -5,7 +5,7 @@ import pytest
 from report.reports import FALSE, SGD, TRUE, VALUES, judged
 
 from verify.language.load import loads
-from verify.report import curves, markdown, worked
+from verify.report import curves, markdown, slices, worked
 
 
 def working(source):
@@ -58,7 +58,7 @@ def test_a_run_that_misses_the_certified_sides_is_left_out():
 def test_sweeps_show_true_values_within_the_hypotheses():
     original = SGD + TRUE + "assume short: T <= 5\n"
     found = judged(original + VALUES)
-    (figure,) = curves.sweeps(loads(original), loads(found.source), found, constants=True)
+    (figure,) = curves.sweeps(loads(found.source), found, loads(original))
     horizon, constant = figure.plots
     # The mean of X[T] is (2/3)(1 - 2^-T), and its variance is (2/27)(1 - 4^-T).
     expected = {T: 4 / 9 * (1 - 2**-T) ** 2 + 2 / 27 * (1 - 4**-T) for T in range(1, 6)}
@@ -76,7 +76,7 @@ def test_the_horizon_is_found_without_a_declared_index():
 
 
 def test_functions_are_drawn_with_their_gradients():
-    (figure,) = curves.functions(loads(SGD + FALSE + VALUES))
+    (figure,) = slices.functions(loads(SGD + FALSE + VALUES))
     values, slopes = (plot.series[1].points for plot in figure.plots)
     assert values[0][0] < 0 < 0.5 < values[-1][0]
     assert [y for _, y in values] == pytest.approx([(x - 1) ** 2 / 2 for x, _ in values])
@@ -85,6 +85,6 @@ def test_functions_are_drawn_with_their_gradients():
 
 def test_a_function_of_several_variables_is_drawn_along_a_line():
     source = "vector u\nfunction f\nlet u = [3, 4]\nlet f(x) = norm(x)^2\nclaim bound: f(u) < f([0, 0])"
-    (figure,) = curves.functions(loads(source))
+    (figure,) = slices.functions(loads(source))
     points = figure.plots[0].series[0].points
     assert [y for _, y in points] == pytest.approx([(5 - s) ** 2 for s, _ in points], abs=1e-9)

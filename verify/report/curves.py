@@ -1,27 +1,26 @@
-"""The figures about an instance: how the two sides move as one of its values does, and its functions."""
+"""How the two sides of a claim, and their ratio, move with the sizes and constants."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
-from itertools import islice, product
+from itertools import islice
 from typing import Any
 
 from gmpy2 import mpq
 
 from verify.effort import Effort
 from verify.engines.choose import Engines
-from verify.engines.simulator import Path, Simulator
+from verify.engines.simulator import Simulator
 from verify.errors import InputError, Undecided
 from verify.instance.evidence import Evidence, evidence
 from verify.instance.judge import judge
-from verify.language import text
 from verify.language.rules import Rule
 from verify.language.statement import Statement
 from verify.language.timeline import Loop
-from verify.language.tree import Expr, Kind, number, walk
-from verify.report.model import Figure, Plot, Series, Text, joined
+from verify.language.tree import Expr, number, walk
+from verify.report.model import Figure, Plot, Series
 from verify.results import CornerCase
 
 # The work allowed for one point of a curve, and for one curve.
@@ -29,18 +28,16 @@ _POINT = 120_000
 _CURVE = 250_000
 _PATHS = 100_000
 _FACTORS = tuple(map(Fraction, ("1/2", "2", "1/4", "4", "3/4", "3/2", "1/10", "10", "9/10", "11/10")))
-_FUNCTIONS = 4
-_SAMPLES = 48
 # Beyond this, matplotlib's own arithmetic overflows.
-_HUGE = 1e150
+HUGE = 1e150
 # What stops the simulator on a formula that it cannot evaluate.
 FAILURES = (Undecided, ArithmeticError, RecursionError, ValueError)
 
 
-def sweeps(original: Statement, instance: Statement, known: Evidence, *, constants: bool) -> Iterator[Figure]:
-    """`instance` is what `known` was certified at, and `original` the statement that it is an instance of."""
-    found = [_against_horizon(instance, known), constants and _against_constant(original, instance, known)]
-    plots = [plot for plot in found if isinstance(plot, Plot)]
+def sweeps(instance: Statement, known: Evidence, general: Statement | None = None) -> Iterator[Figure]:
+    """`instance` is what `known` was certified at. One of the constants that `general` leaves free moves too."""
+    found = [_against_horizon(instance, known), general and _against_constant(general, instance, known)]
+    plots = [plot for plot in found if plot]
     if plots:
         captions = [
             f"{'the ratio' if plot.level else 'both sides'} as {plot.x_label} moves" for plot in plots
@@ -90,7 +87,7 @@ def _against_horizon(instance: Statement, known: Evidence) -> Plot | None:
         for n, found in sorted(judged.items())
         if found.lhs and found.rhs
     ]
-    sides = [row for row in sides if all(abs(entry) < _HUGE for entry in row)]
+    sides = [row for row in sides if all(abs(entry) < HUGE for entry in row)]
     if len(sides) < 3:
         return None
     lhs = Series("LHS", [(n, left) for n, left, _ in sides], dots=True)
@@ -98,18 +95,18 @@ def _against_horizon(instance: Statement, known: Evidence) -> Plot | None:
     return Plot(name, "value", (lhs, rhs), logarithmic=True, mark=own if own >= sides[0][0] else None)
 
 
-def _against_constant(original: Statement, instance: Statement, known: Evidence) -> Plot | None:
+def _against_constant(general: Statement, instance: Statement, known: Evidence) -> Plot | None:
     """For the first free constant that moves the ratio. Those that a step of the run reads go first."""
     stepping = [r for rules in instance.rules.values() for r in rules if any(s.offset for s in r.pattern)]
     stepped = {name for rule in stepping if rule.name not in instance.symbols for name in rule.reads}
-    free = [name for name in _scalars(instance, "real") if name not in original.rules]
+    free = [name for name in _scalars(instance, "real") if name not in general.rules]
     values = ((name, _value(instance, name)) for name in sorted(free, key=lambda name: name not in stepped))
     for name, own in islice(((name, own) for name, own in values if own), 2):
         body = instance.rules[name][0].body
         moved = {own * float(factor): Expr("mul", (number(factor), body)) for factor in _FACTORS}
         judged = {own: known, **_judged(instance, name, moved, known)}
         points = [(x, found.ratio) for x, found in sorted(judged.items()) if found.ratio is not None]
-        points = [point for point in points if abs(point[1]) < _HUGE]
+        points = [point for point in points if abs(point[1]) < HUGE]
         if len({ratio for _, ratio in points}) > 2:
             return Plot(name, "LHS/RHS", [Series("", points, dots=True)], logarithmic=True, level=1, mark=own)
     return None
@@ -136,19 +133,19 @@ def _judged(
 def _value(instance: Statement, name: str) -> float | None:
     with suppress(*FAILURES):
         value = float(Simulator(instance, 10, Effort(_POINT)).value(Expr("ref", name=name)))
-        return value if abs(value) < _HUGE else None
+        return value if abs(value) < HUGE else None
     return None
 
 
 def _float(value: Fraction) -> float:
-    return float(mpq(value)) if abs(value) < _HUGE else math.inf
+    return float(mpq(value)) if abs(value) < HUGE else math.inf
 
 
 def corner_ratios(cases: Sequence[CornerCase]) -> Iterator[Figure]:
     highest: dict[str, dict[int, float]] = {}
     for case in cases:
         for name, size in case.sizes.items():
-            if case.ratio is not None and 0 < case.ratio < _HUGE:
+            if case.ratio is not None and 0 < case.ratio < HUGE:
                 best = highest.setdefault(name, {})
                 best[size] = max(case.ratio, best.get(size, 0))
     series = [
@@ -157,89 +154,3 @@ def corner_ratios(cases: Sequence[CornerCase]) -> Iterator[Figure]:
     if series:
         plot = Plot("size", "highest LHS/RHS", series[:5], logarithmic=True, level=1)
         yield Figure([plot], "The highest ratio among the corner cases, by the value of each size.")
-
-
-class _Watcher(Simulator):
-    """Notes the points at which the statement's functions are read."""
-
-    def __init__(self, statement: Statement) -> None:
-        super().__init__(statement, 10, Effort(_POINT // 4))
-        self.points: dict[tuple[float, ...], None] = {}
-
-    def entry(self, name: str, indices: tuple[int, ...], arguments: tuple[Any, ...], path: Path) -> Any:
-        value = super().entry(name, indices, arguments, path)
-        symbol = self.statement.symbols.get(name)
-        if symbol and symbol.sort in ("function", "vector"):
-            point = tuple(map(float, arguments[0] if arguments else value))
-            if point and all(abs(x) < _HUGE for x in point):
-                self.points[point] = None
-        return value
-
-
-def functions(instance: Statement) -> Iterator[Figure]:
-    """The value and the slope of each function, along a line through the points that the claim reads."""
-    watcher = _Watcher(instance)
-    with suppress(*FAILURES):
-        watcher.value(next(iter(instance.claims.values())).tree)
-    with suppress(*FAILURES):
-        simulator = Simulator(instance, 10, Effort(_CURVE))
-        refs = list(islice(_functions(instance, simulator), _FUNCTIONS + 1))
-        points = list(watcher.points) or [tuple(map(float, simulator.value(Expr("zero"))))]
-        if refs and points[0]:
-            yield _slices(simulator, refs, points)
-
-
-def _functions(instance: Statement, simulator: Simulator) -> Iterator[Expr]:
-    for name, symbol in instance.symbols.items():
-        if symbol.sort == "function" and name in instance.rules:
-            sizes = [int(simulator.value(instance.indices[index])) for index in symbol.indices]
-            for indices in product(*(range(min(size, _FUNCTIONS + 1)) for size in sizes)):
-                yield Expr("ref", tuple(map(number, indices)), name, kind=Kind.FUNCTION)
-
-
-def _slices(simulator: Simulator, refs: list[Expr], points: list[tuple[float, ...]]) -> Figure:
-    origin, direction = _line(points)
-    places = [sum((x - o) * u for x, o, u in zip(p, origin, direction, strict=True)) for p in points]
-    low, high = min(places), max(places)
-    margin = max((high - low) / 4, 1.0 if high - low < 1e-6 * max(1, abs(high)) else 0, abs(high) / 10)
-    grid = [low - margin + (high - low + 2 * margin) * n / _SAMPLES for n in range(_SAMPLES + 1)]
-    mp, values, slopes = simulator.mp, [], []
-
-    def at(ref: Expr, place: Any) -> Any:
-        point = tuple(o + place * u for o, u in zip(origin, direction, strict=True))
-        return simulator.value(Expr("call", (ref, Expr("var", name="x"))), {"x": point})
-
-    for ref in refs[:_FUNCTIONS]:
-        rows = []
-        for place in map(mp.mpf, grid):
-            with suppress(ArithmeticError):
-                value = at(ref, place)
-                # Rounding leaves a flat gradient flat, not a picture of the differences' error.
-                slope = round(float((at(ref, place + simulator.step) - value) / simulator.step), 20)
-                rows.append((float(place), float(value), slope))
-        rows = [row for row in rows if all(abs(entry) < _HUGE for entry in row)]
-        if not rows:
-            raise ArithmeticError("nothing to draw")
-        values.append(Series(text.formula(ref), [(x, value) for x, value, _ in rows]))
-        slopes.append(Series(text.formula(ref), [(x, slope) for x, _, slope in rows]))
-    which = f"The first {_FUNCTIONS} functions" if len(refs) > _FUNCTIONS else "The functions"
-    caption: Text = f"{which} of the witness and their gradients, around the points that the claim reads."
-    if len(origin) > 1:
-        start, step = (
-            ("[", joined(f"{x:.3g}" for x in v[:6]), ", …" * (len(v) > 6), "]") for v in (origin, direction)
-        )
-        caption = (f"{which} of the witness and their slopes along the line ", start, " + s·", step, ".")
-    x, slope_label = ("x", "gradient") if len(origin) == 1 else ("s", "slope")
-    return Figure((Plot(x, "value", values), Plot(x, slope_label, slopes)), caption)
-
-
-def _line(points: list[tuple[float, ...]]) -> tuple[tuple[float, ...], tuple[float, ...]]:
-    """A point and a unit direction: the axis if d = 1, and else from the first point to the farthest."""
-    first = points[0]
-    if len(first) == 1:
-        return (0.0,), (1.0,)
-    farthest = max(points, key=lambda point: math.dist(first, point))
-    length = math.dist(first, farthest)
-    if length < 1e-9:
-        return first, (1.0,) + (0.0,) * (len(first) - 1)
-    return first, tuple((b - a) / length for a, b in zip(first, farthest, strict=True))

@@ -22,9 +22,8 @@ class Entry:
     def notes(self) -> dict[str, str]:
         return dict(self.statement.notes.get(self.result.claim, {}))
 
-    @property
-    def link(self) -> Link:
-        return Link(self.label, f"#{self.anchor}")
+    def link(self, words: str | None = None) -> Link:
+        return Link(words or self.label, f"#{self.anchor}")
 
 
 def entries(report: Report) -> list[list[Entry]]:

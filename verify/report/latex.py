@@ -59,7 +59,8 @@ def name(spelling: str, indices: Iterable[str] = ()) -> str:
     stem = spelling.rstrip("_")
     primes = r"\prime " * (len(spelling) - len(stem))
     base, *tags = stem.split("_")
-    if not base or "" in tags:
+    is_phrase = _is_word(base) and any(_is_word(tag) and tag not in (*_ACCENTS, "star") for tag in tags)
+    if not base or "" in tags or is_phrase:
         base, tags, primes = spelling, [], ""
     elif numbered := re.fullmatch(r"(\D+)(\d+)", base):
         base, tags = numbered[1], [numbered[2], *tags]
@@ -76,6 +77,10 @@ def name(spelling: str, indices: Iterable[str] = ()) -> str:
 
 def words(phrase: str) -> str:
     return rf"\text{{{phrase}}}"
+
+
+def _is_word(part: str) -> bool:
+    return len(part) > 1 and part.isalpha() and part not in _LETTERS
 
 
 def _word(word: str) -> str:
@@ -99,9 +104,9 @@ def _bare(tree: Expr) -> str:
             return r"\nabla " * (op == "grad") + formula(args[0]) + _fenced(_list(args[1:]))
         case "add":
             first = formula(args[0], _ADD if args[0].op == "neg" else _BIG)
-            return first + "".join(_bare(a) if a.op == "neg" else f"+{formula(a, _BIG)}" for a in args[1:])
+            return first + "".join(map(_term, args[1:]))
         case "neg":
-            return f"-{formula(args[0], _BIG)}"
+            return f"{{{_term(tree)}}}"  # in a group of its own, the sign is set close
         case "mul":
             return _product(*args)
         case "div":
@@ -200,6 +205,10 @@ def _count(domain: Expr) -> Expr | None:
     return high if low == 1 else None
 
 
+def _term(tree: Expr) -> str:
+    return f"-{formula(tree.args[0], _BIG)}" if tree.op == "neg" else f"+{formula(tree, _BIG)}"
+
+
 def _product(left: Expr, right: Expr) -> str:
     first, second = formula(left, _MUL), formula(right, _BIG if right.op != "mul" else _FRACTION)
     # Side by side, `2*3` would read as 23, and `2*(1/2)` as a mixed number.
@@ -234,7 +243,8 @@ def _exponent(tree: Expr) -> str:
 
 def _number(value: Fraction) -> str:
     top, _, bottom = text.fraction(abs(value)).partition("/")
-    return "-" * (value < 0) + (rf"\frac{{{top}}}{{{bottom}}}" if bottom else top)
+    size = rf"\frac{{{top}}}{{{bottom}}}" if bottom else top
+    return f"{{-{size}}}" if value < 0 else size
 
 
 def _list(trees: tuple[Expr, ...]) -> str:

@@ -11,7 +11,7 @@ _LONG = 24
 _ATTRIBUTES = ("mathvariant", "stretchy", "accent", "width")
 
 
-def mathml(latex: str, *, display: bool) -> str:
+def mathml(latex: str) -> str:
     row = _bare(convert_to_element(latex))
     parts = list(row) if row.tag in ("math", "mrow") else [row]
     is_long = sum(1 for element in row.iter() if element.text) > _LONG
@@ -24,8 +24,7 @@ def mathml(latex: str, *, display: bool) -> str:
             pieces[-1] += f'<mo form="infix">{html.escape(_text(part))}</mo>' if is_infix else _written(part)
         else:
             pieces[-1] += _written(part)
-    opening = '<math displaystyle="true">' if display else "<math>"
-    return "<wbr>".join(f"{opening}{piece}</math>" for piece in pieces)
+    return "<wbr>".join(f"<math>{piece}</math>" for piece in pieces)
 
 
 def _written(element: Element) -> str:
@@ -35,7 +34,9 @@ def _written(element: Element) -> str:
         f' {name}="{html.escape(value)}"' for name, value in element.items() if name in _ATTRIBUTES
     )
     inside = html.escape(_text(element)) + "".join(map(_written, element))
-    return f"<{element.tag}{attributes}>{inside}</{element.tag}>"
+    return (
+        f"<{element.tag}{attributes}>{inside}</{element.tag}>" if inside else f"<{element.tag}{attributes}/>"
+    )
 
 
 def _bare(element: Element) -> Element:

@@ -39,6 +39,6 @@ def _result(result: Result, standing: str) -> Iterator[Block]:
     if result.evidence and result.witness:
         said = Paragraph(wording.at_instance(result, result.evidence))
         yield from (said, Fold("The witness as a file", [Verbatim(result.witness)]))
-    yield from tables.side_facts(result, folded=True)
-    yield from tables.corners(result, folded=True)
+    if tried := [*tables.side_facts(result), *tables.corners(result), *tables.search(result)]:
+        yield Fold("What was checked", tried)
     yield from tables.worst_cases(result)

@@ -1,8 +1,11 @@
 """How a report opens: the findings, and the verdicts with what each does and does not establish."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path, PurePosixPath
 
+from verify.language import text
+from verify.language.statement import Statement
+from verify.language.tree import Expr
 from verify.report.entries import Entry, file_link, worst_first
 from verify.report.model import (
     Badge,
@@ -18,12 +21,14 @@ from verify.report.model import (
     joined,
     sentence,
 )
+from verify.report.readback import math
 from verify.report.wording import MEANINGS, sides, standing, surprise
 from verify.results import SEVERITY
 
 _FAULTS = SEVERITY[:3]
 # A longer list of claims that are not at fault is folded away.
 _LISTED = 12
+_CELL = 70
 
 
 def tally(found: list[Entry]) -> str:
@@ -39,7 +44,7 @@ def verdicts(found: list[Entry]) -> Iterator[Block]:
             continue
         verdict = group[0].result.verdict
         yield Paragraph((Badge(verdict), " ", words), "verdict")
-        items = Items([(entry.link, " — ", _gist(entry), surprise(entry.result)) for entry in group])
+        items = Items([(entry.link(), " — ", _gist(entry), surprise(entry.result)) for entry in group])
         is_quiet = verdict not in _FAULTS and not any(surprise(entry.result) for entry in group)
         yield Fold(counted(len(group), "claim"), [items]) if is_quiet and len(group) > _LISTED else items
 
@@ -51,13 +56,13 @@ def _gist(entry: Entry) -> Text:
     return sentence(result.reason)
 
 
-def findings(found: list[Entry], out: Path | None) -> Iterator[Block]:
+def findings(found: list[Entry], witnesses: Mapping[Entry, Statement], out: Path | None) -> Iterator[Block]:
     yield Heading(2, "Findings")
     rows = [
         (
-            (f"{entry.notes['place']}, " if "place" in entry.notes else "", entry.link),
+            entry.link(entry.notes.get("place")),
             Badge(entry.result.verdict),
-            _witness(entry, out),
+            _witness(entry, witnesses.get(entry), out),
             repair(entry, found),
             entry.notes.get("consequence", "–"),
         )
@@ -74,10 +79,25 @@ def findings(found: list[Entry], out: Path | None) -> Iterator[Block]:
         yield Paragraph("No claim was found to be false, undefined or vacuous.")
 
 
-def _witness(entry: Entry, out: Path | None) -> Text:
+def _witness(entry: Entry, witness: Statement | None, out: Path | None) -> Text:
     result = entry.result
-    parts = [sides(result.evidence), file_link("file", result.files.get("witness"), out)]
+    parts = [
+        _point(entry, witness),
+        sides(result.evidence),
+        file_link("file", result.files.get("witness"), out),
+    ]
     return joined(filter(None, parts), "; ") or "–"
+
+
+def _point(entry: Entry, witness: Statement | None) -> Text:
+    """The values that the claim reads, if they are few and short enough for a cell."""
+    if witness is None:
+        return ""
+    read = witness.reach(witness.claims[entry.result.claim].tree) - entry.statement.rules.keys()
+    rules = [rule for name in witness.symbols if name in read for rule in witness.rules.get(name, ())]
+    if sum(len(text.binding(rule)) for rule in rules) > _CELL:
+        return ""
+    return joined(math(Expr("eq", (rule.head, rule.body)), text.binding(rule)) for rule in rules)
 
 
 def repair(entry: Entry, found: list[Entry]) -> Text:
@@ -94,7 +114,7 @@ def repair(entry: Entry, found: list[Entry]) -> Text:
     own = [other for other in named if other.statement is entry.statement]
     if own or len(named) == 1:
         other = (own or named)[0]
-        return other.link, " ", Badge(other.result.verdict)
+        return other.link(claim if own else None), " ", Badge(other.result.verdict)
     # Guessing could show the verdict of the wrong claim.
     return Code(written), " (several claims have this name)" if named else " (not checked in this report)"
 

@@ -1,6 +1,7 @@
 """A document as HTML that needs no script and no other file."""
 
 import html
+import re
 from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
@@ -25,6 +26,8 @@ from verify.report.model import (
 )
 from verify.report.terminal import plain
 
+# A line should not break beside one.
+_RELATION = re.compile(" ([=≈≤≥]) ")
 _PAGE = """<!DOCTYPE html>
 <html lang="en">
 <head>
@@ -77,8 +80,7 @@ class _Writer:
             case Display(rows, inline):
                 is_named = any(name for name, _ in rows)
                 lines = [
-                    _element("dt", _escaped(name)) * is_named
-                    + _element("dd", self.math(formula, display=True))
+                    _element("dt", _escaped(name)) * is_named + _element("dd", self.text(formula))
                     for name, formula in rows
                 ]
                 return _element("dl", "\n".join(lines), "named" if is_named else "run-on" * inline)
@@ -107,22 +109,17 @@ class _Writer:
     def text(self, words: Text) -> str:
         match words:
             case str():
-                return _escaped(words)
+                return _RELATION.sub("\xa0\\1\xa0", _escaped(words))
             case Code(source):
                 return _element("code", _escaped(source))
-            case Math():
-                return self.math(words, display=False)
+            case Math(latex, source):
+                return self.mathml(latex) if latex else self.text(Code(source))
             case Link(label, target):
-                return _element("a", _escaped(label), href=target)
+                return _element("a", _escaped(label).replace("_", "_<wbr>"), href=target)
             case Badge(verdict):
                 return _element("b", _escaped(verdict), verdict)
             case _:
                 return "".join(map(self.text, words))
-
-    def math(self, formula: Math, *, display: bool) -> str:
-        if formula.latex is None:
-            return self.text(Code(formula.source))
-        return self.mathml(formula.latex, display=display)
 
 
 def _element(tag: str, inside: str, classes: str = "", **attributes: str) -> str:

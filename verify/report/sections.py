@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 from verify import __version__
@@ -17,6 +18,7 @@ from verify.report.model import (
     Block,
     Code,
     Display,
+    Figure,
     Fold,
     Heading,
     Paragraph,
@@ -27,9 +29,13 @@ from verify.results import Checked, Report, Result
 
 # With more claims than this, the statements and the longer tables are folded away.
 _FEW = 12
-# How many claims get figures, and how many get their run worked out. The worst verdicts go first.
+# How many claims get figures, their run worked out, the values of their witness or of their tightest
+# instance, and every row of their tables. The worst verdicts go first.
 _DRAWN = 6
 _WORKED = 24
+_WITNESSES = 60
+_TIGHTEST = 12
+_TABLED = 60
 # An instance with a longer text is left to its file.
 _SOURCE = 30_000
 
@@ -50,9 +56,23 @@ class Sections:
         self.groups = entries(report)
         self.entries = [entry for group in self.groups for entry in group]
         self.is_large = len(self.entries) > _FEW
-        with_instance = [entry for entry in worst_first(self.entries) if _instance(entry.result)]
-        self.drawn = [entry for entry in with_instance if _is_drawable(entry.statement)][:_DRAWN]
-        self.worked = [entry for entry in with_instance if entry.result.verdict == "refuted"][:_WORKED]
+        ranked = worst_first(self.entries)
+        witnessed = [entry for entry in ranked if entry.result.witness][:_WITNESSES]
+        tightest = [entry for entry in ranked if entry.result.verdict == "open" and entry.result.best]
+        self.instances = {
+            entry: instance
+            for entry in witnessed + tightest[:_TIGHTEST]
+            if (instance := _parsed(entry.result))
+        }
+        drawable = [entry for entry in self.instances if _is_drawable(entry.statement)][: 2 * _DRAWN]
+        drawn = (
+            (entry, figures) for entry in drawable if (figures := _figures(entry, self.instances[entry]))
+        )
+        self.figures = dict(islice(drawn, _DRAWN))
+        self.worked = [entry for entry in self.instances if entry.result.verdict == "refuted"][:_WORKED]
+        self.tabled = set(
+            [entry for entry in ranked if entry.result.corners or entry.result.side_facts][:_TABLED]
+        )
 
     def document(self) -> Iterator[Block]:
         yield Heading(1, title(self.report))
@@ -68,7 +88,7 @@ class Sections:
 
     def opening(self) -> Iterator[Block]:
         if any(entry.notes for entry in self.entries):
-            yield from overview.findings(self.entries, self.out)
+            yield from overview.findings(self.entries, self.instances, self.out)
         yield from overview.verdicts(self.entries)
 
     def statement(self, checked: Checked, group: list[Entry]) -> Iterator[Block]:
@@ -84,7 +104,7 @@ class Sections:
 
     def claim(self, entry: Entry) -> Iterator[Block]:
         result, notes = entry.result, entry.notes
-        place = f" ({notes['place']})" if "place" in notes else ""
+        place = f" · {notes['place']}" if "place" in notes else ""
         yield Heading(3, ("Claim ", Code(result.claim), f"{place} ", Badge(result.verdict)), entry.anchor)
         yield Display([("", readback.assertion("claim", entry.statement.claims[result.claim]))])
         yield Paragraph(wording.account(result))
@@ -93,42 +113,40 @@ class Sections:
         for topic in ("consequence", "remark"):
             if topic in notes:
                 yield Paragraph(f"{topic.capitalize()}: {notes[topic]}")
-        if found := _instance(result):
-            yield from self.instance(entry, found)
+        if result.witness and result.evidence:
+            yield from self.instance(entry, result.evidence)
+        tried = list(self.tried(entry))
         # Once there is a witness, what else was tried matters less.
-        folded = self.is_large or result.verdict == "refuted"
-        yield from tables.side_facts(result, folded=folded)
-        yield from tables.corners(result, folded=folded)
-        if entry in self.drawn and result.verdict == "open":
-            from verify.report import curves
-
-            yield from curves.corner_ratios(result.corners)
-        yield from () if result.verdict == "refuted" else tables.search(result)
+        is_folded = self.is_large or result.verdict == "refuted"
+        yield from [Fold("What was checked", tried)] if tried and is_folded else tried
         yield from tables.probes(entry.probes, self.out)
         yield from tables.worst_cases(result)
         yield from self.replay("certificate", result.files.get("certificate"))
+
+    def tried(self, entry: Entry) -> Iterator[Block]:
+        result = entry.result
+        if result.verdict == "open" and result.best:
+            yield from self.instance(entry, result.best)
+        yield from tables.side_facts(result, in_full=entry in self.tabled)
+        yield from tables.corners(result, in_full=entry in self.tabled)
+        yield from tables.search(result)
 
     def instance(self, entry: Entry, found: Evidence) -> Iterator[Block]:
         """A witness, or the instance of an open claim that came nearest to breaking it."""
         result = entry.result
         is_witness = found is result.evidence
         yield Heading(4, "Witness" if is_witness else "The tightest instance found")
-        instance = _parsed(found)
-        values = readback.fixed_values(instance) if instance else []
-        yield from [Fold("Its values", values)] if values and self.is_large and not is_witness else values
+        instance = self.instances.get(entry)
+        yield from readback.fixed_values(instance) if instance else ()
         if said := wording.at_instance(result, found):
             yield Paragraph(said)
         path = result.files.get("witness" if is_witness else "best")
         yield from self.replay("witness" if is_witness else "instance", path)
         if instance and is_witness and not path:
             yield Fold("The witness as a file", [Verbatim(found.source)])
-        if instance and entry in self.drawn:
-            from verify.report import curves  # the simulator and the plots are not needed for a proof
-
-            yield from curves.functions(instance) if is_witness else ()
-            yield from curves.sweeps(entry.statement, instance, found, constants=not is_witness)
+        yield from self.figures.get(entry, ())
         if instance and entry in self.worked:
-            from verify.report import worked
+            from verify.report import worked  # a proof should not wait for the simulator
 
             yield from worked.run(instance, found)
 
@@ -139,18 +157,25 @@ class Sections:
             yield Verbatim(shlex.join(["verify", "check", relative(path, self.out)]))
 
 
-def _instance(result: Result) -> Evidence | None:
-    return result.evidence if result.witness else result.best if result.verdict == "open" else None
-
-
 def _is_drawable(statement: Statement) -> bool:
     """Whether it has a run or a function. Plots of a fact about numbers are not worth their time."""
     return bool(statement.timeline.loops) or any(s.sort == "function" for s in statement.symbols.values())
 
 
-def _parsed(found: Evidence) -> Statement | None:
+def _figures(entry: Entry, instance: Statement) -> list[Figure]:
+    from verify.report import curves, slices
+
+    result = entry.result
+    if result.witness and result.evidence:
+        return [*slices.functions(instance), *curves.sweeps(instance, result.evidence)]
+    assert result.best is not None
+    return [*curves.sweeps(instance, result.best, entry.statement), *curves.corner_ratios(result.corners)]
+
+
+def _parsed(result: Result) -> Statement | None:
+    found = result.evidence if result.witness else result.best
     with suppress(InputError):
-        if 0 < len(found.source) <= _SOURCE:
+        if found and 0 < len(found.source) <= _SOURCE:
             instance = loads(found.source, name="instance")
             return instance.focused(next(iter(instance.claims)))
     return None

@@ -12,7 +12,6 @@ from verify.report.model import (
     Badge,
     Block,
     Code,
-    Fold,
     Heading,
     Paragraph,
     Table,
@@ -25,21 +24,26 @@ from verify.report.wording import names, ratio
 from verify.results import CornerCase, Probe, Result
 
 
-def side_facts(result: Result, *, folded: bool) -> Iterator[Block]:
+def side_facts(result: Result, *, in_full: bool = True) -> Iterator[Block]:
+    """If not `in_full`, only those that were not proved are listed."""
     facts = result.side_facts
     if not facts:
         return
     proved = sum(fact.verdict == "proved" for fact in facts)
-    rows = [(Code(f.condition), Badge(f.verdict), f.method or "–", names(f.used) or "–") for f in facts]
-    yield from _topic(
-        "Side facts",
-        f"Conditions for every term to be defined: {proved} of {len(facts)} proved for all values.",
-        Table(("Condition", "Verdict", "Method", "Hypotheses used"), rows),
-        folded,
+    yield Heading(4, "Side facts")
+    yield Paragraph(
+        f"Conditions for every term to be defined: {proved} of {len(facts)} proved for all values."
     )
+    rows = [
+        (Code(fact.condition), Badge(fact.verdict), fact.method or "–", names(fact.used) or "–")
+        for fact in facts
+        if in_full or fact.verdict != "proved"
+    ]
+    if rows:
+        yield Table(("Condition", "Verdict", "Method", "Hypotheses used"), rows)
 
 
-def corners(result: Result, *, folded: bool) -> Iterator[Block]:
+def corners(result: Result, *, in_full: bool = True) -> Iterator[Block]:
     cases = result.corners
     if not cases:
         return
@@ -61,8 +65,10 @@ def corners(result: Result, *, folded: bool) -> Iterator[Block]:
             f" Of the {counted(features * (features - 1) // 2, 'pair')} of features, {len(pairs)} met in"
             " one instance; some pairs may exclude each other."
         )
-    table = Table(("Feature", "Instances", "Highest LHS/RHS"), [*rows, ("All", *_summary(cases))], 1)
-    yield from _topic("Corner cases", words, table, folded)
+    yield Heading(4, "Corner cases")
+    yield Paragraph(words)
+    if in_full:
+        yield Table(("Feature", "Instances", "Highest LHS/RHS"), [*rows, ("All", *_summary(cases))], 1)
 
 
 def _summary(cases: Sequence[CornerCase]) -> tuple[str, str]:
@@ -91,9 +97,7 @@ def worst_cases(result: Result) -> Iterator[Block]:
     if result.worst or result.certified:
         yield Heading(4, "Certified worst cases")
     if result.worst:
-        yield Paragraph(
-            f"Over all functions and dimensions, the worst LHS/RHS lies in {_range(result.worst)}."
-        )
+        yield Paragraph(f"The worst LHS/RHS over all functions and dimensions: {_range(result.worst)}.")
     if result.certified:
         yield Paragraph("Each row covers all functions and dimensions, at these constants only.")
         rows = [
@@ -109,7 +113,9 @@ def worst_cases(result: Result) -> Iterator[Block]:
 
 def _range(worst: Interval | None) -> str:
     ends = bounds(worst, None, 2)
-    return f"[{ends[0]}, {ends[1]}]" if ends else "–"
+    if ends is None:
+        return "–"
+    return ends[0] if ends[0] == ends[1] else f"[{ends[0]}, {ends[1]}]"
 
 
 def probes(found: Sequence[Probe], out: Path | None) -> Iterator[Block]:
@@ -128,7 +134,3 @@ def probes(found: Sequence[Probe], out: Path | None) -> Iterator[Block]:
     for subject, is_constant in (("Hypothesis dropped", False), ("Constant moved", True)):
         if rows := [row(probe) for probe in found if (probe.value is not None) == is_constant]:
             yield Table((subject, "Finding", "Witness", "LHS/RHS"), rows, 3)
-
-
-def _topic(title: str, words: str, table: Table, folded: bool) -> list[Block]:
-    return [Fold(f"{title}. {words}", [table])] if folded else [Heading(4, title), Paragraph(words), table]
