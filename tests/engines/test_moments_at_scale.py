@@ -188,7 +188,16 @@ FORMULAS = [
     "E(sum(u[t]^2 for t in 0..299))",
     "E(sum((10/9)^t*u[t] for t in 0..299)^2)",
 ]
+
+
+def with_double_bounds(schedule):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(rounded, "_LARGE", 0)
+        return rounded.carry(schedule, rounded.LONG_BITS)
+
+
 ROUNDED = [
+    (with_double_bounds, 8),
     (lambda schedule: rounded.carry(schedule, rounded.LONG_BITS), 8),
     (lambda schedule: rounded.carry(schedule, 128), 28),
 ]
@@ -207,7 +216,7 @@ def test_enclosures_hold_the_exact_value_and_stay_narrow(step, formula):
 @settings(max_examples=25)
 @given(
     step=st.sampled_from([*STEPS, "3", "-1/7"]),
-    push=st.sampled_from(["0", "1/3", "10^12/7", "1/10^30"]),
+    push=st.sampled_from(["0", "1/3", "10^12/7", "1/10^30", "1/10^200"]),
     formula=st.sampled_from(["E(u[40]*v[40])", "E((u[40] - E(u[40]))^2)", "E(sum(v[t]^2 for t in 0..40))"]),
 )
 def test_enclosures_hold_at_any_scale(step, push, formula):

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 from math import inf, isqrt
 from typing import Any, NamedTuple
+from weakref import proxy
 
 import numpy as np
 
@@ -72,13 +73,15 @@ def _repetition(cores: Array) -> _Pattern | None:
 class Estimate:
     def __init__(self, run: Run, floats: Floats) -> None:
         system = run.system()
-        self.run, self.system, self.floats, self.size = run, system, floats, len(system.steps)
+        self.run, self.system, self.size = run, system, len(system.steps)
+        # `floats` keeps this object. A cycle would keep every batch's arrays until the collector runs.
+        self.floats: Floats = proxy(floats)
         self.levels = [Block(level) for level in system.levels]
         self.block = Block([*system.steps, *system.outputs])
         self.coefficients = np.array(floats.values(system.coefficients))
         self.start = self.coefficients[system.starts] + sum(floats.values(run.start_checks))
         self.limit = self._limit()
-        self._read: _Reader = self._by_squares
+        self._read: _Reader | None = None
         self._squares: list[Array] = []
         self._known: dict[int, Array] = {}
         # What each way costs, in microseconds.
@@ -105,7 +108,7 @@ class Estimate:
             self._read = lambda output, rounds: history[rounds.start : rounds.stop, output]
 
     def values(self, output: int, rounds: range) -> Array:
-        values = self._read(output, rounds)
+        values = (self._read or self._by_squares)(output, rounds)
         if rounds[-1] <= self.limit.min():
             return values
         return np.where(np.arange(rounds.start, rounds.stop)[:, None] <= self.limit, values, np.nan)
@@ -227,10 +230,12 @@ class Estimate:
         for block in pattern.order:
             vectors.append(products[block] @ vectors[-1])
 
+        floats = self.floats
+
         def read(output: int, rounds: range) -> Array:
             first, skipped = divmod(rounds.start, length)
             spanned = range(first, rounds[-1] // length + 1)
-            self.floats.work += len(spanned) * (5 + batch * length * size // 1000)
+            floats.work += len(spanned) * (5 + batch * length * size // 1000)
             parts = [(readings[pattern.order[n]][:, output] @ vectors[n])[:, :, 0].T for n in spanned]
             return np.concatenate(parts)[skipped : skipped + len(rounds)]
 

@@ -19,27 +19,23 @@ from numpy.typing import NDArray
 from verify.engines.moments.schedule import Reader, Schedule
 from verify.engines.moments.sparse import Block
 from verify.errors import Unsupported
-from verify.graph.numbers import Real
+from verify.graph.numbers import UNRESOLVED, Number, Real
 
 _Array = NDArray[Any]
 _LONG = np.longdouble
-_LIMITS = np.finfo(_LONG)
-LONG_BITS = min(int(_LIMITS.nmant) + 1, 64)
-_ROUNDOFF = _LONG(2) ** -LONG_BITS
-# Added to every size, which covers all underflow.
-_FLOOR = np.sqrt(np.sqrt(_LIMITS.tiny))
+LONG_BITS = min(int(np.finfo(_LONG).nmant) + 1, 64)
 # Covers terms of second order in the roundoff, and the rounding of the bounds themselves.
-_SLACK = _LONG(1 + 2.0**-24)
+_SLACK = 1 + 2.0**-24
 # An exponent past the range of long floats.
 _FAR = 1 << 20
-_TOO_LARGE = "the moments are too large to enclose"
+_LARGE = 10_000
 
 
 class _Numbers(NamedTuple):
-    """Numbers in the working precision and as long floats, each off by at most three roundoffs times `sizes`."""
+    """Numbers in the working precision and in that of the bounds, each off by at most three roundoffs times `sizes`."""
 
     working: _Array
-    long: _Array
+    coarse: _Array
     sizes: _Array
 
     def take(self, positions: Any) -> "_Numbers":
@@ -51,10 +47,10 @@ def carry(schedule: Schedule, bits: int) -> Reader:
     with gmpy2.context(precision=bits), ctx.workprec(bits + 32), np.errstate(all="ignore"):
         history = _Pass(schedule, bits).history()
 
-    def read(output: int, now: int) -> Real:
+    def read(output: int, now: int) -> Number:
         middle, radius = (part[output] for part in history[now])
         if not (np.isfinite(radius) and abs(middle) < np.inf):
-            raise Unsupported(_TOO_LARGE)
+            return UNRESOLVED
         return _as_ball(middle) + arb(0, _as_ball(radius) * arb((1, -bits)))
 
     return read
@@ -64,8 +60,14 @@ class _Pass:
     def __init__(self, schedule: Schedule, bits: int) -> None:
         self.schedule = schedule
         self.system = system = schedule.system
-        self.constants = _converted(schedule.constants, bits)
-        self.ticks = _converted(list(chain(*schedule.ticks)), bits)
+        # The bounds need range more than precision. Doubles are faster, and a later rung has the range.
+        self.kind = np.float64 if bits == LONG_BITS and system.size >= _LARGE else _LONG
+        limits = np.finfo(self.kind)
+        self.roundoff = max(limits.eps / 2, 2.0**-LONG_BITS)
+        # Added to every size, which covers all underflow.
+        self.floor = np.sqrt(np.sqrt(limits.tiny))
+        self.constants = self._converted(schedule.constants, bits)
+        self.ticks = self._converted(list(chain(*schedule.ticks)), bits)
         self.levels = [Block(level) for level in system.levels]
         self.last = Block([*system.steps, *system.outputs])
         self.mixing = Block(system.mixing) if system.mixing else None
@@ -85,21 +87,34 @@ class _Pass:
         size, history = len(self.system.steps), []
         inner = [self.constants.take(level.weights) for level in self.levels]
         entries = lru_cache(maxsize=4)(self._entries)
-        working, long, sized = ([numbers[part] for numbers in inner] for part in range(3))
+        working, coarse, sized = ([numbers[part] for numbers in inner] for part in range(3))
         moments, _, sizes = self.constants.take(self.system.starts)
-        radii, bound = 4 * sizes, np.zeros(size, _LONG)
+        radii, bound = 4 * sizes, np.zeros(size, self.kind)
         radii[self.affine] = self._widen(bound, radii)
         for tick in self.schedule.visits():
             step, rest = entries(tick or 0)
-            errors = self.roundings * (_sizes(moments) + _ROUNDOFF * np.abs(bound) + _FLOOR)
-            errors = (self.last.apply(step.sizes, self._lifted(sized, errors, _FLOOR)) + _FLOOR) * _SLACK
-            errors[self.others] += self.rest.apply(rest, self._lifted(sized, radii, _FLOOR)) * _SLACK
+            errors = self.roundings * (
+                _sizes(moments).astype(self.kind) + self.roundoff * np.abs(bound) + self.floor
+            )
+            errors = (
+                self.last.apply(step.sizes, self._lifted(sized, errors, self.floor)) + self.floor
+            ) * _SLACK
+            errors[self.others] += self.rest.apply(rest, self._lifted(sized, radii, self.floor)) * _SLACK
             moments = self.last.apply(step.working, self._lifted(working, moments))
             history.append((moments[size:].copy(), errors[size:].copy()))
             moments, radii = moments[:size], errors[:size]
-            bound = self.last.apply(step.long, self._lifted(long, bound))[:size]
+            bound = self.last.apply(step.coarse, self._lifted(coarse, bound))[:size]
             radii[self.affine] = self._widen(bound, radii)
         return history
+
+    def _converted(self, values: Sequence[Real], bits: int) -> _Numbers:
+        rounded = [mpfr(value) if type(value) is mpq else _as_mpfr(value.mid()) for value in values]
+        long = _long(rounded)
+        sizes = np.abs(long) + self.floor
+        if balls := [n for n, value in enumerate(values) if type(value) is not mpq]:
+            sizes[balls] += _long([gmpy2.mul_2exp(_as_mpfr(values[n].rad()), bits) for n in balls])
+        working = long if bits == LONG_BITS else np.array(rounded, object)
+        return _Numbers(working, long.astype(self.kind), (sizes * _SLACK).astype(self.kind))
 
     def _lifted(self, entries: Sequence[_Array], vector: _Array, floor: Any = 0) -> _Array:
         for level, own in zip(self.levels, entries, strict=True):
@@ -126,19 +141,10 @@ class _Pass:
         return roots[self.row] * roots[self.column] * _SLACK
 
 
-def _converted(values: Sequence[Real], bits: int) -> _Numbers:
-    rounded = [mpfr(value) if type(value) is mpq else _as_mpfr(value.mid()) for value in values]
-    long = _long(rounded)
-    sizes = np.abs(long) + _FLOOR
-    if balls := [n for n, value in enumerate(values) if type(value) is not mpq]:
-        sizes[balls] += _long([gmpy2.mul_2exp(_as_mpfr(values[n].rad()), bits) for n in balls])
-    return _Numbers(long.copy() if bits == LONG_BITS else np.array(rounded, object), long, sizes * _SLACK)
-
-
 def _as_mpfr(x: arb) -> mpfr:
     mantissa, exponent = map(int, x.man_exp())
     if abs(exponent) > _FAR:
-        raise Unsupported(_TOO_LARGE)
+        raise Unsupported("a coefficient is too large to enclose")
     return mpfr(mantissa) * mpfr(2) ** exponent
 
 

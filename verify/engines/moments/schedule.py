@@ -8,10 +8,10 @@ from typing import TypeAlias
 from verify.effort import Effort
 from verify.engines.moments.system import Row, System
 from verify.graph.node import ONE, ZERO
-from verify.graph.numbers import Balls, Real
+from verify.graph.numbers import Balls, Number, Real
 
 # What a pass leaves: the value of an output at the start of a round.
-Reader: TypeAlias = Callable[[int, int], Real]
+Reader: TypeAlias = Callable[[int, int], Number]
 
 
 @dataclass(frozen=True)
