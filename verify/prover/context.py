@@ -75,6 +75,8 @@ class Context:
 
     def is_evident(self, condition: Condition) -> bool:
         """Whether it is a fact, a weaker bound than a fact, or a sum of products of positive atoms."""
+        if condition in (TRUE, FALSE):
+            return condition == TRUE
         if condition.op == "or":
             return any(self.session.attempt(lambda p=part: self.is_evident(p)) for part in condition.args)  # type: ignore[misc]
         if condition.op == "ne":
@@ -88,6 +90,8 @@ class Context:
                 self.session.steps.append(Step(sources=fact.sources))
                 return True
         if atom := poly.atom:
+            if atom.op == "if":
+                return all(self.is_evident(build.compare(condition.op, arm)) for arm in atom.args[1:])
             if atom.op in ("inverse", "root"):
                 return (atom.op == "root" and not strict) or self.is_evident(
                     build.compare(condition.op, atom.args[0])
@@ -119,15 +123,7 @@ class Context:
         ground = [fact for fact in self.facts if not is_quantified(fact.condition)]
         if any(atom.is_entry for atom in own):
             ground += self.instances(list(own), vectors=False)
-        usable = [
-            fact
-            for fact in ground
-            if all(
-                atom in own or not (atom.op in _HARD or atom.is_entry) for atom in subatoms(fact.condition)
-            )
-            or fact.condition.height == 0 < sum(atom.is_entry for atom in own)
-            and _is_light(fact.condition, own)
-        ]
+        usable = [fact for fact in ground if _is_light(fact.condition, own)]
         facts = [Fact(negation(condition)), *connected(usable, condition)]
         atoms = list(subatoms(*[fact.condition for fact in facts], bound=False))
         known = [lemma for atom in atoms for lemma in (*lemmas.definition(atom), *self.series_sign(atom))]
@@ -170,11 +166,11 @@ class Context:
 
 
 def _is_light(condition: Condition, own: dict[Atom, None]) -> bool:
-    """Whether it ties an entry in question to other entries, and to nothing hard."""
-    atoms = subatoms(condition)
-    return not any(atom.op in _HARD or atom.is_vector for atom in atoms) and any(
-        atom.is_entry and atom in own for atom in atoms
-    )
+    """Whether it brings in nothing hard, and other entries only if it ties them to an entry in question."""
+    others = [atom for atom in condition.inside if atom not in own]
+    if any(atom.op in _HARD or atom.is_vector for atom in others):
+        return False
+    return not any(atom.is_entry for atom in others) or any(a.is_entry and a in own for a in condition.inside)
 
 
 def symbols(term: Term) -> set[str]:

@@ -140,7 +140,8 @@ class Curves:
             )
             explosive = (ratios[1] > 1e6 * ratios[0]) | (ratios[2] > 1e9 * ratios[1])
             chosen = np.flatnonzero(steady | explosive)
-        cost = (4 * np.abs(k) + (c != 1) + (signs < 0)).sum(axis=0)
+        plainest = np.array([[x.op == "real"] for x in region.bounds]).reshape(-1, 1)
+        cost = (4 * np.abs(k) + (c != plainest) + (signs < 0)).sum(axis=0)
         inside = Context(self.inquiry.session, [Fact(ge(parameter.poly, 1))])
         for n in sorted(chosen, key=lambda n: cost[n]):
             path: dict[Atom, Poly] = {}

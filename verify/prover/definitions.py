@@ -7,7 +7,6 @@ from typing import Any
 
 from verify.effort import Effort
 from verify.errors import Unsupported
-from verify.language import text
 from verify.language.rules import Rule
 from verify.language.statement import Statement
 from verify.language.tree import Expr, Kind, branches
@@ -232,8 +231,7 @@ class Definitions(Lowering):
         args = [self.lower(arg, scope) for arg in tree.args if arg is not ref]
         if tree.op in ("minimizer", "lower_bound"):
             return function.bounded_below(function.at(args[0]) if tree.op == "minimizer" else args[0])
-        name = f"{tree.op}({text.formula(replace(ref, args=()))})"
-        return build.gt(Atom("real", (*indices, *args, ZERO), name).poly)
+        return functions.flag(tree.op, ref.name, *indices, *args)
 
 
 def _steps(rules: tuple[Rule, ...]) -> bool:

@@ -60,7 +60,7 @@ class Function:
         """A smooth function that is bounded below has a small gradient near that bound."""
         gradient, differentiable = self.gradient(self.point.poly)
         small = ge(2 * smoothness * (self.value - bound), dot(gradient, gradient))
-        return implies(differentiable, quantified("all", self.point, small))
+        return implies(both(differentiable, ge(smoothness)), quantified("all", self.point, small))
 
 
 def _two_point(
@@ -83,8 +83,36 @@ def _two_point(
         yield ge((smoothness + modulus) * inner, change + modulus * smoothness * distance)
 
 
+def affine_gradient(atom: Atom) -> Condition:
+    """The gradient of a quadratic at a combination of vectors, from its gradients at them and at 0."""
+    if not atom.name.startswith(GRADIENT):
+        return TRUE
+    *indices, point = atom.args
+
+    def linear(vector: Poly) -> Poly:
+        parts = []
+        for part, factor in build.coordinates(vector).items():
+            if part.op == "sum":
+                index = fresh("integer", atom, vector)
+                parts.append(
+                    factor * build.series("sum", index, linear(build.at(part, index.poly)), *part.args[2:])
+                )
+            else:
+                parts.append(factor * (Atom("vector", (*indices, part.poly), atom.name).poly - origin))
+        return add(parts)
+
+    origin = Atom("vector", (*indices, ZERO), atom.name).poly
+    gap = atom.poly - origin - linear(point)
+    return implies(flag("quadratic", atom.name.lstrip(GRADIENT), *indices), eq(dot(gap, gap)))
+
+
+def flag(quality: str, function: str, *args: Poly) -> Condition:
+    """That a function has a property. `args` are its indices and the property's constants."""
+    return gt(Atom("real", (*args, ZERO), f"{quality}({function})").poly)
+
+
 def _flag(value: Atom) -> Condition:
-    return gt(Atom("real", (*value.args[:-1], ZERO), f"differentiable({value.name})").poly)
+    return flag("differentiable", value.name, *value.args[:-1])
 
 
 def _gradient(value: Poly, point: Atom) -> tuple[Poly, Condition]:

@@ -5,6 +5,8 @@ Floats at one value of the parameters propose which facts to subtract. The proof
 
 from collections.abc import Iterator, Sequence
 from itertools import islice, product
+from math import prod
+from typing import Any
 
 import numpy as np
 from gmpy2 import mpq
@@ -55,16 +57,15 @@ def sums_of_squares(context: Context, goal: Condition) -> Iterator[list[tuple[Co
                 opposite = [{key: -c for key, c in row.items()}] if unit.op == "eq" else []
                 rows += [(each, fact.sources) for each in (row, *opposite)]
     point = _parameters(ground, [target, *[row for row, _ in rows]])
-    plans = (
-        _plans(_numeric(target, point), [_numeric(row, point) for row, _ in rows])
-        if point is not None
-        else ()
-    )
+    if point is None:
+        return
+    context.session.effort.spend(20 * _NODES, "the proof")
+    plans = _plans(target, [row for row, _ in rows], point)
     for plan in islice(plans, _PLANS):
         residual, conditions = target, []
         for position, key in plan:
             row, sources = rows[position]
-            side = 1 if _value(row[key], point or {}) > 0 else -1
+            side = 1 if _value(row[key], point) > 0 else -1
             own, other = residual.get(key, ZERO) * side, row[key] * side
             conditions += [gt(other), ge(own)]
             residual = {k: other * residual.get(k, ZERO) - own * row.get(k, ZERO) for k in residual | row}
@@ -89,43 +90,47 @@ def _parameters(ground: Ground, rows: Sequence[Row]) -> dict[Atom, mpq] | None:
 
 
 def _value(poly: Poly, point: dict[Atom, mpq]) -> float:
-    return float(poly.mapped(lambda atom: ONE * point[atom]).offset)
+    return float(sum(c * prod(point[atom] ** n for atom, n in m) for m, c in poly.terms.items()))
 
 
-def _numeric(row: Row, point: dict[Atom, mpq]) -> dict[Atom | None, float]:
-    return {key: value for key, factor in row.items() if (value := _value(factor, point))}
-
-
-def _plans(target: dict[Atom | None, float], rows: list[dict[Atom | None, float]]) -> Iterator[Plan]:
+def _plans(target: Row, rows: Sequence[Row], point: dict[Atom, mpq]) -> Iterator[Plan]:
     """Shortest first. Each step cancels one unknown by one row, and values of functions go first."""
-    level: list[tuple[Plan, dict[Atom | None, float]]] = [((), target)]
-    seen = set()
-    for _ in range(_DEPTH + 1):
+    keys = list(dict.fromkeys(key for row in (target, *rows) for key in row))
+    table = np.array(
+        [[_value(row[key], point) if key in row else 0.0 for key in keys] for row in (target, *rows)]
+    )
+    is_value = np.array([bool(key and key.op != "dot") for key in keys])
+    vectors = list(dict.fromkeys(v for key in keys if key and key.op == "dot" for v in key.args))
+    cells = np.array(
+        [[vectors.index(v) for v in key.args] if key and key.op == "dot" else [-1, -1] for key in keys]
+    )
+    level: list[tuple[Plan, Any]] = [((), table[0])]
+    seen: set[bytes] = set()
+    for depth in range(_DEPTH + 1):
         following = []
         for plan, residual in level:
-            values = [key for key in residual if key and key.op != "dot"]
-            if not values and _seems_semidefinite(residual):
+            values = np.flatnonzero(is_value & (residual != 0))
+            if not values.size and _seems_semidefinite(residual[~is_value], cells[~is_value], len(vectors)):
                 yield plan
-                continue
-            for (position, row), key in product(enumerate(rows), values[:1] or residual):
-                if residual[key] * row.get(key, 0) > 0 and len(seen) < _NODES:
-                    weight, scale = residual[key] / row[key], max(map(abs, residual.values()))
-                    left = {k: residual.get(k, 0) - weight * row.get(k, 0) for k in residual | row}
-                    left = {k: value for k, value in left.items() if abs(value) > 1e-11 * scale}
-                    if (mark := frozenset((k, f"{value:.9g}") for k, value in left.items())) not in seen:
+            elif depth < _DEPTH and len(seen) < _NODES:
+                columns = values[:1] if values.size else np.flatnonzero(residual)
+                chosen, at = np.nonzero(table[1:, columns] * residual[columns] > 0)
+                weights = residual[columns[at]] / table[chosen + 1, columns[at]]
+                left = residual - weights[:, None] * table[chosen + 1]
+                left[np.abs(left) < 1e-11 * np.abs(residual).max()] = 0
+                for row, column, new in zip(chosen, columns[at], left, strict=True):
+                    if (mark := new.astype(np.float32).tobytes()) not in seen:
                         seen.add(mark)
-                        following.append(((*plan, (position, key)), left))
-        level = sorted(following, key=lambda node: len(node[1]))[: _NODES // 20]
+                        following.append(((*plan, (int(row), keys[column])), new))
+        level = sorted(following, key=lambda node: np.count_nonzero(node[1]))[: _NODES // 10]
 
 
-def _seems_semidefinite(residual: dict[Atom | None, float]) -> bool:
-    vectors = list(dict.fromkeys(vector for key in residual if key for vector in key.args))
-    matrix = np.zeros((len(vectors) + 1,) * 2)
-    for key, value in residual.items():
-        i, j = map(vectors.index, key.args) if key else (-1, -1)
-        matrix[i, j] += value
-        matrix[j, i] += value
-    return bool(np.linalg.eigvalsh(matrix)[0] >= -1e-9 * np.abs(matrix).max())
+def _seems_semidefinite(entries: Any, cells: Any, size: int) -> bool:
+    """The last row and column hold the constant term."""
+    matrix = np.zeros((size + 1, size + 1))
+    matrix[cells[:, 0], cells[:, 1]] = entries
+    noise = -1e-9 * np.abs(matrix).max()
+    return bool(matrix.diagonal().min() >= noise and np.linalg.eigvalsh(matrix + matrix.T)[0] >= noise)
 
 
 def _semidefinite(context: Context, residual: Row) -> Condition:

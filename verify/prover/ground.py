@@ -9,6 +9,7 @@ from verify.prover import build, lemmas
 from verify.prover.build import FALSE, TRUE, negation
 from verify.prover.context import Context, connected
 from verify.prover.factors import factored
+from verify.prover.functions import affine_gradient
 from verify.prover.instances import instances, is_quantified
 from verify.prover.problem import Fact, split
 from verify.prover.series import between_sums, series_lemmas
@@ -41,7 +42,7 @@ class Ground:
     @property
     def is_exact(self) -> bool:
         """Whether a model of the query, with whole integers, is a counterexample."""
-        plain = all(atom.is_variable and not atom.is_vector or atom.op in _EXACT for atom in self.atoms)
+        plain = all((atom.is_variable and not atom.is_vector) or atom.op in _EXACT for atom in self.atoms)
         return plain and not self._quantified
 
     def _add(self, facts: Iterable[Fact]) -> None:
@@ -67,6 +68,11 @@ class Ground:
                     seen.add(atom)
                     self._add(map(Fact, series_lemmas(atom, self.context, atoms)))
         self._add(map(Fact, self._logarithms(self.atoms)))
+        quadratics = {
+            a.name for fact in self.context.facts for a in fact.condition.inside if "quadratic(" in a.name
+        }
+        gradients = [atom for atom in self.atoms if f"quadratic({atom.name[1:]})" in quadratics]
+        self._add(Fact(affine_gradient(atom)) for atom in gradients)
 
     def unit(self, fact: Fact) -> Condition | None:
         """The one comparison that a fact comes to once the context rules out its other cases."""
@@ -132,7 +138,8 @@ class Ground:
 
 def _solved(square: Poly) -> dict[Atom, Poly] | None:
     """If `square` is a multiple of |x - w|² for a vector atom x that w does not read, x and w."""
-    dots = [atom for atom in square.atoms if atom.op == "dot"]
+    # The most involved vector goes, so that the simple ones stay recognisable.
+    dots = sorted([atom for atom in square.atoms if atom.op == "dot"], key=lambda atom: -len(atom.inside))
     for own in dots:
         x, other = own.args
         scale = square.by_power(own).get(1, ONE * 0).value

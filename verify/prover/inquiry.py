@@ -125,7 +125,11 @@ class Inquiry:
         for before, group in groups:
             context = self.context(group, before)
             for note in group:
-                if note.role == "hint" or self.stage(partial(context.holds, note.condition), 0.1):
+                quick = (
+                    partial(context.holds, note.condition),
+                    partial(Prover(QUICK).prove, context, note.condition, 1),
+                )
+                if note.role == "hint" or any(self.stage(method, 0.05) for method in quick):
                     continue
                 if not hunted and not self.undefined:
                     hunted, self.refuted = True, self.hunt(rounds=6, cases=8, faults=True)

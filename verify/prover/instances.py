@@ -63,7 +63,7 @@ def _matches(binder: Atom, atoms: Sequence[Atom]) -> Iterator[Poly]:
                     rest = wanted - variable.poly
                     if rest.free <= binder.free and _fits(variable, found - rest):
                         yield found - rest
-    if binder.args[2:] and (not patterns or not is_quantified(body) and not binder.free.isdisjoint(atoms)):
+    if binder.args[2:] and (not patterns or (not is_quantified(body) and not binder.free.isdisjoint(atoms))):
         yield binder.args[2]
     if not patterns:
         yield from binder.args[3:] or [ZERO]

@@ -70,7 +70,7 @@ class Rates:
         if found.witness and found.judgement:
             found = replace(found, witness=replace(found.witness, claims=self.statement.claims))
             if found.verdict == "refuted" and not any(map(_has_plain_link, conjuncts(self.claim.tree))):
-                reason = "every hypothesis holds where the left side is positive and the rate is not, so no constant will do"
+                reason = "at an allowed point the bounded side is positive and the rate is not, so no constant will do"
                 return replace(found, reason=reason)
         return found
 

@@ -133,15 +133,22 @@ class Simplifier:
         value = build.rebuilt(atom, args)
         return value if value == atom.poly else self.poly(value)
 
-    def _choice(self, test: Condition, then: Poly, otherwise: Poly) -> Poly:
-        if self.holds(test):
+    def _choice(self, written: Condition, then: Poly, otherwise: Poly) -> Poly:
+        test, gap = self.condition(written), then - otherwise
+        if self._is_given(written) or self.holds(test):
             return self.poly(then)
-        gap = then - otherwise
-        seamless = test.op == "ge" and test in (ge(gap), ge(-gap))
-        if self.holds(ge(-test.args[0]) if seamless else negation(test)):
+        # Where the arms meet at the seam, as those of a max do, the seam may go to either.
+        other = (
+            ge(-written.args[0])
+            if written.op == "ge" and written in (ge(gap), ge(-gap)) and _is_multiple(gap, written.args[0])
+            else negation(written)
+        )
+        if self._is_given(other) or self._is_given(negation(test)) or self.holds(self.condition(other)):
             return self.poly(otherwise)
-        arms = self._under(test).poly(then), self._under(negation(test)).poly(otherwise)
-        return build.choice(self.condition(test), *arms)
+        return build.choice(test, self._under(test).poly(then), self._under(negation(test)).poly(otherwise))
+
+    def _is_given(self, condition: Condition) -> bool:
+        return self.context.session.attempt(lambda: self.context.is_evident(condition))
 
     def _power(self, atom: Atom, base: Poly, exponent: Poly) -> Poly:
         if self.holds(gt(base)):
@@ -190,6 +197,10 @@ class Simplifier:
     def _outside(self, value: Poly) -> Poly:
         """Simplify what a series has just given up, such as the number of its terms."""
         return value.mapped(lambda atom: atom.poly if atom.height else self._atom(atom))
+
+
+def _is_multiple(a: Poly, b: Poly) -> bool:
+    return a * b.ordered[-1][1] == b * a.ordered[-1][1]
 
 
 def _is_plain(condition: Condition) -> bool:

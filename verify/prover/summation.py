@@ -165,6 +165,11 @@ def _is_mixed(sum_: _Opened, product: Atom) -> bool:
 def induction(context: Context, goal: Condition) -> Iterator[Goals]:
     """On a whole number that is a limit, an index or an exponent, from a lower bound up to its own value."""
     places = []
+    if any(
+        (atom.is_vector and atom.op == "sum") or (atom.is_entry and atom.args[-1].is_vector)
+        for atom in goal.inside
+    ):
+        return
     for atom in subatoms(goal):
         if atom.op in SERIES or atom.op == "power":
             places.append(atom.args[-1])

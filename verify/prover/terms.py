@@ -15,7 +15,7 @@ language gives none, the value is this one. `lower` lists separately what being 
 | sum, prod, least, greatest | variable, body, low, high | the last two are arbitrary on an empty range |
 
 A vector is a polynomial with one vector atom in each term. Conditions are atoms too: `ge`, `gt`, `eq` and `ne`
-compare a polynomial with 0, `and` and `or` join conditions, and `all` and `any` bind a variable, with or without limits.
+compare a polynomial with 0, `and` and `or` join conditions, and `all` and `any` bind a variable, perhaps in a range.
 """
 
 from collections.abc import Callable, Iterable, Iterator

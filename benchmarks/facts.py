@@ -1,0 +1,145 @@
+"""Side facts decided, decided wrongly and CPU seconds, for the prover, plain sympy and plain z3.
+
+Usage: python benchmarks/facts.py [--only NAME] [FILE ...]
+"""
+
+import argparse
+import multiprocessing
+import os
+import resource
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import sympy
+import z3
+
+from verify.effort import Effort
+from verify.instance.judge import judge
+from verify.language.load import load
+from verify.language.statement import Statement
+from verify.language.symbolic import as_sympy
+from verify.language.text import formula
+from verify.language.tree import COMPARISONS, Expr, Kind, transform
+from verify.prover import prove
+
+ROOT = Path(__file__).parents[1]
+PEER_SECONDS = 2
+WORK = 10**7
+
+
+def by_prover(statement: Statement) -> str:
+    return prove(statement, Effort(WORK), lambda s: (s, judge(s, Effort(WORK)))).verdict
+
+
+def parts(statement: Statement) -> tuple[list[Expr], Expr]:
+    """The hypotheses and the claim, with the plain `let`s written out."""
+
+    def inline(tree: Expr) -> Expr:
+        plain = tree.op == "ref" and not tree.args and tree.kind is not Kind.FUNCTION
+        rules = statement.rules.get(tree.name) if plain else None
+        return transform(rules[0].body, inline) if rules else tree
+
+    (claim,) = statement.claims.values()
+    return [transform(h.tree, inline) for h in statement.hypotheses.values()], transform(claim.tree, inline)
+
+
+def by_sympy(statement: Statement) -> str:
+    """`ask`, with the hypotheses as assumptions."""
+    hypotheses, claim = parts(statement)
+    sorts = [
+        getattr(sympy.Q, s.sort)(sympy.Symbol(n))
+        for n, s in statement.symbols.items()
+        if s.sort in ("integer", "real")
+    ]
+    answer = sympy.ask(as_sympy(claim).doit(), sympy.And(*sorts, *[as_sympy(h).doit() for h in hypotheses]))
+    return {True: "proved", False: "refuted", None: "open"}[answer]
+
+
+def by_z3(statement: Statement) -> str:
+    """One query, in which whatever z3 has no operation for is a free variable."""
+
+    def term(tree: Expr) -> Any:
+        if tree.op == "number":
+            return z3.RealVal(str(tree.value))
+        if tree.op == "ref" and not tree.args and statement.symbols[tree.name].sort == "integer":
+            return z3.ToReal(z3.Int(tree.name))
+        if tree.op in _Z3 and all(arg.kind is not Kind.VECTOR for arg in tree.args):
+            return _Z3[tree.op](*map(term, tree.args))
+        return (z3.Bool if tree.kind is Kind.TRUTH else z3.Real)(formula(tree))
+
+    hypotheses, claim = parts(statement)
+    solver = z3.Solver()
+    solver.add(*map(term, hypotheses), z3.Not(term(claim)))
+    return {"unsat": "proved", "sat": "refuted", "unknown": "open"}[str(solver.check())]
+
+
+_Z3: dict[str, Callable[..., Any]] = {
+    **{op: getattr(z3.ArithRef, f"__{op}__") for op in (*COMPARISONS, "neg", "mul", "pow")},
+    "add": z3.Sum,
+    "div": z3.ArithRef.__truediv__,
+    "sqrt": z3.Sqrt,
+    "abs": z3.Abs,
+    "if": z3.If,
+    "and": z3.And,
+    "chain": z3.And,
+    "or": z3.Or,
+    "not": z3.Not,
+    "implies": z3.Implies,
+    "min": lambda x, *rest: z3.If(x <= (y := _Z3["min"](*rest)), x, y) if rest else x,
+    "max": lambda x, *rest: z3.If(x >= (y := _Z3["max"](*rest)), x, y) if rest else x,
+    "floor": lambda x: z3.ToReal(z3.ToInt(x)),
+}
+METHODS = {"prover": by_prover, "sympy": by_sympy, "z3": by_z3}
+
+
+def isolated(method: str, statement: Statement) -> str:
+    """The verdict from a process of its own. A peer that fails or overruns leaves the fact open."""
+    context = multiprocessing.get_context("fork")
+    ours, theirs = context.Pipe()
+
+    def work() -> None:
+        if method != "prover":
+            resource.setrlimit(resource.RLIMIT_CPU, (PEER_SECONDS, PEER_SECONDS))
+            os.close(2)
+        theirs.send(METHODS[method](statement))
+
+    process = context.Process(target=work)
+    process.start()
+    process.join()
+    return ours.recv() if ours.poll() else "open"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("files", nargs="*", type=Path)
+    parser.add_argument("--only", choices=METHODS)
+    options = parser.parse_args()
+    files = options.files or sorted(
+        [*ROOT.glob("tests/cases/facts/*.thm"), *ROOT.glob("benchmarks/facts/*.thm")]
+    )
+    facts = [
+        (s.focused(claim), claim, verdict) for s in map(load, files) for claim, verdict in s.expected.items()
+    ]
+    by_prover(facts[0][0])  # so that imports are not timed
+    print("| Method | Facts | Right | Wrong | Open | CPU seconds |\n| --- | --- | --- | --- | --- | --- |")
+    for method in [options.only] if options.only else METHODS:
+        start, tally, missed = sum(os.times()[2:4]), Counter[str](), []
+        for statement, claim, expected in facts:
+            verdict = isolated(method, statement)
+            tally["right" if verdict == expected else "open" if verdict == "open" else "wrong"] += 1
+            missed += [f"{statement.name}/{claim}: {verdict}"] * (verdict != expected and method == "prover")
+        row = [
+            method,
+            len(facts),
+            tally["right"],
+            tally["wrong"],
+            tally["open"],
+            round(sum(os.times()[2:4]) - start),
+        ]
+        print("| " + " | ".join(map(str, row)) + " |", *missed, sep="\n", flush=True)
+
+
+if __name__ == "__main__":
+    main()
