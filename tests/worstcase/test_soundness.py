@@ -241,3 +241,24 @@ def test_the_solver_agrees_with_clarabel(source):
     right = np.eye(1, len(matrix))[0]
     theirs = clarabel.DefaultSolver(nothing, cost, sparse.csc_matrix(matrix), right, cones, settings).solve()
     assert ours == pytest.approx(-theirs.obj_val, rel=1e-5)
+
+
+def test_a_hypothesis_on_the_total_expectation_does_not_bind_each_history():
+    source = """
+vector x
+index t < 2
+draw B ~ coin(1/2)
+let X[0] = B*x
+draw G[t] ~ oracle(0*x, 2)
+let X[t+1] = X[t] + G[t]
+assume small: E(E(norm(G[1])^2 given 1)) <= 1
+claim a: E(B*norm(G[1])^2) <= 1/2
+"""
+    noise = "let x = [0]\nnoise G[t] = if B == 1 then {[sqrt(2)]: 1/2, [-sqrt(2)]: 1/2} else {0: 1}"
+    assert judge(focused(source + noise), Effort(10**7)).verdict == "refuted"
+    assert case_of(source).verdict != "proved"
+
+
+def test_contradictory_hypotheses_prove_nothing():
+    case = case_of("vector x, y\nassume h: norm(x)^2 + 1 <= 0\nclaim a: norm(x)^2 <= 1")
+    assert (case.verdict, case.certificate) == ("open", None)

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 
+import numpy as np
 from gmpy2 import mpq
 
 from verify.effort import Effort
@@ -13,7 +14,7 @@ from verify.graph.node import ONE
 from verify.language.statement import Statement
 from verify.worstcase import WorstCase, rounding
 from verify.worstcase.certificate import Evidence, Proof, conclusion, decimal, establishes, write
-from verify.worstcase.forms import Form, combine, difference
+from verify.worstcase.forms import CONSTANT, Form, combine, difference
 from verify.worstcase.model import Model
 from verify.worstcase.problem import Goal, Problem
 from verify.worstcase.program import Program
@@ -34,6 +35,7 @@ class Finding:
     leads: list[tuple[Model, Sequence[Iterate]]] = field(default_factory=list)
 
 
+@np.errstate(all="ignore")
 def decide(statement: Statement, problem: Problem, effort: Effort) -> WorstCase:
     if problem.broken:
         return WorstCase("open", f"the hypothesis `{problem.broken}` does not hold at these values")
@@ -45,6 +47,12 @@ def decide(statement: Statement, problem: Problem, effort: Effort) -> WorstCase:
         for finding in sorted(findings, key=lambda own: (own.proved, -(own.evidence.ratio or 0)))[:_ATTEMPTS]:
             for model, iterates in finding.leads:
                 hunt.follow(model, iterates)
+    if (
+        proved
+        and not hunt.admitted
+        and any(_is_contradictory(goal.program, effort) for goal in problem.goals[:1])
+    ):
+        return WorstCase("open", "the hypotheses cannot all hold at these values")
     highest = None if upper is None else _fraction(upper)
     result = WorstCase(
         "open",
@@ -121,17 +129,25 @@ def _nonnegative(program: Program, form: Form, effort: Effort, finding: Finding)
     for iterate in _feasible(iterates):
         if iterate.value < 0 and (proof := rounding.interior(model, form, iterate)):
             return proof
-    return rounding.on_face(model, form, iterates) if _settles_near(iterates, 0) else None
+    return rounding.on_face(model, form, iterates) if _settles_near(iterates, 0, model.magnitude) else None
 
 
-def _settles_near(iterates: Sequence[Iterate], value: float) -> bool:
+def _is_contradictory(program: Program, effort: Effort) -> bool:
+    """Whether the facts give −1 ≥ 0. Those of the function classes alone never do."""
+    given = program.given
+    stated = given.facts or given.path_facts or given.universals
+    return bool(stated) and _nonnegative(program, {CONSTANT: -ONE}, effort, Finding()) is not None
+
+
+def _settles_near(iterates: Sequence[Iterate], value: float, unit: float = 1) -> bool:
     best = min(iterates, key=lambda iterate: iterate.error, default=None)
-    return best is not None and abs(best.value - value) < _TIGHT
+    return best is not None and abs(best.value - value) < _TIGHT * unit
 
 
 def _feasible(iterates: Sequence[Iterate]) -> Iterator[Iterate]:
     """The iterates with the least values first. Later ones leave more room for rounding."""
-    yield from sorted((it for it in iterates if it.residual < 1e-6), key=lambda iterate: iterate.value)[:12]
+    usable = [iterate for iterate in iterates if iterate.residual < 1e-6 and abs(iterate.value) < 1e40]
+    yield from sorted(usable, key=lambda iterate: iterate.value)[:12]
 
 
 def _fraction(value: mpq) -> Fraction:

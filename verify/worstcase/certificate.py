@@ -111,13 +111,13 @@ def is_positive_definite(matrix: Sequence[Sequence[tuple[mpq, mpq]]]) -> bool:
         rounded.append([int(middle * own * scale) for (middle, _), scale in zip(row, scales, strict=True)])
         errors.append(size + own * sum(r * scale for (_, r), scale in zip(row, scales, strict=True) if r))
     factor = [[0] * size for _ in range(size)]
-    for i, row in enumerate(factor):
+    for i, line in enumerate(factor):
         for j in range(i):
-            row[j] = (rounded[i][j] - sum(map(mul, row[:j], factor[j]))) // factor[j][j]
-        pivot = rounded[i][i] - sum(map(mul, row, row)) - int(errors[i]) - (4 * size << _BITS)
+            line[j] = (rounded[i][j] - sum(map(mul, line[:j], factor[j]))) // factor[j][j]
+        pivot = rounded[i][i] - sum(map(mul, line, line)) - int(errors[i]) - (4 * size << _BITS)
         if pivot <= 0:
             return False
-        row[i] = int(isqrt(pivot))
+        line[i] = int(isqrt(pivot))
     rest = (fmpz_mat(rounded) - fmpz_mat(factor) * fmpz_mat(factor).transpose()).tolist() if size else []
     return all(int(2 * row[i] - sum(map(abs, row))) > errors[i] for i, row in enumerate(rest))
 
@@ -146,7 +146,9 @@ def conclusion(problem: Problem, evidence: Sequence[Evidence]) -> tuple[bool, "m
         raise Invalid(f"the claim comes to {len(problem.goals)} inequalities, not {len(evidence)}")
     pairs = list(zip(problem.goals, evidence, strict=True))
     proved = [establishes(goal, own) for goal, own in pairs]
-    ratios = [(own.ratio, goal.inequality.squared) for goal, own in pairs if goal.inequality.has_ratio]
+    ratios: list[tuple[mpq, bool]] = [
+        (own.ratio, goal.inequality.squared) for goal, own in pairs if goal.inequality.has_ratio
+    ]
     if not ratios or any(ratio is None for ratio, _ in ratios):
         return all(proved), None
     return all(proved), max(_root(ratio) if squared else ratio for ratio, squared in ratios)
@@ -175,7 +177,7 @@ def check(text: str) -> str:
         said = document["proved"], None if document["worst"] is None else _rational(document["worst"])
         if not isinstance(source, str):
             raise TypeError("the statement is not text")
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError, Undecided) as error:
         raise InputError(f"the certificate is malformed: {type(error).__name__}: {error}") from None
     try:
         problem = read(source, Effort(10**9), MAX_SIZE)

@@ -175,8 +175,9 @@ class Equations:
     def add(self, form: Form) -> None:
         """Solve for the greatest key whose coefficient is rational. Without one, the equation is left out."""
         form = self.reduced(form)
-        pivot = max((key for key, weight in form.items() if type(weight) is mpq), default=None)
-        if pivot is not None:
-            solution = combine([(-1 / form[pivot], {k: w for k, w in form.items() if k != pivot})])
+        rational: dict[Any, mpq] = {key: weight for key, weight in form.items() if type(weight) is mpq}
+        if rational:
+            pivot = max(rational)
+            solution = combine([(-1 / rational[pivot], {k: w for k, w in form.items() if k != pivot})])
             self.solved[pivot] = solution
             self.solved = {key: self.reduced(other) for key, other in self.solved.items()}

@@ -56,9 +56,12 @@ class Instance:
         self.dimension = sketch.coordinates.shape[1]
         self.digits = digits
         self.grid = mpq(10) ** (floor(log10(sketch.reach) + 0.1) - digits)
+        self.level_grid = self.grid**2 * min(sketch.model.units.curvature, ONE)
         self.atoms = {
-            atom: tuple(on_grid(a, self.grid) for a in row)
-            for atom, row in zip(program.atoms, sketch.coordinates, strict=True)
+            atom: tuple(on_grid(a, self.grid) * unit for a in row)
+            for atom, row, unit in zip(
+                program.atoms, sketch.coordinates, sketch.model.units.rows, strict=True
+            )
         }
         self.atoms |= {atom: self._exact(solution) for atom, solution in program.equations.solved.items()}
         self.reals = self._reals()
@@ -111,16 +114,20 @@ class Instance:
 
     def _reals(self) -> dict[Entry, mpq]:
         labels = [self.program.space.variables[variable] for variable in self.program.variables]
-        values = dict(zip(labels, self.sketch.variables, strict=True))
-        reals: dict = {own[1]: on_grid(v, self.grid**2) for own, v in values.items() if own[0] == "real"}
+        units = np.array(self.sketch.model.units.variables, dtype=float)
+        values = dict(zip(labels, self.sketch.variables * units, strict=True))
+        reals: dict = {own[1]: on_grid(v, self.level_grid) for own, v in values.items() if own[0] == "real"}
         for own, value in values.items():
             if own[0] == "square":
-                reals[own[1]] = on_grid(np.sqrt(max(value, 0)), self.grid)
+                reals[own[1]] = on_grid(
+                    np.sqrt(max(value, 0)), self.grid * min(self.sketch.model.units.curvature, ONE)
+                )
         return reals
 
     def _functions(self, fitter: Fitter) -> dict[Entry, Fit]:
         """Fit the simplest sums that have a class, and solve those for the functions themselves."""
-        solved, fits = Equations(), []
+        solved = Equations()
+        fits: list[Fit] = []
         classes = sorted(self.program.given.classes.values(), key=lambda known: len(known.function.parts))
         for known in classes:
             row = solved.reduced({(1, part): weight for part, weight in known.function.parts.items()})
@@ -171,7 +178,7 @@ class Instance:
 
     def _meet_floors(self) -> None:
         for function, bound in self.program.given.floors:
-            lowest = self._sum(function).floor() // self.grid**2 * self.grid**2
+            lowest = self._sum(function).floor() // self.level_grid * self.level_grid
             labels = [self.program.space.variables[key[0]] for key in bound if len(key) == 1]
             if bound.keys() <= {CONSTANT}:
                 self._tilt(

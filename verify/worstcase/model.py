@@ -2,20 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from functools import cached_property
 
 import numpy as np
 import scipy.linalg
 from numpy.typing import NDArray
 
+from verify.errors import Unsupported
 from verify.worstcase.constants import Coefficient
 from verify.worstcase.forms import Form
 from verify.worstcase.program import Family, Program
+from verify.worstcase.units import units_of
 
 Array = NDArray[np.float64]
 Indices = NDArray[np.intp]
 
 # With no more facts than this, the solver starts with all of them.
 _FEW = 160
+_LARGEST = 10**60
 
 
 @dataclass
@@ -51,12 +55,12 @@ class Rows:
         values = np.einsum("ki,ki->k", self.u @ matrix, self.v) - np.einsum(
             "ki,ki->k", self.w @ matrix, self.w
         )
-        values[: len(self.dense)] = np.tensordot(self.dense, matrix, 2)
+        values[: len(self.dense)] = np.einsum("kij,ij->k", self.dense, matrix)
         return values
 
     def adjoint(self, weights: Array) -> Array:
         mixed = (self.u.T * weights) @ self.v
-        dense = np.tensordot(weights[: len(self.dense)], self.dense, 1)
+        dense = np.einsum("k,kij->ij", weights[: len(self.dense)], self.dense)
         return (mixed + mixed.T) / 2 - (self.w.T * weights) @ self.w + dense
 
     def images(self, vector: Array) -> Array:
@@ -89,11 +93,12 @@ class Rows:
 
 
 class Model:
-    """Rows 0 and 1 are the two `sides`. Each other row is the fact numbered `numbers[row]`."""
+    """Rows 0 and 1 are the two `sides`. Each other row is the fact numbered `numbers[row]`. All is in `units`."""
 
     def __init__(self, program: Program, sides: Sequence[Form]) -> None:
         self.program = program
         self.size = len(program.atoms)
+        self.units = units_of(program, sides)
         self._columns = {(variable,): column for column, variable in enumerate(program.variables)}
         self._vectors: dict[int, Array] = {}
         facts = program.facts
@@ -128,14 +133,22 @@ class Model:
         self.kernel = self.echelon(self._invariances())
         self.kept = np.array([row for row in range(self.size) if row not in self.kernel], dtype=np.intp)
 
+    @cached_property
+    def magnitude(self) -> float:
+        """The size of row 0, by which tolerances are scaled."""
+        return float(self.rows.norms()[0]) or 1.0
+
     def real(self, coefficient: Coefficient) -> float:
-        return float(self.program.constants.enclose(coefficient)[0])
+        middle, _ = self.program.constants.enclose(coefficient)
+        if abs(middle) > _LARGEST:
+            raise Unsupported("a constant is too large for the solver")
+        return float(middle)
 
     def vector(self, number: int) -> Array:
         if number not in self._vectors:
             self._vectors[number] = vector = np.zeros(self.size)
             for row, weight in self.program.vector(number).items():
-                vector[row] = self.real(weight)
+                vector[row] = self.real(weight * self.units.rows[row])
         return self._vectors[number]
 
     def matrix(self, form: Form) -> Array:
@@ -149,7 +162,7 @@ class Model:
         row = np.zeros(len(self._columns))
         for key, weight in form.items():
             if len(key) == 1:
-                row[self._columns[key]] = self.real(weight)
+                row[self._columns[key]] = self.real(weight * self.units.variables[self._columns[key]])
         return row
 
     def echelon(self, basis: Array) -> dict[int, Array]:

@@ -104,7 +104,7 @@ class _Reader:
         self.claimed = list(obligations(tracer, formula.tree))
         self.gradients = list(tracer.gradients)
         every = [*(o for _, found, _ in self.assumed for o in found), *self.claimed]
-        self.comparisons = {id(o): found for o in every if (found := self._comparison(o))}
+        self.comparisons = {id(o): own for o in every if (own := self._comparison(o))}
         self.roots = [value for o in every for value in (o.guard, o.holds, *o.sides)]
         self.roots += [side for found in self.comparisons.values() for side in (found.lesser, found.greater)]
         self.constants = Constants(self.graph)

@@ -235,7 +235,7 @@ class Program:
             if len(samples) < 2:
                 continue
             rigid = width is not None and not self.constants.sign(width)
-            if rigid:
+            if rigid and lower is not None:
                 vectors = self.space.vectors
                 rest = [combine([(ONE, vectors[g]), (-lower, vectors[x])]) for x, g, _ in samples]
                 for other in rest[1:]:
@@ -268,11 +268,14 @@ class Program:
         for function, floor in floors:
             _, upper = self.curvature(function)
             # A gradient step of length 1/upper stays above the floor too.
-            descends = upper is not None and self.constants.sign(upper) > 0
-            gain = self.constants.inverse(2 * upper) if descends else ZERO
-            for point in self._points_of(function.parts):
-                if all(point in self.points.get(part, ()) for part in function.parts):
-                    _, gradient, value = self._sample(function, point)
+            gain = (
+                ZERO
+                if upper is None or self.constants.sign(upper) <= 0
+                else self.constants.inverse(2 * upper)
+            )
+            for number in self._points_of(function.parts):
+                if all(number in self.points.get(part, ()) for part in function.parts):
+                    _, gradient, value = self._sample(function, number)
                     parts = [(ONE, value), (-ONE, floor), (-gain, {(gradient, gradient): ONE})]
                     self.facts.append(Fact(combine(parts)))
 

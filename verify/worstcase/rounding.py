@@ -40,7 +40,7 @@ def interior(model: Model, form: Form, iterate: Iterate) -> Proof | None:
     """A proof of form ≥ 0 from multipliers that leave room for rounding."""
     if not _has_room(model, form, iterate):
         return None
-    kernel = _rational(model.kernel, 1e-11)
+    kernel = _rational(model, model.kernel, 1e-11)
     rounded = {int(row): mpq(float(y)) for row, y in zip(iterate.rows, iterate.multipliers, strict=True)}
     with suppress(Invalid):
         _project(model, form, rounded, {}, iterate.rows)
@@ -88,10 +88,11 @@ def _has_room(model: Model, form: Form, iterate: Iterate) -> bool:
     return bool(np.linalg.eigvalsh(_slack(model, form, iterate)).min(initial=1) > 0)
 
 
-def _rational(kernel: Mapping[int, Array], tolerance: float) -> Kernel:
+def _rational(model: Model, kernel: Mapping[int, Array], tolerance: float) -> Kernel:
+    units = model.units.rows
     return {
         pivot: {
-            row: simplest(entry, tolerance)
+            row: simplest(entry, tolerance) * units[row] / units[pivot]
             for row, entry in enumerate(vector)
             if abs(entry) > tolerance and row not in kernel
         }
@@ -104,14 +105,17 @@ def _kernels(model: Model, form: Form, iterate: Iterate) -> Iterator[Kernel]:
     sizes, directions = np.linalg.eigh(_slack(model, form, iterate))
     gram = iterate.factor[model.kept] @ iterate.factor[model.kept].T
     weights = np.einsum("ik,ij,jk->k", directions, gram, directions)
-    null = weights / max(weights.max(initial=0), 1e-300) > sizes / max(sizes.max(initial=0), 1e-2)
+    null = weights / max(weights.max(initial=0), 1e-300) > sizes / max(
+        sizes.max(initial=0), 1e-2 * model.magnitude
+    )
     basis = np.zeros((int(null.sum()), model.size))
     basis[:, model.kept] = directions[:, null].T
     kernel = model.echelon(np.array([*model.kernel.values(), *basis]))
     tried: list[Kernel] = []
     for tolerance in (1e-6, 1e-4, 1e-8, 1e-3):
         relations = _relations(model, kernel, tolerance)
-        for guess in (_along(relations, kernel, tolerance), _rational(kernel, tolerance)):
+        rounded = _rational(model, kernel, tolerance)
+        for guess in (_along(relations, rounded), rounded):
             if guess not in tried:
                 tried.append(guess)
                 yield guess
@@ -138,17 +142,17 @@ def _relations(model: Model, kernel: Mapping[int, Array], tolerance: float) -> E
             ] @ basis
             for i in range(1, len(rests)):
                 gaps = np.abs(seen[:i] - seen[i]).max(1, initial=0)
-                if gaps.min() < tolerance:
+                if gaps.min() < tolerance * model.units.curvature:
                     relation = combine([(ONE, rests[i]), (-ONE, rests[int(gaps.argmin())])])
                     # Tagged so that the kernel's pivots are the last to be solved for.
                     relations.add({(row not in kernel, row): weight for row, weight in relation.items()})
     return relations
 
 
-def _along(relations: Equations, kernel: Mapping[int, Array], tolerance: float) -> Kernel:
-    """The kernel with its free entries rounded, and the others worked out from `relations`."""
+def _along(relations: Equations, kernel: Kernel) -> Kernel:
+    """The kernel with as many entries as can be worked out from `relations`."""
     result = {}
-    for pivot, entries in _rational(kernel, tolerance).items():
+    for pivot, entries in kernel.items():
         known = {**entries, pivot: ONE}
         solved = {
             row: sum((weight * known.get(other, ZERO) for (_, other), weight in solution.items()), ZERO)
@@ -169,15 +173,16 @@ def _project(
     blocks = [rows.linear]
     for vector in vectors:
         dense = np.zeros(model.size)
-        dense[list(vector)] = [float(entry) for entry in vector.values()]
-        blocks.append(rows.images(dense) * 1e-2)
-    system = np.concatenate(blocks, axis=1).T
-    system[np.abs(system) < 1e-15] = 0
+        dense[list(vector)] = [float(entry / model.units.rows[row]) for row, entry in vector.items()]
+        blocks.append(rows.images(dense / np.abs(dense).max()) * 1e-2)
+    norms = np.maximum(rows.norms(), 1e-300)
+    system = np.concatenate(blocks, axis=1).T / norms
+    system[np.abs(system) < 1e-14] = 0
     if not system.any():
         return
     # A multiplier that must stay positive can move only in proportion to its size.
-    sizes = np.array([abs(model.real(multipliers.get(row, ZERO))) for row in columns])
-    freedom = np.where(model.equality[columns], max(sizes.max(), 1), sizes)
+    sizes = np.array([abs(model.real(multipliers.get(row, ZERO))) for row in columns]) * norms
+    freedom = np.where(model.equality[columns], max(sizes.max(), model.magnitude), sizes)
     triangle, order = scipy.linalg.qr(system.T, mode="r", pivoting=True)
     chosen = order[: int((np.abs(triangle.diagonal()) > 1e-11 * abs(triangle[0, 0])).sum())]
     pivots = columns[scipy.linalg.qr(system[chosen] * freedom, mode="r", pivoting=True)[1][: len(chosen)]]
@@ -235,7 +240,7 @@ def _solve(matrix: Sequence[Sequence[Coefficient]], right: Sequence[Coefficient]
     return [polynomial(zip(monomials, map(_mpq, row), strict=True)) for row in solution]
 
 
-def _flint(matrix: Sequence[Sequence[Coefficient]]) -> fmpq_mat:
+def _flint(matrix: Sequence[Sequence[mpq]]) -> fmpq_mat:
     if any(type(entry) is not mpq for row in matrix for entry in row):
         raise Invalid
     zero = fmpq()

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import scipy.linalg
+from numpy.typing import NDArray
 from scipy.linalg import lapack
 
 from verify.effort import Effort
@@ -35,7 +36,7 @@ class Iterate:
     rows: Indices
     multipliers: Array
     # Which of `rows` hold with equality in the limit.
-    binding: Array
+    binding: NDArray[np.bool_]
     factor: Array
     variables: Array
 

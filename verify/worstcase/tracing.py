@@ -14,6 +14,7 @@ A vector is a tuple of one node, which stands for all of it. These ops join thos
 | every | two sides, vector inputs | a comparison | whether it holds at all values of the inputs |
 """
 
+import sys
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from typing import Any, NoReturn
@@ -44,8 +45,11 @@ class FreeGraph(Graph):
         if type(value) is not Node or not is_random(value) or value.stamp < stamp:
             return value
         node = self._node("average", (value,), stamp, value.sign, PENDING)
-        past = [part.stamp for part in cone([value], is_random) if part.stamp < stamp] if stamp else []
-        node.stamp = max(past, default=())
+        parts = cone([value], is_random) if stamp else []
+        node.stamp = max([part.stamp for part in parts if part.stamp < stamp], default=())
+        if any(part.op in ("noise", "average") for part in parts):
+            # The law of the noise may read all that is given, so the result is as late as can be.
+            node.stamp = (*stamp[:-1], stamp[-1] - 1, sys.maxsize)
         return node
 
     def mul(self, x: Value, y: Value) -> Value:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from gmpy2 import mpq
@@ -47,6 +48,8 @@ class Hunt:
         self.source = text.statement(statement)
         self.tracer = Tracer(statement, Graph(effort))
         self.fixed_dimension = self.tracer.dimension if "d" in statement.rules else None
+        # Whether some instance met every hypothesis.
+        self.admitted = False
         self.lower: mpq | None = None
         self.extremal: Statement | None = None
         self.witness: Statement | None = None
@@ -114,12 +117,18 @@ class Hunt:
     def _through_fixed(self, sketch: Sketch) -> Sketch:
         """On a line, the sketch scaled so that it agrees with the first vector that the statement fixes."""
         program = sketch.model.program
-        for atom, (entry, *_) in zip(program.atoms, sketch.coordinates, strict=True):
+        for atom, (entry, *_), unit in zip(
+            program.atoms, sketch.coordinates, sketch.model.units.rows, strict=True
+        ):
             sort, label, *_ = program.space.atoms[atom]
-            if self.fixed_dimension == 1 and sort == "vector" and self.tracer.rule_for(*label, None)[0]:
+            if (
+                self.fixed_dimension == 1
+                and sort == "vector"
+                and self.tracer.rule_for(label[0], label[1], None)[0]
+            ):
                 (given,) = self.tracer.lookup(*label)
                 if type(given) is mpq and abs(entry) > 1e-6 * sketch.reach:
-                    return sketch.scaled(float(given) / entry)
+                    return sketch.scaled(float(given / unit) / entry)
         return sketch
 
     def _simplify(self, sketch: Sketch, fitter: Fitter, noisy: bool) -> None:
@@ -140,6 +149,7 @@ class Hunt:
         if found is None:
             return None
         instance, judgement = found
+        self.admitted = self.admitted or judgement.verdict in ("proved", "refuted")
         ratio = _ratio(judgement)
         if ratio is not None and (self.lower is None or ratio > self.lower):
             self.lower, self.extremal = ratio, instance
@@ -187,7 +197,7 @@ def _sketch(model: Model, factor: Array, variables: Array) -> Sketch:
         )
         push += 10 * (np.abs(model.rows.linear[:2] @ variables).sum() + sketch.reach**2)
         sketch = replace(sketch, variables=variables + loose * push / (loose @ loose))
-    return sketch.scaled(1 / (unit or sketch.reach))
+    return sketch.scaled(1 / (unit * float(model.units.rows[UNIT]) or sketch.reach))
 
 
 def _ratio(judgement: Judgement) -> "mpq | None":
@@ -198,7 +208,8 @@ def _ratio(judgement: Judgement) -> "mpq | None":
     op = reading.obligation.tree.op
     if op not in ("le", "lt", "ge", "gt"):
         return None
-    lesser, greater = reading.sides[:: -1 if op in ("ge", "gt") else 1]
+    sides: Sequence[Any] = reading.sides
+    lesser, greater = sides[:: -1 if op in ("ge", "gt") else 1]
     if type(lesser) is mpq and type(greater) is mpq and bit_size(lesser / greater) <= 128:
         return lesser / greater
     return dyadic((ball(lesser) / ball(greater)).lower())
