@@ -360,7 +360,7 @@ def substitute(term: T, values: Mapping[Atom, Poly]) -> T:
 
     def change(atom: Atom) -> Any:
         if atom not in known:
-            args = list(atom.args)
+            args: list[Any] = list(atom.args)
             if atom.op in BINDERS and not (by_variable and touched.isdisjoint(atom.free)):
                 variable = fresh(args[0].op, atom, *values, *values.values())
                 args = [variable, substitute(at(atom, variable.poly), values), *map(visit, args[2:])]

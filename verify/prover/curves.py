@@ -112,7 +112,7 @@ class Curves:
         parameter = Atom(
             "integer", name=next(n for k in range(len(taken) + 1) if (n := "s" + "_" * k) not in taken)
         )
-        seen = set()
+        seen: set[tuple[Poly, ...]] = set()
         for path in islice(self._proposed(hunt.region, values, parameter), 4 * _TRIED):
             key = tuple(path.values())
             for start in (1, 8) if key not in seen and len(seen) < _TRIED else ():

@@ -134,6 +134,7 @@ class Definitions(Lowering):
                         value = self.limit(value, ref)
                 cases.append((test, value))
         self.need("form", either(inside, *[test for test, _ in cases]), "{} exists", ref)
+        result: Any
         covers = any(all(slot.variable and not slot.offset for slot in rule.pattern) for rule in rules)
         if symbol and not covers and all(test != TRUE for test, _ in cases):
             result = self._free(symbol.sort, ref.name, (*indices, *arguments))

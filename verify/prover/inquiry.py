@@ -147,7 +147,7 @@ class Inquiry:
         names = list(self.statement.hypotheses)
         if not names or not conflict(names):
             return None
-        for name in reversed(self.statement.hypotheses):
+        for name in names[::-1]:
             if conflict(others := [other for other in names if other != name]):
                 names = others
         listed = ", ".join(f"`{name}`" for name in names)

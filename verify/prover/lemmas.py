@@ -1,8 +1,8 @@
-"""What is true of atoms other than series, for all values. These are all that z3 knows about them."""
+"""What is true of atoms for all values. With `series`, this is all that z3 knows about them."""
 
 from collections.abc import Iterator, Sequence
 from itertools import combinations
-from math import factorial
+from math import comb, factorial
 from typing import NamedTuple
 
 from flint import arb, fmpq
@@ -12,6 +12,7 @@ from verify.prover import build
 from verify.prover.build import TRUE, between, both, either, eq, ge, gt, implies, ne, negation
 from verify.prover.terms import ONE, ZERO, Atom, Condition, Poly, add, multiply
 
+_DEGREE = 12
 _ENCLOSED_BITS = 40
 _LARGEST_EXPONENT = 200
 
@@ -38,12 +39,24 @@ def definition(atom: Atom) -> Iterator[Condition]:
             yield gt(value)
         case "dot" if args[0] == args[1]:
             yield ge(value)
+        case "sum" if args[1].atoms == [args[0]] and max(powers := args[1].by_power(args[0])) <= _DEGREE:
+            total = add(factor * power_sum(n, args[2], args[3]) for n, factor in powers.items())
+            yield implies(ge(args[3] + 1, args[2]), eq(value, total))
         case "power":
             yield from _power(value, *args)
         case "sin" | "cos":
             yield from _wave(atom.op, args[0])
     if atom.op in ("exp", "log", "sin", "cos") and (bounds := enclosure(atom.op, args[0].value)):
         yield between(bounds[0], value, bounds[1])
+
+
+def power_sum(degree: int, low: Poly, high: Poly) -> Poly:
+    """Faulhaber's sum of t^degree, for low <= high + 1."""
+    sums: list[Poly] = []
+    for n in range(degree + 1):
+        lower = add(total * comb(n + 1, k) for k, total in enumerate(sums))
+        sums.append(((high + 1) ** (n + 1) - low ** (n + 1) - lower) / (n + 1))
+    return sums[-1]
 
 
 def _power(value: Poly, base: Poly, exponent: Poly) -> Iterator[Condition]:

@@ -168,7 +168,7 @@ class Lowering:
         return Atom("vector" if kind is Kind.VECTOR else "real", indices, name).poly
 
     def _apply(self, tree: Expr, scope: Scope, args: list[Any]) -> Any:
-        x, y = args[0] if args else None, args[-1] if args else None
+        x, y = (args or [ZERO])[0], (args or [ZERO])[-1]
         match tree.op:
             case "add":
                 return add(args)

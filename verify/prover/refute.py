@@ -6,7 +6,7 @@ from fractions import Fraction
 from typing import Any
 
 import numpy as np
-from gmpy2 import mpq
+from gmpy2 import mpfr, mpq
 
 from verify.effort import Effort
 from verify.errors import Undecided, Unsupported
@@ -109,7 +109,7 @@ class Hunt:
         return _rounded(value + abs(value) / denominator * (1 if is_lower else -1), 2 * denominator)
 
     def _floats(self, point: Point) -> Floats:
-        return Floats({x: np.float64(max(min(v, 1e300), -1e300)) for x, v in point.items()}, self.effort)
+        return Floats({x: np.float64(mpfr(mpq(v))) for x, v in point.items()}, self.effort)
 
     def seems_to_fail(self, point: Point) -> bool:
         with np.errstate(all="ignore"):

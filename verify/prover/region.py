@@ -65,7 +65,8 @@ class Region:
         return floats
 
     def ends(self, unknown: Atom, bounds: Sequence[Bound], floats: Floats) -> tuple[Any, Any]:
-        low, high = np.float64(-np.inf), np.float64(np.inf)
+        low: Any = -np.inf
+        high: Any = np.inf
         for bound in bounds:
             slope = floats.poly(bound.slope)
             edge, is_equation = -floats.poly(bound.rest) / slope, bound.op == "eq"

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import combinations
-from math import comb
 
 from gmpy2 import mpq
 
@@ -10,6 +9,7 @@ from verify.prover import build
 from verify.prover.build import at, between, both, either, eq, ge, gt, implies, substitute
 from verify.prover.context import Context
 from verify.prover.instances import witness
+from verify.prover.lemmas import power_sum
 from verify.prover.terms import ONE, SERIES, Atom, Condition, Poly, add, multiply, subatoms
 
 _DEGREE = 12
@@ -23,10 +23,10 @@ def series_lemmas(atom: Atom, context: Context, others: Sequence[Atom]) -> Itera
     index, inner = context.inside(low, high, atom)
     term, inhabited = at(atom, index.poly), ge(high, low)
     yield from context.series_sign(atom)
+    if atom.op == "sum" and term.atoms == [index]:
+        return  # `lemmas.definition` gives its value
     if atom.op == "sum" and (closed := closed_form(atom, index, term)) is not None:
         yield implies(inhabited, closed)
-        if not any(factor.op in ("exp", "power") for factor in term.atoms):
-            return
     places = [*_places(atom, others), high, low]
     if atom.op in ("least", "greatest"):
         side, best = 1 if atom.op == "least" else -1, witness(atom).poly
@@ -54,14 +54,12 @@ def _places(atom: Atom, others: Sequence[Atom]) -> list[Poly]:
 
 
 def closed_form(atom: Atom, index: Atom, term: Poly) -> Condition | None:
-    """For a sum that is not empty: of a power of the index, or of a geometric sequence times one."""
+    """For a sum that is not empty: of a geometric sequence times a power of the index."""
     low, high = atom.args[2:]
     powers = term.by_power(index)
     degree, rest = next(iter(powers.items()))
     if len(powers) > 1 or degree > _DEGREE:
         return None
-    if rest == ONE:
-        return eq(atom.poly, _faulhaber(degree, high + 1) - _faulhaber(degree, low))
     ratio = _ratio(rest, index)
     if ratio is None:
         return None
@@ -71,19 +69,13 @@ def closed_form(atom: Atom, index: Atom, term: Poly) -> Condition | None:
     beyond = factor * substitute(rest, {index: last}) * last**degree
     start = substitute(rest, {index: first}) * (first - step) ** degree
     lower = build.series("sum", index, rest * (index.poly**degree - (index.poly - step) ** degree), low, high)
-    constant = substitute(rest, {index: low}) * (_faulhaber(degree, high + 1) - _faulhaber(degree, low))
+    constant = substitute(rest, {index: low}) * (power_sum(degree, low, high))
     guard = both(*[substitute(valid, {index: end}) for end in (low, high)])
     return implies(
         guard,
         eq((factor - 1) * atom.poly, beyond - start - lower),
         implies(eq(factor, 1), eq(atom.poly, constant)),
     )
-
-
-def _faulhaber(degree: int, stop: Poly) -> Poly:
-    """The polynomial that grows by stop^degree from stop to stop + 1."""
-    lower = add(_faulhaber(k, stop) * comb(degree + 1, k) for k in range(degree))
-    return (stop ** (degree + 1) - lower) / (degree + 1)
 
 
 def _ratio(term: Poly, index: Atom) -> tuple[Poly, bool, Condition] | None:

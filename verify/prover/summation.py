@@ -41,23 +41,28 @@ def _summed(atom: Atom) -> Atom | None:
 
 
 def _opened(context: Context, poly: Poly) -> Iterator[_Opened]:
-    """One for each length of range. A term with several sums is opened at the one that reads a family."""
+    """One for each length of range. A sum that is a little longer leaves its last terms in the rest."""
     sums = {atom: found for atom in poly.atoms if (found := _summed(atom))}
     ordered = sorted(sums, key=lambda atom: not any(inner.is_entry for inner in subatoms(atom)))
-    lengths: dict[Poly, list[Atom]] = {}
-    for atom in ordered:
-        lengths.setdefault(sums[atom].args[3] - sums[atom].args[2], []).append(atom)
-    for atoms in lengths.values():
-        low, high = sums[atoms[0]].args[2:]
+    spans = {atom: sums[atom].args[3] - sums[atom].args[2] for atom in ordered}
+    for span in dict.fromkeys(spans.values()):
+        low, high = next(sums[atom].args[2:] for atom in ordered if spans[atom] == span)
         index, inner = context.inside(low, high, poly)
         term, rest = ZERO, poly
-        for atom in atoms:
-            slope = rest.by_power(atom).get(1, ZERO)
-            one = at(sums[atom], index.poly - low + sums[atom].args[2])
-            term += slope * (build.dot(one, add(atom.args) - sums[atom].poly) if atom.op == "dot" else one)
-            rest -= slope * atom.poly
+        for atom in ordered:
+            extra = (spans[atom] - span).value
+            if extra == 0 or (extra in (1, 2) and context.holds(ge(span + 1))):
+                slope, start = rest.by_power(atom).get(1, ZERO), sums[atom].args[2]
+                term += slope * _term(atom, sums[atom], start + index.poly - low)
+                last = add(_term(atom, sums[atom], start + span + n + 1) for n in range(int(extra or 0)))
+                rest += slope * (last - atom.poly)
         if term.terms:
             yield _Opened(index, inner, low, high, Simplifier(inner).poly(term), rest)
+
+
+def _term(atom: Atom, total: Atom, position: Poly) -> Poly:
+    one = at(total, position)
+    return build.dot(one, add(atom.args) - total.poly) if atom.op == "dot" else one
 
 
 def _simplified(context: Context, goal: Condition) -> Condition:
@@ -95,6 +100,20 @@ def below_the_mean(context: Context, goal: Condition) -> Iterator[Goals]:
                 (slope.inner, ge(-weight if atom.op == "least" else weight)),
                 (context, build.compare(goal.op, total + line[1])),
             ]
+
+
+def jensen(context: Context, goal: Condition) -> Iterator[Goals]:
+    """Trade the square of a sum of vectors for the sum of their squares."""
+    goal = _simplified(context, goal)
+    for fact in context.facts if goal.op in ("ge", "gt") else ():
+        if fact.sources or fact.condition.op != "ge" or not fact.condition.height:
+            continue
+        bound = Simplifier(context).poly(fact.condition.args[0])
+        squares = [a for a in bound.atoms if a.op == "dot" and all(v.atom.op == "sum" for v in a.args)]
+        if squares and any(atom.op == "sum" for atom in bound.atoms):
+            own, other = goal.args[0].linear_in(squares[0]), bound.linear_in(squares[0])
+            if own and other and context.holds(ge(weight := own[0] * build.inverse(other[0]))):
+                yield [(context, build.compare(goal.op, goal.args[0] - weight * bound))]
 
 
 def telescoping(context: Context, goal: Condition) -> Iterator[Goals]:

@@ -17,7 +17,15 @@ from verify.prover.magnitudes import conflict_in_magnitude
 from verify.prover.problem import Fact
 from verify.prover.session import Result, Step
 from verify.prover.simplify import Simplifier
-from verify.prover.summation import Goals, below_the_mean, induction, summed_hypothesis, telescoping, termwise
+from verify.prover.summation import (
+    Goals,
+    below_the_mean,
+    induction,
+    jensen,
+    summed_hypothesis,
+    telescoping,
+    termwise,
+)
 from verify.prover.terms import ONE, SERIES, ZERO, Atom, Condition, comparisons, from_monomial, subatoms
 
 Tactic = Callable[[Context, Condition], Iterator[Goals]]
@@ -252,10 +260,14 @@ _TACTICS: dict[Tactic, tuple[str, tuple[Tactic, ...] | None]] = {
     _dimension: ("cases on the dimension", (sums_of_squares,)),
     _logarithms: ("taking logarithms", (_small_values,)),
     below_the_mean: ("bounding an extreme by a mean", (termwise, telescoping, summed_hypothesis)),
-    termwise: ("comparing sums term by term", (sums_of_squares, _logarithms, termwise)),
+    termwise: ("comparing sums term by term", (sums_of_squares, _logarithms, termwise, _cases)),
     telescoping: ("telescoping", (termwise, summed_hypothesis)),
     induction: ("induction", (sums_of_squares, _logarithms, termwise, _cases)),
-    summed_hypothesis: ("summing a hypothesis", (sums_of_squares, telescoping, termwise, summed_hypothesis)),
+    summed_hypothesis: (
+        "summing a hypothesis",
+        (sums_of_squares, telescoping, termwise, summed_hypothesis, jensen),
+    ),
+    jensen: ("Jensen's inequality", (sums_of_squares, termwise, summed_hypothesis)),
     _cases: ("cases", None),
     _small_values: ("checking small values one by one", (_logarithms, induction)),
     _invariant: ("an invariant", (induction,)),

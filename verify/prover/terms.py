@@ -44,7 +44,9 @@ class Atom:
     """Equal atoms have equal keys, and keys give an order that is the same in every process."""
 
     def __init__(self, op: str, args: tuple[Any, ...] = (), name: str = "") -> None:
-        self.op, self.args, self.name = op, args, name
+        self.op: str = op
+        self.args: tuple[Any, ...] = args
+        self.name: str = name
         self.key = _short(f"{name}:{op}({','.join([arg.key for arg in args])})")
         self.is_variable = op in SORTS and not args
         self.is_vector: bool = op in ("vector", "unit") or (op == "sum" and args[1].is_vector)
