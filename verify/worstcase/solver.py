@@ -125,7 +125,9 @@ class _Method:
         errors = [iterate.error for iterate in iterates]
         stalled = len(errors) > 12 and min(errors) < 1e-5 and min(errors) > 0.7 * min(errors[:-8])
         unbounded = np.abs(self.basis).max(initial=0) ** 2 * self.scale.max(initial=0) > 1e18
-        return (errors[-1] < _TOLERANCE and not added) or stalled or bool(unbounded)
+        # Rounding needs a feasible dual, if there is one to be had.
+        feasible = iterates[-1].residual < 1e-11 or iterates[-1].gap < 1e-3 * _TOLERANCE
+        return (errors[-1] < _TOLERANCE and feasible and not added) or stalled or bool(unbounded)
 
     def take_in_broken(self) -> bool:
         waiting = self.usable.copy()
