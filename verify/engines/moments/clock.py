@@ -30,6 +30,7 @@ class Clock:
         self.graph = graph
         self.now = graph.input((self, "now"))
         self.sources: dict[Node, Source] = {}
+        self._after: dict[int, Value] = {}
         self._varies: dict[Node, bool] = {self.now: True}
         self._plans: dict[Hashable, tuple[list[Node], list[Node]]] = {}
 
@@ -40,7 +41,9 @@ class Clock:
         return node
 
     def after(self, rounds: int) -> Value:
-        return self.graph.add(self.now, mpq(rounds)) if rounds else self.now
+        if rounds not in self._after:
+            self._after[rounds] = self.graph.add(self.now, mpq(rounds))
+        return self._after[rounds]
 
     def line(self, value: Value) -> tuple[int, int] | None:
         """Whole numbers a and b such that `value` is a·now + b."""

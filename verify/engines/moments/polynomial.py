@@ -53,6 +53,7 @@ class Sum:
     def result(self) -> dict[Any, Value]:
         totals: dict[Any, Value] = self._rational
         for key, parts in self._nodes.items():
+            self.graph.effort.spend(10 + 5 * len(parts))
             totals[key] = self.graph.linear(parts, totals.get(key, ZERO))
         return {key: total for key, total in totals.items() if type(total) is Node or total}
 

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 # How many rounds back, and ahead, a formula may read.
 _BEHIND, _AHEAD = 64, 3
 _NESTING = 30
+_ENTRY_COST = 120
 
 
 class Absolute(Unsupported):
@@ -87,7 +88,11 @@ class RoundTracer(Tracer):
             return self.clock.now
         role = self.roles.of(name)
         if role is Role.STEPPED:
-            return self._stepped(name, indices, place)
+            entry = (self.origin, name, indices)
+            if entry not in self._memo:
+                self.graph.effort.spend(_ENTRY_COST)
+                self._memo[entry] = self._stepped(name, indices, place)
+            return self._memo[entry]
         if role is Role.OTHER:
             raise Unsupported(f"`{name}` does not go round by round")
         if role is not Role.DERIVED and not _has_node(indices):
