@@ -24,7 +24,7 @@ from verify.search.template import Role, Template
 # Scores lie in [-1, 1]. Above this the claim seems broken; below -1 the hypotheses do.
 BROKEN = 1e-9
 _TIE = 1e-12
-_HAIRS = 1 + 1e-13 * np.array([0, 0.37, -0.71, 1.0, -0.53])
+_HAIRS = [1 + 1e-12 * np.sin(np.arange(count)) for count in (3, 16)]
 # The optimiser's own effort for one batch.
 _GENERATION = 500
 _TINY = mpq(1, 10**150)
@@ -110,22 +110,26 @@ class Landscape:
         margins = np.where(np.abs(margins) > _TIE, margins, -1.0)
         violation = self.space.violation(floats)
         self.charge(floats)
-        if len(rows := np.flatnonzero((margins > BROKEN).any(axis=0) & (violation == 0))):
-            steady = self._steady(z[rows], {n: values[rows] for n, values in (pinned or {}).items()})
-            margins[:, rows] = np.where(steady | (margins[:, rows] <= BROKEN), margins[:, rows], -1.0)
+        # Selection would find the points that pass a few trials by luck, so those get many more.
+        for hairs in _HAIRS:
+            if len(rows := np.flatnonzero((margins > BROKEN).any(axis=0) & (violation == 0))):
+                steady = self._steady(
+                    z[rows], {n: values[rows] for n, values in (pinned or {}).items()}, hairs
+                )
+                margins[:, rows] = np.where(steady | (margins[:, rows] <= BROKEN), margins[:, rows], -1.0)
         best = margins.max(axis=0, initial=-1.0)
         if focus is not None:
             best = np.where(best > BROKEN, best, margins[list(focus)].max(axis=0))
         return np.where(violation > 0, -1 - violation, best)
 
-    def _steady(self, z: Array, pinned: Mapping[int, Array]) -> Array:
+    def _steady(self, z: Array, pinned: Mapping[int, Array], hairs: Array) -> Array:
         """For each obligation and row, whether its gap is more than rounding error.
 
         Scaling the variables by a hair changes how everything rounds, and little else.
         """
-        repeated = {n: np.repeat(values, len(_HAIRS)) for n, values in pinned.items()}
-        floats = self.space.decode(np.repeat(z, len(_HAIRS), axis=0), repeated, np.tile(_HAIRS, len(z)))
-        gaps = np.array(self.space.largest(self._measures[1], floats)).reshape(-1, len(z), len(_HAIRS))
+        repeated = {n: np.repeat(values, len(hairs)) for n, values in pinned.items()}
+        floats = self.space.decode(np.repeat(z, len(hairs), axis=0), repeated, np.tile(hairs, len(z)))
+        gaps = np.array(self.space.largest(self._measures[1], floats)).reshape(-1, len(z), len(hairs))
         self.charge(floats)
         with np.errstate(all="ignore"):
             return np.ptp(gaps, axis=2) < 1e-3 * gaps.min(axis=2)

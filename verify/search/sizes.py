@@ -63,18 +63,19 @@ def _chosen(
     space = Space(graph, [graph.input(label(*entry)) for entry in entries], constraints)
     values: list[int] = []
     for n, entry in enumerate(entries):
-        values.append(_next_size(space, values, n, wishes[entry[0]]))
+        values.append(_next_size(space, values, n, wishes[entry[0]], absolute=entry[0] == "d"))
     return statement.fixed(_rule(entry, number(value)) for entry, value in zip(entries, values, strict=True))
 
 
-def _next_size(space: Space, earlier: list[int], n: int, wish: int) -> int:
+def _next_size(space: Space, earlier: list[int], n: int, wish: int, absolute: bool) -> int:
     floats = space.start(len(_DETOURS))
     floats.known.update(zip(space.variables, map(float, earlier), strict=False))
     span = space.span(n, floats)
     low = np.ceil(span.low[0] - 1e-9) if span.low_closed[0] else np.floor(span.low[0] + 1e-9) + 1
     high = np.floor(span.high[0] + 1e-9) if span.high_closed[0] else np.ceil(span.high[0] - 1e-9) - 1
     least = low if np.isfinite(low) else min(0, high)
-    wanted = {GREATEST: high if np.isfinite(high) else least + 3, NEGATIVE: least - 1}.get(wish, least + wish)
+    special = {GREATEST: high if np.isfinite(high) else least + 3, NEGATIVE: least - 1}
+    wanted = special.get(wish, wish if absolute else least + wish)
     if (forced := space.intervals[n].forced) is not None:
         wanted = np.round(floats.values([forced])[0][0])
     candidates = floats.known[space.variables[n]] = np.clip(wanted, low, high) + _DETOURS

@@ -17,7 +17,7 @@ LARGEST_SIZE = 30_000
 
 @dataclass(frozen=True)
 class Structure:
-    # For each size: how far above its least value it is, as far as the hypotheses allow.
+    # For each size: how far above its least value it is, as far as the hypotheses allow. For `d`, its value.
     wishes: tuple[tuple[str, int], ...] = ()
     family: str = "quadratic"
     noise: str = "none"
@@ -124,7 +124,9 @@ class Choices:
             wishes = dict.fromkeys(self.sizes, rest) | dict.fromkeys(others[:1], first)
             wishes |= dict.fromkeys(self.horizons[:1], steps)
             if "d" in wishes:
-                wishes["d"] = 2 if self.entrywise or choices.get("family") == "rotated quadratic" else 1
+                wishes["d"] = (
+                    2 if (self.entrywise and first) or choices.get("family") == "rotated quadratic" else 1
+                )
             return replace(Structure(tuple(wishes.items()), noise=noise), **choices)  # type: ignore[arg-type]
 
         settled = self.minimised and self.random
@@ -134,7 +136,14 @@ class Choices:
         yield structure(200, 0, 0)
         yield structure(1, 1, 1, family=self.families[:2][-1])
         yield structure(1000, 3, 1, settled=settled)
-        yield structure(8, 0, 0, family="one kink" if shaped else "quadratic", noise="none")
+        yield structure(
+            8,
+            0,
+            0,
+            family="two kinks on one side" if shaped else "quadratic",
+            noise="none",
+            convex=self.convex or not shaped,
+        )
         yield structure(8, 1, 0, settled=settled)
         # Crowds: all taking part, and then only one.
         crowd = structure(1000, 120, 0, groups=1, settled=settled)
@@ -144,6 +153,8 @@ class Choices:
     def varied(self, random: Random) -> Structure:
         """A fresh structure of small or middling size."""
         structure = self.fresh(random, (0, 0, 1, 1, 1, 2, 3))
+        if self.horizons and random.random() < 0.3:
+            structure = replace(structure, wishes=self.plainest().wishes)
         structure = replace(structure, settled=self.minimised and self.random and random.random() < 0.25)
         if not self.horizons:
             return structure
