@@ -368,7 +368,7 @@ LEAVES = ["u[t]", "v[t]", "G[t]", "W", "J[t]*u[t]", "(if t > 0 then u[t-1] else 
 @given(
     updates=st.tuples(affine(LEAVES), affine([*LEAVES, "u[t+1]"])),
     factors=st.tuples(affine([*LEAVES, "v[t+1]"]), affine([*LEAVES, "u[t+1]"])),
-    noise=st.sampled_from(["1", "u[t]", "(v[t] - 1)/(t + 1)"]),
+    noise=st.sampled_from(["1", "u[t]", "1/(t + 1)", "(v[t] - 1)*(t + 1)"]),
     size=st.integers(1, 3),
     form=st.sampled_from(["sum(E({}*{}) for t in 0..1)", "E(sum({}*{} for t in 0..1))"]),
 )
