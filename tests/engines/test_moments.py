@@ -385,7 +385,7 @@ def test_random_runs_agree_with_enumeration(updates, factors, noise, size, form)
     let u[t+1] = v[t]/2 + {updates[0]}
     let v[t+1] = u[t] - v[t] + {updates[1]}
     """
-    formula = form.format(*factors)
+    formula = form.format(f"(v[t] + {factors[0]})", factors[1])
     assert_agrees(run, formula, enumerated(run, formula))
 
 
