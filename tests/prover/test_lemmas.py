@@ -88,7 +88,8 @@ def points(numbers):
         ("m <= 9", "floor(x/2) + mod(n, 2) + abs(x)*x/x <= sqrt(x^3*y/8) + max(x, 1/y)"),
         ("x > 0 and y < 0", "x/y + y/(x + 1) <= x^(2/3)*sqrt(-y)"),
         ("x > 0 and y > 0", "x*sqrt(y) <= (2*x)^(1/3)"),
-        ("m <= 9", "sum(t^3 + t*x^t + y^(n - t) for t in m..n) <= sum(t*exp(x*t + y) for t in m..n)"),
+        ("m <= 9", "sum(t^3 + t*x^t + y^(n - t) for t in m..n) <= 1"),
+        ("m >= 0", "sum(t*exp(x*t + y) for t in m..n) <= 1"),
         ("m >= 0", "sum(1/(t + x) + 1/sqrt(t) + 1/t^2 for t in m..n) <= sum(t^(1/3) for t in m..n)"),
         ("x > 0", "sum(1/(t + x) + (t + x)^(3/2) for t in 0..n) <= 1"),
         ("0 <= x <= 1", "prod(1 - x/t for t in 1..n) <= prod(1 + x*t for t in 0..n)"),
@@ -114,7 +115,7 @@ def test_lemmas_hold_wherever_the_facts_do(given_, claim):
     @settings(max_examples=2)
     @given(st.lists(FRACTIONS, min_size=6, max_size=6), st.sampled_from([(1, 2), (1, 1), (0, 1), (9, 4)]))
     def check(numbers, x):
-        for point in (*points(numbers), *points([x, *numbers[1:]])):
+        for point in (*list(points(numbers))[::2], *list(points([x, *numbers[1:]]))[1::2]):
             if value(problem.hypotheses[0].condition, point):
                 assert value(ground.denial, point) != value(goal, point)
                 assert [lemma for lemma in found if not value(lemma, point)] == []

@@ -12,7 +12,7 @@ from verify.prover.build import root_degree
 from verify.prover.terms import BINDERS, RELATIONS, Atom, Condition, Poly
 
 # A series is evaluated over at most this many terms, counting every point of the batch.
-_CELLS = 60_000
+_CELLS = 250_000
 _NOISE = 1e-11
 
 

@@ -99,11 +99,15 @@ class Ground:
                 self.denial = build.substitute(self.denial, solved)
 
     def _logarithms(self, atoms: list[Atom]) -> Iterator[Condition]:
-        """Split the logarithms whose arguments share a factor."""
+        """Split the logarithms whose factors occur in other logarithms."""
         logs = {atom: self._factors(atom.args[0]) for atom in atoms if atom.op == "log"}
         for atom, factors in logs.items():
             others = {factor for other, parts in logs.items() if other != atom for factor, _ in parts}
-            if factors != [(atom.args[0], 1)] and any(factor in others for factor, _ in factors):
+            varying = [factor for factor, _ in factors if factor.value is None] or [
+                factor for factor, _ in factors
+            ]
+            shared = {*varying} <= others or any(build.log(factor).atom in logs for factor in varying)
+            if factors != [(atom.args[0], 1)] and shared:
                 yield lemmas.log_of_product(atom, factors)
 
     def _factors(self, poly: Poly) -> list[tuple[Poly, int]]:

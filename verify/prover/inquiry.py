@@ -21,8 +21,10 @@ from verify.prover.sizes import reads_function, size_symbols, small_cases
 from verify.prover.tactics import QUICK, THOROUGH, Prover
 from verify.prover.terms import Condition, subatoms
 
-_DEPTH = 5
+# z3's limit, the depth of tactics, the share of the allowance, and the rounds of the hunt that follows a failure.
+_SCHEDULE = ((QUICK, 1, 0.15, 10), (QUICK, 5, 0.6, 40), (THOROUGH, 0, 0.3, 0), (THOROUGH // 3, 5, 0.3, 0))
 _REPLAYS = 40
+_SHORT = 120_000
 # The most work for one stage, however much the caller allows.
 _STAGE = 10**7
 
@@ -55,18 +57,21 @@ class Inquiry:
         self.refuted: Finding | None = None
         self.inhabited = False
         self._replays = 0
+        # The work that the last stage took.
+        self._spent = 0
 
     def allowance(self, share: float = 1) -> Effort:
         return self.effort.allowance(int(min(self.effort.limit, _STAGE) * share))
 
-    def stage(self, work: Callable[[], bool], share: float = 1) -> bool:
+    def stage(self, work: Callable[[], bool], share: float = 1, most: int = _STAGE) -> bool:
         """Run one method on an allowance of its own."""
-        self.session.effort = self.allowance(share)
+        self.session.effort = self.effort.allowance(min(self.allowance(share).limit, most))
         try:
             return self.session.attempt(work)
         except TooMuchWork:
             return False
         finally:
+            self._spent = self.session.effort.spent
             self.session.effort = self.allowance(10)
 
     def context(self, notes: Iterable[Note] = (), before: int | None = None) -> Context:
@@ -90,12 +95,12 @@ class Inquiry:
         if self.doubt and self.undefined:
             return self.hunt(rounds=20, cases=8) or self.undefined
         context, proof = self.context(self.notes), None
-        for rlimit, depth, share in ((QUICK, _DEPTH, 0.3), (THOROUGH, 0, 0.4), (THOROUGH // 3, _DEPTH, 0.6)):
+        for rlimit, depth, share, rounds in _SCHEDULE:
             self.prover.rlimit, start = rlimit, len(self.session.steps)
             if self.stage(partial(self.prover.prove, context, self.goal, depth), share):
-                proof = self.proof(start)
+                proof = self._trimmed(self.proof(start), depth)
                 break
-            if rlimit == QUICK and (found := self.hunt(rounds=40, cases=16)):
+            if rounds and (found := self.hunt(rounds, cases=rounds // 2)):
                 return found
         return self.conclude(proof, "no proof and no counterexample was found")
 
@@ -103,6 +108,17 @@ class Inquiry:
         method = self.session.methods(start) or "simplification"
         used = self.session.used(self.statement.hypotheses, start)
         return Finding("proved", f"it holds for all values, by {method}", method, used)
+
+    def _trimmed(self, proof: Finding, depth: int) -> Finding:
+        """Simplifying a fact that was not needed may have drawn in others, so a short proof is tried without each."""
+        cost, used = self._spent, proof.used
+        for name in used[::-1] if cost <= _SHORT and used[1:] else ():
+            others = tuple(other for other in used if other != name)
+            facts = [fact for fact in self.problem.facts() if fact.sources <= {*others}]
+            context = Context(self.session, [*facts, *hints(self.notes)])
+            if self.stage(partial(self.prover.prove, context, self.goal, depth), most=cost):
+                used = others
+        return replace(proof, used=used)
 
     def conclude(self, proof: Finding | None, failure: str) -> Finding:
         """The verdict on a claim that is not refuted."""

@@ -13,7 +13,7 @@ from verify.prover.build import TRUE, between, both, either, eq, ge, gt, implies
 from verify.prover.terms import ONE, ZERO, Atom, Condition, Poly, add, multiply
 
 _DEGREE = 12
-_ENCLOSED_BITS = 40
+_ENCLOSED_BITS = 24
 _LARGEST_EXPONENT = 200
 
 

@@ -16,7 +16,7 @@ from verify.prover.tactics import QUICK, Prover
 
 _RATES = ("O", "Otilde")
 _BITS = 40
-_LOGARITHMS = 4
+_LOGARITHMS = (0, 1, 3)
 
 
 def is_rate(tree: Expr) -> bool:
@@ -104,9 +104,9 @@ class Rates:
         def holds(bits: int, logarithms: int) -> bool:
             goal, _ = inquiry.problem.read(_with_constant(tree, 2**bits, logarithms))
             prover = Prover(QUICK, magnitudes)
-            return inquiry.stage(lambda: prover.prove(context, goal, 2 if magnitudes else 3), 0.15)
+            return inquiry.stage(lambda: prover.prove(context, goal, 3), 0.2)
 
-        for logarithms in range(_LOGARITHMS if any(part.op == "Otilde" for part in walk(tree)) else 1):
+        for logarithms in _LOGARITHMS if any(part.op == "Otilde" for part in walk(tree)) else (0,):
             start = len(steps)
             high = next(
                 (bits for bits in ((_BITS,) if magnitudes else (0, 3, 20)) if holds(bits, logarithms)), None

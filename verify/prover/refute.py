@@ -64,7 +64,7 @@ class Hunt:
         reach = _LONGEST_SUM if self.wanted.height else 1e6
         for round_ in range(rounds):
             with np.errstate(all="ignore"):
-                floats = region.place(w, signs, reach if round_ > 2 else min(reach, 200))
+                floats = region.place(w, signs, reach if round_ else min(reach, 200))
                 scores = np.broadcast_to(self._score(floats), _BATCH)
                 order = np.argsort(scores + 1e-14 * (scores == 0), kind="stable")
                 sizes = sum(np.abs(np.log(np.abs(floats.values[x]) + 0.1)) for x in region.bounds) + np.zeros(

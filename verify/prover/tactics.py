@@ -120,7 +120,8 @@ class Prover:
             self.models.append(result.model)
             if ground.is_exact:
                 return False
-        if result.status == "unsat" or (lemmas.points(atoms) and self._refine(ground, result)):
+        few = 0 < len(lemmas.points(atoms)) <= (6 if self.rlimit > QUICK else 3)
+        if result.status == "unsat" or (few and self._refine(ground, result)):
             return True
         return None
 
@@ -128,7 +129,7 @@ class Prover:
         session = context.session
         result = session.check(facts, QUICK)
         if result.status == "unknown":
-            result = session.check(facts, self.rlimit // 3, "linearise")
+            result = session.check(facts, self.rlimit // 8, "linearise")
         if result.status == "unknown" and self.rlimit > QUICK:
             result = session.check(facts, self.rlimit)
         return result
@@ -138,7 +139,7 @@ class Prover:
         anchors: list[mpq] = []
         points = lemmas.points(ground.atoms)
         for _ in range(_ANCHORS if self.rlimit > QUICK else 1):
-            result = self._check(ground.context, ground.query(1, anchors))
+            result = ground.context.session.check(ground.query(1, anchors), min(self.rlimit, 3 * QUICK))
             if result.status != "sat":
                 break
             self.models.append(result.model)
