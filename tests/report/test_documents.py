@@ -203,7 +203,7 @@ def test_long_values_are_not_written_out():
     found = replace(item.results[0].evidence, lhs=(huge, huge))
     for text in render(report(changed(item, evidence=found))).values():
         assert "(900 digits)" in text
-        assert "LHS ≈ 1, RHS = 0" in text
+        assert "LHS ≈ 1, RHS = 0" in Page(text).text
         assert not re.search(r"\d{70}", text)
 
 

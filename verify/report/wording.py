@@ -1,6 +1,6 @@
 """What is said of one result, in reports and in notebooks."""
 
-from fractions import Fraction
+from gmpy2 import mpq
 
 from verify.check.claim import free_symbols
 from verify.instance.evidence import Evidence, Interval
@@ -9,6 +9,7 @@ from verify.report import digits
 from verify.report.model import Badge, Block, Code, Paragraph, Text, joined, prose, sentence
 from verify.results import Checked, Result
 
+_DIGITS = 60
 # What each standing does and does not establish, from the worst news to the best.
 MEANINGS = {
     "refuted": "False as stated. A witness meets every hypothesis and breaks the claim, both certified. "
@@ -24,9 +25,6 @@ MEANINGS = {
     "instance": "True at this instance only: every hypothesis and the claim were certified at the values "
     "that the statement fixes. Nothing follows for other values.",
 }
-# Arithmetic on a fraction with more bits than this is slow, and a report shows only its first digits.
-_BITS = 2000
-_KEPT_DIGITS = 60
 
 
 def standing(result: Result, statement: Statement) -> str:
@@ -92,14 +90,14 @@ def sides(evidence: Evidence | None) -> str:
     if not (evidence and evidence.lhs and evidence.rhs):
         return ""
     lhs, rhs = _shortened(evidence.lhs), _shortened(evidence.rhs)
+    if lhs[0] <= rhs[1] and rhs[0] <= lhs[1]:
+        lhs, rhs = ((mpq(low), mpq(high)) for low, high in (evidence.lhs, evidence.rhs))
     return f"LHS {digits.readable(lhs, rhs)}, RHS {digits.readable(rhs, lhs)}"
 
 
-def _shortened(value: Interval) -> Interval:
+def _shortened(value: Interval) -> tuple[mpq, mpq]:
+    """Rounded outward if it is long, since arithmetic on 100,000 digits takes tenths of a second."""
     low, high = value
-    if all(end.numerator.bit_length() + end.denominator.bit_length() <= _BITS for end in value):
-        return value
-    return (
-        Fraction(digits.decimal(low, _KEPT_DIGITS, up=False)),
-        Fraction(digits.decimal(high, _KEPT_DIGITS, up=True)),
-    )
+    if all(end.numerator.bit_length() + end.denominator.bit_length() <= 8 * _DIGITS for end in value):
+        return mpq(low), mpq(high)
+    return mpq(digits.decimal(low, _DIGITS, up=False)), mpq(digits.decimal(high, _DIGITS, up=True))
