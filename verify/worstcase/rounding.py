@@ -21,6 +21,8 @@ Kernel = Mapping[int, Mapping[int, mpq]]
 
 # A singular matrix is reduced exactly only up to this order.
 _EXACT_ORDER = 60
+# Symmetries come from linear algebra alone, so they are this accurate.
+_SHARP = 1e-11
 
 
 def simplest(value: float, tolerance: float) -> mpq:
@@ -40,12 +42,11 @@ def interior(model: Model, form: Form, iterate: Iterate) -> Proof | None:
     """A proof of form ≥ 0 from multipliers that leave room for rounding."""
     if not _has_room(model, form, iterate):
         return None
-    kernel = _rational(model, model.kernel, 1e-11)
+    kernel = _rational(model, model.kernel, _SHARP)
     rounded = {int(row): mpq(float(y)) for row, y in zip(iterate.rows, iterate.multipliers, strict=True)}
     with suppress(Invalid):
         _project(model, form, rounded, {}, iterate.rows)
-        if kernel and model.orthogonal.any():
-            _project(model, form, rounded, kernel, np.flatnonzero(model.orthogonal))
+        _restore_symmetries(model, form, rounded, iterate)
         numbered = _numbered(model, rounded)
         return _checked(model.program, form, numbered, kernel) or _checked(
             model.program, form, numbered, None
@@ -61,6 +62,7 @@ def on_face(model: Model, form: Form, iterates: Sequence[Iterate]) -> Proof | No
     for kernel in _kernels(model, form, iterate):
         rounded = {int(row): mpq(float(y)) for row, y in zip(rows, values, strict=True)}
         with suppress(Invalid):
+            _restore_symmetries(model, form, rounded, iterate)
             _project(model, form, rounded, kernel, columns)
             if proof := _checked(model.program, form, _numbered(model, rounded), kernel):
                 return proof
@@ -68,9 +70,19 @@ def on_face(model: Model, form: Form, iterates: Sequence[Iterate]) -> Proof | No
         rounded = {int(row): simplest(y, tolerance * abs(y)) for row, y in zip(rows, values, strict=True)}
         with suppress(Invalid):
             _project(model, form, rounded, {}, rows)
+            _restore_symmetries(model, form, rounded, iterate)
             if proof := _checked(model.program, form, _numbered(model, rounded), None):
                 return proof
     return None
+
+
+def _restore_symmetries(
+    model: Model, form: Form, multipliers: dict[int, Coefficient], iterate: Iterate
+) -> None:
+    """Noise is orthogonal to the atoms that the solver set to zero too. Give those facts their multipliers."""
+    unseen = np.setdiff1d(np.flatnonzero(model.orthogonal), iterate.rows)
+    if len(unseen):
+        _project(model, form, multipliers, _rational(model, model.kernel, _SHARP), unseen)
 
 
 def _numbered(model: Model, multipliers: Mapping[int, Coefficient]) -> dict[int, Coefficient]:
@@ -105,20 +117,20 @@ def _kernels(model: Model, form: Form, iterate: Iterate) -> Iterator[Kernel]:
     sizes, directions = np.linalg.eigh(_slack(model, form, iterate))
     gram = iterate.factor[model.kept] @ iterate.factor[model.kept].T
     weights = np.einsum("ik,ij,jk->k", directions, gram, directions)
-    null = weights / max(weights.max(initial=0), 1e-300) > sizes / max(
-        sizes.max(initial=0), 1e-2 * model.magnitude
-    )
-    basis = np.zeros((int(null.sum()), model.size))
-    basis[:, model.kept] = directions[:, null].T
-    kernel = model.echelon(np.array([*model.kernel.values(), *basis]))
+    sizes /= max(sizes.max(initial=0), 1e-2 * model.magnitude)
+    spanned = weights / max(weights.max(initial=0), 1e-300) > sizes
     tried: list[Kernel] = []
-    for tolerance in (1e-6, 1e-4, 1e-8, 1e-3):
-        relations = _relations(model, kernel, tolerance)
-        rounded = _rational(model, kernel, tolerance)
-        for guess in (_along(relations, rounded), rounded):
-            if guess not in tried:
-                tried.append(guess)
-                yield guess
+    # Without strict complementarity, some null directions shrink only like the root of the error.
+    for null in (spanned, spanned | (sizes < np.sqrt(iterate.error))):
+        basis = np.zeros((int(null.sum()), model.size))
+        basis[:, model.kept] = directions[:, null].T
+        kernel = model.echelon(np.array([*model.kernel.values(), *basis]))
+        for tolerance in (1e-6, 1e-4, 1e-8, 1e-3, 1e-2):
+            rounded = _rational(model, kernel, tolerance)
+            for guess in (_along(_relations(model, kernel, tolerance), rounded), rounded):
+                if guess not in tried:
+                    tried.append(guess)
+                    yield guess
 
 
 def _relations(model: Model, kernel: Mapping[int, Array], tolerance: float) -> Equations:
