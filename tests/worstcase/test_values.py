@@ -62,6 +62,7 @@ def test_the_convex_scaffold_table(sizes, mu, value):
     ("name", "rest"),
     [
         ("convex", "sigma=1 mu=1/10 eta_l=1/(81*K)"),
+        ("convex", "sigma=1/1000 mu=1 eta_l=1/(81*K)"),
         ("convex", "mu=0 eta_l=1/(81*K)"),
         ("nonconvex", "sigma=0 eta_l=1/77"),
         ("nonconvex", "sigma=1 eta_l=(S/N)^(2/3)/(24*K)"),
@@ -87,7 +88,9 @@ def test_false_variants_of_scaffold_fail_on_a_line(name, rest):
     assert "let d = 1" in text.statement(case.witness)
 
 
-@pytest.mark.parametrize(("steps", "constant"), [(1, 1), (2, 3), (7, "sqrt(4)"), (13, "1/3"), (20, 1)])
+@pytest.mark.parametrize(
+    ("steps", "constant"), [(1, 1), (2, 3), (5, "1e6"), (5, "1e-4"), (7, "sqrt(4)"), (13, "1/3"), (20, 1)]
+)
 def test_gradient_descent_is_proved_though_tight(steps, constant):
     case = worst(DESCENT, f"T={steps} L={constant}")
     assert case.verdict == "proved"
@@ -165,6 +168,11 @@ def test_tight_lemmas_are_proved_exactly(source):
 )
 def test_false_lemmas_are_refuted(source):
     assert worst(source).verdict == "refuted"
+
+
+def test_a_tight_lemma_with_noise_and_symmetries():
+    source = 'use "scaffold/lemmas/convex"\ndrop drift, one_round'
+    assert scaffold((2, 1, 1, 2), "sigma=1 mu=1/10 eta_l=1/100", source).worst[1] == 1
 
 
 def test_a_hypothesis_on_the_mean_gives_an_upper_bound():

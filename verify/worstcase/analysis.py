@@ -108,8 +108,10 @@ def _ratio(
 
     if _settles_near(iterates, 1) and (proof := rounding.on_face(model, margin(ONE), iterates)):
         return ONE, proof
-    for iterate in _feasible(iterates):
-        ratio = mpq(float(iterate.value))
+    # A ratio just above the iterate's own makes room, where the solver never quite became feasible.
+    raised = [(it.value + room * abs(it.value), it) for it in _feasible(iterates) for room in (0, 1e-7, 1e-5)]
+    for value, iterate in sorted(raised, key=lambda pair: pair[0]):
+        ratio = mpq(float(value))
         if proof := rounding.interior(model, margin(ratio), iterate):
             return ratio, proof
     best = min(iterates, key=lambda iterate: iterate.error, default=None)
