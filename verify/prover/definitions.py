@@ -16,6 +16,8 @@ from verify.prover.lower import Lowering, Members, Note, Scope, selected, unit
 from verify.prover.terms import ZERO, Atom, Condition, Poly, add, as_poly
 
 Indices = tuple[Poly, ...]
+# Iterates are written out up to this step.
+_EARLY = 2
 
 
 class Definitions(Lowering):
@@ -68,8 +70,11 @@ class Definitions(Lowering):
         cycle = self._cycle(name)
         if not (cycle and _steps(rules)):
             return self._by_rules(ref, kind, indices, arguments)
-        if self.statement.is_random(ref) or kind is not Kind.NUMBER or len(indices) > 1 or arguments:
+        if self.statement.is_random(ref):
             return self._of_run(ref, kind, indices, arguments)
+        if kind is not Kind.NUMBER or len(indices) > 1 or arguments:
+            is_early = all(index.value is not None and index.value <= _EARLY for index in indices)
+            return (self._by_rules if is_early else self._of_run)(ref, kind, indices, arguments)
         (index,) = indices
         lag = (self._reading[name] - index).value if name in self._reading else None
         if lag == 0 or (index.value is not None and index.value <= build.UNROLLED):
@@ -214,7 +219,12 @@ class Definitions(Lowering):
                 self.need("value", proper, "{} is a law", law)
 
     def gradient(self, ref: Expr, indices: Indices, point: Poly) -> Poly:
-        gradient, differentiable = self.function(ref, indices).gradient(point)
+        function = self.function(ref, indices)
+        try:
+            gradient, differentiable = function.gradient(point)
+        except Unsupported:
+            gradient = self.unknown(f"grad({ref.name})", Kind.VECTOR, (*indices, point))
+            differentiable = functions.flag("differentiable", ref.name, *indices)
         self.need("form", differentiable, "{} is differentiable", ref)
         return gradient
 

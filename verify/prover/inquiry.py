@@ -84,7 +84,7 @@ class Inquiry:
                 raise Unsupported("the claim is about a random run")
             self.goal, self.notes = self.problem.read(self.claim.tree)
             if self.problem.lowering.opaque:
-                raise Unsupported("the claim is about iterates or `top`")
+                raise Unsupported("the claim reads iterates, `top`, or a gradient with no simple formula")
         except Undecided as error:
             return self.vacuity(0) or Finding("open", f"the prover does not apply: {error}")
         return None

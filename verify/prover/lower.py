@@ -79,7 +79,7 @@ class Lowering:
         return Atom(sort, name=f"@{next(self._serial)}")
 
     def need(self, role: Any, condition: Condition, template: str = "", *trees: Expr) -> None:
-        if condition != TRUE or role == "value":
+        if condition != TRUE:
             self.notes.append(Note(role, condition, template.format(*map(text.formula, trees))))
 
     @contextmanager
@@ -177,8 +177,7 @@ class Lowering:
             case "not":
                 return negation(x)
             case "div" | "mod":
-                if not y.value:
-                    self.need("value", ne(y), "{} != 0", tree.args[1])
+                self.need("value", ne(y), "{} != 0", tree.args[1])
                 ratio = x * build.inverse(y)
                 return ratio if tree.op == "div" else x - y * build.floor(ratio)
             case "pow":

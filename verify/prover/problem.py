@@ -29,7 +29,7 @@ class Hypothesis:
     name: str
     condition: Condition | None
     notes: list[Note]
-    # What its properties of functions imply, with those before it.
+    # What its properties of functions imply, with those before it, or else the parts that the prover can say.
     consequences: list[Fact] = field(default_factory=list)
 
     @property
@@ -91,6 +91,11 @@ class Problem:
             self.gap = self.gap or f"the hypothesis `{name}` is out of reach: {error}"
             return Hypothesis(name, None, [])
         hypothesis = Hypothesis(name, None if self.lowering.opaque else condition, notes)
+        for part in conjuncts(tree) if hypothesis.condition is None else ():
+            with suppress(Undecided):
+                condition, _ = self.read(part)
+                if not self.lowering.opaque:
+                    hypothesis.consequences.append(Fact(condition, frozenset([name])))
         for found in _properties(name, tree, ()) if hypothesis.condition else ():
             earlier = [other for other in self._properties if other.subject == found.subject]
             self._properties.append(found)

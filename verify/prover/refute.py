@@ -232,4 +232,14 @@ def with_values(statement: Statement, values: Mapping[Atom, Expr]) -> Statement:
 
 
 def at_point(statement: Statement, point: Point) -> Statement:
-    return with_values(statement, {atom: number(value) for atom, value in point.items()})
+    return with_values(statement, {atom: _written(value) for atom, value in point.items()})
+
+
+def _written(value: Fraction) -> Expr:
+    """z3 rounds an algebraic number. If it was the root of a short rational, write that."""
+    for degree in (2, 3) if value.denominator > 10**20 else ():
+        raised = (abs(value) ** degree).limit_denominator(10**6)
+        if raised and abs(raised - abs(value) ** degree) < Fraction(1, 10**30):
+            root = Expr("pow", (number(raised), number(Fraction(1, degree))))
+            return root if value > 0 else Expr("neg", (root,))
+    return number(value)

@@ -161,6 +161,9 @@ def _quantities(condition: Condition) -> set[Atom]:
 def _by_magnitude(ground: Ground) -> bool:
     """Whether orders of magnitude alone give the goal. That can work only where it has room to spare."""
     context, facts = ground.context, ground.query(2)
+    # Magnitudes cannot tell 2 from 1, so they would not see that log 2 is far from 0.
+    large = [atom for atom in ground.atoms if atom.op == "log" and context.holds(ge(atom.args[0], 2))]
+    facts += [Fact(ge(2 * atom.poly, 1)) for atom in large]
     growth = [atom for atom in ground.atoms if atom.op == "exp"]
     for a, b in combinations(growth[:5], 2):
         for high, low in ((a, b), (b, a)):
