@@ -1,6 +1,7 @@
 """Certified worst cases: the table of values, and the time beside PEPit.
 
-Run `python benchmarks/worst_case.py`. It needs PEPit and cvxpy 1.7.5, and takes about four minutes.
+Run `python benchmarks/worst_case.py`. It needs PEPit and cvxpy 1.7.5, and takes a few minutes on an
+idle machine. On a busy one, PEPit may be stopped early and its time overstated.
 Times are CPU seconds on one thread, without imports and without reading the `.thm` file.
 """
 

@@ -159,7 +159,7 @@ class _Method:
         dual = self.basis.T @ self.dual @ self.basis - diagonal
         linear = self.linear_cost - rows.linear.T @ y
         reciprocal = np.where(signed, 1 / y, 0)
-        newton = _factored(scaled, slack * reciprocal, refine=self.complementarity < 1e-4 * abs(y[0]))
+        newton = _factored(scaled, slack * reciprocal)
 
         def direction(centre: Array, products: Array) -> tuple[Array, ...]:
             right = primal - scaled.apply(centre - dual) + products * reciprocal
@@ -192,7 +192,7 @@ class _Method:
         return -1 / lowest if lowest < 0 else np.inf
 
 
-def _factored(rows: Rows, diagonal: Array, refine: bool) -> Callable[[Array], Array]:
+def _factored(rows: Rows, diagonal: Array) -> Callable[[Array], Array]:
     """Solves the Newton system [[Gram + diagonal, linear], [linearᵀ, 0]]."""
     count, width = rows.linear.shape
     system = np.zeros((count + width, count + width))
@@ -213,8 +213,6 @@ def _factored(rows: Rows, diagonal: Array, refine: bool) -> Callable[[Array], Ar
 
     def solution(right: Array) -> Array:
         guess = lapack.dgetrs(factors, pivots, right * balance)[0] * balance
-        if not refine:
-            return guess
         # Forming the system squared its rounding errors, so refine against the rows themselves.
         dy, du = guess[:count], guess[count:]
         upper = rows.apply(rows.adjoint(dy)) + diagonal * dy + rows.linear @ du
