@@ -17,7 +17,7 @@ import z3
 
 from verify.effort import Effort
 from verify.instance.judge import judge
-from verify.language.load import load
+from verify.language.load import load, loads
 from verify.language.statement import Statement
 from verify.language.symbolic import as_sympy
 from verify.language.text import formula
@@ -122,7 +122,8 @@ def main() -> None:
     facts = [
         (s.focused(claim), claim, verdict) for s in map(load, files) for claim, verdict in s.expected.items()
     ]
-    by_prover(facts[0][0])  # so that imports are not timed
+    for warm_up in METHODS.values():  # so that imports are not timed
+        warm_up(loads("real x\nassume a: x > 1\nclaim c: x > 0"))
     print("| Method | Facts | Right | Wrong | Open | CPU seconds |\n| --- | --- | --- | --- | --- | --- |")
     for method in [options.only] if options.only else METHODS:
         start, tally, missed = sum(os.times()[2:4]), Counter[str](), []

@@ -131,7 +131,11 @@ class Ground:
         known = [lemma for a, b in pairs for lemma in lemmas.convexity(a, b, order)]
         known = [*map(self._cleared, known), *lemmas.relations(atoms)]
         atoms = list(subatoms(*atoms, *known, bound=False))
-        known += [lemma for atom in atoms for lemma in lemmas.definition(atom)]
+        for atom in atoms:
+            # With its denominator cleared, the remainder of a division is seen to be whole.
+            known += (
+                map(self._cleared, lemmas.definition(atom)) if atom.op == "floor" else lemmas.definition(atom)
+            )
         return split([*self.facts, *map(Fact, [*known, *self.simplifier.relied])])
 
     def _cleared(self, condition: Condition) -> Condition:

@@ -197,7 +197,7 @@ def whole_numbers(atoms: Sequence[Atom]) -> Iterator[Condition]:
     """z3 takes integers for reals, so it is told that none lies strictly between two neighbours."""
     wholes = [atom.poly for atom in atoms if atom.is_whole and atom.op != "if"][:6]
     gaps = [x - n for x in wholes for n in range(4)] + [
-        x - y + n for x, y in combinations(wholes, 2) for n in (0, -1)
+        x - y + n for x, y in combinations(wholes, 2) for n in (-1, 0, 1)
     ]
     yield from (either(ge(gap), negation(ge(gap))) for gap in gaps)
 

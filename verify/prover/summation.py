@@ -56,7 +56,7 @@ def _opened(context: Context, poly: Poly) -> Iterator[_Opened]:
                 term += slope * _term(atom, sums[atom], start + index.poly - low)
                 last = add(_term(atom, sums[atom], start + span + n + 1) for n in range(int(extra or 0)))
                 rest += slope * (last - atom.poly)
-        if term.terms:
+        if rest != poly:
             yield _Opened(index, inner, low, high, Simplifier(inner).poly(term), rest)
 
 
