@@ -97,7 +97,7 @@ def test_floats_agree_with_the_certified_ratio_and_points_are_admissible(family,
     statement = verify.load(f"scaffold/{name}").statement.focused("bound")
     landscape = Landscape(statement, Structure(wishes, family, noise), Effort(10**8))
     z = random.uniform(-0.7, 0.7, (64, len(landscape.variables)))
-    scores = landscape.scores(landscape.space.decode(z))
+    scores = landscape.scores(z)
     values = exact_point(landscape.space, z[np.argmax(scores)], 1e-9)
     judgement = judge(landscape.template.instance(values), Effort(10**8))
     assert judgement.verdict != "refuted"

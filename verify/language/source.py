@@ -80,9 +80,12 @@ class Source:
             self.add(read(path, line.place), str(path), path)
 
     def title(self) -> str:
-        return next(
-            (line.name for layer in self.layers[::-1] for line in layer if line.keyword == "title"), ""
-        )
+        """A file with no title of its own is no longer the statement that an inherited title names."""
+        titles = [(line.name, layer) for layer in self.layers for line in layer if line.keyword == "title"]
+        if not titles:
+            return ""
+        title, layer = titles[-1]
+        return title if layer is self.layers[-1] else f"Based on: {title}"
 
     def effort(self) -> float:
         """What the last file asks for. Like `expect`, it is not passed on."""

@@ -1,4 +1,4 @@
-"""Results as JSON. docs/results.md describes the format."""
+"""Results as JSON. docs/command-line.md describes the format."""
 
 import json
 from collections.abc import Sequence

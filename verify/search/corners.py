@@ -64,6 +64,8 @@ def _structures(choices: Choices, random: Random) -> Iterator[Structure]:
         yield noisy.wishing(name, 0 if name == "d" else 1)
     roomy = replace(noisy, wishes=tuple((name, 1) for name in choices.sizes))
     yield roomy
+    if choices.minimised:
+        yield from (replace(roomy, centred=False, settled=settled) for settled in (False, True))
     yield replace(plainest, wishes=tuple((name, 1 if name == "d" else NEGATIVE) for name in choices.sizes))
     for turn in count():
         structure = choices.fresh(random, (0, 0, 1, 1, 1, 1, 2, 2, GREATEST if turn % 2 else 0))

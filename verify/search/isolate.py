@@ -10,7 +10,7 @@ from typing import Literal
 from gmpy2 import mpq
 
 from verify.graph.builder import Graph
-from verify.graph.node import ONE, ZERO, Node, Value, cone
+from verify.graph.node import ONE, ZERO, Node, Value, cone, is_random
 from verify.graph.rewrite import substitute
 
 # A bound on the variable, or "rest": something else that must be at most 0, and does not read the variable.
@@ -41,6 +41,8 @@ class Isolation:
             return
         inside = [arg for arg in node.args if self.reads(arg)]
         outside = [arg for arg in node.args if not self.reads(arg)]
+        if any(map(is_random, inside)):
+            return  # the variable shapes the run itself
         if node.op in ("min", "max"):
             for arg in inside:
                 yield from self.solve(arg, target, side)
@@ -91,6 +93,7 @@ class Isolation:
     def _degree(self, node: Node) -> int:
         degrees: dict[Value, int] = {self.x: 1}
         for part in cone([node], lambda part: self.reads(part) and part is not self.x):
+            self.graph.effort.spend(4)
             inner = [degrees.get(arg, 0) for arg in part.args]
             if part.op in ("linear", "mul"):
                 degrees[part] = max(inner) if part.op == "linear" else sum(inner)

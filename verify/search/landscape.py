@@ -11,7 +11,7 @@ from verify.effort import Effort
 from verify.engines.choose import Engines
 from verify.graph.builder import Graph
 from verify.graph.floats import Array, Floats
-from verify.graph.node import ONE, Value, is_random
+from verify.graph.node import ONE, ZERO, Node, Value, is_random
 from verify.instance.obligations import Obligation, obligations
 from verify.language.statement import Statement
 from verify.language.tree import Expr, Kind, substitute
@@ -24,6 +24,7 @@ from verify.search.template import Role, Template
 # Scores lie in [-1, 1]. Above this the claim seems broken; below -1 the hypotheses do.
 BROKEN = 1e-9
 _TIE = 1e-12
+_TERMS = 3
 _HAIRS = [1 + 1e-12 * np.sin(np.arange(count)) for count in (3, 16)]
 # The optimiser's own effort for one batch.
 _GENERATION = 500
@@ -84,8 +85,10 @@ class Landscape:
                 lesser, greater = oriented(obligation)
                 gap = graph.sub(lesser, greater)
                 gap = graph.apply("abs", gap) if obligation.tree.op == "eq" else gap
+                # Against a bare 0, the terms of the other side give the scale.
+                depth = _TERMS if ZERO in (lesser, greater) else 0
                 margin = graph.div(
-                    gap, graph.sum([graph.apply("abs", lesser), graph.apply("abs", greater), _TINY])
+                    gap, graph.sum([_size(graph, lesser, depth), _size(graph, greater, depth), _TINY])
                 )
                 if is_random(margin):
                     # A path on which the sides tie must not hide the others.
@@ -133,6 +136,16 @@ class Landscape:
         self.charge(floats)
         with np.errstate(all="ignore"):
             return np.ptp(gaps, axis=2) < 1e-3 * gaps.min(axis=2)
+
+
+def _size(graph: Graph, value: Value, depth: int) -> Value:
+    """The absolute value, were nothing to cancel in the top `depth` sums and products."""
+    if not depth or type(value) is not Node or value.op not in ("linear", "mul"):
+        return graph.apply("abs", value)
+    parts = [_size(graph, arg, depth - 1) for arg in value.args]
+    if value.op == "mul":
+        return graph.mul(*parts)
+    return graph.linear(zip(map(abs, value.data[1]), parts, strict=True), abs(value.data[0]))
 
 
 def oriented(obligation: Obligation) -> tuple[Value, ...]:

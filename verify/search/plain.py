@@ -10,12 +10,14 @@ from verify.errors import TooMuchWork
 from verify.graph.floats import Array
 from verify.search.landscape import Landscape
 from verify.search.optimise import Climb
-from verify.search.rounding import simplest
+from verify.search.rounding import length, simplest
 from verify.search.template import Role
 
 _TOLERANCES = (0.9, 0.5, 0.2, 0.05, 1e-2, 1e-3, 1e-4, 1e-6, 1e-9)
 # A bound with a longer denominator is worth stepping away from.
 _SHORT = 10**4
+# A score that leaves room to round.
+_MARGIN = 0.15
 
 
 class Plainer:
@@ -32,9 +34,13 @@ class Plainer:
     def simplify(self, floor: float) -> None:
         """Pin each variable to the plainest value that keeps the score at `floor` or above, while effort lasts."""
         with suppress(TooMuchWork):
+            if floor > 0:
+                self.point = Climb(self.landscape, self.random).run(self.point, 12, 48, _MARGIN).point
             for n, interval in enumerate(self.landscape.space.intervals):
                 if interval.forced is None:
-                    self._settle(n, floor)
+                    # A violation keeps part of its margin for the variables still to come.
+                    margin = self.landscape.scores(self.point[None], self._pins(1))[0]
+                    self._settle(n, max(floor, min(margin, _MARGIN) / 3) if floor > 0 else floor)
 
     def _settle(self, n: int, floor: float) -> None:
         landscape, variable = self.landscape, self.landscape.variables[n]
@@ -70,11 +76,9 @@ class Plainer:
 
 def _candidates(x: float, low: float, high: float) -> list[Fraction]:
     """Values to try in place of `x`, the plainest first."""
-    values = [Fraction(0), Fraction(1), Fraction(-1)]
+    values = {Fraction(0), Fraction(1), Fraction(-1)}
     for tolerance in _TOLERANCES:
         radius = min(abs(x), high - low) * tolerance
-        values += [
-            simplest(x, radius),
-            simplest(min(max(x, low + radius / 2), high - radius / 2), radius / 2),
-        ]
-    return list(dict.fromkeys(values))
+        # To each side too, for the plainest value near `x` may be a bound that is not allowed.
+        values |= {simplest(x + side * radius * 0.6, radius * (0.4 if side else 1)) for side in (0, -1, 1)}
+    return sorted(values, key=lambda value: (length(value), abs(value - x), value))

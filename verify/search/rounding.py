@@ -56,11 +56,13 @@ def simplest(x: float, radius: float) -> Fraction:
     low, high = Fraction(abs(x) - radius), Fraction(abs(x) + radius)
     rounded = [Fraction(f"{abs(x):.{digits}e}") for digits in range(17)]
     rounded += [1 / Fraction(f"{1 / abs(x):.{digits}e}") for digits in range(3) if abs(x) > 1e-300]
-    best = min((c for c in (_least_denominator(low, high), *rounded) if low <= c <= high), key=_length)
+    best = min((c for c in (_least_denominator(low, high), *rounded) if low <= c <= high), key=length)
     return best if x > 0 else -best
 
 
-def _length(x: Fraction) -> tuple[float, int]:
+def length(x: Fraction) -> tuple[float, int]:
+    """How hard a number is to read. Zeros are easy."""
+    x = abs(x)
     digits = f"{x.numerator}{x.denominator if x.denominator > 1 else ''}"
     return len(digits) - 0.8 * digits.count("0"), x.numerator + x.denominator
 

@@ -30,7 +30,7 @@ def witness(statement: Statement, lead: Lead, effort: Effort) -> Evidence | None
     """The smallest certified instance near a lead that seems to break the claim."""
     smaller = _smaller(statement, lead, effort.allowance(_SIZES))
     # A violation that is barely there would need long numbers.
-    found = _certified(statement, smaller, max(BROKEN, min(smaller.score / 4, 2e-3)), effort)
+    found = _certified(statement, smaller, max(BROKEN, min(smaller.score / 20, 1e-4)), effort)
     for fallback in (smaller,) if smaller is lead else (smaller, lead):
         if found is None or found.verdict != "refuted":
             found = _certified(statement, fallback, None, effort)

@@ -130,21 +130,18 @@ class Choices:
             return replace(Structure(tuple(wishes.items()), noise=noise), **choices)  # type: ignore[arg-type]
 
         settled = self.minimised and self.random
+        kinked, lopsided = ("two kinks", "two kinks on one side") if shaped else ("quadratic", "quadratic")
         yield structure(1, 2, 1)
         yield structure(30, 1, 0)
-        yield structure(3, 1, 0, family="two kinks" if shaped else "quadratic", noise=self.noises[-2:][0])
+        yield structure(3, 1, 0, family=kinked, noise=self.noises[-2:][0])
         yield structure(200, 0, 0)
+        yield structure(0, 1, 0, family=kinked, centred=not self.minimised)
         yield structure(1, 1, 1, family=self.families[:2][-1])
         yield structure(1000, 3, 1, settled=settled)
-        yield structure(
-            8,
-            0,
-            0,
-            family="two kinks on one side" if shaped else "quadratic",
-            noise="none",
-            convex=self.convex or not shaped,
-        )
+        yield structure(8, 0, 0, family=lopsided, noise="none", convex=self.convex or not shaped)
         yield structure(8, 1, 0, settled=settled)
+        for name in (*others, *self.horizons[1:]):
+            yield replace(structure(1, 1, 1), groups=2, settled=settled and name in others).wishing(name, 30)
         # Crowds: all taking part, and then only one.
         crowd = structure(1000, 120, 0, groups=1, settled=settled)
         yield reduce(lambda grown, name: grown.wishing(name, GREATEST), others[1:], crowd)
