@@ -11,7 +11,7 @@ from verify.instance.evidence import Evidence
 from verify.language.statement import Statement
 from verify.options import Options
 from verify.results import CertifiedCase, Result
-from verify.search.shrink import from_corner
+from verify.search.shrink import witness
 
 # How many admissible corner cases are wanted of a claim about a run, and of any other.
 _RUN_CORNERS = 220
@@ -21,6 +21,8 @@ _SIDE_WORK = 5_000_000
 _WORST_CASE_WORK = 60_000_000
 _SMALL_CASE_WORK = 1_000_000
 _SMALL_CASES = 4
+# The score that a corner which breaks the claim is taken to have.
+_CLEARLY = 0.1
 
 
 def hunt(statement: Statement, options: Options, proof: Result, thorough: bool) -> Plan[Result]:
@@ -50,8 +52,10 @@ def hunt(statement: Statement, options: Options, proof: Result, thorough: bool) 
         whole or proof, method=None, used=(), evidence=None, side_facts=facts, corners=tuple(survey.cases)
     )
 
-    if survey.refuted:
-        (shrunk,) = yield [Task(from_corner, (statement, survey.lead), 0, "shrinking a witness", 0.9)]
+    if survey.refuted and survey.lead:
+        (shrunk,) = yield [
+            Task(witness, (statement, replace(survey.lead, score=_CLEARLY)), 0, "shrinking a witness", 0.9)
+        ]
         shorter = shrunk and shrunk.verdict == "refuted" and len(shrunk.source) < len(survey.refuted.source)
         return _witnessed(result, shrunk if shorter else survey.refuted, "corner case")
     if undefined and undefined.verdict == "refuted":

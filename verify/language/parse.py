@@ -150,7 +150,7 @@ class _Builder(lark.visitors.Transformer_NonRecursive[lark.Token, list[Line]]):
 
     def effort(self, top: lark.Token, _over: lark.Token | None, bottom: lark.Token | None) -> list[Line]:
         share, whole = self.number(top).value, self.number(bottom).value if bottom else 1
-        if not whole or not 1 / limits.EFFORT <= share / whole <= limits.EFFORT:
+        if not whole or not Fraction(1, limits.EFFORT) <= share / whole <= limits.EFFORT:
             raise InputError(f"`effort` lies between 1/{limits.EFFORT} and {limits.EFFORT}", self.at(top))
         return [Line("effort", "", self.at(top), body=Expr("number", value=share / whole))]
 

@@ -67,7 +67,7 @@ def explore(statement: Statement, start: Lead, seed: int, effort: Effort) -> Lea
     random = np.random.default_rng(seed)
     try:
         landscape = Landscape(statement, start.structure, effort)
-        population = _affordable(landscape)
+        population = affordable(landscape)
         moderate = Climb(landscape, random, _focus(landscape, random), reach=random.choice(_REACHES))
         begin = (
             replace(start, point=start.promising or start.point).coordinates(landscape)
@@ -85,7 +85,7 @@ def explore(statement: Statement, start: Lead, seed: int, effort: Effort) -> Lea
     return replace(Lead.of(free), promise=promising.score, promising=promising.point)
 
 
-def _affordable(landscape: Landscape) -> int:
+def affordable(landscape: Landscape) -> int:
     """The size of a population that the effort can carry through a few generations."""
     effort, costs = landscape.effort, []
     for lanes in (1, 1, 4):

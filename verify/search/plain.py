@@ -76,7 +76,8 @@ class Plainer:
 
 def _candidates(x: float, low: float, high: float) -> list[Fraction]:
     """Values to try in place of `x`, the plainest first."""
-    values = {Fraction(0), Fraction(1), Fraction(-1)}
+    sizes = [size**power for size in map(Fraction, (2, 4, 10, 100)) for power in (1, -1)]
+    values = {Fraction(0), Fraction(1), Fraction(-1), *(size if x > 0 else -size for size in sizes)}
     for tolerance in _TOLERANCES:
         radius = min(abs(x), high - low) * tolerance
         # To each side too, for the plainest value near `x` may be a bound that is not allowed.

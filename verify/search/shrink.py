@@ -12,7 +12,7 @@ from verify.engines.values import Undefined
 from verify.errors import Undecided
 from verify.instance.evidence import Evidence, certify
 from verify.language.statement import Statement
-from verify.search.explore import Lead
+from verify.search.explore import Lead, affordable
 from verify.search.landscape import BROKEN, Landscape
 from verify.search.optimise import Climb
 from verify.search.plain import Plainer
@@ -24,6 +24,7 @@ _SIZES = 1_800_000
 _NUMBERS = 1_000_000
 _CERTIFY = 8_000_000
 _FINEST = 1e-10
+_SHORT_RUN = 10
 
 
 def witness(statement: Statement, lead: Lead, effort: Effort) -> Evidence | None:
@@ -35,15 +36,6 @@ def witness(statement: Statement, lead: Lead, effort: Effort) -> Evidence | None
         if found is None or found.verdict != "refuted":
             found = _certified(statement, fallback, None, effort)
     return found
-
-
-def from_corner(statement: Statement, corner: Lead, effort: Effort) -> Evidence | None:
-    """A witness shrunk from a corner case, if floats see the violation there too."""
-    with suppress(Undecided, Undefined):
-        landscape = Landscape(statement, corner.structure, effort.allowance(_ATTEMPT))
-        climb = Climb(landscape, np.random.default_rng(0)).run(corner.coordinates(landscape), 0)
-        return witness(statement, Lead.of(climb), effort) if climb.score > BROKEN else None
-    return None
 
 
 def instance_at(statement: Statement, lead: Lead, effort: Effort) -> Evidence | None:
@@ -76,16 +68,24 @@ def _smaller(statement: Statement, lead: Lead, effort: Effort) -> Lead:
         try:
             landscape = Landscape(statement, structure, own)
             start = lead.coordinates(landscape)
-            climb = Climb(landscape, random).run(start, 30, 48, enough=min(lead.score, 0.02))
+            climb = Climb(landscape, random).run(
+                start, 30, min(affordable(landscape), 48), enough=min(lead.score, 0.02)
+            )
         except (Undecided, Undefined):
             return False
         finally:
             effort.spent += min(own.spent, _ATTEMPT)
-        if climb.score <= max(BROKEN, min(lead.score / 10, 1e-3)):
+        if climb.score <= max(BROKEN, min(lead.score / 10, 5e-3)):
             return False
         lead = Lead.of(climb)
         return True
 
+    # One leap to something small saves many steps, and often lands.
+    small = Structure(tuple((name, int(name == "d" or wish != 0)) for name, wish in lead.structure.wishes))
+    sizes = [name for name, wish in small.wishes if wish and name != "d"]
+    least = replace(small, wishes=tuple((name, int(name == "d")) for name, _ in small.wishes))
+    if max((wish for _, wish in lead.structure.wishes), default=0) < _SHORT_RUN:
+        any(map(attempt, dict.fromkeys((least, *(small.wishing(name, 0) for name in sizes), small))))
     for change in _plainer_choices(lead.structure):
         attempt(replace(lead.structure, **change))
     for name, wish in sorted(lead.structure.wishes, key=lambda item: item[1]):
