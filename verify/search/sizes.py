@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -51,9 +52,14 @@ def _chosen(
         return statement
     effort.spend(200 * len(entries), "choosing sizes")
     graph = Graph(effort)
-    tracer = Tracer(
-        statement.fixed(_rule(entry, Expr("input", name=label(*entry))) for entry in entries), graph
-    )
+    # Bounds are solved for over the reals, and rounded afterwards.
+    relaxed = {
+        name: replace(symbol, sort="real")
+        for name, symbol in statement.symbols.items()
+        if symbol.sort == "integer"
+    }
+    loose = replace(statement, symbols={**statement.symbols, **relaxed})
+    tracer = Tracer(loose.fixed(_rule(entry, Expr("input", name=label(*entry))) for entry in entries), graph)
     constraints = [Constraint(ZERO, "le", graph.input("d"))] if ("d", ()) in entries else []
     for hypothesis in statement.hypotheses.values():
         for part in parts(hypothesis.tree):
