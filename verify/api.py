@@ -13,8 +13,9 @@ from verify.check import run
 from verify.check.workers import Progress
 from verify.errors import InputError
 from verify.language import text
+from verify.language.hints import suggestion
 from verify.language.load import build, declares
-from verify.language.source import Source, read, suggestion
+from verify.language.source import Source, read
 from verify.language.statement import Statement
 from verify.language.tree import COMPARISONS, Expr
 from verify.options import Options

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from verify.errors import InputError
-from verify.language.source import bundled_folder, suggestion
+from verify.language.hints import suggestion
+from verify.language.source import bundled_folder
 
 
 @dataclass(frozen=True)

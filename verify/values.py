@@ -25,8 +25,8 @@ from verify.graph.trees import as_fraction
 from verify.graph.valuation import Valuation, ladder
 from verify.instance.noise import noise_obligations
 from verify.language import text
+from verify.language.hints import suggestion
 from verify.language.parse import plain_name
-from verify.language.source import suggestion
 from verify.language.statement import Statement
 from verify.language.tree import Expr, Kind
 

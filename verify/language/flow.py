@@ -1,11 +1,15 @@
 """Data flow between rules, followed with indices kept as `variable + offset`."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
+import gmpy2
+
+from verify.effort import Effort
 from verify.errors import InputError
-from verify.language.rules import Rule, Slot
+from verify.language.rules import Group, Rule, Slot
 from verify.language.tree import REDUCTIONS, Expr
 
 # An index as far as it is known: `variable + offset` (the offset may be negative), a constant, or None.
@@ -24,9 +28,20 @@ class Read(NamedTuple):
     origin: Expr
 
 
-@dataclass(frozen=True)
 class Flow:
-    rules: Mapping[str, Sequence[Rule]]
+    def __init__(self, rules: Mapping[str, Sequence[Rule]], effort: Effort) -> None:
+        self.rules = rules
+        self.effort = effort
+        self.groups = {name: Group(group) for name, group in rules.items()}
+        self.finite = set(without_recursion(rules))
+
+    def may_recur(self, rule: Rule) -> bool:
+        return not rule.reads <= self.finite
+
+    def _candidates(self, name: str, indices: tuple[Index, ...]) -> list[Rule]:
+        found = self.groups[name].candidates(indices) if name in self.groups else []
+        self.effort.spend(1 + len(found) * len(indices) // 2)
+        return found
 
     def upstream(self, rule: Rule, body: Expr | None = None) -> Iterator[Read]:
         """What `body`, by default the rule's own, may read, in terms of the variables of `rule`."""
@@ -38,9 +53,10 @@ class Flow:
             if (ref.name, indices) in seen:
                 continue
             seen.add((ref.name, indices))
-            for other in self.rules.get(ref.name, ()):
+            for other in self._candidates(ref.name, indices):
                 binding = _match(other, indices)
                 if binding is not None:
+                    self.effort.spend(1 + other.size // 2)
                     yield Read(other, indices, binding, origin)
                     near = {
                         name: at if at and abs(at.offset) <= _HORIZON else None
@@ -49,9 +65,7 @@ class Flow:
                     waiting.extend((ref, indices, origin) for ref, indices in references(other.body, near))
 
     def refuse_circles(self) -> None:
-        for rule in (
-            rule for rules in self.rules.values() for rule in rules if rule.reads & self.rules.keys()
-        ):
+        for rule in (rule for rules in self.rules.values() for rule in rules if self.may_recur(rule)):
             # A function may call itself on other arguments, behind an `if`.
             for read in self.upstream(rule) if not (rule.parameters and rule.body.op == "if") else ():
                 if read.rule is rule and read.indices == rule.pattern:
@@ -64,8 +78,24 @@ class Flow:
             known = [index.offset for index in indices if index]
             if ref.name in declared or len(known) < len(indices) or min(known, default=0) < 0:
                 continue
-            if all(rule.match(known) is None for rule in self.rules[ref.name]):
-                raise InputError(f"no rule gives `{ref.name}[{','.join(map(str, known))}]`", ref.place)
+            entry = tuple(Slot(None, index) for index in known)
+            if all(rule.match(known) is None for rule in self._candidates(ref.name, entry)):
+                raise InputError(
+                    f"no rule gives `{ref.name}[{','.join(str(gmpy2.mpz(index)) for index in known)}]`",
+                    ref.place,
+                )
+
+
+def without_recursion(rules: Mapping[str, Sequence[Rule]]) -> Iterator[str]:
+    """The names that lead to no recursion, each after those that it reads."""
+    sorter = TopologicalSorter(
+        {name: sorted({read for rule in group for read in rule.reads}) for name, group in rules.items()}
+    )
+    with suppress(CycleError):  # the sorter then stops short of the cycles
+        sorter.prepare()
+    while ready := sorter.get_ready():
+        yield from ready
+        sorter.done(*ready)
 
 
 def references(

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from verify.effort import Effort
 from verify.errors import InputError
 from verify.language.rules import Rule
 from verify.language.tree import COMPARISONS, SCALAR_FUNCTIONS, Expr, Kind, bound_kind
@@ -43,7 +44,10 @@ class Kinds:
     None is the kind of a bare 0, and of what is not known yet: either may turn out a number or a vector.
     """
 
-    def __init__(self, declared: Mapping[str, Kind], rules: Sequence[Rule], formulas: Sequence[Expr]) -> None:
+    def __init__(
+        self, declared: Mapping[str, Kind], rules: Sequence[Rule], formulas: Sequence[Expr], effort: Effort
+    ) -> None:
+        self.effort = effort
         self.values = {name: N if kind is F else kind for name, kind in declared.items()}
         self.parameters: dict[tuple[str, int], Kind] = {
             (name, 0): V for name in declared if declared[name] is F
@@ -91,6 +95,10 @@ class Kinds:
         if found is None and kind in (N, V):
             return _as_vector(tree) if kind is V and self.strict else tree
         if found is not kind and self.strict:
+            if kind is T and found is N and tree.op == "ref":
+                complaint = (
+                    complaint or "a condition is needed here, but this is {}; for a coin write `… == 1`"
+                )
             complaint = complaint or f"{kind.value} is needed here, but this is {{}}"
             raise InputError(complaint.replace("{}", (found or N).value), tree.place)
         return tree
@@ -110,8 +118,11 @@ class Kinds:
         return [self._fit(part, kind, kinds[0]) for part, kind in inferred], kinds[0]
 
     def _infer(self, tree: Expr, scope: Scope) -> tuple[Expr, Kind | None]:
+        self.effort.spend(1)
         args, kind = self._parts(tree, scope)
-        return replace(tree, args=tuple(args), kind=kind or N), kind
+        if self.strict:
+            tree = Expr(tree.op, tuple(args), tree.name, tree.value, kind or N, tree.place)
+        return tree, kind
 
     def _parts(self, tree: Expr, scope: Scope) -> tuple[list[Expr], Kind | None]:
         op, args = tree.op, tree.args

@@ -7,14 +7,16 @@ from pathlib import Path
 from typing import cast
 
 from verify import limits
-from verify.errors import InputError, Place
+from verify.effort import Effort
+from verify.errors import InputError, Place, TooMuchWork
 from verify.language import timeline
-from verify.language.flow import Flow
+from verify.language.flow import Flow, without_recursion
+from verify.language.hints import suggestion
 from verify.language.kinds import Kinds
 from verify.language.names import Names, Shape
 from verify.language.parse import Line, parse, plain_name
-from verify.language.rules import Rule, Slot, override
-from verify.language.source import Source, read, suggestion
+from verify.language.rules import Group, Rule, Slot, override
+from verify.language.source import Source, read
 from verify.language.statement import Formula, Sort, Statement, Symbol
 from verify.language.tree import Expr, Kind, walk
 from verify.language.wellformed import refuse_malformed, with_dimension
@@ -36,28 +38,42 @@ def loads(text: str, *, name: str = "statement", settings: Sequence[str] = ()) -
 
 
 def build(source: Source, name: str, settings: Sequence[str]) -> Statement:
+    try:
+        return _build(source, name, settings, Effort(limits.READING))
+    except TooMuchWork:
+        raise InputError(
+            f"{name}: its rules take more than the limit of {limits.READING:,} steps to read; "
+            "write a long chain or table of rules as one rule with an index"
+        ) from None
+
+
+def _build(source: Source, name: str, settings: Sequence[str], effort: Effort) -> Statement:
     assertions = source.assertions()
     claims = [line.name for line in assertions.values() if line.keyword == "claim"]
     expected = source.expected(claims)
     symbols, bounds = _declarations([line for layer in source.layers for line in layer])
     layers = [*source.layers, *([_setting(setting, symbols)] for setting in settings)]
-    names = _names(layers, symbols, bounds)
+    names = _names(layers, symbols, bounds, effort)
     rules, order = _rules(layers, names, ("let", "draw"))
     noise = _noise(layers, names, rules, own=source.layers[-1])
     trees = {label: names.closed(line.body) for label, line in assertions.items()}
     indices = {index: names.bound(index) for index in bounds}
 
+    # With each name after those that it reads, one pass settles a chain of definitions.
+    ordered = dict.fromkeys([*without_recursion(rules), *rules])
     kinds = Kinds(
         {symbol.name: _KINDS[symbol.sort] for symbol in symbols.values()},
-        [rule for group in rules.values() for rule in group],
+        [rule for key in ordered for rule in rules.get(key, ())],
         [*trees.values(), *(rule.body for group in noise.values() for rule in group)],
+        effort,
     )
     typed = {key: tuple(map(kinds.rule, group)) for key, group in rules.items()}
     typed_noise = {key: tuple(map(kinds.rule, group)) for key, group in noise.items()}
     formulas: dict[str, dict[str, Formula]] = {"assume": {}, "claim": {}}
     for label, line in assertions.items():
         formulas[line.keyword][label] = Formula(label, kinds.formula(trees[label], Kind.TRUTH), line.place)
-    Flow(typed).refuse_circles()
+    flow = Flow(typed, effort)
+    flow.refuse_circles()
     statement = Statement(
         name=name,
         title=source.title(),
@@ -70,10 +86,10 @@ def build(source: Source, name: str, settings: Sequence[str]) -> Statement:
         expected={} if settings else expected,
         effort=source.effort(),
         notes=source.notes(claims),
-        timeline=timeline.build(typed, typed_noise, order),
+        timeline=timeline.build(flow, typed_noise, order),
     )
     statement = with_dimension(statement)
-    refuse_malformed(statement)
+    refuse_malformed(statement, flow)
     return statement
 
 
@@ -133,7 +149,9 @@ def _setting(setting: str, symbols: Mapping[str, Symbol]) -> Line:
     return lines[0]
 
 
-def _names(layers: list[list[Line]], symbols: Mapping[str, Symbol], bounds: Mapping[str, Expr]) -> Names:
+def _names(
+    layers: list[list[Line]], symbols: Mapping[str, Symbol], bounds: Mapping[str, Expr], effort: Effort
+) -> Names:
     shapes = {name: Shape(len(s.indices), int(s.sort == "function")) for name, s in symbols.items()}
     lines = [line for layer in layers for line in layer if line.keyword in ("let", "draw")]
     for line in lines:
@@ -148,13 +166,23 @@ def _names(layers: list[list[Line]], symbols: Mapping[str, Symbol], bounds: Mapp
             raise InputError(
                 f"`{line.name}` is written `{line.name}{indices}{arguments}` elsewhere", line.place
             )
-    moving = {
+    return Names(shapes, bounds, _moving(lines), effort)
+
+
+def _moving(lines: list[Line]) -> frozenset[str]:
+    """The names that a draw or a recurrence gives, and those that read them."""
+    readers: dict[str, set[str]] = {}
+    for line in lines:
+        for part in walk(line.body):
+            readers.setdefault(part.name, set()).add(line.name)
+    waiting = [
         line.name for line in lines if line.keyword == "draw" or any(i.op == "add" for i in line.indices)
-    }
-    size = 0
-    while size < (size := len(moving)):
-        moving |= {line.name for line in lines if any(part.name in moving for part in walk(line.body))}
-    return Names(shapes, bounds, frozenset(moving))
+    ]
+    moving = set()
+    while waiting:
+        moving.add(name := waiting.pop())
+        waiting.extend(readers.pop(name, ()))
+    return frozenset(moving)
 
 
 def _rules(
@@ -164,10 +192,10 @@ def _rules(
     table: dict[str, list[Rule]] = {}
     order: dict[Place | None, list[Place]] = {}
     for layer in layers:
-        own: dict[str, _Group] = {}
+        own: dict[str, Group] = {}
         for line in layer:
             if line.keyword in keywords:
-                own.setdefault(line.name, _Group()).add(_rule(line, names))
+                _add(own.setdefault(line.name, Group()), _rule(line, names), names.effort)
                 order[line.place] = [line.place]
         for name, group in own.items():
             inherited = table.get(name, [])
@@ -177,30 +205,17 @@ def _rules(
                     order[old.place] += order[rule.place]
                     order[rule.place] = order[old.place]
                     rule = _renamed(rule, old)
-                inherited = override(inherited, rule)
+                inherited = override(inherited, rule, names.effort)
             table[name] = inherited or group.rules
     return table, list(dict.fromkeys(place for places in order.values() for place in places))
 
 
-class _Group:
-    """The rules that one file gives a name. Tables of many entries are checked for overlap by look-up."""
-
-    def __init__(self) -> None:
-        self.rules: list[Rule] = []
-        self.general: list[Rule] = []
-        self.entries: dict[tuple[Slot, ...], Rule] = {}
-
-    def add(self, rule: Rule) -> None:
-        general = any(slot.variable for slot in rule.pattern)
-        rivals = self.rules if general else self.general
-        clash = self.entries.get(rule.pattern) or next((old for old in rivals if old.overlaps(rule)), None)
-        if clash:
-            raise InputError(f"this rule for `{rule.name}` overlaps the one at {clash.place}", rule.place)
-        self.rules.append(rule)
-        if general:
-            self.general.append(rule)
-        else:
-            self.entries[rule.pattern] = rule
+def _add(group: Group, rule: Rule, effort: Effort) -> None:
+    rivals = group.candidates(rule.pattern)
+    effort.spend(len(rivals) // 3)
+    if clash := next((old for old in rivals if old.overlaps(rule)), None):
+        raise InputError(f"this rule for `{rule.name}` overlaps the one at {clash.place}", rule.place)
+    group.add(rule)
 
 
 def _renamed(rule: Rule, old: Rule) -> Rule:

@@ -3,8 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from verify import limits
+from verify.effort import Effort
 from verify.errors import InputError
-from verify.language.source import suggestion
+from verify.language.hints import unknown_name
 from verify.language.tree import (
     REDUCTIONS,
     SCALAR_FUNCTIONS,
@@ -25,6 +27,16 @@ _ARITY: dict[str, int | None] = {
     "max": None,
     "interpolant": None,
 }
+_USAGE = {
+    "convex": "f, 0",
+    "smooth": "f, L",
+    "minimizer": "x, f",
+    "lower_bound": "c, f",
+    "grad": "f, x",
+    "oracle": "mean, variance",
+    "subset": "N, S",
+    "uniform": "n",
+}
 _FUNCTION_AT = {"grad": 0, "smooth": 0, "convex": 0, "quadratic": 0, "minimizer": 1, "lower_bound": 1}
 _REDUCTION_OPS = {spelling: op for op, spelling in REDUCTIONS.items() if spelling}
 
@@ -44,11 +56,15 @@ class Names:
     indices: Mapping[str, Expr]
     # The names that a draw or a recurrence gives.
     moving: frozenset[str]
+    effort: Effort
 
     def closed(self, raw: Expr) -> Expr:
         """A hypothesis or claim, with its free indices bound by `all`."""
         tree = self.resolve(raw, frozenset(self.indices))
         free = free_variables(tree)
+        if len(free) > limits.INDICES:
+            raise InputError(f"a formula has at most {limits.INDICES} free indices", raw.place)
+        self.effort.spend(len(self.indices) // 50)
         for index in reversed(list(self.indices)):
             if index in free:
                 tree = Expr("all", (tree, self.span(index)), index, place=raw.place)
@@ -67,6 +83,7 @@ class Names:
         return Expr("range", (number(0), shifted(bound, -1)), index, place=bound.place)
 
     def resolve(self, raw: Expr, scope: frozenset[str]) -> Expr:
+        self.effort.spend(1)
         match raw.op:
             case "name" | "subscript":
                 return self._value(raw, scope)
@@ -108,6 +125,8 @@ class Names:
             raise InputError(f"`{base.name}` is a function; give it an argument", base.place)
         if shape and (shape.indices or not indices):
             return self._ref(raw, scope)
+        if base.op == "name" and base.name == "E" and len(indices) == 1 and not shape and "E" not in scope:
+            return Expr("expect", (self.resolve(indices[0], scope),), place=raw.place)
         if len(indices) > 1:
             raise InputError("this takes no indices, and a vector's entry takes one", indices[1].place)
         if indices:
@@ -155,7 +174,10 @@ class Names:
             raise InputError("this is not a function; write `*` before `(` to multiply", head.place)
         arity = _ARITY[head.name]
         if arity and arity != len(arguments):
-            raise InputError(f"`{head.name}` takes {_count(arity, 'argument', 'arguments')}", head.place)
+            usage = f", as in `{head.name}({_USAGE[head.name]})`" if head.name in _USAGE else ""
+            raise InputError(
+                f"`{head.name}` takes {_count(arity, 'argument', 'arguments')}{usage}", head.place
+            )
         if head.name == "interpolant" and (len(arguments) < 6 or len(arguments) % 3):
             raise InputError("write `interpolant(x, mu, L, point, gradient, value, …)`", head.place)
         args = []
@@ -178,14 +200,10 @@ class Names:
         if raw.name in self.indices:
             cause = f"nothing binds the index `{raw.name}` here; put it on the left side or in a `for`"
             return InputError(cause, raw.place)
-        known = sorted({*self.shapes, *scope})
-        factors = [
-            (a, raw.name[len(a) :]) for a in known if raw.name.startswith(a) and raw.name[len(a) :] in known
-        ]
-        hint = suggestion(raw.name, known + [name for name in _ARITY if name != raw.name])
-        if factors:
-            hint = f"; to multiply, write `{'*'.join(factors[0])}`"
-        return InputError(f"unknown name `{raw.name}`{hint}", raw.place)
+        name, index = raw.name[:-1].rstrip("_"), raw.name[-1]
+        if name in self.shapes and self.shapes[name].indices and (index in self.indices or index.isdigit()):
+            return InputError(f"unknown name `{raw.name}`; write `{name}[{index}]`", raw.place)
+        return InputError(unknown_name(raw.name, sorted({*self.shapes, *scope}), _ARITY), raw.place)
 
 
 def _count(count: int, one: str, many: str) -> str:

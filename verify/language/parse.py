@@ -13,6 +13,7 @@ import lark
 
 from verify import limits
 from verify.errors import InputError, Place
+from verify.language import hints
 from verify.language.tree import COMPARISONS, Expr
 
 _RELATIONS = {spelling: op for op, spelling in COMPARISONS.items()} | {
@@ -22,8 +23,9 @@ _RELATIONS = {spelling: op for op, spelling in COMPARISONS.items()} | {
     "⩽": "le",
     "≥": "ge",
     "⩾": "ge",
+    "≦": "le",
+    "≧": "ge",
 }
-_KEYWORDS = "title use integer real vector function index let draw noise assume claim drop expect note effort"
 _NOTHING = Expr("number")
 
 
@@ -45,7 +47,12 @@ def parse(text: str, file: str) -> list[Line]:
     except lark.exceptions.VisitError as error:
         raise error.orig_exc from None
     except (lark.UnexpectedToken, lark.UnexpectedCharacters) as error:
-        raise _explain(error, text, file) from None
+        raise hints.syntax_error(error, text, file) from None
+
+
+def tokens(text: str) -> int:
+    """About how many names, numbers and signs `text` has. Counting is far quicker than parsing."""
+    return sum(piece[0] != "#" for piece in re.findall(r'#.*|"[^"\n]*"|\w+|\S', text))
 
 
 def plain_name(text: str) -> str:
@@ -63,39 +70,14 @@ def _parser() -> lark.Lark:
     return lark.Lark(files(__package__).joinpath("grammar.lark").read_text("utf-8"), parser="lalr")
 
 
-def _explain(error: lark.UnexpectedToken | lark.UnexpectedCharacters, text: str, file: str) -> InputError:
-    place = Place(file, error.line, error.column)
-    if isinstance(error, lark.UnexpectedCharacters):
-        return InputError(f"unexpected character {error.char!r}", place)
-    token, expected = error.token, error.accepts or error.expected
-    if token.type in ("$END", "_NEWLINE"):
-        if token.type == "$END":
-            place = Place(file, token.end_line or 1, token.end_column or 1)
-        hints = {"RPAR": ")", "RSQB": "]", "RBRACE": "}", "_THEN": "then", "_ELSE": "else", "COLON": ":"}
-        missing = next((f": `{hint}` is missing" for name, hint in hints.items() if name in expected), "")
-        return InputError(
-            f"the line ends too early{missing} (to continue a line, indent the next one)", place
-        )
-    if "LET" in expected:
-        return InputError(f"a line cannot start with `{token}`; it starts with one of: {_KEYWORDS}", place)
-    before = text.split("\n")[error.line - 1][: error.column - 1]
-    if before.isspace() and token in _KEYWORDS.split():
-        return InputError(f"an indented line continues the line above; move `{token}` to the margin", place)
-    if "TIMES" in expected and token[0].isalnum() and token not in ("for", "then", "else", "if", "given"):
-        return InputError(f"write `*` before `{token}` to multiply", place)
-    if token == "if":
-        return InputError("write a branch as `if … then … else …`", place)
-    if expected == {"COLON"} or "LABEL" in expected:
-        return InputError(f"unexpected `{token}`: a name is one word, as in `claim bound: …`", place)
-    return InputError(f"unexpected `{token}`", place)
-
-
 @lark.v_args(inline=True)
 class _Builder(lark.visitors.Transformer_NonRecursive[lark.Token, list[Line]]):
     def __init__(self, file: str) -> None:
         super().__init__(visit_tokens=False)
         self.file = file
-        self.heights: dict[int, tuple[int, Expr]] = {}
+        self.digits = 0
+        # The height and size of each formula, which is kept so that its id stays its own.
+        self.measures: dict[int, tuple[int, int, Expr]] = {}
 
     def at(self, item: lark.Token | Expr) -> Place:
         if isinstance(item, Expr):
@@ -105,13 +87,28 @@ class _Builder(lark.visitors.Transformer_NonRecursive[lark.Token, list[Line]]):
 
     def node(self, op: str, where: lark.Token | Expr, *args: Expr, name: str = "") -> Expr:
         expr = Expr(op, args, name, place=self.at(where))
-        height = 1 + max((self.heights.get(id(arg), (1,))[0] for arg in args), default=0)
+        parts = [self.measures.get(id(arg), (1, 1, arg)) for arg in args]
+        height = 1 + max((height for height, _, _ in parts), default=0)
+        # A chain reads its middle terms twice, so nested chains double in size.
+        size = 1 + sum(size for _, size, _ in parts)
+        if size > 2 * limits.TOKENS:
+            raise InputError("this formula is too large; name a part with `let`", expr.place)
         if height > limits.NESTING:
             raise InputError(
                 f"formulas nest at most {limits.NESTING} deep; name a part with `let`", expr.place
             )
-        self.heights[id(expr)] = height, expr
+        self.measures[id(expr)] = height, size, expr
         return expr
+
+    def spelled(self, name: lark.Token) -> str:
+        """The plain form of a name. A raised letter is a power, and must not melt into the name."""
+        if name.isascii():
+            return str(name)
+        for offset, character in enumerate(name):
+            if hints.is_raised(character) or not re.fullmatch(r"\w+", plain_name(character)):
+                place = self.at(name)
+                raise hints.odd_character(character, place._replace(column=place.column + offset))
+        return plain_name(name)
 
     def start(self, *groups: list[Line]) -> list[Line]:
         return [line for group in groups for line in group]
@@ -129,24 +126,24 @@ class _Builder(lark.visitors.Transformer_NonRecursive[lark.Token, list[Line]]):
         return list(bounds)
 
     def bounded(self, name: lark.Token, bound: Expr) -> Line:
-        return Line("index", plain_name(name), self.at(name), body=bound)
+        return Line("index", self.spelled(name), self.at(name), body=bound)
 
     def rule(self, keyword: lark.Token, head: Line, body: Expr) -> list[Line]:
         return [replace(head, keyword=str(keyword), body=body)]
 
     def assertion(self, keyword: lark.Token, label: lark.Token, body: Expr) -> list[Line]:
-        return [Line(str(keyword), plain_name(label), self.at(label), body=body)]
+        return [Line(str(keyword), self.spelled(label), self.at(label), body=body)]
 
     def drop(self, *labels: lark.Token) -> list[Line]:
-        return [Line("drop", plain_name(label), self.at(label)) for label in labels]
+        return [Line("drop", self.spelled(label), self.at(label)) for label in labels]
 
     def expect(self, label: lark.Token, verdict: lark.Token) -> list[Line]:
-        return [Line("expect", plain_name(label), self.at(label), body=self.name(verdict))]
+        return [Line("expect", self.spelled(label), self.at(label), body=self.name(verdict))]
 
     def note(self, label: lark.Token, topic: lark.Token | None, *pieces: lark.Token) -> list[Line]:
         words = Expr("text", name=" ".join(piece[1:-1] for piece in pieces))
         about = self.name(topic) if topic else Expr("name", name="remark")
-        return [Line("note", plain_name(label), self.at(label), (about,), body=words)]
+        return [Line("note", self.spelled(label), self.at(label), (about,), body=words)]
 
     def effort(self, top: lark.Token, _over: lark.Token | None, bottom: lark.Token | None) -> list[Line]:
         share, whole = self.number(top).value, self.number(bottom).value if bottom else 1
@@ -155,7 +152,9 @@ class _Builder(lark.visitors.Transformer_NonRecursive[lark.Token, list[Line]]):
         return [Line("effort", "", self.at(top), body=Expr("number", value=share / whole))]
 
     def head(self, name: lark.Token, indices: Any, parameters: Any = None) -> Line:
-        return Line("", plain_name(name), self.at(name), indices or (), parameters or ())
+        if len(indices or ()) > limits.INDICES:
+            raise InputError(f"a name takes at most {limits.INDICES} indices", self.at(name))
+        return Line("", self.spelled(name), self.at(name), indices or (), parameters or ())
 
     declared = head
 
@@ -227,16 +226,16 @@ class _Builder(lark.visitors.Transformer_NonRecursive[lark.Token, list[Line]]):
         return self.node("given", function, function, body, *steps)
 
     def over_indices(self, *names: lark.Token) -> list[Expr]:
-        return [self.node("binder", name, name=plain_name(name)) for name in names]
+        return [self.node("binder", name, name=self.spelled(name)) for name in names]
 
     def over_domain(self, name: lark.Token, _word: lark.Token, domain: Expr) -> list[Expr]:
-        return [self.node("binder", name, domain, name=plain_name(name))]
+        return [self.node("binder", name, domain, name=self.spelled(name))]
 
     def over_space(self, sort: lark.Token, *names: lark.Token) -> list[Expr]:
         if sort not in ("vector", "real"):
             raise InputError("write `for i`, `for i in a..b`, `for vector x` or `for real x`", self.at(sort))
         return [
-            self.node("binder", name, self.node(f"{sort}s", sort), name=plain_name(name)) for name in names
+            self.node("binder", name, self.node(f"{sort}s", sort), name=self.spelled(name)) for name in names
         ]
 
     def span(self, low: Expr, high: Expr) -> Expr:
@@ -248,11 +247,18 @@ class _Builder(lark.visitors.Transformer_NonRecursive[lark.Token, list[Line]]):
             raise InputError(f"a number has at most {limits.NUMBER_DIGITS} digits", self.at(token))
         whole, _, decimals = digits.partition(".")
         # `int` refuses more than 4,300 digits, and `mpz` does not.
-        value = int(gmpy2.mpz(whole + decimals, 10)) * Fraction(10) ** (int(exponent or 0) - len(decimals))
-        return Expr("number", value=value, place=self.at(token))
+        value = gmpy2.mpz(whole + decimals, 10) * gmpy2.mpq(10) ** (int(exponent or 0) - len(decimals))
+        self.digits += value.numerator.num_digits() + value.denominator.num_digits()
+        if self.digits > 2 * limits.FILE_BYTES:
+            raise InputError("written out, these numbers would not fit in a file", self.at(token))
+        return Expr(
+            "number", value=Fraction(int(value.numerator), int(value.denominator)), place=self.at(token)
+        )
 
     def name(self, token: lark.Token) -> Expr:
-        return Expr("inf" if token == "∞" else "name", name=plain_name(token), place=self.at(token))
+        if token == "∞":
+            return Expr("inf", place=self.at(token))
+        return Expr("name", name=self.spelled(token), place=self.at(token))
 
     def vector(self, bracket: lark.Token, *items: Expr | None) -> Expr:
         return self.node("vector", bracket, *filter(None, items))
@@ -267,6 +273,13 @@ class _Builder(lark.visitors.Transformer_NonRecursive[lark.Token, list[Line]]):
 
     def norm(self, bars: lark.Token, vector: Expr, _bars: lark.Token) -> Expr:
         return self.node("norm", bars, vector)
+
+    def absolute(self, bar: lark.Token, number: Expr, _bar: lark.Token) -> Expr:
+        return self.node("abs", bar, number)
+
+    def gradient(self, nabla: lark.Token, name: lark.Token, indices: Any, point: Expr) -> Expr:
+        function = self.subscript(self.name(name), indices) if indices else self.name(name)
+        return self.call(self.node("name", nabla, name="grad"), (function, point))
 
     def dot(self, bracket: lark.Token, left: Expr, right: Expr) -> Expr:
         return self.node("dot", bracket, left, right)

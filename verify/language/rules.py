@@ -1,11 +1,13 @@
 """Rules, and how their left sides match, overlap and replace each other."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
-from verify.errors import Place
+from verify import limits
+from verify.effort import Effort
+from verify.errors import InputError, Place
 from verify.language.tree import LAWS, Expr, Kind, branches, number, shifted, substitute, walk
 
 if TYPE_CHECKING:
@@ -47,6 +49,10 @@ class Rule:
     @cached_property
     def reads(self) -> frozenset[str]:
         return frozenset(part.name for part in walk(self.body) if part.op == "ref")
+
+    @cached_property
+    def size(self) -> int:
+        return sum(1 for _ in walk(self.body))
 
     @cached_property
     def height(self) -> int:
@@ -94,18 +100,49 @@ class Rule:
         return substitute(self.body, values)
 
 
-def override(rules: Sequence[Rule], new: Rule) -> list[Rule]:
+class Group:
+    """The rules of one name. Those for single entries are found by look-up, since a table may have thousands."""
+
+    def __init__(self, rules: Iterable[Rule] = ()) -> None:
+        self.rules: list[Rule] = []
+        self.general: list[Rule] = []
+        self.entries: dict[tuple[Slot, ...], Rule] = {}
+        for rule in rules:
+            self.add(rule)
+
+    def add(self, rule: Rule) -> None:
+        self.rules.append(rule)
+        if any(slot.variable for slot in rule.pattern):
+            self.general.append(rule)
+        else:
+            self.entries[rule.pattern] = rule
+
+    def candidates(self, indices: tuple[Slot | None, ...]) -> list[Rule]:
+        """The rules that might give these indices. None is an index that is not known."""
+        entry = tuple(index for index in indices if index and not index.variable)
+        if len(entry) < len(indices):
+            return self.rules
+        return [self.entries[entry]] if entry in self.entries else self.general
+
+
+def override(rules: Sequence[Rule], new: Rule, effort: Effort) -> list[Rule]:
     """`rules` with `new` taking precedence, written so that no two overlap.
 
     Where `new` takes over part of an older rule it becomes a branch of that rule. Splitting the older left
     side instead would turn `f[i]` into `f[i+1]`, and so a simultaneous index into a loop.
     """
+    effort.spend(len(rules) // 2)
     result, rest = [], [new]
     for old in rules:
         if not old.overlaps(new):
             result.append(old)
         elif not new.covers(old):
             result.append(_with_branch(old, new))
+            if result[-1].height > 2 * limits.NESTING:
+                raise InputError(
+                    f"too many entries of `{new.name}` are replaced; replace its whole rule", new.place
+                )
+            effort.spend(result[-1].size + len(rest) * new.size * limits.PATTERN_OFFSET // 10)
             rest = [piece for rule in rest for piece in _without(rule, old)]
     return result + rest
 
@@ -138,6 +175,11 @@ def _without(rule: Rule, hole: Rule) -> Iterator[Rule]:
     for position, (own, gap) in enumerate(zip(rule.pattern, hole.pattern, strict=True)):
         if gap.covers(own):
             continue
+        if gap.offset - own.offset > limits.PATTERN_OFFSET:
+            raise InputError(
+                f"this rule would split into over {limits.PATTERN_OFFSET} around the one at {hole.place}",
+                rule.place,
+            )
         outside = [Slot(None, index) for index in range(own.offset, gap.offset)]
         if not gap.variable:
             outside.append(Slot(own.variable, gap.offset + 1))

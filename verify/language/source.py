@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from difflib import get_close_matches
 from pathlib import Path
 
 from verify import limits
 from verify.errors import InputError, Place
-from verify.language.parse import Line, parse
+from verify.language.hints import suggestion
+from verify.language.parse import Line, parse, tokens
 
 VERDICTS = ("proved", "refuted", "undefined", "vacuous", "open")
 TOPICS = ("place", "repair", "consequence", "remark")
@@ -42,11 +42,6 @@ def read(path: Path | None, place: Place | None = None) -> str:
         raise InputError(f"cannot read {path}: {error.strerror}", place) from None
 
 
-def suggestion(name: str, known: list[str]) -> str:
-    near = [other for other in known if other.lower() == name.lower()] or get_close_matches(name, known, 1)
-    return f"; did you mean `{near[0]}`?" if near else ""
-
-
 @dataclass
 class Source:
     """The lines of a file and of all that it uses. `layers` has one list a file, in rising precedence."""
@@ -54,15 +49,20 @@ class Source:
     layers: list[list[Line]] = field(default_factory=list)
     _done: set[Path] = field(default_factory=set)
     _open: list[Path] = field(default_factory=list)
+    _tokens: int = 0
 
     def add(self, text: str, file: str, path: Path | None = None) -> None:
         if len(text) > limits.FILE_BYTES:
             raise InputError(f"a file has at most {limits.FILE_BYTES:,} characters", Place(file, 1, 1))
-        lines = parse(text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n"), file)
+        text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+        self._tokens += tokens(text)
+        if self._tokens > limits.TOKENS:
+            cause = f"a statement has at most {limits.TOKENS:,} names, numbers and signs"
+            raise InputError(cause, Place(file, 1, 1))
+        lines = parse(text, file)
         self._open.append(path.resolve() if path else Path())
-        for line in lines:
-            if line.keyword == "use":
-                self._use(line, path.parent if path else Path())
+        for line in {line.name: line for line in lines if line.keyword == "use"}.values():
+            self._use(line, path.parent if path else Path())
         self._done.add(self._open.pop())
         self.layers.append([line for line in lines if line.keyword != "use"])
 
@@ -74,10 +74,11 @@ class Source:
             )
         if path.resolve() in self._open:
             raise InputError(f"`use` goes in a circle: {path.name} is already being read", line.place)
+        if path.resolve() in self._done:
+            return
         if len(self._done) + len(self._open) >= limits.USED_FILES:
             raise InputError(f"a statement uses at most {limits.USED_FILES} files", line.place)
-        if path.resolve() not in self._done:
-            self.add(read(path, line.place), str(path), path)
+        self.add(read(path, line.place), str(path), path)
 
     def title(self) -> str:
         """A file with no title of its own is no longer the statement that an inherited title names."""

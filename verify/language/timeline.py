@@ -51,21 +51,17 @@ class Timeline:
         return positions
 
 
-def build(
-    rules: Mapping[str, Sequence[Rule]], noise: Mapping[str, Sequence[Rule]], order: list[Place]
-) -> Timeline:
+def build(flow: Flow, noise: Mapping[str, Sequence[Rule]], order: list[Place]) -> Timeline:
     """`order` has the places of all rules in reading order, a replacement standing where the original did."""
-    planner = _Planner(rules, order)
+    planner = _Planner(flow, order)
     run = Loop("", planner.arrange(planner.members, ()))
     timeline = Timeline(run, frozenset(planner.loops), dict(_routes(run, ())))
     for rule in planner.members:
         if rule.is_draw:
-            _refuse_foresight(timeline, planner.flow, rule, rule.body, "its law")
+            _refuse_foresight(timeline, flow, rule, rule.body, "its law")
             for law in noise.get(rule.name, ()) if rule.is_oracle else ():
                 if law.covers(rule):
-                    _refuse_foresight(
-                        timeline, planner.flow, rule, law.body_at(rule.pattern, ()), "its noise"
-                    )
+                    _refuse_foresight(timeline, flow, rule, law.body_at(rule.pattern, ()), "its noise")
     return timeline
 
 
@@ -100,12 +96,18 @@ def _refuse_foresight(timeline: Timeline, flow: Flow, draw: Rule, law: Expr, wha
 
 
 class _Planner:
-    def __init__(self, rules: Mapping[str, Sequence[Rule]], order: list[Place]) -> None:
-        self.flow = Flow(rules)
+    def __init__(self, flow: Flow, order: list[Place]) -> None:
+        self.flow = flow
         rank: dict[Place | None, int] = dict(zip(order, count()))
-        every = [rule for group in rules.values() for rule in group]
+        every = [rule for group in flow.rules.values() for rule in group]
         every.sort(key=lambda rule: rank.get(rule.place, 0))
-        self.reads = {id(rule): list(self.flow.upstream(rule)) for rule in every if rule.reads & rules.keys()}
+        # Only these can be draws or steps.
+        timed = [
+            rule
+            for rule in every
+            if rule.is_draw or any(v and (offset or flow.may_recur(rule)) for v, offset in rule.pattern)
+        ]
+        self.reads = {id(rule): list(flow.upstream(rule)) for rule in timed}
         stepped = self.stepped = {id(rule): self._stepped(rule) for rule in every}
         self.loops = set().union(*stepped.values())
         self.members = [rule for rule in every if rule.is_draw or stepped[id(rule)]]
@@ -144,6 +146,9 @@ class _Planner:
             deeper = self.nest(rule)[len(outer) :]
             if deeper or rule.is_draw:
                 groups.setdefault(deeper[0] if deeper else id(rule), []).append(rule)
+        self.flow.effort.spend(
+            len(groups) * sum(1 + len(self.reads[id(rule)]) // 10 for rule in members) // 3
+        )
         needs = {key: {other for other in groups if other != key and self._needs(groups[key], groups[other], outer)}
                  for key in groups}  # fmt: skip
         runs = [key for key in groups if not all(rule.is_draw for rule in groups[key])]

@@ -22,9 +22,9 @@ def with_dimension(statement: Statement) -> Statement:
     return statement.fixed([Rule("d", (), number(len(literal.args)), place=literal.place)])
 
 
-def refuse_malformed(statement: Statement) -> None:
+def refuse_malformed(statement: Statement, flow: Flow) -> None:
     constants = _Constants(statement)
-    flow, declared = Flow(statement.rules), set(statement.symbols)
+    declared = set(statement.symbols)
     # A file that is meant to be used by others may leave rules to them.
     used = statement.reach(*(f.tree for f in (*statement.hypotheses.values(), *statement.claims.values())))
     for rule in (
@@ -105,7 +105,7 @@ def _refuse_bad_chances(law: Expr, constants: "_Constants") -> None:
             raise InputError(
                 f"a probability lies between 0 and 1, but this is {fraction(chance)}", tree.place
             )
-    if law.op == "table" and None not in chances and (total := sum(filter(None, chances), Fraction())) != 1:
+    if law.op == "table" and (total := constants.value(Expr("add", written))) is not None and total != 1:
         raise InputError(f"the probabilities of this law sum to {fraction(total)}, not 1", law.place)
 
 
@@ -119,10 +119,12 @@ def _refuse_bad_values(statement: Statement, constants: "_Constants") -> None:
         dimension = constants.value(rule.body)
         if statement.is_random(rule.body) or (dimension is not None and dimension < 0):
             raise InputError("the dimension `d` is a whole number, 0 or more", rule.body.place)
-        for point in _points(statement) if dimension is not None else ():
+        if dimension is None:
+            continue
+        for point in _points(statement):
             if len(point.args) != dimension:
                 raise InputError(
-                    f"d is {dimension}, but this vector has length {len(point.args)}", point.place
+                    f"d is {fraction(dimension)}, but this vector has length {len(point.args)}", point.place
                 )
 
 
@@ -148,7 +150,8 @@ class _Constants:
         parts = [part for arg in tree.args if (part := self.value(arg, depth + 1)) is not None]
         if len(parts) < len(tree.args) or (tree.op == "div" and not parts[1]):
             return None
-        if any(max(map(abs, part.as_integer_ratio())).bit_length() > _CONSTANT_BITS for part in parts):
+        sizes = {abs(whole) for part in parts for whole in part.as_integer_ratio()}
+        if sum(size.bit_length() for size in sizes) > _CONSTANT_BITS:
             return None
         if tree.op in ("add", "neg"):
             return sum(parts, Fraction()) * (1 if tree.op == "add" else -1)

@@ -1,0 +1,142 @@
+"""What to tell someone whose text does not parse, or who uses a name that the language lacks."""
+
+import re
+import unicodedata
+from collections.abc import Collection
+from difflib import get_close_matches
+
+import lark
+
+from verify.errors import InputError, Place
+
+_KEYWORDS = "title use integer real vector function index let draw noise assume claim drop expect note effort"
+_POWER = "write a power with `^`, as in `q^T`"
+_STAR = "a name has no star; write `x_star`"
+_CHARACTERS = {
+    "∑": "write `sum(a[i] for i)`",
+    "∏": "write `prod(a[i] for i)`",
+    "∀": "a free index already means “for all”; or write `all(P for vector x)`",
+    "∃": "write `any(P for vector x)`",
+    "⌊": "write `floor(x)`",
+    "⌈": "write `ceil(x)`",
+    "%": "write `mod(a, b)`; a comment starts with `#`",
+    "&": "write `and`",
+    ";": "give each thing a line of its own, or join conditions with `and`",
+    "≲": "write `a <= O(b)`",
+    "⊤": "write an inner product as `dot(u, v)`",
+    **dict.fromkeys("\\$", "LaTeX is not read; write `gamma/2` for `\\frac{\\gamma}{2}`"),
+    **dict.fromkeys("⋆★☆", _STAR),
+    **dict.fromkeys("₊₋", "write indices in brackets, as in `x[t+1]`"),
+    **dict.fromkeys("⁺⁻⁽", _POWER),
+    **dict.fromkeys("'′’", "a name has no prime; write `x_prime`"),
+    **dict.fromkeys("\u0302\u0303\u0304\u0305", "write an accent as a word, as in `x_bar`"),
+}
+# Slips that show in the text before the unexpected token and from it on: (before, from it on, advice).
+_SLIPS = (
+    (r"\d$", r",\d", "write a number with a decimal point and no commas, as `0.5` or `1000`"),
+    (r"\w$", r"[*∗]", _STAR),
+    (r"\w\^?[*∗]\s*$", r"[),\]‖|<>=≤≥]", _STAR),
+    (r"\w\^$", r"[*∗]", _STAR),
+    (r"\w_$", r"\{", "write indices in brackets, as in `x[t+1]`"),
+    (r"^(let|real|integer)\b[^=]*$", r"[²³^]", "a name has no power; write `sigma2`"),
+    (r"^(assume|claim)\b[^:]*$", r"", "give it a one-word name and a colon, as in `claim bound: …`"),
+    (r"^(assume|claim)\b", r",", "join conditions with `and`"),
+    (r"^index\b", r"in\b|[∈≤=]|<=", "write `index i < N`, which means 0..N−1"),
+    (r"^draw\b", r"=", "write `draw NAME ~ LAW`"),
+    (r"[E𝔼][(\[]", r"\|", "write a conditional expectation as `E(e given t)`"),
+    (r"", r"if\b", "write a branch as `if … then … else …`"),
+    (r"[-+*(=:]\s*$", r"<", "write an inner product as `dot(u, v)`"),
+)
+_FACTORS = ("NAME", "NUMBER", "ROOT", "NABLA", "BARS", "OPEN_ANGLE")
+_CLOSERS = {
+    "RPAR": ")",
+    "RSQB": "]",
+    "RBRACE": "}",
+    "BARS": "‖",
+    "BAR": "|",
+    "_THEN": "then",
+    "_ELSE": "else",
+}
+# Other people's names for what the language has, in lower case.
+_SYNONYMS = {
+    "ln": "write `log(x)`",
+    "e": "write `exp(1)` for the number, and `E(…)` for an expectation",
+    "bernoulli": "write `coin(p)`",
+    "strongly_convex": "write `convex(f, mu)`",
+    "argmin": "declare a vector and assume `minimizer(x, f)`; write a projection or a prox step in closed form",
+    "inner": "write `dot(u, v)`",
+    "nabla": "write `grad(f, x)`",
+    "var": "write `E((Z - E(Z))^2)`",
+    **dict.fromkeys(
+        ("prox", "proj", "clip"), "define it with `let`, as in `let clip(v) = v/max(1, norm(v))`"
+    ),
+    **dict.fromkeys(("normal", "gaussian"), "`oracle(mean, variance)` covers every law with those moments"),
+    **dict.fromkeys(("pr", "prob"), "write a probability as `E(if … then 1 else 0)`"),
+}
+# Comparing names takes time quadratic in their length.
+_LONGEST_NAME = 100
+
+
+def suggestion(name: str, known: Collection[str]) -> str:
+    near = [other for other in known if other.lower() == name.lower()]
+    near = near or get_close_matches(name[:_LONGEST_NAME], known, 1)
+    return f"; did you mean `{near[0]}`?" if near else ""
+
+
+def unknown_name(name: str, own: Collection[str], built_in: Collection[str]) -> str:
+    """The likeliest cause: a missing `*`, an index run into its name, another word for it, or a typo."""
+    cause = f"unknown name `{name}`"
+    for cut in range(1, min(len(name), _LONGEST_NAME)):
+        if name[:cut] in own and name[cut:] in own:
+            return f"{cause}; to multiply, write `{name[:cut]}*{name[cut:]}`"
+    if name in built_in:
+        return f"`{name}` takes its arguments in round brackets, as in `{name}(…)`"
+    if name.lower() in _SYNONYMS and name.lower() not in map(str.lower, own):
+        return f"{cause}; {_SYNONYMS[name.lower()]}"
+    return cause + suggestion(name, [*own, *built_in])
+
+
+def odd_character(character: str, place: Place) -> InputError:
+    plain = unicodedata.normalize("NFKC", character)
+    advice = _CHARACTERS.get(character) or (_POWER if is_raised(character) else "")
+    if "⁄" in plain:
+        advice = f"write `{plain.replace('⁄', '/')}`"
+    if character in '"“„‘':
+        advice = "text in quotes ends on the same line, and goes after `title`, `use` or `note`"
+    code = "" if character.isascii() else f" (U+{ord(character):04X})"
+    return InputError(f"unexpected character {character!r}{code}" + (f": {advice}" if advice else ""), place)
+
+
+def is_raised(character: str) -> bool:
+    return unicodedata.decomposition(character).startswith("<super>")
+
+
+def syntax_error(error: lark.UnexpectedToken | lark.UnexpectedCharacters, text: str, file: str) -> InputError:
+    place = Place(file, error.line, error.column)
+    if isinstance(error, lark.UnexpectedCharacters):
+        return odd_character(error.char, place)
+    token, expected = error.token, error.accepts or error.expected
+    if token.type in ("$END", "_NEWLINE"):
+        if token.type == "$END":
+            place = Place(file, token.end_line or 1, token.end_column or 1)
+        # After a whole factor, an opening bar is never expected, so a bar that is closes something.
+        closers = _CLOSERS if "TIMES" in expected else {"RPAR": ")", "RSQB": "]", "COLON": ":"}
+        missing = next((f": `{hint}` is missing" for name, hint in closers.items() if name in expected), "")
+        return InputError(
+            f"the line ends too early{missing} (to continue a line, indent the next one)", place
+        )
+    if "LET" in expected:
+        hint = suggestion(token, _KEYWORDS.split()) or f"; it starts with one of: {_KEYWORDS}"
+        return InputError(f"a line cannot start with `{token}`{hint}", place)
+    line = text.split("\n")[error.line - 1]
+    before, rest = line[: error.column - 1], line[error.column - 1 :]
+    if before.isspace() and token in _KEYWORDS.split():
+        return InputError(f"an indented line continues the line above; move `{token}` to the margin", place)
+    if is_raised(token[0]) and token.type != "SUPERSCRIPT":
+        return odd_character(token[0], place)
+    if "TIMES" in expected and token.type in _FACTORS:
+        return InputError(f"write `*` before `{token}` to multiply", place)
+    for earlier, later, advice in _SLIPS:
+        if re.match(later, rest) and re.search(earlier, before):
+            return InputError(f"unexpected `{token}`: {advice}", place)
+    return InputError(f"unexpected `{token}`", place)
