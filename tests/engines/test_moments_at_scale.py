@@ -14,6 +14,7 @@ from support import CASES, statement
 from verify.effort import Effort, OutOfTime
 from verify.engines.choose import Engines
 from verify.engines.moments import MomentTracer, balls, estimate, exact, rounded, solve, symmetry
+from verify.engines.moments.clients import Clients
 from verify.engines.trace import Tracer
 from verify.errors import TooMuchWork
 from verify.graph.builder import Graph
@@ -129,6 +130,7 @@ def test_merging_clients_changes_no_value(formula, **parts):
     run = clients(10, **parts)
     merged = evaluated(*traced(run, formula))
     with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Clients, "groups", lambda self, tree: [])
         patch.setattr(symmetry.Symmetry, "representative", lambda self, moment: moment)
         assert merged == evaluated(*traced(run, formula))
 

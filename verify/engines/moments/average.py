@@ -44,9 +44,10 @@ class Average:
             graph, law = self.graph, self.expansion.laws[draw]
             assert law.noise is not None
             outcomes = zip(law.chances, law.noise[first], law.noise[second], strict=True)
-            self._covariances[key] = self.mean(
-                graph.sum([graph.mul(p, graph.mul(x, y)) for p, x, y in outcomes])
-            )
+            poly = self.mean(graph.sum([graph.mul(p, graph.mul(x, y)) for p, x, y in outcomes]))
+            if self.expansion.has_weights(poly):
+                raise Unsupported("the variance of some noise reads a sum over a group of clients")
+            self._covariances[key] = poly
         return self._covariances[key]
 
     def left(self, poly: Poly, depth: int) -> Channels:
@@ -86,6 +87,12 @@ class Average:
             raise Unsupported(_NOT_QUADRATIC)
         if (poly := expansion.poly(value)) is not None:
             total.extend(self._mean_of(expansion.product(weight, poly)))
+            return
+        if group := expansion.group_sums.get(value):
+            if self.stamp or self.noise_only or weight.keys() - {UNIT}:
+                raise Unsupported("the terms of a sum over like clients need not have the same mean")
+            weight = expansion.combination([(ONE * group.size, weight)])
+            self._add_mean(total, group.terms[0], weight, nesting + 1)
             return
         for scale, part in self._summands(value):
             if scale:

@@ -12,7 +12,7 @@ from weakref import proxy
 import numpy as np
 
 from verify.engines.moments.clock import Clock
-from verify.engines.moments.run import Output, Run
+from verify.engines.moments.run import Run
 from verify.engines.moments.sparse import Block
 from verify.errors import TooMuchWork
 from verify.graph.floats import Array, Floats, apply, to_float
@@ -28,14 +28,11 @@ _Reader = Callable[[int, range], Array]
 
 def total(run: Run, term: Value, rounds: range, floats: Floats) -> Array:
     """The sum of `term` over `rounds`."""
-    parts = (run.separation.geometric(term) if len(rounds) > 1 else None) or []
-    sources = [run.clock.sources[node] for *_, node in parts if node]
-    outputs = [source for source in sources if isinstance(source, Output)]
     result = np.zeros(floats.size)
-    if parts and len(outputs) == len(parts):
-        for (scale, ratio, _), output in zip(parts, outputs, strict=True):
+    if parts := run.discounted_outputs(term, rounds):
+        for scale, ratio, output in parts:
             weight, factor = floats.values([scale, ratio])
-            result += weight * run.solved(floats, Estimate).discounted(output.number, factor, rounds)
+            result += weight * run.solved(floats, Estimate).discounted(output, factor, rounds)
         return result
     for (chunk,) in _columns(run.clock, [term], rounds, floats):
         result += chunk.sum(axis=0)

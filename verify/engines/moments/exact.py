@@ -1,8 +1,8 @@
 """The exact pass: whole numbers over one common denominator, so that no round needs a gcd."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, islice
 from operator import mul
 from sys import maxsize
 
@@ -10,7 +10,7 @@ from gmpy2 import lcm, mpq, mpz
 
 from verify.engines.moments.schedule import Reader, Schedule
 from verify.engines.moments.system import Row
-from verify.graph.node import bit_size
+from verify.graph.node import ONE, bit_size
 from verify.graph.numbers import Balls, Real
 
 _Whole = tuple[list[int], list[mpz]]
@@ -21,57 +21,94 @@ def growth(schedule: Schedule) -> int:
     return max(map(bit_size, schedule.constants)) + max(map(bit_size, chain(*schedule.ticks)), default=0)
 
 
-def cost(schedule: Schedule, bits: int) -> float:
+def carrying_cost(schedule: Schedule, bits: int) -> float:
     """If each round adds `bits` bits. A product of two limbs takes about a nanosecond."""
     system, limbs = schedule.system, bits / 64 + 1
     each = 0.15 + schedule.rounds * limbs * (limbs + 2) / 4000
-    carrying = (schedule.rounds + 1) * (system.size * each + 2 * len(system.steps))
-    # Each output is kept, reduced by a gcd, and then worked with.
-    length, kept = bits * schedule.rounds, max(schedule.rounds + 1 - schedule.earliest, 0)
-    return carrying + kept * len(system.outputs) * (length / 50 + (length / 600) ** 1.5)
+    return (schedule.rounds + 1) * (system.size * each + 2 * len(system.steps))
+
+
+def reading_cost(schedule: Schedule, bits: int) -> float:
+    """An output is kept, reduced by a gcd, and then worked with."""
+    length = bits * schedule.rounds
+    return length / 50 + (length / 600) ** 1.5
+
+
+def cost(schedule: Schedule, bits: int) -> float:
+    kept = max(schedule.rounds + 1 - schedule.earliest, 0) * len(schedule.system.outputs)
+    return carrying_cost(schedule, bits) + kept * reading_cost(schedule, bits)
 
 
 def carry(schedule: Schedule) -> Reader:
-    system = schedule.system
-    constants: list[mpq] = schedule.constants
-    schedule.spend(3 * system.size * (1 + len(schedule.ticks)))
-    # The coefficients must stay rational however long they are.
-    unbounded = replace(schedule, numbers=Balls(schedule.numbers.bits, maxsize))
-    # Entry n of the vector is held multiplied by scales[n] and by the common denominator.
-    scales = [mpz(1)] * len(system.steps)
-    inner = []
-    for row in chain(*system.levels):
-        scales.append(_scale([row], constants, scales))
-        inner.append(_whole(row, constants, scales, scales[-1]))
-    output_scales = [_scale([row], constants, scales) for row in system.outputs]
-    outputs = [
-        _whole(row, constants, scales, s) for row, s in zip(system.outputs, output_scales, strict=True)
-    ]
-    steps = []
-    for coefficients in map(unbounded.coefficients, range(len(schedule.ticks))):
-        scale = _scale(system.steps, coefficients, scales)
-        steps.append((scale, [_whole(row, coefficients, scales, scale) for row in system.steps]))
-    schedule.spend(cost(schedule, max((scale.bit_length() for scale, _ in steps), default=0)))
-
-    denominator = lcm(*[constants[weight].denominator for weight in system.starts])
-    vector = [(constants[weight] * denominator).numerator for weight in system.starts]
-    history = {}
-    for now, tick in enumerate(schedule.visits()):
-        entry = vector.__getitem__
-        for columns, weights in inner:
-            vector.append(sum(map(mul, weights, map(entry, columns))))
+    whole = _Pass(schedule, ONE)
+    schedule.spend(cost(schedule, whole.bits))
+    denominator, history = mpz(1), {}
+    for now, (scale, vector) in enumerate(whole.vectors()):
+        denominator *= scale
         if now >= schedule.earliest:
-            history[now] = denominator, [sum(map(mul, ws, map(entry, columns))) for columns, ws in outputs]
-        if tick is not None:
-            scale, rows = steps[tick]
-            vector = [sum(map(mul, weights, map(entry, columns))) for columns, weights in rows]
-            denominator *= scale
+            history[now] = denominator, _apply(whole.outputs, vector)
 
     def read(output: int, now: int) -> Real:
         denominator, numerators = history[now]
-        return schedule.numbers.short(mpq(numerators[output], denominator * output_scales[output]))
+        return schedule.numbers.short(mpq(numerators[output], denominator * whole.output_scales[output]))
 
     return read
+
+
+def discounted(schedule: Schedule, output: int, ratio: mpq, rounds: range) -> Real:
+    """Σ ratio^t·output over `rounds`, in a pass of its own that keeps no round and takes one gcd."""
+    whole = _Pass(schedule, ratio)
+    schedule.spend(carrying_cost(schedule, whole.bits) + reading_cost(schedule, whole.bits))
+    total, denominator = mpz(0), whole.output_scales[output]
+    for now, (scale, vector) in enumerate(islice(whole.vectors(), rounds.stop)):
+        total, denominator = total * scale, denominator * scale
+        if now in rounds:
+            total += _apply([whole.outputs[output]], vector)[0]
+    return schedule.numbers.short(mpq(total, denominator))
+
+
+class _Pass:
+    """Each round also multiplies the moments by `ratio`."""
+
+    def __init__(self, schedule: Schedule, ratio: mpq) -> None:
+        self.schedule, system = schedule, schedule.system
+        constants: list[mpq] = schedule.constants
+        schedule.spend(3 * system.size * (1 + len(schedule.ticks)))
+        # The coefficients must stay rational however long they are.
+        unbounded = replace(schedule, numbers=Balls(schedule.numbers.bits, maxsize))
+        # Entry n of the vector is held multiplied by scales[n] and by the common denominator.
+        scales = [mpz(1)] * len(system.steps)
+        self.inner = []
+        for row in chain(*system.levels):
+            scales.append(_scale([row], constants, scales))
+            self.inner.append(_whole(row, constants, scales, scales[-1]))
+        self.output_scales = [_scale([row], constants, scales) for row in system.outputs]
+        pairs = zip(system.outputs, self.output_scales, strict=True)
+        self.outputs = [_whole(row, constants, scales, scale) for row, scale in pairs]
+        self.steps = []
+        for tick in range(len(schedule.ticks)):
+            coefficients = [ratio * coefficient for coefficient in unbounded.coefficients(tick)]
+            scale = _scale(system.steps, coefficients, scales)
+            self.steps.append((scale, [_whole(row, coefficients, scales, scale) for row in system.steps]))
+        self.bits = max((scale.bit_length() for scale, _ in self.steps), default=0)
+
+    def vectors(self) -> Iterator[tuple[mpz, list[mpz]]]:
+        """For each round, the factor by which the common denominator has grown, and the numerators."""
+        starts = [self.schedule.constants[weight] for weight in self.schedule.system.starts]
+        scale = lcm(*[start.denominator for start in starts])
+        vector = [(start * scale).numerator for start in starts]
+        for tick in self.schedule.visits():
+            for row in self.inner:
+                vector += _apply([row], vector)
+            yield scale, vector
+            if tick is not None:
+                scale, rows = self.steps[tick]
+                vector = _apply(rows, vector)
+
+
+def _apply(rows: Sequence[_Whole], vector: list[mpz]) -> list[mpz]:
+    entry = vector.__getitem__
+    return [sum(map(mul, weights, map(entry, columns))) for columns, weights in rows]
 
 
 def _scale(rows: Sequence[Row], coefficients: Sequence[mpq], scales: Sequence[mpz]) -> mpz:

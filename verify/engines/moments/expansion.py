@@ -1,6 +1,6 @@
 """Expanding the nodes of a round into polynomials that are affine in the state and the noise."""
 
-from collections.abc import Collection, Hashable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from itertools import product
 from math import prod
 from typing import NamedTuple
@@ -27,6 +27,14 @@ class Label(NamedTuple):
     position: int
 
 
+class GroupSum(NamedTuple):
+    """A sum over `size` like clients. `expand` gives its polynomial from those of the traced `terms`."""
+
+    terms: Sequence[Value]
+    size: int
+    expand: Callable[[list[Poly]], Poly | None]
+
+
 class Expansion(Ring):
     """A node that reads the state or a draw has a stamp. Every other value is a coefficient.
 
@@ -39,9 +47,12 @@ class Expansion(Ring):
         self.oracles = oracles
         self.centred = centred
         self.labels: dict[int, Label] = {}
+        self.labelled: dict[Label, int] = {}
         # Atoms for long sums: of atoms with rational weights, and of any terms.
         self.sums: dict[int, Poly] = {}
         self.shared: dict[int, Poly] = {}
+        self.group_atoms: set[int] = set()
+        self.group_sums: dict[Node, GroupSum] = {}
         self.polys: dict[Node, Poly | None] = {}
         self._numbers: dict[Node, int] = {}
         self._atoms: dict[Hashable, int] = {}
@@ -49,9 +60,15 @@ class Expansion(Ring):
 
     def state(self, node: Node, label: Label) -> int:
         atom = self._atoms.setdefault(node, len(self._atoms))
-        self.labels[atom] = label
+        self.labels[atom], self.labelled[label] = label, atom
         self.polys[node] = {((), (atom,)): ONE}
         return atom
+
+    def group_atom(self, first: int, second: int, size: int) -> Poly:
+        """The sum of one entry of the state over a group. Its terms hold where no other client is named."""
+        poly = self._named({((), (first,)): ONE, ((), (second,)): mpq(size - 1)}, self.sums)
+        self.group_atoms.update(atoms[0] for _, atoms in poly)
+        return poly
 
     def poly(self, value: Value) -> Poly | None:
         """The polynomial that equals `value` wherever that is defined, or None if it is not affine."""
@@ -136,6 +153,8 @@ class Expansion(Ring):
         return {UNIT: value} if type(value) is Node or value else {}
 
     def _operands(self, node: Node) -> Sequence[Value]:
+        if node in self.group_sums:
+            return self.group_sums[node].terms
         if node.op in ("entry", "member", "input") or self.is_error(node) or self._tested(node):
             return ()
         if node.op == "linear":
@@ -145,6 +164,8 @@ class Expansion(Ring):
         return node.args
 
     def _expand(self, node: Node) -> Poly | None:
+        if group := self.group_sums.get(node):
+            return group.expand([self._known(term) or {} for term in group.terms])
         if node.op in ("draw", "expect", "input"):
             return None
         if self._is_noise(node):
@@ -290,7 +311,7 @@ class Expansion(Ring):
 
     def _tabulated(self, node: Node, polys: list[Poly]) -> Poly | None:
         """Any function of a few draws that each take one item, listed outcome by outcome."""
-        if not all(map(self.is_indicator, polys)):
+        if not all(map(self.is_indicator, polys)) or any(map(self.has_weights, polys)):
             return None
         draws = sorted({draw for poly in polys for factors, _ in poly for draw, _ in factors})
         count = prod(self.laws[draw].count for draw in draws)

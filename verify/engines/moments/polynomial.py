@@ -70,6 +70,8 @@ class Law:
     size: int
     chances: tuple[Value, ...] = ()
     noise: list[Sequence[Value]] | None = None
+    # Not a draw of the run: it picks the weights of the clients that stand for a group.
+    is_weight: bool = False
     _inclusion: dict[int, mpq] = field(default_factory=dict)
 
     def inclusion(self, items: int) -> mpq:
@@ -155,6 +157,12 @@ class Ring:
         """Whether it reads neither the state nor any noise."""
         return not any(atoms or self.noise_in(draws) for draws, atoms in poly)
 
+    def has_weights(self, poly: Poly) -> bool:
+        return any(self._weight_in(draws) for draws, _ in poly)
+
+    def _weight_in(self, factors: tuple[Factor, ...]) -> bool:
+        return any(self.laws[draw].is_weight for draw, _ in factors)
+
     def noise_in(self, factors: tuple[Factor, ...]) -> Factor | None:
         for factor in factors:
             if self.laws[factor[0]].noise is not None:
@@ -165,6 +173,8 @@ class Ring:
         """The product of two products of factors, or None if it is zero on every path."""
         if self.noise_in(left) and self.noise_in(right):
             raise Unsupported("a product of noises is needed, of which only the mean is known")
+        if self._weight_in(left) and self._weight_in(right):
+            raise Unsupported("two sums over a group of clients are multiplied")
         factors = tuple(sorted({*left, *right}))
         for position, (draw, _) in enumerate(factors):
             beyond = position + self.laws[draw].size

@@ -8,6 +8,7 @@ docs/moments.md has the argument. Every error here is in units of the working pr
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import chain
+from operator import sub
 from typing import Any, NamedTuple
 
 import gmpy2
@@ -149,10 +150,13 @@ def _as_mpfr(x: arb) -> mpfr:
 
 
 def _long(numbers: Sequence[mpfr]) -> _Array:
-    parts = [mpfr(number, LONG_BITS).as_mantissa_exp() for number in numbers]
-    mantissas = np.array([abs(int(mantissa)) for mantissa, _ in parts], np.uint64).astype(_LONG)
-    mantissas[[n for n, number in enumerate(numbers) if number < 0]] *= -1
-    return np.ldexp(mantissas, np.array([int(exponent) for _, exponent in parts], np.intc))
+    """Each mantissa is the sum of two doubles."""
+    parts = list(map(gmpy2.frexp, numbers))
+    mantissas = [mantissa for _, mantissa in parts]
+    high = list(map(float, mantissas))
+    low = list(map(float, map(sub, mantissas, high)))
+    exponents = np.array([exponent for exponent, _ in parts], np.intc)
+    return np.ldexp(np.array(high).astype(_LONG) + np.array(low), exponents)
 
 
 def _sizes(vector: _Array) -> _Array:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +10,7 @@ from gmpy2 import mpq
 
 from verify.engines import laws
 from verify.engines.moments.accumulator import sum_over_rounds
+from verify.engines.moments.clients import TRACED
 from verify.engines.moments.expansion import Label
 from verify.engines.moments.roles import Role
 from verify.engines.moments.shapes import is_concrete, scalars, shaped
@@ -146,11 +147,23 @@ class RoundTracer(Tracer):
                 self._memo[key] = self.main.trace(tree, scope)
             elif merged := self.roles.as_expectation(tree):
                 self._memo[key] = self.expectation(merged, scope)
+            elif self.run.groups and self.run.clients.is_summed(tree):
+                self._memo[key] = self._over_groups(tree, scope)
             elif over_rounds and tree.name in self.roles.counters(body):
                 self._memo[key] = sum_over_rounds(self, tree, scope)
             else:
                 self._memo[key] = super().reduce(tree, scope)
         return self._memo[key]
+
+    def _over_groups(self, tree: Expr, scope: Scope) -> Any:
+        members, unroll = self.trace(tree.args[1], scope), super().reduce
+        share = replace(tree, args=(tree.args[0], Expr("var", name="")))
+        totals = []
+        for group in self.run.groups:
+            alone = [Members({n: members.items.get(n, ZERO)}, members.size) for n in group[:TRACED]]
+            terms = [unroll(share, {**scope, "": one}) for one in alone]
+            totals.append(entrywise(partial(self.run.group_sums.total, group), terms, tree.place))
+        return entrywise(lambda *entries: self.graph.sum(entries), totals, tree.place)
 
     def evaluate(
         self, rule: Rule, variables: Any, name: str, indices: tuple[Any, ...], arguments: Any

@@ -6,17 +6,17 @@ from sys import maxsize
 from typing import TYPE_CHECKING, Any
 
 from verify.engines.moments.average import Average
+from verify.engines.moments.clients import Clients, Group
 from verify.engines.moments.clock import Clock
 from verify.engines.moments.definedness import requirement
 from verify.engines.moments.expansion import Expansion, Label, rational_parts
+from verify.engines.moments.groups import GroupSums
 from verify.engines.moments.polynomial import Poly
-from verify.engines.moments.roles import Roles
 from verify.engines.moments.rounds import RoundTracer
 from verify.engines.moments.separation import Separation
 from verify.engines.moments.shapes import scalars
 from verify.engines.moments.solve import Solution
 from verify.engines.moments.system import System
-from verify.engines.trace import Tracer
 from verify.errors import Unsupported
 from verify.graph.node import ONE, PENDING, Node, Value, has_flag
 from verify.graph.numbers import Number
@@ -54,11 +54,22 @@ class Output:
 
 
 class Run:
-    """Atoms in `steps` have affine updates. Those in `totals` are quadratic, so only their mean is carried."""
+    """Atoms in `steps` have affine updates. Those in `totals` are quadratic, so only their mean is carried.
+
+    If there are `groups`, the round is traced for a few clients of each.
+    """
 
     def __init__(
-        self, main: Tracer, roles: Roles, leads: dict[Hashable, int], digits: int | None, centre: bool
+        self,
+        clients: Clients,
+        groups: list[Group],
+        leads: dict[Hashable, int],
+        digits: int | None,
+        centre: bool,
     ) -> None:
+        main, roles = clients.main, clients.roles
+        self.clients, self.groups = clients, groups
+        self.group_sums = GroupSums(self)
         self.graph, self.roles, self.leads, self.digits = main.graph, roles, leads, digits
         self.clock = Clock(main.graph)
         self.separation = Separation(self.clock)
@@ -81,7 +92,7 @@ class Run:
         self._solving = False
 
     def state(self, label: Label) -> tuple[Node, int]:
-        node = self._variable(_STATE_STAMP)
+        node = self.variable()
         return node, self.expansion.state(node, label)
 
     def is_early(self, value: Any) -> bool:
@@ -109,7 +120,7 @@ class Run:
         expansion = self.expansion
         poly = Average(expansion, stamp).mean(value)
         stamps = [expansion.laws[draw].draw.stamp for factors, _ in poly for draw, _ in factors]
-        node = self._variable(max(stamps, default=_STATE_STAMP))
+        node = self.variable(max(stamps, default=_STATE_STAMP))
         expansion.polys[node] = poly
         return self.graph.add(node, requirement(expansion, [value]))
 
@@ -141,6 +152,16 @@ class Run:
     def reads_moments(self, values: Sequence[Value]) -> bool:
         return any(isinstance(self.clock.sources.get(node), Output) for node in self.clock.plan(values)[0])
 
+    def discounted_outputs(self, term: Value, rounds: range) -> list[tuple[Value, Value, int]]:
+        """The term of a sum over several `rounds` as Σ scale·ratio^now·output. Empty if it is not one."""
+        parts = []
+        for scale, ratio, node in (self.separation.geometric(term) if len(rounds) > 1 else None) or ():
+            source = self.clock.sources[node] if node else None
+            if not isinstance(source, Output):
+                return []
+            parts.append((scale, ratio, source.number))
+        return parts
+
     def system(self) -> System:
         if self._system is None or len(self._system.outputs) != self._checked:
             self._system = System(self, self.outputs[: self._checked])
@@ -159,7 +180,7 @@ class Run:
                 self._solving = False
         return numbers.known[key]
 
-    def _variable(self, stamp: tuple[int, ...]) -> Node:
+    def variable(self, stamp: tuple[int, ...] = _STATE_STAMP) -> Node:
         node = self.graph.input((self, next(self._fresh)))
         node.stamp = stamp
         return node

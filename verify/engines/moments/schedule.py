@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from itertools import chain, repeat
 from typing import TypeAlias
 
+from gmpy2 import mpq
+
 from verify.effort import Effort
 from verify.engines.moments.system import Row, System
 from verify.graph.node import ONE, ZERO
@@ -27,6 +29,10 @@ class Schedule:
     order: Sequence[int]
     numbers: Balls
     effort: Effort
+
+    @property
+    def is_rational(self) -> bool:
+        return all(type(value) is mpq for value in chain(self.constants, *self.ticks))
 
     def coefficients(self, tick: int) -> list[Real]:
         values = self.constants.copy()

@@ -4,6 +4,9 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from gmpy2 import mpq
+
+from verify.engines.moments.solve import Solution
 from verify.errors import Unsupported
 from verify.graph.builder import Graph
 from verify.graph.node import ONE, ZERO, Value
@@ -26,6 +29,8 @@ class Series:
 
     def __call__(self, valuation: Valuation) -> Number:
         try:
+            if self.run.digits is None and (total := self._exact_sum(valuation)) is not None:
+                return total
             (terms,) = self.run.clock.columns([self.term], self.rounds, valuation)
         except Unsupported:
             return valuation.value(self._unrolled)
@@ -40,6 +45,19 @@ class Series:
             return total(self.run, self.term, self.rounds, floats)
         except Unsupported:
             return floats.values([self._unrolled])[0]
+
+    def _exact_sum(self, valuation: Valuation) -> "Number | None":
+        """Adding up long fractions one by one would take a gcd for each round."""
+        numbers, totals = valuation.numbers, []
+        for scale, ratio, output in self.run.discounted_outputs(self.term, self.rounds):
+            weight, factor = valuation.values([scale, ratio])
+            if type(weight) is not mpq or type(factor) is not mpq:
+                return None
+            total = self.run.solved(valuation, Solution).discounted(output, factor, self.rounds)
+            if total is None:
+                return None
+            totals.append(numbers.mul(weight, total))
+        return numbers.linear(ZERO, [ONE] * len(totals), totals) if totals else None
 
     @cached_property
     def _unrolled(self) -> Value:

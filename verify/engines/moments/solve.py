@@ -1,7 +1,7 @@
 """Choosing the pass that gives a run's outputs in one valuation."""
 
 from collections.abc import Hashable, Sequence
-from itertools import chain
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from gmpy2 import mpq
@@ -9,7 +9,7 @@ from gmpy2 import mpq
 from verify.engines.moments import balls, exact
 from verify.engines.moments.schedule import Reader, Schedule
 from verify.graph.algebraic import Algebraic
-from verify.graph.node import ZERO, Fault
+from verify.graph.node import ZERO, Fault, bit_size
 from verify.graph.numbers import Number, first_fault
 from verify.graph.valuation import Valuation
 
@@ -38,27 +38,34 @@ class Solution:
             if clock.varies(check) and self.rounds > 0:
                 self._stop_at_fault(clock.columns([check], range(self.rounds), valuation)[0])
         ticks, order = self._ticks(run, valuation)
-        if self.rounds >= 0:
-            schedule = Schedule(
-                system,
-                self.rounds,
-                run.earliest,
-                constants,
-                ticks,
-                order,
-                valuation.numbers,
-                valuation.effort,
-            )
-            self._read = carry(schedule, run.digits)
-            self._cost = (2 + len(system.steps) // 10) * valuation.numbers.cost
-        self._effort = valuation.effort
+        self._digits = run.digits
+        self._schedule = Schedule(
+            system, self.rounds, run.earliest, constants, ticks, order, valuation.numbers, valuation.effort
+        )
 
     def values(self, output: int, rounds: range) -> Sequence[Number]:
         if rounds[-1] > self.rounds:
             assert self.fault
             return [self.fault] * len(rounds)
-        self._effort.spend(len(rounds) * self._cost)
+        schedule = self._schedule
+        schedule.spend(len(rounds) * (2 + len(schedule.system.steps) // 10) * schedule.numbers.cost)
         return [self._read(output, now) for now in rounds]
+
+    def discounted(self, output: int, ratio: mpq, rounds: range) -> "Number | None":
+        """Σ ratio^t·output over `rounds` exactly, if that is cheaper than reading each round."""
+        schedule = self._schedule
+        if rounds[-1] > self.rounds or not schedule.is_rational:
+            return None
+        bits = exact.growth(schedule) + bit_size(ratio)
+        if self.rounds * bits > schedule.numbers.exact_bits:
+            return None
+        if exact.carrying_cost(schedule, bits) > len(rounds) * exact.reading_cost(schedule, bits):
+            return None
+        return exact.discounted(schedule, output, ratio, rounds)
+
+    @cached_property
+    def _read(self) -> Reader:
+        return carry(self._schedule, self._digits)
 
     def _ticks(self, run: "Run", valuation: Valuation) -> tuple[list[Sequence[Any]], list[int]]:
         """The distinct values of the cores, and which of them each round has. A periodic schedule has few."""
@@ -84,7 +91,7 @@ class Solution:
 
 def carry(schedule: Schedule, digits: int | None) -> Reader:
     system, numbers, rounds, effort = schedule.system, schedule.numbers, schedule.rounds, schedule.effort
-    if all(type(value) is mpq for value in chain(schedule.constants, *schedule.ticks)):
+    if schedule.is_rational:
         bits = exact.growth(schedule)
         cost = exact.cost(schedule, bits // 2) + 3 * system.size * (len(schedule.ticks) - 1)
         affordable = digits is None or 4 * cost < effort.limit - effort.spent

@@ -6,6 +6,7 @@ from contextlib import suppress
 from itertools import combinations_with_replacement
 from typing import TYPE_CHECKING, Any
 
+from verify.engines.moments.clients import TRACED
 from verify.engines.moments.polynomial import Factor, Moment, Poly
 from verify.engines.values import Undefined
 from verify.errors import Undecided
@@ -22,7 +23,7 @@ _LEAST_ATOMS = 6
 class Symmetry:
     """Which index names a client is only a guess. Two clients join a group only when this shows that swapping
     them changes nothing: no term of the run names one of them with any other client, and the terms that name
-    the one are exactly those that name the other.
+    the one are exactly those that name the other. A run that was traced for groups has them already.
     """
 
     def __init__(self, run: "Run") -> None:
@@ -30,17 +31,22 @@ class Symmetry:
         self._kinds: dict[Hashable, int] = {}
         self._slots: dict[Hashable, int | None] = {}
         self._factors: dict[Factor, _Owned] = {}
-        self._invariant: dict[int, bool] = {}
+        self._invariant = dict.fromkeys(run.expansion.group_atoms, True)
         self._owned: dict[int, tuple[int, int]] = {}
         self._groups: dict[int, list[int]] = {}
-        for atom in run.steps if len(run.steps) >= _LEAST_ATOMS else ():
+        many = len(run.steps) >= _LEAST_ATOMS
+        for atom in (*run.steps, *run.totals) if run.groups else run.steps if many else ():
             name, indices, position = run.expansion.labels[atom]
             kind, client = self._split(name, indices, position)
             if client is not None:
                 self._owned[atom] = kind, client
         self._atoms = {owned: atom for atom, owned in self._owned.items()}
         self._clients = 1 + max((client for _, client in self._atoms), default=-1)
-        if self._owned:
+        if run.groups:
+            for group in run.groups:
+                traced = list(group[:TRACED])
+                self._groups |= dict.fromkeys(traced, traced)
+        elif self._owned:
             self._group()
         self._owned = {atom: owned for atom, owned in self._owned.items() if owned[1] in self._groups}
 
@@ -138,7 +144,7 @@ class Symmetry:
 
     def _split(self, name: Any, indices: tuple[Any, ...], rest: Hashable) -> _Owned:
         if name not in self._slots:
-            self._slots[name] = self._client_slot(name)
+            self._slots[name] = self.run.clients.slot(name) if self.run.groups else self._client_slot(name)
         slot = self._slots[name]
         if slot is None:
             return self._kind((name, indices, rest)), None

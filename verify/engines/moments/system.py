@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import groupby
+from math import prod
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from verify.engines.moments.average import Channels
@@ -65,7 +66,7 @@ class System:
         )
         # The moments of the affine atoms and 1 form a symmetric matrix. `diagonals` has, for each such moment,
         # the two diagonal ones in its row and its column.
-        self.atoms = len(run.steps)
+        self.atoms = len(run.steps) * max(map(len, run.groups), default=1)
         self.diagonals = {
             column: [self._columns[square] for square in explorer.squares(moment)]
             for column, moment in enumerate(state)
@@ -91,6 +92,7 @@ class _Explorer:
         self._found: dict[Moment, Moment] = {(): ()}
         self._waiting: list[Moment] = []
         self._levels: dict[Moment, int] = {}
+        self._widths: dict[int, int] = {}
         self._channels: dict[tuple[bool, int | None, int | None], Channels] = {}
         self._depths: dict[tuple[bool, int | None], int] = {}
 
@@ -109,10 +111,12 @@ class _Explorer:
     def explore(self) -> None:
         run, sums = self.run, self.run.expansion.sums
         while self._waiting:
-            if len(self._waiting) + len(self.steps) + len(self.inner) > MOST_MOMENTS:
-                raise TooMuchWork(f"the run has more than the limit of {MOST_MOMENTS:,} distinct moments")
+            _limit(len(self._waiting) + len(self.steps) + len(self.inner))
             moment = self._waiting.pop()
             if long := [atom for atom in moment if atom in sums]:
+                _limit(prod(map(self._width, long)) // 2)
+                # The sum over a group is written out last, against one client at most.
+                long.sort(key=lambda atom: atom not in run.expansion.group_atoms)
                 rest = list(moment)
                 rest.remove(long[-1])
                 self.inner[moment] = self.row(run.expansion.product(sums[long[-1]], {((), tuple(rest)): ONE}))
@@ -131,6 +135,13 @@ class _Explorer:
         if moment in self.inner and moment not in self._levels:
             self._levels[moment] = 1 + max(map(self.level, self.inner[moment]), default=0)
         return self._levels.get(moment, 0)
+
+    def _width(self, atom: int) -> int:
+        """How many unlike atoms a long sum has. A product of two sums needs a moment for each pair."""
+        if atom not in self._widths:
+            terms = self.run.expansion.sums[atom]
+            self._widths[atom] = len({self.symmetry.representative(moment) for _, moment in terms})
+        return self._widths[atom]
 
     def _find(self, moment: Moment) -> Moment:
         found = self._found
@@ -156,3 +167,11 @@ class _Explorer:
             total, self._channels[at_start, first, depth], self._channels[at_start, second, None]
         )
         return total.result()
+
+
+def _limit(moments: int) -> None:
+    if moments > MOST_MOMENTS:
+        raise TooMuchWork(
+            f"the run has at least {moments:,} distinct moments, past the limit of {MOST_MOMENTS:,}; "
+            "fewer coordinates, or fewer kinds of client, would fit"
+        )

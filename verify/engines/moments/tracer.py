@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from gmpy2 import mpq
 
+from verify.engines.moments.clients import Clients
 from verify.engines.moments.roles import Roles
 from verify.engines.moments.rounds import Absolute
 from verify.engines.moments.run import Ahead, Run
@@ -24,7 +25,7 @@ from verify.language.tree import Expr
 
 # A sum over fewer rounds than this is traced term by term.
 _LONG_SUM = 24
-_ATTEMPTS = 8
+_ATTEMPTS = 9
 
 
 class _Traced(NamedTuple):
@@ -52,6 +53,10 @@ class MomentTracer(Tracer):
     @cached_property
     def _roles(self) -> Roles:
         return Roles(self.statement)
+
+    @cached_property
+    def _clients(self) -> Clients:
+        return Clients(self, self._roles)
 
     def expectation(self, tree: Expr, scope: Scope) -> Any:
         return self._expectation(tree, scope, partial(super().expectation, tree, scope))
@@ -145,8 +150,12 @@ class MomentTracer(Tracer):
 
     def _trace_in_run(self, tree: Expr, scope: Scope, counter: str | None, chosen: str) -> _Traced:
         origin, centre = None, True
+        # A run that was traced for every client serves any formula.
+        groups = [] if self._run and not self._run.groups else self._clients.groups(tree)
         for _ in range(_ATTEMPTS):
-            run = self._run = self._run or Run(self, self._roles, dict(self._leads), self.digits, centre)
+            if not self._run or self._run.groups != groups:
+                self._run = Run(self._clients, groups, dict(self._leads), self.digits, centre)
+            run = self._run
             try:
                 with run.tracer.pinned(chosen or origin):
                     inner = {**scope, counter: run.clock.now} if counter else scope
@@ -165,9 +174,12 @@ class MomentTracer(Tracer):
                 self._run = None
             except Unsupported:
                 self._leave(run)
-                if not run.expansion.centred:
+                if groups:
+                    groups = []
+                elif run.expansion.centred:
+                    self._run, centre = None, False
+                else:
                     raise
-                self._run, centre = None, False
             except BaseException:
                 self._leave(run)
                 raise
