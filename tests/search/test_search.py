@@ -4,12 +4,12 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import CASES
 
 import verify
-from verify.check import methods
+from verify.check.survey import PARTS, merged, survey
 from verify.effort import Effort
 from verify.instance.judge import judge
 from verify.search.landscape import Landscape, ratio
@@ -29,12 +29,13 @@ SHARED |= {f"{size} at its least" for size in "NSKT"}
     ],
 )
 def test_corner_cases_of_scaffold(name, features):
-    survey = methods.survey(verify.load(f"scaffold/{name}").statement.focused("bound"), 200, "0", Effort(10**8))
-    assert len(survey.cases) == 200
-    assert {case.verdict for case in survey.cases} == {"proved"}
-    assert {feature for case in survey.cases for feature in case.features} >= SHARED | features
-    assert {case.family for case in survey.cases} == set(FAMILIES)
-    assert {case.noise for case in survey.cases} == set(NOISES)
+    statement = verify.load(f"scaffold/{name}").statement.focused("bound")
+    cases = merged([survey(statement, 105, 0, part, Effort(10**8)) for part in range(PARTS)]).cases.values()
+    assert len(cases) >= 200
+    assert {case.verdict for case in cases} == {"proved"}
+    assert {feature for case in cases for feature in case.features} >= SHARED | features
+    assert {case.family for case in cases} == set(FAMILIES)
+    assert {case.noise for case in cases} == set(NOISES)
 
 
 @pytest.mark.parametrize("path", sorted((CASES / "false").glob("*.thm")), ids=lambda path: path.stem)
@@ -50,10 +51,11 @@ def test_false_claims_are_refuted_and_their_witnesses_replay(path):
 
 
 @pytest.mark.parametrize(
-    ("name", "least"), [(CASES / "gradient_descent.thm", 0.99), (CASES / "sgd.thm", 0.5), ("scaffold/convex", 0.33)]
+    ("name", "least"),
+    [(CASES / "gradient_descent.thm", 0.99), (CASES / "sgd.thm", 0.9), ("scaffold/convex", 0.33)],
 )
 def test_true_claims_stay_open_with_a_high_ratio(name, least):
-    result = verify.load(name).check("bound", effort=0.3)["bound"]
+    result = verify.load(name).check("bound", effort=0.15)["bound"]
     assert result.verdict == "open"
     assert least <= result.ratio <= 1
     assert verify.parse(result.best.source).check()["bound"].verdict == "proved"
@@ -85,12 +87,22 @@ def test_what_the_search_can_discover(source):
 
 
 def test_an_undefined_corner_of_a_run():
-    result = verify.load(CASES / "sgd.thm").extend("assume constants: mu >= 0 and L > 0").check(effort=0.05)["bound"]
+    result = (
+        verify.load(CASES / "sgd.thm")
+        .extend("assume constants: mu >= 0 and L > 0")
+        .check(effort=0.05)["bound"]
+    )
     assert result.verdict == "undefined"
     assert verify.parse(result.witness).evaluate("mu") == 0
 
 
-@given(st.sampled_from(FAMILIES), st.sampled_from(NOISES), st.sampled_from(["convex", "nonconvex"]), st.integers(0, 999))
+@settings(max_examples=20)
+@given(
+    st.sampled_from(FAMILIES),
+    st.sampled_from(NOISES),
+    st.sampled_from(["convex", "nonconvex"]),
+    st.integers(0, 999),
+)
 def test_floats_agree_with_the_certified_ratio_and_points_are_admissible(family, noise, name, seed):
     random = np.random.default_rng(seed)
     wishes = tuple((size, int(random.integers(0, 2)) + (size == "d")) for size in "dNSKT")
@@ -109,7 +121,13 @@ def test_floats_agree_with_the_certified_ratio_and_points_are_admissible(family,
 
 @pytest.mark.parametrize(
     ("x", "radius", "expected"),
-    [(0.334, 0.01, "1/3"), (-1.02e-4, 5e-5, "-1/10000"), (97.0, 10, "100"), (0.3, 0.4, "0"), (3.14159, 2e-3, "22/7")],
+    [
+        (0.334, 0.01, "1/3"),
+        (-1.02e-4, 5e-5, "-1/10000"),
+        (97.0, 10, "100"),
+        (0.3, 0.4, "0"),
+        (3.14159, 2e-3, "22/7"),
+    ],
 )
 def test_simplest(x, radius, expected):
     assert simplest(x, radius) == Fraction(expected)

@@ -38,6 +38,8 @@ class Campaign:
     path: Path | None = None
     leads: list[Lead] = field(default_factory=list)
     rounds: int = 0
+    # Whether to begin with the structures that every search tries, and not only around `leads`.
+    opens: bool = True
 
     def __post_init__(self) -> None:
         self.choices = Choices(self.statement)
@@ -140,14 +142,17 @@ class Campaign:
 
     def _proposals(self, random: Random) -> Iterator[Lead]:
         choices = self.choices
-        opening = list(dict.fromkeys(choices.opening()))
-        yield from map(Lead, opening[self.rounds * _ROUND :][:_ROUND])
+        tried = {lead.structure for lead in self.tried}
+        known = tried | {lead.structure for lead in self.leads}
+        for structure in dict.fromkeys(choices.opening()) if self.opens else ():
+            if structure not in known:
+                tried.add(structure)
+                yield Lead(structure)
         # Leads of different kinds compete apart, so that the strongest does not starve the others.
         kinds: dict[tuple[bool, bool], list[Lead]] = {}
         for lead in sorted(self.leads, key=lambda lead: -lead.promise):
             if -1 < lead.promise < -1e-5:
                 kinds.setdefault((lead.structure.affine, lead.structure.settled), []).append(lead)
-        tried = {lead.structure for lead in self.tried}
         too_large = [lead.structure for lead in self.tried if lead.too_large]
         for refusals in count():
             proposal = Lead(choices.varied(random))

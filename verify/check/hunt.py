@@ -5,7 +5,8 @@ from math import prod
 
 from verify.check import methods
 from verify.check.campaign import Campaign
-from verify.check.methods import Survey
+from verify.check.survey import PARTS, Survey, merged
+from verify.check.survey import survey as corner_survey
 from verify.check.workers import Plan, Task
 from verify.instance.evidence import Evidence
 from verify.language.statement import Statement
@@ -14,9 +15,9 @@ from verify.results import CertifiedCase, Result
 from verify.search.shrink import witness
 
 # How many admissible corner cases are wanted of a claim about a run, and of any other.
-_RUN_CORNERS = 220
+_RUN_CORNERS = 230
 _FACT_CORNERS = 48
-_WORK_PER_CORNER = 40_000
+_WORK_PER_CORNER = 50_000
 _SIDE_WORK = 5_000_000
 _WORST_CASE_WORK = 60_000_000
 _SMALL_CASE_WORK = 1_000_000
@@ -34,23 +35,23 @@ def hunt(statement: Statement, options: Options, proof: Result, thorough: bool) 
     campaign = Campaign.of(statement, options)
     wanted = _RUN_CORNERS if campaign.choices.horizons and thorough else _FACT_CORNERS
     wanted = max(int(wanted * min(options.effort, 1)), 12)
+    each = wanted // PARTS
     tasks = [
         Task(
-            methods.survey,
-            (statement, wanted, str(options.seed)),
-            wanted * _WORK_PER_CORNER,
+            corner_survey,
+            (statement, each, options.seed, part),
+            each * _WORK_PER_CORNER,
             "corner cases",
             0.1,
-            0.4,
+            0.3,
         )
+        for part in range(PARTS)
     ]
-    tasks += [Task(methods.side_facts, (statement,), _SIDE_WORK, share=0.3)] * thorough
-    survey, *sides = yield tasks
-    survey = survey or Survey()
-    facts, undefined = sides[0] if sides and sides[0] else ((), None)
-    result = replace(
-        whole or proof, method=None, used=(), evidence=None, side_facts=facts, corners=tuple(survey.cases)
-    )
+    done = yield tasks + [Task(methods.side_facts, (statement,), _SIDE_WORK, share=0.3)] * thorough
+    survey = merged([part for part in done[:PARTS] if part])
+    facts, undefined = done[-1] if thorough and done[-1] else ((), None)
+    result = replace(whole or proof, method=None, used=(), evidence=None)
+    result = replace(result, side_facts=facts, corners=tuple(survey.cases.values()))
 
     if survey.refuted and survey.lead:
         (shrunk,) = yield [

@@ -1,13 +1,12 @@
 """The methods that a claim goes through. Each is a task: a pure function from plain data to plain data."""
 
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from itertools import islice
-from typing import TYPE_CHECKING
 
 from gmpy2 import mpq
 
-from verify.effort import Effort, OutOfTime
+from verify.effort import Effort
 from verify.engines.choose import Engines
 from verify.errors import TooMuchWork, Undecided
 from verify.instance.evidence import Evidence, certify, evidence
@@ -16,10 +15,7 @@ from verify.language import text
 from verify.language.load import loads
 from verify.language.statement import Statement
 from verify.options import Options
-from verify.results import CertifiedCase, CornerCase, Result, SideFact
-
-if TYPE_CHECKING:
-    from verify.search.explore import Lead
+from verify.results import CertifiedCase, Result, SideFact
 
 # The work allowed for judging one small instance.
 _SMALL = 250_000
@@ -108,65 +104,6 @@ def warnings(statement: Statement, effort: Effort) -> tuple[str, ...]:
     from verify import prover
 
     return tuple(prover.warnings(statement, effort))
-
-
-@dataclass
-class Survey:
-    """What the corner cases show."""
-
-    cases: list[CornerCase] = field(default_factory=list)
-    refuted: Evidence | None = None
-    undefined: Evidence | None = None
-    best: Evidence | None = None
-    # The corner to shrink or to climb from.
-    lead: "Lead | None" = None
-    # The statement at the constants of the highest corner of each size, with its ratio.
-    constants: dict[tuple[int, ...], tuple[float, Statement]] = field(default_factory=dict)
-    # Why instances were not judged, with how often.
-    obstacles: dict[str, int] = field(default_factory=dict)
-
-
-def survey(statement: Statement, wanted: int, seed: str, effort: Effort) -> Survey:
-    """Judge corner cases until `wanted` were admissible, one refutes the claim, or the effort is spent."""
-    from verify.search.corners import corners
-    from verify.search.explore import Lead
-    from verify.search.structure import Choices
-
-    found, choices, seen = Survey(), Choices(statement), set()
-    best: tuple[float, Statement] | None = None
-    with suppress(TooMuchWork, OutOfTime):
-        for corner in corners(statement, effort, seed):
-            source = text.statement(corner.instance)
-            if source in seen:
-                continue
-            seen.add(source)
-            own = effort.allowance(_SMALL)
-            judgement = judge(corner.instance, own)
-            verdict, ratio, structure = judgement.verdict, judgement.ratio, corner.structure
-            if verdict == "open":
-                found.obstacles[judgement.reason] = found.obstacles.get(judgement.reason, 0) + 1
-            elif verdict != "vacuous" and judgement.hypothesis is None:
-                family = structure.family if len(choices.families) > 1 else None
-                noise = structure.noise if len(choices.noises) > 1 else None
-                found.cases.append(CornerCase(corner.sizes, family, noise, corner.features, verdict, ratio))
-            if verdict in ("refuted", "undefined") and getattr(found, verdict) is None:
-                replayed = certify(corner.instance, effort.allowance(4 * _SMALL))
-                setattr(found, verdict, replayed if replayed.verdict == verdict else None)
-            if found.refuted or (verdict == "proved" and ratio is not None and (not best or ratio > best[0])):
-                best, found.lead = (
-                    (ratio or 0.0, corner.instance),
-                    Lead(structure, corner.point, sizes=corner.sizes),
-                )
-            if verdict == "proved" and ratio:
-                key = tuple(size for name, size in corner.sizes.items() if name != "d")
-                if ratio > found.constants.get(key, (0.0,))[0]:
-                    found.constants[key] = ratio, corner.constants
-            if found.refuted or len(found.cases) >= wanted:
-                break
-            effort.spend(min(own.spent, _SMALL) + 4000)
-    if best and not found.refuted:
-        found.best = certify(best[1], Effort(4 * _SMALL))
-    return found
 
 
 def worst_case(statement: Statement, effort: Effort) -> Result | None:

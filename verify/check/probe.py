@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from math import log, sqrt
 
 from verify.check.campaign import Campaign
 from verify.check.claim import decide
@@ -16,10 +17,9 @@ from verify.search.explore import Lead
 from verify.search.rounding import simplest
 from verify.search.shrink import witness
 
-# A constant is moved by at most this factor, and its edge is found to within this one.
+# A constant is moved by at most this factor, and its edge is found to within this share.
 REACH = 100
-_PRECISION = 1.04
-_STEPS = 8
+_PRECISION = 0.04
 
 
 @dataclass(frozen=True)
@@ -63,21 +63,23 @@ def _moved(statement: Statement, constant: _Constant, options: Options) -> Plan[
     lead = yield from campaign.hunt(campaign.work)
     if lead is None:
         return probe
-    safe = float(constant.value)
     found: list[tuple[Fraction, Lead]] = []
-    # The search says only on which side the witness lies, so both ends are tried before bisecting.
-    for broken in (safe * REACH, safe / REACH) if lead.point[name] > -0.7 else (safe / REACH, safe * REACH):
-        if found := (yield from _broken_at(statement, constant, broken, [lead], options, campaign.work // 6)):
+    # The search has only shown that some value breaks the claim, so both ends are tried before bisecting.
+    ends = (constant.value * REACH, constant.value / REACH)
+    for end in ends if lead.point[name] > -0.7 else ends[::-1]:
+        if at := (yield from _broken_at(statement, constant, end, lead, options, campaign.work // 6)):
+            found.append((end, at))
             break
-    for _ in range(_STEPS):
-        if not found or max(safe / broken, broken / safe) < _PRECISION:
-            break
-        middle = (safe * broken) ** 0.5
-        nearer = yield from _broken_at(
-            statement, constant, middle, [found[-1][1]], options, campaign.work // 10
-        )
-        found += nearer
-        safe, broken = (safe, float(nearer[0][0])) if nearer else (middle, broken)
+    safe = constant.value
+    while found and abs(log(safe / found[-1][0])) > _PRECISION:
+        low, high = sorted((safe, found[-1][0]))
+        middle = simplest(sqrt(low * high), float(low) * min(log(high / low) / 8, 0.3))
+        if at := (
+            yield from _broken_at(statement, constant, middle, found[-1][1], options, campaign.work // 10)
+        ):
+            found.append((middle, at))
+        else:
+            safe = middle
     for value, at in reversed(found):
         (certified,) = yield [
             Task(witness, (_with(statement, constant, number(value)), at), 0, "certifying", 0.99)
@@ -90,17 +92,12 @@ def _moved(statement: Statement, constant: _Constant, options: Options) -> Plan[
 
 
 def _broken_at(
-    statement: Statement, constant: _Constant, near: float, starts: list[Lead], options: Options, work: int
-) -> Plan[list[tuple[Fraction, Lead]]]:
-    value = simplest(near, min(near * 0.05, abs(near - float(constant.value)) * 0.2))
-    campaign = Campaign(
-        _with(statement, constant, number(value)),
-        options,
-        leads=[replace(starts[0], score=-0.5, promise=-0.5)],
-        rounds=100,
-    )
-    lead = yield from campaign.hunt(work, starts)
-    return [(value, lead)] if lead else []
+    statement: Statement, constant: _Constant, value: Fraction, start: Lead, options: Options, work: int
+) -> Plan[Lead | None]:
+    """A short search around a point that broke the claim at another value."""
+    leads = [replace(start, score=-0.5, promise=-0.5)]
+    campaign = Campaign(_with(statement, constant, number(value)), options, leads=leads, opens=False)
+    return (yield from campaign.hunt(work, [start]))
 
 
 def _with_free_constant(statement: Statement, constant: _Constant) -> tuple[Statement, str]:

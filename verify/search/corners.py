@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import combinations, count
+from itertools import combinations, count, islice
 from random import Random
 
 import numpy as np
@@ -21,6 +21,7 @@ from verify.search.rounding import exact_point
 from verify.search.structure import GREATEST, NEGATIVE, Choices, Structure
 from verify.search.template import Role
 
+_ALL = slice(None)
 _BATCH = 96
 _SETUP = 300_000
 # Coordinates that give an unbounded variable the values ±1, and values near those.
@@ -40,14 +41,19 @@ class Corner:
     features: tuple[str, ...]
 
 
-def corners(statement: Statement, effort: Effort, seed: str, each: int = 6) -> Iterator[Corner]:
-    """An endless supply, smallest first, `each` from one structure. It favours features not yet seen together."""
-    random, choices = Random(seed), Choices(statement)
+def corners(
+    statement: Statement, effort: Effort, seed: str, part: slice = _ALL, each: int = 6
+) -> Iterator[Corner]:
+    """An endless supply, smallest first, `each` from one structure. It favours features not yet seen together.
+
+    `part` says which of the structures to use.
+    """
+    random, choices = Random(f"{seed} {part.start}"), Choices(statement)
     seen: set[tuple[str, ...]] = set()
-    for structure in _structures(choices, random):
+    for structure in islice(_structures(choices, Random(seed)), part.start, None, part.step):
         setup = effort.allowance(_SETUP)
         found: list[Corner] = []
-        with suppress(Undecided, Undefined):
+        with suppress(Undecided, Undefined), np.errstate(all="ignore"):
             landscape = Landscape(statement, structure, setup)
             for z in _promising(landscape, choices, random, seen, each):
                 with suppress(Undecided):

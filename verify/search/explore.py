@@ -58,6 +58,7 @@ def _family(name: str) -> str:
     return f"{symbol.partition('[')[0]} {part}"
 
 
+@np.errstate(all="ignore")
 def explore(statement: Statement, start: Lead, seed: int, effort: Effort) -> Lead:
     """Climb from where `start` was promising, or from scratch if it has no point.
 

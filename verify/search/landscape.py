@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 from gmpy2 import mpq
+from numpy.typing import NDArray
 
 from verify.effort import Effort
 from verify.engines.choose import Engines
@@ -125,7 +126,7 @@ class Landscape:
             best = np.where(best > BROKEN, best, margins[list(focus)].max(axis=0))
         return np.where(violation > 0, -1 - violation, best)
 
-    def _steady(self, z: Array, pinned: Mapping[int, Array], hairs: Array) -> Array:
+    def _steady(self, z: Array, pinned: Mapping[int, Array], hairs: Array) -> NDArray[np.bool_]:
         """For each obligation and row, whether its gap is more than rounding error.
 
         Scaling the variables by a hair changes how everything rounds, and little else.

@@ -27,6 +27,7 @@ _FINEST = 1e-10
 _SHORT_RUN = 10
 
 
+@np.errstate(all="ignore")
 def witness(statement: Statement, lead: Lead, effort: Effort) -> Evidence | None:
     """The smallest certified instance near a lead that seems to break the claim."""
     smaller = _smaller(statement, lead, effort.allowance(_SIZES))
@@ -38,6 +39,7 @@ def witness(statement: Statement, lead: Lead, effort: Effort) -> Evidence | None
     return found
 
 
+@np.errstate(all="ignore")
 def instance_at(statement: Statement, lead: Lead, effort: Effort) -> Evidence | None:
     """The instance at a lead that does not break the claim, with numbers as plain as keep its ratio."""
     found = _certified(statement, lead, lead.score - 1e-3 * (1 + lead.score), effort)
