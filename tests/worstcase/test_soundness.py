@@ -262,3 +262,31 @@ claim a: E(B*norm(G[1])^2) <= 1/2
 def test_contradictory_hypotheses_prove_nothing():
     case = case_of("vector x, y\nassume h: norm(x)^2 + 1 <= 0\nclaim a: norm(x)^2 <= 1")
     assert (case.verdict, case.certificate) == ("open", None)
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        # Read as a slope, the noise would have to vanish at the minimiser.
+        "let F(u) = f(u) + E(norm(u - U[0])^2)\nassume m: minimizer(x, F)\nclaim a: E(norm(U[0])^2) <= 1/2",
+        "let F(u) = E(dot(u, U[0]))\nclaim a: norm(grad(F, x))^2 >= E(norm(U[0])^2)",
+        # The expectation is not over the argument.
+        "let F(u) = E(B*f(u))\nclaim a: E(F(B*x)) == E(B*f(B*x))",
+    ],
+)
+def test_an_expectation_inside_a_function_keeps_its_draws_to_itself(lines):
+    with pytest.raises(Unsupported):
+        case_of(ORACLES + lines)
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "claim a: grad(F, x) == grad(F, x)",
+        "claim a: 0*norm(grad(F, x))^2 <= 0",
+        "assume g: norm(grad(F, x)) <= 1\nclaim a: norm(x)^2 >= 0",
+    ],
+)
+def test_a_gradient_that_may_not_exist_is_declined_even_if_nothing_needs_it(lines):
+    with pytest.raises(Unsupported):
+        case_of(f"function f\nvector x\nassume s: smooth(f, 1)\nlet F(u) = f(u) + norm(u)\n{lines}")

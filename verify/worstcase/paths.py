@@ -188,13 +188,20 @@ class Paths:
         total = combine((self.constants.coefficient(weight), self._as_form(term)) for weight, term in terms)
         # A scalar form already stands for its expectation. A vector must lose its noise.
         space = self.space
+        for key in [key for key in total if type(key) is tuple and len(key) == 2]:
+            # The slope of a function is a vector too, and it would keep the noise.
+            sources = space.reads(space.vectors[key[0]]) | space.reads(space.vectors[key[1]])
+            if ARGUMENT in sources and self._is_averaged(sources, node.data):
+                raise Unsupported("a function is defined by an expectation over an oracle")
         for atom in [key for key in total if type(key) is int]:
-            sources = [space.atoms[source] for source in space.sources[atom] if source != ARGUMENT]
-            if any(source.stamp >= node.data for source in sources):
+            if self._is_averaged(space.sources[atom], node.data):
                 if not isinstance(space.atoms[atom], Noise):
                     raise Unsupported("the expectation of a vector reads a gradient at a noisy point")
                 del total[atom]
         return total
+
+    def _is_averaged(self, sources: frozenset[int], stamp: Stamp) -> bool:
+        return any(self.space.atoms[source].stamp >= stamp for source in sources - {ARGUMENT})
 
     def _as_form(self, result: Any) -> Form:
         if isinstance(result, dict):

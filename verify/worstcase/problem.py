@@ -107,6 +107,10 @@ class _Reader:
         self.comparisons = {id(o): own for o in every if (own := self._comparison(o))}
         self.roots = [value for o in every for value in (o.guard, o.holds, *o.sides)]
         self.roots += [side for found in self.comparisons.values() for side in (found.lesser, found.greater)]
+        self.differentiated = list(
+            dict.fromkeys(node.args[0] for node in self.gradients if type(node) is Node)
+        )
+        self.roots += self.differentiated
         self.constants = Constants(self.graph)
         self.space = Space(_SPREAD * size_limit)
         self.paths = Paths(self.space, self.constants, self.roots)
@@ -122,6 +126,10 @@ class _Reader:
                 if not all(self._assume(name, obligation, path) for path in self._paths(obligation)):
                     return Problem(source, self.claim, (), (), name)
         self._require_smooth([*self.gradients, *self.roots])
+        for formula in self.differentiated:
+            # A gradient must exist even if it cancels, or if its hypothesis is left out.
+            for _, path in self.paths.branches([formula], Path({})):
+                Objective(self.space, self.paths.form(formula, path))
         wanted: list[Inequality] = []
         for obligation in self.claimed:
             for path in self._paths(obligation):

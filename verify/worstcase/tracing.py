@@ -24,13 +24,13 @@ from gmpy2 import mpq
 from verify.effort import Effort
 from verify.engines import laws
 from verify.engines.trace import Indices, Scope, Tracer
-from verify.engines.values import Vector, entrywise
+from verify.engines.values import Vector, entrywise, scalars
 from verify.errors import Place, TooMuchWork, Unsupported
 from verify.graph.builder import Graph
 from verify.graph.node import FREE, ONE, PENDING, ZERO, Draw, Node, Sign, Value, cone, has_flag, is_random
 from verify.language.rules import Rule
 from verify.language.statement import Statement
-from verify.language.tree import COMPARISONS, PROPERTIES, Expr, Kind, branches
+from verify.language.tree import COMPARISONS, PROPERTIES, Expr, Kind, branches, free_variables
 
 ARGUMENT = ("argument", "", ())
 
@@ -148,6 +148,11 @@ class FreeTracer(Tracer):
         if u == (ZERO,) or v == (ZERO,):
             return self.graph.linear([(ZERO, u[0]), (ZERO, v[0])])
         return self.graph.free("dot", (*u, *v), None, Sign.NONNEGATIVE if u == v else Sign.UNKNOWN)
+
+    def _expect(self, tree: Expr, scope: Scope) -> Any:
+        if any(is_random(entry) for name in free_variables(tree) for entry in scalars(scope[name])):
+            raise Unsupported("a function that takes an expectation is given a random argument")
+        return self.expectation(tree, scope)
 
     def expectation(self, tree: Expr, scope: Scope) -> Any:
         value = self.trace(tree.args[0], scope)
