@@ -23,7 +23,7 @@ def certify(statement):
     return statement, judge(statement, Effort(10**7))
 
 
-def finding(statement, claim=None, work=10**7):
+def finding(statement, claim=None, work=2 * 10**7):
     statement = loads(statement) if isinstance(statement, str) else statement
     return prove(statement.focused(claim or next(iter(statement.claims))), Effort(work), certify)
 
@@ -108,11 +108,21 @@ def test_vacuous_names_a_smallest_conflict():
         ("function f\nassume a: smooth(f, x) and convex(f, n)\nclaim c: n <= x", "not proved"),
         ("index i < n\nfunction f[i]\nassume a: convex(f[i], x)\nclaim c: x >= 0", "not proved"),
         ("function f\nvector v\nclaim c: norm(grad(f, v)) >= 0", "not proved"),
+        ("let d = n - 5\nclaim c: n >= 5", "not proved"),
+        ("let d = n - 5\nassume a: n >= 6\nclaim c: d >= 1", "proved"),
+        ("claim c: exp(-d)*d^10 <= O(1)", "not refuted"),
+        ("index t < 2\ndraw B[t] ~ coin(1/2)\nassume h: B[-1] >= 0\nclaim c: x*x >= 0", "not proved"),
+        ("index t < 2\ndraw B[t] ~ coin(1/2)\nassume h: B[1] >= 0\nclaim c: x*x >= 0", "proved"),
+        ("draw B ~ uniform(5/2)\nassume h: B >= 0\nclaim c: x*x >= 0", "not proved"),
+        ("vector v\nassume g: 0 <= x <= d\nassume h: norm(top(v, x)) >= 0\nclaim c: x >= 0", "not proved"),
+        ("let a[0] = inf\nlet a[t+1] = min(a[t], x)\nclaim c: n >= 0 implies a[n] - a[n] == 0", "not proved"),
+        ("assume a: n >= 1\nclaim c: x >= n implies x <= O(n)", "refuted"),
+        ("assume a: n >= 1\nclaim c: x <= n implies x <= O(n)", "proved"),
     ],
 )
 def test_nothing_hides_where_a_claim_is_undefined_or_false(body, verdict):
-    found = finding(f"real x\ninteger n\n{body}", work=10**6).verdict
-    assert found != "proved" if verdict == "not proved" else found == verdict
+    found = finding(f"real x\ninteger n\n{body}", work=5 * 10**6).verdict
+    assert found != verdict.removeprefix("not ") if verdict.startswith("not ") else found == verdict
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,9 @@
 """What is known at one place in a proof, with a quick test of what follows from it."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property
 from itertools import combinations
+from typing import Any, TypeVar
 
 from gmpy2 import mpq
 
@@ -17,14 +18,17 @@ from verify.prover.terms import SERIES, Atom, Condition, Poly, Term, fresh, suba
 _RLIMIT = 15_000
 # A quick test reads a fact with such an atom only if the question has the atom too.
 _HARD = ("exp", "log", "power", "dot", "sin", "cos", *SERIES)
+T = TypeVar("T")
 
 
 class Context:
     def __init__(self, session: Session, facts: Iterable[Fact], parent: "Context | None" = None) -> None:
         self.session = session
         self.facts = split(list(facts))
+        session.effort.spend(20 + 4 * len(self.facts), "the proof")
         self._parent = parent
         self._known: dict[Condition, list[Step] | None] = {}
+        self._results: dict[Hashable, tuple[Any, list[Step]]] = {}
         self._children: dict[tuple[Condition, ...], Context] = {}
 
     def given(self, *conditions: Condition) -> "Context":
@@ -33,6 +37,16 @@ class Context:
         if conditions not in self._children:
             self._children[conditions] = Context(self.session, [*self.facts, *map(Fact, conditions)], self)
         return self._children[conditions]
+
+    def remembered(self, key: Hashable, work: Callable[[], T]) -> T:
+        """The result of `work`, which is done once. The steps that it took join the session's each time."""
+        steps = self.session.steps
+        if key in self._results:
+            steps += self._results[key][1]
+        else:
+            start, result = len(steps), work()
+            self._results[key] = result, steps[start:]
+        return self._results[key][0]
 
     def fresh(self, sort: str, *terms: Term) -> Atom:
         return fresh(sort, *terms, *[fact.condition for fact in self.facts])

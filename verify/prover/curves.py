@@ -34,21 +34,25 @@ _ROOM = 2**40
 
 
 class Curves:
-    """For one comparison `link` of the statement's claim."""
+    """For one comparison `link` of the statement's claim, which is claimed where `premises` hold."""
 
-    def __init__(self, inquiry: Inquiry, statement: Statement, link: Expr) -> None:
-        self.inquiry, self.statement = inquiry, statement
+    def __init__(
+        self, inquiry: Inquiry, statement: Statement, link: Expr, premises: tuple[Expr, ...]
+    ) -> None:
+        self.inquiry, self.statement, self.premises = inquiry, statement, premises
         left, rate = link.args[:: -1 if link.op == "ge" else 1]
         self.parts = left, *rate.args
 
     def _read(self, statement: Statement) -> tuple[list[Condition], list[Poly]]:
         """All that makes a point allowed and defined, with a, b and, for `Otilde`, u."""
         problem = Problem(statement, self.inquiry.allowance(0.1), coordinates="d" in statement.rules)
-        conditions = []
+        conditions = [needs(problem.dimension_notes())]
         for hypothesis in problem.hypotheses:
             if hypothesis.condition is None:
                 raise Unsupported("a hypothesis is out of reach")
             conditions += [needs(hypothesis.notes), hypothesis.condition]
+        for premise, notes in map(problem.read, self.premises):
+            conditions += [needs(notes), premise]
         read = [problem.read(part) for part in self.parts]
         if problem.lowering.run or statement.oracles:
             raise Unsupported("the statement has a run")
@@ -76,7 +80,7 @@ class Curves:
 
         def shown(goal: Condition) -> bool:
             provers = Prover(QUICK, magnitudes=True), Prover(QUICK)
-            return self.inquiry.stage(lambda: any(p.prove(context, goal, 1) for p in provers), 0.05)
+            return self.inquiry.stage(lambda: any(p.prove(context, goal, 1) for p in provers), 0.025)
 
         # With `Otilde`, u lies between two powers of s, so its logarithms grow more slowly than any root.
         growths = {"^(1/2)": build.root(s, 2), "^(1/12)": build.root(s, 12)} | (
@@ -100,7 +104,9 @@ class Curves:
         statement = self.statement
         if "d" not in statement.rules:
             has_vectors = any(symbol.sort == "vector" for symbol in statement.symbols.values())
-            reads = statement.reach(*self.parts, *[h.tree for h in statement.hypotheses.values()])
+            reads = statement.reach(
+                *self.parts, *self.premises, *[h.tree for h in statement.hypotheses.values()]
+            )
             if has_vectors or "d" not in reads:
                 statement = statement.fixed([Rule("d", (), number(1))])
         conditions, values = self._read(statement)

@@ -12,7 +12,7 @@ from verify.language.statement import Statement
 from verify.language.tree import Expr, Kind, branches
 from verify.prover import build, functions
 from verify.prover.build import FALSE, TRUE, between, both, either, eq, ge, implies, negation, quantified
-from verify.prover.lower import Lowering, Members, Note, Scope, selected, unit
+from verify.prover.lower import INFINITY, Lowering, Members, Note, Scope, selected, unit
 from verify.prover.terms import ZERO, Atom, Condition, Poly, add, as_poly
 
 Indices = tuple[Poly, ...]
@@ -111,6 +111,8 @@ class Definitions(Lowering):
                         raise Unsupported(f"`{name}` is not a sequence of numbers")
                     if _steps(rules):
                         value = self._by_rules(Expr("ref", name=name), Kind.NUMBER, (step.poly,), ())
+                        if INFINITY in value.free:
+                            raise Unsupported(f"the sequence `{name}` may be infinite")
                         equation = implies(ge(step.poly), eq(Atom("real", (step.poly,), name).poly, value))
                         self.equations.append(quantified("all", step, equation))
             finally:
@@ -163,6 +165,8 @@ class Definitions(Lowering):
 
     def _of_run(self, ref: Expr, kind: Kind, indices: Indices, arguments: tuple[Any, ...]) -> Any:
         self.run[ref.name] = None
+        covered = [self._covers(rule, indices) for rule in self.statement.rules[ref.name]]
+        self.need("form", either(*covered), "{} exists", ref)
         value = self.unknown(ref.name, kind, (*indices, *arguments))
         if kind is not Kind.SET:
             return build.gt(value) if kind is Kind.TRUTH else value
@@ -172,6 +176,15 @@ class Definitions(Lowering):
         scope = {slot.variable: n - slot.offset for slot, n in zip(rule.pattern, indices, strict=True)}
         items, size = [self.lower(arg, scope) for arg in rule.body.args]  # type: ignore[arg-type]
         return Members(ZERO, build.floor(items) - 1, size, ref.name, indices)
+
+    def _covers(self, rule: Rule, indices: Indices) -> Condition:
+        """That a rule gives this entry, within the ranges over which `follow_run` follows it."""
+        parts = []
+        for slot, n in zip(rule.pattern, indices, strict=True):
+            parts.append((ge if slot.variable else eq)(n, slot.offset))
+            if slot.variable in self.statement.indices:
+                parts.append(ge(self.size(slot.variable) - 1, n - slot.offset))
+        return both(*parts)
 
     def follow_run(self) -> None:
         """Note what the rules of the run need, wherever their indices are in range."""
@@ -206,6 +219,8 @@ class Definitions(Lowering):
                     self._law(arm, scope)
             return
         args = [self.lower(arg, scope) for arg in law.args]
+        if law.op in ("subset", "uniform", "permutation"):
+            args = [self.limit(value, tree) for value, tree in zip(args, law.args, strict=True)]
         match law.op:
             case "subset":
                 self.need("value", between(0, args[1], args[0]), "0 <= {1} <= {0}", *law.args)

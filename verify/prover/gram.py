@@ -44,7 +44,7 @@ def _row(poly: Poly) -> Row | None:
 def sums_of_squares(context: Context, goal: Condition) -> Iterator[list[tuple[Context, Condition]]]:
     if goal.op not in ("ge", "gt") or not any(map(_is_unknown, goal.args[0].atoms)):
         return
-    ground = Ground(context, goal)
+    ground = Ground.of(context, goal)
     wanted = negation(ground.denial)
     target = _row(wanted.args[0]) if wanted.op in ("ge", "gt") else None
     if target is None:

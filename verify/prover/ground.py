@@ -22,9 +22,9 @@ _EXACT = ("inverse", "root", "if", "floor", "ge", "gt", "eq", "ne", "and", "or")
 
 
 class Ground:
-    def __init__(self, context: Context, goal: Condition, peel: tuple[Atom, int] | None = None) -> None:
+    def __init__(self, context: Context, goal: Condition) -> None:
         self.context = context
-        self.simplifier = Simplifier(context, peel)
+        self.simplifier = Simplifier(context)
         self.denial = self.simplifier.condition(negation(goal))
         self.facts = [Fact(self.denial)]
         related = connected(context.facts, goal)
@@ -35,8 +35,13 @@ class Ground:
         self.facts = split([*self.facts, *map(Fact, self.simplifier.relied)])
         self._eliminate_vectors()
 
+    @classmethod
+    def of(cls, context: Context, goal: Condition) -> "Ground":
+        return context.remembered((cls, goal), lambda: cls(context, goal))
+
     @property
     def atoms(self) -> list[Atom]:
+        self.context.session.effort.spend(3 * len(self.facts), "the proof")
         return list(subatoms(*[fact.condition for fact in self.facts], bound=False))
 
     @property
@@ -53,11 +58,12 @@ class Ground:
         seen: set[Atom | Fact] = set()
         for round_ in range(3):
             atoms = self.atoms
+            present = {*atoms}
             for fact in self._quantified:
                 for instance in instances(fact.condition, atoms, self.context.session.effort):
                     new = Fact(instance, fact.sources)
                     entries = (atom for atom in subatoms(instance, bound=False) if atom.is_entry)
-                    if new not in seen and instance != TRUE and (not round_ or {*entries} <= {*atoms}):
+                    if new not in seen and instance != TRUE and (not round_ or {*entries} <= present):
                         seen.add(new)
                         self._add([new])
             atoms = self.atoms

@@ -11,7 +11,7 @@ from verify.errors import TooMuchWork, Undecided, Unsupported
 from verify.language.statement import Statement
 from verify.language.tree import Expr
 from verify.prover import Certify, Finding
-from verify.prover.build import FALSE, TRUE, both, conjuncts, implies, negation
+from verify.prover.build import FALSE, TRUE, both, conjuncts, either, implies, negation
 from verify.prover.context import Context
 from verify.prover.lower import Note
 from verify.prover.problem import Fact, Problem
@@ -21,12 +21,12 @@ from verify.prover.sizes import reads_function, size_symbols, small_cases
 from verify.prover.tactics import QUICK, THOROUGH, Prover
 from verify.prover.terms import Condition, subatoms
 
-# z3's limit, the depth of tactics, the share of the allowance, and the rounds of the hunt that follows a failure.
-_SCHEDULE = ((QUICK, 1, 0.15, 10), (QUICK, 5, 0.6, 40), (THOROUGH, 0, 0.3, 0), (THOROUGH // 3, 5, 0.3, 0))
-_REPLAYS = 40
+# z3's limit, the depth of tactics, the share of the effort that may be spent by the end of the stage, and the
+# rounds of the hunt that follows a failure. A stage takes up the results of those before it.
+_SCHEDULE = ((QUICK, 1, 0.03, 10), (QUICK, 5, 0.1, 40), (THOROUGH, 0, 0.11, 0), (THOROUGH // 3, 5, 0.12, 0))
+# The work that one replay is charged, and the most for a proof that is tried again with fewer hypotheses.
+_REPLAY = 50_000
 _SHORT = 120_000
-# The most work for one stage, however much the caller allows.
-_STAGE = 10**7
 
 
 def with_claim(statement: Statement, tree: Expr) -> Statement:
@@ -56,23 +56,26 @@ class Inquiry:
         self.undefined: Finding | None = None
         self.refuted: Finding | None = None
         self.inhabited = False
-        self._replays = 0
-        # The work that the last stage took.
-        self._spent = 0
+        # The work of all stages so far.
+        self.spent = 0
 
     def allowance(self, share: float = 1) -> Effort:
-        return self.effort.allowance(int(min(self.effort.limit, _STAGE) * share))
+        return self.effort.allowance(int(self.effort.limit * share))
 
-    def stage(self, work: Callable[[], bool], share: float = 1, most: int = _STAGE) -> bool:
-        """Run one method on an allowance of its own."""
-        self.session.effort = self.effort.allowance(min(self.allowance(share).limit, most))
+    def stage(self, work: Callable[[], bool], share: float) -> bool:
+        """Run one method on a share of the effort."""
+        self.session.effort = self.allowance(share)
         try:
             return self.session.attempt(work)
         except TooMuchWork:
             return False
         finally:
-            self._spent = self.session.effort.spent
-            self.session.effort = self.allowance(10)
+            self.spent += self.session.effort.spent
+            self.session.effort = self.allowance(5)
+
+    def left(self, share: float, since: int) -> float:
+        """What remains of a share, after the stages since `spent` had that value."""
+        return share - (self.spent - since) / self.effort.limit
 
     def context(self, notes: Iterable[Note] = (), before: int | None = None) -> Context:
         return Context(self.session, [*self.problem.facts(before), *hints(notes)])
@@ -94,29 +97,36 @@ class Inquiry:
             return found
         if self.doubt and self.undefined:
             return self.hunt(rounds=20, cases=8) or self.undefined
-        context, proof = self.context(self.notes), None
-        for rlimit, depth, share, rounds in _SCHEDULE:
-            self.prover.rlimit, start = rlimit, len(self.session.steps)
-            if self.stage(partial(self.prover.prove, context, self.goal, depth), share):
-                proof = self._trimmed(self.proof(start), depth)
-                break
-            if rounds and (found := self.hunt(rounds, cases=rounds // 2)):
-                return found
-        return self.conclude(proof, "no proof and no counterexample was found")
+        context, start, before = self.context(self.notes), len(self.session.steps), self.spent
+        hunts, deepest = {rounds for *_, rounds in _SCHEDULE if rounds}, 0
+        for part in _parts(self.goal):
+            since = self.spent
+            for rlimit, depth, share, rounds in _SCHEDULE:
+                self.prover.rlimit, deepest = rlimit, max(deepest, depth)
+                if self.stage(partial(self.prover.prove, context, part, depth), self.left(share, since)):
+                    break
+                if rounds in hunts:
+                    hunts.remove(rounds)
+                    if found := self.hunt(rounds, cases=rounds // 2):
+                        return found
+            else:
+                return self.conclude(None, "no proof and no counterexample was found")
+        cost = self.spent - before
+        return self.conclude(self._trimmed(self.proof(start), deepest, cost), "")
 
     def proof(self, start: int) -> Finding:
         method = self.session.methods(start) or "simplification"
         used = self.session.used(self.statement.hypotheses, start)
         return Finding("proved", f"it holds for all values, by {method}", method, used)
 
-    def _trimmed(self, proof: Finding, depth: int) -> Finding:
+    def _trimmed(self, proof: Finding, depth: int, cost: int) -> Finding:
         """Simplifying a fact that was not needed may have drawn in others, so a short proof is tried without each."""
-        cost, used = self._spent, proof.used
+        used = proof.used
         for name in used[::-1] if cost <= _SHORT and used[1:] else ():
             others = tuple(other for other in used if other != name)
             facts = [fact for fact in self.problem.facts() if fact.sources <= {*others}]
             context = Context(self.session, [*facts, *hints(self.notes)])
-            if self.stage(partial(self.prover.prove, context, self.goal, depth), most=cost):
+            if self.stage(partial(self.prover.prove, context, self.goal, depth), cost / self.effort.limit):
                 used = others
         return replace(proof, used=used)
 
@@ -136,7 +146,8 @@ class Inquiry:
         lowering = self.problem.lowering
         lowering.notes = []
         lowering.follow_run()
-        groups += [(None, self.notes), (None, [note for note in lowering.notes if note.role == "value"])]
+        of_run = [note for note in dict.fromkeys(lowering.notes) if note.role != "hint"]
+        groups += [(None, self.notes), (None, [*of_run, *self.problem.dimension_notes()])]
         hunted = False
         for before, group in groups:
             context = self.context(group, before)
@@ -145,12 +156,12 @@ class Inquiry:
                     partial(context.holds, note.condition),
                     partial(Prover(QUICK).prove, context, note.condition, 1),
                 )
-                if note.role == "hint" or any(self.stage(method, 0.05) for method in quick):
+                if note.role == "hint" or any(self.stage(method, 0.015) for method in quick):
                     continue
                 if not hunted and not self.undefined:
                     hunted, self.refuted = True, self.hunt(rounds=6, cases=8, faults=True)
                 if self.undefined or not self.stage(
-                    partial(Prover(QUICK).prove, context, note.condition, 3), 0.2
+                    partial(Prover(QUICK).prove, context, note.condition, 3), 0.05
                 ):
                     return f"`{note.text}` was not shown"
         return self.problem.gap
@@ -158,7 +169,7 @@ class Inquiry:
     def vacuity(self, depth: int) -> Finding | None:
         def conflict(names: Iterable[str]) -> bool:
             facts = [fact for fact in self.problem.facts() if fact.sources <= {*names}]
-            return self.stage(lambda: contradictory(Context(self.session, facts), depth), 0.1)
+            return self.stage(lambda: contradictory(Context(self.session, facts), depth), 0.015)
 
         names = list(self.statement.hypotheses)
         if not names or not conflict(names):
@@ -176,8 +187,7 @@ class Inquiry:
 
     def hunt(self, rounds: int, cases: int, faults: bool = False) -> Finding | None:
         """A certified refutation. With `faults`, look only for undefined points."""
-        effort, statement = self.allowance(0.05 * rounds), self.statement
-        self._replays = 0
+        effort, statement = self.allowance(0.02 + rounds / 2000), self.statement
         with suppress(Undecided):
             for case, hunt in self._hunts(effort, cases, faults):
                 points = hunt.sampled(self.seed, rounds if case is statement else 1 + rounds // 5)
@@ -219,9 +229,7 @@ class Inquiry:
         for point in points:
             simple = hunt.simplified(point)
             for candidate in [simple] if simple == point else [simple, point]:
-                self._replays += 1
-                if self._replays > _REPLAYS:
-                    return None
+                hunt.effort.spend(_REPLAY, "the search")
                 witness, judgement = self.certify(at_point(case, candidate))
                 found = Finding(judgement.verdict, judgement.reason, "exact replay of a point")
                 found = replace(found, witness=witness, judgement=judgement)
@@ -231,6 +239,15 @@ class Inquiry:
                     self.undefined = self.undefined or found
                     return None
         return None
+
+
+def _parts(goal: Condition) -> list[Condition]:
+    """Goals that together give this one, such as the links of a chain under its premises."""
+    if goal.op == "and":
+        return [part for conjunct in goal.args for part in _parts(conjunct)]
+    if goal.op == "or" and goal.args:
+        return [either(*goal.args[:-1], part) for part in _parts(goal.args[-1])]
+    return [goal]
 
 
 def contradictory(context: Context, depth: int) -> bool:

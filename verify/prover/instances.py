@@ -40,17 +40,19 @@ def instances(condition: Condition, atoms: Sequence[Atom], effort: Effort) -> It
         value = witness(condition).poly
         yield from instances(both(within(condition, value), build.at(condition, value)), atoms, effort)
     else:
+        effort.spend(40 + len(atoms), "the proof")
         for value in list(dict.fromkeys(_matches(condition, atoms)))[:_VALUES]:
-            effort.spend(0 if value in condition.bodies else 60 * len(condition.inside), "the proof")
+            effort.spend(100 + (2 if value in condition.bodies else 60) * len(condition.inside), "the proof")
             yield from instances(implies(within(condition, value), build.at(condition, value)), atoms, effort)
 
 
 def _matches(binder: Atom, atoms: Sequence[Atom]) -> Iterator[Poly]:
     """Values of the variable at which an entry in the body is one of `atoms`."""
     variable, body = binder.args[:2]
-    inside = subatoms(body)
-    patterns = [atom for atom in inside if atom.is_entry and variable in atom.free]
-    for atom in atoms:
+    patterns = [atom for atom in subatoms(body) if atom.is_entry and variable in atom.free]
+    # Patterns that differ only in how they are used, or in inner indices, would give the same values again.
+    tried: set[tuple[Poly, Poly]] = set()
+    for atom in (atom for atom in atoms if atom.is_entry):
         for pattern in patterns:
             if atom.name.lstrip("∇") == pattern.name.lstrip("∇") and len(atom.args) == len(pattern.args):
                 pairs = list(zip(pattern.args, atom.args, strict=True))
@@ -60,6 +62,9 @@ def _matches(binder: Atom, atoms: Sequence[Atom]) -> Iterator[Poly]:
                 ):
                     continue
                 for wanted, found in pairs:
+                    if variable not in wanted.free or (wanted, found) in tried:
+                        continue
+                    tried.add((wanted, found))
                     rest = wanted - variable.poly
                     if rest.free <= binder.free and _fits(variable, found - rest):
                         yield found - rest

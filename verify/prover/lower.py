@@ -208,7 +208,8 @@ class Lowering:
                 return both(between(y.low, item, y.high), y.has(item))
             case "expect" | "top":
                 if tree.op == "top":
-                    self.need("value", between(0, y, self.dimension()), "0 <= {} <= d", tree.args[1])
+                    kept = self.limit(y, tree.args[1])
+                    self.need("value", between(0, kept, self.dimension()), "0 <= {} <= d", tree.args[1])
                 indices = tuple(scope[name] for name in sorted(free_variables(tree)))
                 return self.unknown(text.formula(tree), tree.kind, indices)
         if tree.op not in _TOTAL:

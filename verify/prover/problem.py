@@ -81,8 +81,13 @@ class Problem:
     def facts(self, before: int | None = None) -> list[Fact]:
         """What the hypotheses say, or those before a position, with what is always true."""
         given = [fact for hypothesis in self.hypotheses[:before] for fact in hypothesis.facts]
-        always = [*self.lowering.equations, ge(self.lowering.dimension())]
-        return given + [Fact(condition) for condition in always]
+        free_dimension = [] if "d" in self.statement.rules else [ge(self.lowering.dimension())]
+        return given + [Fact(condition) for condition in (*self.lowering.equations, *free_dimension)]
+
+    def dimension_notes(self) -> list[Note]:
+        """What makes `d` a dimension. A rule that gives it may fail to."""
+        dimension, notes = self.read(Expr("ref", name="d"))
+        return [*notes, Note("form", ge(dimension), "d >= 0")]
 
     def _hypothesis(self, name: str, tree: Expr) -> Hypothesis:
         try:

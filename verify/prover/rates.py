@@ -1,6 +1,6 @@
 """Claims with `O` and `Otilde`: proved with a constant, or refuted along a curve."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
@@ -68,7 +68,9 @@ class Rates:
     def decide(self) -> Finding:
         found = self._decide()
         if found.witness and found.judgement:
-            found = replace(found, witness=replace(found.witness, claims=self.statement.claims))
+            # The judgement is of `at_one_point`. The evaluator could not repeat it on the rate itself.
+            witness = replace(found.witness, claims=self.statement.claims)
+            found = replace(found, witness=witness, judgement=None)
             if found.verdict == "refuted" and not any(map(_has_plain_link, conjuncts(self.claim.tree))):
                 reason = "at an allowed point the bounded side is positive and the rate is not, so no constant will do"
                 return replace(found, reason=reason)
@@ -78,8 +80,7 @@ class Rates:
         inquiry = self.inquiry
         if found := inquiry.out_of_reach():
             return found
-        links = [part for part in conjuncts(self.claim.tree) if any(arg.op in _RATES for arg in part.args)]
-        curves = [Curves(inquiry, self.statement, link) for link in links]
+        curves = [Curves(inquiry, self.statement, *link) for link in _links(self.claim.tree, ())]
         for curve in curves:
             if found := curve.replayed():
                 return found
@@ -100,11 +101,14 @@ class Rates:
     def _proof(self, magnitudes: bool) -> Finding | None:
         inquiry, tree = self.inquiry, self.claim.tree
         context, steps = inquiry.context(inquiry.notes), inquiry.session.steps
+        share, since = 0.1 if magnitudes else 0.04, inquiry.spent
 
         def holds(bits: int, logarithms: int) -> bool:
             goal, _ = inquiry.problem.read(_with_constant(tree, 2**bits, logarithms))
             prover = Prover(QUICK, magnitudes)
-            return inquiry.stage(lambda: prover.prove(context, goal, 3), 0.2)
+            return inquiry.stage(
+                lambda: prover.prove(context, goal, 3), min(0.05, inquiry.left(share, since))
+            )
 
         for logarithms in _LOGARITHMS if any(part.op == "Otilde" for part in walk(tree)) else (0,):
             start = len(steps)
@@ -122,6 +126,15 @@ class Rates:
             reason = f"it holds with the constant {2**high}{hidden}, by {proof.method}"
             return replace(proof, reason=reason, constant=Fraction(2**high))
         return None
+
+
+def _links(tree: Expr, premises: tuple[Expr, ...]) -> Iterator[tuple[Expr, tuple[Expr, ...]]]:
+    """Each comparison with a rate, and the premises under which it is claimed."""
+    for part in conjuncts(tree):
+        if part.op == "implies" and not is_rate(part.args[0]):
+            yield from _links(part.args[1], (*premises, part.args[0]))
+        elif any(arg.op in _RATES for arg in part.args):
+            yield part, premises
 
 
 def _has_plain_link(tree: Expr) -> bool:

@@ -16,6 +16,7 @@ from verify.language.tree import Expr, Kind, number
 from verify.prover import build, lemmas
 from verify.prover.build import both, negation
 from verify.prover.floats import Floats
+from verify.prover.instances import instances
 from verify.prover.problem import Fact
 from verify.prover.region import Region
 from verify.prover.session import Session
@@ -43,18 +44,21 @@ class Hunt:
         self.effort = effort
         self.wanted = wanted
         parts = build.conjuncts(both(*hypotheses))
-        self.hypotheses = [part for part in parts if is_numeric(part)]
-        self.is_complete = len(parts) == len(self.hypotheses)
+        self.is_complete = all(map(is_numeric, parts))
         if not is_numeric(wanted):
             raise Unsupported("the condition is not about finitely many numbers")
-        self.region = Region(self.hypotheses, [wanted, *filter(is_numeric, beside)], effort)
+        self.hypotheses = list(_about_numbers(parts, wanted, effort))
+        # A premise of the claim bounds the region too, so that points reach its boundary.
+        premises = [negation(case) for case in wanted.args[:-1]] if wanted.op == "or" else []
+        bounds = build.conjuncts(both(*self.hypotheses, *premises))
+        self.region = Region(bounds, [wanted, *filter(is_numeric, beside)], effort)
         # Whether some point seemed to meet the hypotheses.
         self.inhabited = False
 
     def _score(self, floats: Floats) -> Any:
         """Negative at a counterexample. It is above 1 where a hypothesis fails."""
         allowed, margin = floats.margin(self.region.allowed), floats.margin(self.wanted)
-        self.inhabited |= bool(np.any(allowed >= 0))
+        self.inhabited = self.inhabited or bool(np.any(floats.margin(both(*self.hypotheses)) >= 0))
         return np.nan_to_num(np.where(allowed >= 0, margin, 2 - allowed), nan=4.0)
 
     def sampled(self, seed: int, rounds: int) -> Iterator[Point]:
@@ -161,6 +165,16 @@ class Hunt:
                     point = simpler
                     break
         return point
+
+
+def _about_numbers(hypotheses: Sequence[Condition], wanted: Condition, effort: Effort) -> Iterator[Condition]:
+    """Of a hypothesis on a whole family, what it says of the entries that `wanted` reads."""
+    entries = [atom for atom in subatoms(wanted, bound=False) if atom.is_entry]
+    for hypothesis in hypotheses:
+        if is_numeric(hypothesis):
+            yield hypothesis
+        elif entries and hypothesis.op == "all":
+            yield from filter(is_numeric, instances(hypothesis, entries, effort))
 
 
 def fraction(value: mpq) -> Fraction:

@@ -79,8 +79,9 @@ class Session:
     def _answer(self, query: Query, without: Iterable[str] = ()) -> Answer:
         query = replace(query, rlimit=min(query.rlimit, _TRIMMING)) if without else query
         key = query.text(without), query.strategy, query.rlimit
+        self.effort.spend(len(key[0]), "the proof")
         if key not in self._answers:
-            self.effort.spend(_QUERY_COST + 3 * len(key[0]), "the proof")
+            self.effort.spend(_QUERY_COST + len(key[0]), "the proof")
             option = f"(set-option :tactic.default_tactic {_TACTICS[query.strategy]})"
             self._answers[key] = self.solver.check(option + key[0], query.rlimit)
             if self._answers[key].status == "unknown":

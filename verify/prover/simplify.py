@@ -57,6 +57,7 @@ class Simplifier:
         return Simplifier(self.context.given(*conditions), self.peel) if conditions else self
 
     def poly(self, poly: Poly) -> Poly:
+        self._charge(poly)
         poly = poly.mapped(self._atom)
         for atom in poly.atoms:
             if atom.op == "root" and max(poly.by_power(atom)) >= (degree := build.root_degree(atom)):
@@ -69,7 +70,11 @@ class Simplifier:
                 poly = self._cancelled(poly, atom)
         return poly
 
+    def _charge(self, poly: Poly) -> None:
+        self.context.session.effort.spend(10 + 5 * sum(map(len, poly.terms)), "the proof")
+
     def _cancelled(self, poly: Poly, atom: Atom) -> Poly:
+        self._charge(poly)
         powers, below = poly.by_power(atom), atom.args[0]
         for n in range(max(powers, default=0), 0, -1):
             if n in powers and not {*below.atoms}.isdisjoint(powers[n].atoms):
@@ -86,6 +91,7 @@ class Simplifier:
         """A positive multiple without the denominators that are known not to be 0."""
         tried = set()
         while atom := next((a for a in poly.atoms if a.op == "inverse" and a not in tried), None):
+            self._charge(poly)
             below, powers = atom.args[0], poly.by_power(atom)
             top, side = max(powers), self.sign(below)
             if not side and not self.holds(ne(below)):
@@ -93,7 +99,8 @@ class Simplifier:
                 continue
             top += top % 2 * (not side)
             poly = add(factor * below ** (top - n) for n, factor in powers.items()) * (side or 1) ** top
-        for atom in poly.atoms if len(poly.terms) > 1 else ():
+        shared = [atom for atom in poly.atoms if all(atom in dict(monomial) for monomial in poly.terms)]
+        for atom in shared if len(poly.terms) > 1 else ():
             powers = poly.by_power(atom)
             if (least := min(powers)) and self.holds(gt(atom.poly)):
                 poly = add(factor * atom.poly ** (n - least) for n, factor in powers.items())

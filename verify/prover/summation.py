@@ -153,7 +153,7 @@ def _bounds(sum_: _Opened, goal: Condition) -> Iterator[tuple[Poly, frozenset[st
     allowed = goal.free.union(*[fact.condition.free for fact in inner.facts])
     atoms = list(subatoms(sum_.term, sum_.rest, bound=False))
     facts = [fact for fact in inner.instances(atoms) if fact.condition.free <= allowed]
-    reader, options = Ground(inner, build.TRUE), []
+    reader, options = Ground.of(inner, build.TRUE), []
     for fact in facts:
         unit = reader.unit(fact) if sum_.index in fact.condition.free else None
         if unit is None or unit.op == "ne" or (goal.op == "eq" and unit.op != "eq"):

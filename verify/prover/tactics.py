@@ -54,7 +54,8 @@ class Prover:
     ) -> bool:
         """`depth` is how many of `tactics` may be applied one inside another."""
         allowed = (_cases,) if self.magnitudes else tuple(_TACTICS if tactics is None else tactics)
-        return context.session.attempt(lambda: self._prove(context, goal, depth, allowed))
+        work = partial(context.session.attempt, partial(self._prove, context, goal, depth, allowed))
+        return context.remembered((goal, self.rlimit, self.magnitudes, depth, allowed), work)
 
     def _prove(self, context: Context, goal: Condition, depth: int, tactics: tuple[Tactic, ...]) -> bool:
         session = context.session
@@ -71,7 +72,8 @@ class Prover:
         if sums_of_squares in tactics and depth and any(atom.op == "dot" for atom in goal.inside):
             # z3 is slow on inner products, so this tactic goes before it.
             offers, tactics = sums_of_squares(context, goal), tactics[1:]
-            if session.attempt(partial(self._apply, offers, 0, ()), _TACTICS[sums_of_squares][0]):
+            work = partial(session.attempt, partial(self._apply, offers, 0, ()), _TACTICS[sums_of_squares][0])
+            if context.remembered((goal, self.rlimit, sums_of_squares), work):
                 return True
         settled = self._direct(context, goal)
         if settled is not None:
@@ -90,10 +92,13 @@ class Prover:
 
     def _direct(self, context: Context, goal: Condition) -> bool | None:
         """False means that the goal has a counterexample, and None that the lemmas do not settle it."""
+        return context.remembered((goal, self.rlimit, self.magnitudes), partial(self._asked, context, goal))
+
+    def _asked(self, context: Context, goal: Condition) -> bool | None:
         session = context.session
         if session.attempt(lambda: context.is_evident(goal), "polynomial arithmetic"):
             return True
-        ground = Ground(context, goal)
+        ground = Ground.of(context, goal)
         if ground.denial == FALSE:
             session.steps.append(Step("simplification"))
             return True
@@ -252,8 +257,9 @@ def _without_equation(context: Context, goal: Condition) -> tuple[Context, Condi
             if line and line[0].value:
                 value = {atom: -line[1] / line[0].offset}
                 context.session.steps.append(Step(sources=fact.sources))
-                facts = [Fact(substitute(condition, value), sources) for condition, sources in context.facts]
-                return Context(context.session, facts), substitute(goal, value)
+                facts = (Fact(substitute(condition, value), sources) for condition, sources in context.facts)  # noqa: B023
+                without = context.remembered((fact, atom), partial(Context, context.session, facts))
+                return without, substitute(goal, value)
     return None
 
 

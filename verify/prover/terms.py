@@ -21,7 +21,8 @@ compare a polynomial with 0, `and` and `or` join conditions, and `all` and `any`
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from hashlib import blake2b
-from typing import Any, TypeAlias
+from operator import itemgetter
+from typing import Any, Self, TypeAlias
 
 from gmpy2 import mpq
 
@@ -40,14 +41,17 @@ def _short(text: str) -> str:
     return text if len(text) < 100 else text[:40] + blake2b(text.encode(), digest_size=20).hexdigest()
 
 
-class Atom:
-    """Equal atoms have equal keys, and keys give an order that is the same in every process."""
+class Atom(str):
+    """An atom is the string that spells it: that hashes quickly, and sorts the same in every process."""
+
+    def __new__(cls, op: str, args: tuple[Any, ...] = (), name: str = "") -> Self:
+        return super().__new__(cls, _short(f"{name}:{op}({','.join([arg.key for arg in args])})"))
 
     def __init__(self, op: str, args: tuple[Any, ...] = (), name: str = "") -> None:
         self.op: str = op
         self.args: tuple[Any, ...] = args
         self.name: str = name
-        self.key = _short(f"{name}:{op}({','.join([arg.key for arg in args])})")
+        self.key = str(self)
         self.is_variable = op in SORTS and not args
         self.is_vector: bool = op in ("vector", "unit") or (op == "sum" and args[1].is_vector)
         self.free: frozenset[Atom] = frozenset([self] if self.is_variable else ()).union(
@@ -61,12 +65,6 @@ class Atom:
         self.bodies: dict[Poly, Any] = {}
         # How deeply binders nest in it.
         self.height: int = max([arg.height for arg in args], default=0) + (op in BINDERS)
-
-    def __hash__(self) -> int:
-        return hash(self.key)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Atom) and self.key == other.key
 
     def __repr__(self) -> str:
         return f"{self.name or self.op}{list(self.args) or ''}"
@@ -107,7 +105,7 @@ class Poly:
     @cached_property
     def ordered(self) -> list[tuple[Monomial, mpq]]:
         """The terms, with the constant first."""
-        return sorted(self.terms.items(), key=lambda term: [(atom.key, n) for atom, n in term[0]])
+        return sorted(self.terms.items(), key=itemgetter(0))
 
     @cached_property
     def key(self) -> str:
@@ -155,7 +153,7 @@ class Poly:
         return isinstance(other, Poly) and self.terms == other.terms
 
     def __repr__(self) -> str:
-        terms = [f"{c}" + "".join(f"*{a}" + f"^{n}" * (n > 1) for a, n in m) for m, c in self.ordered]
+        terms = [f"{c}" + "".join(f"*{a!r}" + f"^{n}" * (n > 1) for a, n in m) for m, c in self.ordered]
         return " + ".join(terms) or "0"
 
     def __add__(self, other: "Operand") -> "Poly":
@@ -165,13 +163,15 @@ class Poly:
         return self * -1
 
     def __sub__(self, other: "Operand") -> "Poly":
-        return self + -as_poly(other)
+        return self + -as_poly(other) if other else self
 
     def __rsub__(self, other: "Operand") -> "Poly":
         return -self + other
 
     def __mul__(self, other: "Operand") -> "Poly":
         if not isinstance(other, Poly):
+            if other == 1:
+                return self
             return Poly({monomial: factor * other for monomial, factor in self.terms.items()})
         if len(self.terms) * len(other.terms) > _PRODUCTS:
             raise TooMuchWork("a polynomial has too many terms")
@@ -265,7 +265,7 @@ def _times(left: Monomial, right: Monomial) -> Monomial:
         exponent = add([atom.args[0] * powers.pop(atom) for atom in growth])
         if exponent.terms:
             powers[Atom("exp", (exponent,))] = 1
-    return tuple(sorted(powers.items(), key=lambda pair: pair[0].key))
+    return tuple(sorted(powers.items()))
 
 
 def subatoms(*terms: Term, bound: bool = True) -> dict[Atom, None]:
