@@ -5,7 +5,7 @@ USED_FILES = 100
 # Names, numbers and signs, in a file and all that it uses.
 TOKENS = 100_000
 # Steps of resolving names, inferring kinds and following rules; each takes a few microseconds.
-READING = 600_000
+READING = 400_000
 INDICES = 20
 NESTING = 100
 NUMBER_DIGITS = 10_000

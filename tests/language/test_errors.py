@@ -5,6 +5,7 @@ from support import statement
 
 from verify.errors import InputError
 from verify.language.load import load, loads
+from verify.language.tree import Kind
 
 RUN = "index t < 3\nlet X[0] = 0\n"
 
@@ -51,6 +52,32 @@ RUN = "index t < 3\nlet X[0] = 0\n"
         ('use "scaffold/convex"\nnoise G[r,k,i] = {if i in B[r] then x0 else -x0: 1}', 2, 27, "strictly earlier"),
         ('use "scaffold/convex"\nnoise G[r,k,i] = {G[r,k,0]: 1}', 2, 19, "in the same step"),
         ("claim c: 1e99999999 > 0", 1, 10, "at most"),
+        ("let X[t] = X[t+1]/2", 1, 12, "never ends"),
+        ("let a[0] = 1\nclaim c: a[1e9000] > 0", 2, 10, "no rule gives `a[1000"),
+        ("vector x\nlet d = 1e9000\nlet x = [1]", 3, 9, "d is 1000"),
+        ("claim c: 0,5 < 1", 1, 11, "decimal point"),
+        ("real a\nassume h: a > 0, a < 1", 2, 16, "with `and`"),
+        ("real a\nassume a > 0", 2, 10, "one-word name"),
+        ("vector x_*", 1, 10, "`x_star`"),
+        ("vector x\nclaim c: ‖x − x*‖ > 0", 2, 19, "`x_star`"),
+        ("real q, T\nclaim c: qᵀ > 0", 2, 11, "with `^`"),
+        ("real q, T\nclaim c: (1 - q)ᵀ > 0", 2, 17, "with `^`"),
+        ("real σ²", 1, 7, "`sigma2`"),
+        ("real x\u0304", 1, 7, "`x_bar`"),
+        ("claim c: ½ > 0", 1, 10, "`1/2`"),
+        ("claim c: ⅓ > 0", 1, 10, "`1/3`"),
+        ("claim c: \\gamma > 0", 1, 10, "LaTeX"),
+        ("vector u\nclaim c: 2‖u‖ > 0", 2, 11, "write `*`"),
+        ("vector u\nclaim c: <u, u> > 0", 2, 10, "`dot(u, v)`"),
+        ("vector u\nclaim c: |u| > 0", 2, 11, "norm"),
+        ("real a\nclaim c: 0 < |a", 2, 16, "`|` is missing"),
+        ("index t ∈ 0..3", 1, 9, "`index i < N`"),
+        ("assum h: 1 > 0", 1, 1, "did you mean `assume`"),
+        (RUN + "claim c: Xₜ > 0", 3, 10, "write `X[t]`"),
+        (RUN + "claim c: E(X[0] | t) > 0", 3, 17, "given"),
+        ("draw Z ~ Bernoulli(1/2)", 1, 10, "`coin(p)`"),
+        ("draw Z ~ coin(1/2)\nlet a = if Z then 1 else 0", 2, 12, "== 1"),
+        ("function f\nassume h: convex(f)", 2, 11, "`convex(f, 0)`"),
     ],
 )
 def test_place_and_cause(source, line, column, cause):
@@ -64,6 +91,46 @@ def test_place_and_cause(source, line, column, cause):
 def test_deep_nesting_is_refused(formula):
     with pytest.raises(InputError, match="nest at most"):
         loads(f"claim c: {formula} > 0")
+
+
+def repeated(piece, count, joint="\n"):
+    return joint.join(piece.format(n=n, next=n + 1) for n in range(count))
+
+
+LARGE = {
+    "names, numbers and signs": "claim c: 0 < " + "1+" * 400_000 + "1",
+    "would not fit": "claim c: 0 < " + "1e9999+" * 300 + "1",
+    "formula is too large": "claim c: " + "(if 0 < " * 28 + "1" + " < 1 then 1 else 0)" * 28 + " >= 0",
+    "at most 20 indices": f"let X[{repeated('i{n}+1', 21, ',')}] = 1",
+    "at most 20 free indices": f"index {repeated('i{n} < 2', 21, ',')}\nclaim c: {repeated('i{n}', 21, '+')} > 0",
+    "steps to read": repeated("draw Z{n} ~ coin(1/2)", 1200),
+}
+
+
+@pytest.mark.parametrize("cause", LARGE)
+def test_input_past_a_limit_is_refused(cause):
+    with pytest.raises(InputError, match=cause):
+        loads(LARGE[cause])
+
+
+@pytest.mark.parametrize(
+    ("base", "top", "cause"),
+    [
+        ("let a[i] = 1", repeated("let a[{n}] = 2", 300), "too many entries"),
+        ("let a[1e9,j+1] = 1", "let a[i,0] = 2\nlet a[i,j+2] = 2", "would split"),
+    ],
+    ids=["branches", "pieces"],
+)
+def test_replacements_that_would_blow_up(tmp_path, base, top, cause):
+    (tmp_path / "base.thm").write_text(base)
+    (tmp_path / "top.thm").write_text(f'use "base"\n{top}')
+    with pytest.raises(InputError, match=cause):
+        load(tmp_path / "top.thm")
+
+
+def test_a_long_chain_of_definitions_is_within_the_limits():
+    chain = loads(repeated("let a{n} = 2*a{next}", 1000) + "\nvector a1000")
+    assert chain.rules["a0"][0].body.kind is Kind.VECTOR
 
 
 def test_a_circle_of_use(tmp_path):

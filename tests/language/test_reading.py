@@ -7,7 +7,7 @@ from verify.language import text
 from verify.language.load import load, loads
 
 FILES = sorted([*CASES.rglob("*.thm"), *(ROOT / "statements").rglob("*.thm")])
-SYMBOLS = "real mu, eta_l, x, lambda, x0\nvector u, v\n"
+SYMBOLS = "real mu, eta_l, x, lambda, x0\nvector u, v\nindex i < 2\nfunction f, g[i]\n"
 
 
 def claim(formula):
@@ -23,6 +23,10 @@ def claim(formula):
         ("x₀ ≠ x⁻¹", "x0 != x^(-1)"),
         ("‖u − v‖² ⩽ ⟨u, v⟩", "norm(u - v)^2 <= dot(u, v)"),
         ("x\u00a0<\t1\n\t+ mu  # why\n\n  + 2", "x < 1 + mu + 2"),
+        ("‖∇f(u) − ∇g[i](v)‖² ≦ |x|·|μ − |x| |", "norm(grad(f, u) - grad(g[i], v))^2 <= abs(x)*abs(mu - abs(x))"),
+        ("||u|| < ∣x∣", "norm(u) < abs(x)"),
+        ("𝔼[𝑥] < 𝔼(𝜇) + E[𝜂_𝑙]", "E(x) < E(mu) + E(eta_l)"),
+        ("min(x, ∞) < 1", "min(x, inf) < 1"),
         ("-x^2 < 2^-x", "-(x^2) < 2^(-x)"),
         ("x/2*mu < 2^3^x", "(x/2)*mu < 2^(3^x)"),
         ("not x < 1 and mu < 1 or x > 2 implies x > 3", "(((not (x < 1)) and mu < 1) or x > 2) implies x > 3"),
@@ -36,6 +40,15 @@ def test_byte_order_mark_and_windows_line_ends(tmp_path):
     source = (CASES / "sgd.thm").read_text()
     (tmp_path / "thé orème.thm").write_bytes(b"\xef\xbb\xbf" + source.replace("\n", "\r\n").encode())
     assert text.statement(load(tmp_path / "thé orème.thm")) == text.statement(loads(source))
+
+
+@pytest.mark.parametrize("quoted", ["“A b”", "”A b”", "„A b“", "‘A b’"])
+def test_smart_quotes(quoted):
+    assert loads(f"title {quoted}").title == "A b"
+
+
+def test_a_function_may_call_itself_behind_any_if():
+    assert judged("let g(n) = 1 + (if n > 0 then g(n - 1) else 0)\nclaim c: g(3) == 4").verdict == "proved"
 
 
 def test_every_name_but_d_is_the_users():

@@ -10,7 +10,7 @@ import gmpy2
 from verify.effort import Effort
 from verify.errors import InputError
 from verify.language.rules import Group, Rule, Slot
-from verify.language.tree import REDUCTIONS, Expr
+from verify.language.tree import REDUCTIONS, Expr, walk
 
 # An index as far as it is known: `variable + offset` (the offset may be negative), a constant, or None.
 Index = Slot | None
@@ -67,7 +67,10 @@ class Flow:
     def refuse_circles(self) -> None:
         for rule in (rule for rules in self.rules.values() for rule in rules if self.may_recur(rule)):
             # A function may call itself on other arguments, behind an `if`.
-            for read in self.upstream(rule) if not (rule.parameters and rule.body.op == "if") else ():
+            if rule.parameters and any(part.op == "if" for part in walk(rule.body)):
+                continue
+            _refuse_endless(rule)
+            for read in self.upstream(rule):
                 if read.rule is rule and read.indices == rule.pattern:
                     cause = f"the rule for `{rule.name}` is circular: it needs its own value"
                     raise InputError(cause, read.origin.place)
@@ -84,6 +87,18 @@ class Flow:
                     f"no rule gives `{ref.name}[{','.join(str(gmpy2.mpz(index)) for index in known)}]`",
                     ref.place,
                 )
+
+
+def _refuse_endless(rule: Rule) -> None:
+    """Refuse a rule that always needs itself at a later index, as `X[t] = X[t+1]` does."""
+    start = {slot.variable: Slot(slot.variable) for slot in rule.pattern if slot.variable}
+    if any(part.op in REDUCTIONS for part in walk(rule.body)):
+        return  # an empty range may end it
+    for ref, indices in references(rule.body, start, unguarded=True):
+        if ref.name == rule.name and indices != rule.pattern:
+            pairs = zip(rule.pattern, indices, strict=True)
+            if all(index and index.variable == slot.variable and slot.covers(index) for slot, index in pairs):
+                raise InputError(f"the rule for `{rule.name}` never ends: it needs a later value", ref.place)
 
 
 def without_recursion(rules: Mapping[str, Sequence[Rule]]) -> Iterator[str]:

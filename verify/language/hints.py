@@ -35,7 +35,7 @@ _CHARACTERS = {
 _SLIPS = (
     (r"\d$", r",\d", "write a number with a decimal point and no commas, as `0.5` or `1000`"),
     (r"\w$", r"[*∗]", _STAR),
-    (r"\w\^?[*∗]\s*$", r"[),\]‖|<>=≤≥]", _STAR),
+    (r"\w[*∗][‖|]*\s*$", r"[),\]<>=≤≥²^]", _STAR),
     (r"\w\^$", r"[*∗]", _STAR),
     (r"\w_$", r"\{", "write indices in brackets, as in `x[t+1]`"),
     (r"^(let|real|integer)\b[^=]*$", r"[²³^]", "a name has no power; write `sigma2`"),
@@ -47,7 +47,8 @@ _SLIPS = (
     (r"", r"if\b", "write a branch as `if … then … else …`"),
     (r"[-+*(=:]\s*$", r"<", "write an inner product as `dot(u, v)`"),
 )
-_FACTORS = ("NAME", "NUMBER", "ROOT", "NABLA", "BARS", "OPEN_ANGLE")
+_FACTORS = ("ROOT", "NABLA", "OPEN_ANGLE")
+_JOINTS = ("for", "then", "else", "if", "given")
 _CLOSERS = {
     "RPAR": ")",
     "RSQB": "]",
@@ -56,6 +57,7 @@ _CLOSERS = {
     "BAR": "|",
     "_THEN": "then",
     "_ELSE": "else",
+    "COLON": ":",
 }
 # Other people's names for what the language has, in lower case.
 _SYNONYMS = {
@@ -119,8 +121,8 @@ def syntax_error(error: lark.UnexpectedToken | lark.UnexpectedCharacters, text: 
     if token.type in ("$END", "_NEWLINE"):
         if token.type == "$END":
             place = Place(file, token.end_line or 1, token.end_column or 1)
-        # After a whole factor, an opening bar is never expected, so a bar that is closes something.
-        closers = _CLOSERS if "TIMES" in expected else {"RPAR": ")", "RSQB": "]", "COLON": ":"}
+        # Where an operand is still due, a bar would open something.
+        closers = {} if "NAME" in expected else _CLOSERS
         missing = next((f": `{hint}` is missing" for name, hint in closers.items() if name in expected), "")
         return InputError(
             f"the line ends too early{missing} (to continue a line, indent the next one)", place
@@ -132,9 +134,12 @@ def syntax_error(error: lark.UnexpectedToken | lark.UnexpectedCharacters, text: 
     before, rest = line[: error.column - 1], line[error.column - 1 :]
     if before.isspace() and token in _KEYWORDS.split():
         return InputError(f"an indented line continues the line above; move `{token}` to the margin", place)
-    if is_raised(token[0]) and token.type != "SUPERSCRIPT":
+    if (is_raised(token[0]) and token.type != "SUPERSCRIPT") or token[0] in "¼½¾":
         return odd_character(token[0], place)
-    if "TIMES" in expected and token.type in _FACTORS:
+    is_factor = token.type in _FACTORS or (
+        token[0].isalnum() and token not in _JOINTS and token.type != "SUPERSCRIPT"
+    )
+    if ("TIMES" in expected and is_factor) or (token.type == "BARS" and "NAME" not in expected):
         return InputError(f"write `*` before `{token}` to multiply", place)
     for earlier, later, advice in _SLIPS:
         if re.match(later, rest) and re.search(earlier, before):

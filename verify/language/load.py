@@ -212,7 +212,7 @@ def _rules(
 
 def _add(group: Group, rule: Rule, effort: Effort) -> None:
     rivals = group.candidates(rule.pattern)
-    effort.spend(len(rivals) // 3)
+    effort.spend(len(rivals) // 2)
     if clash := next((old for old in rivals if old.overlaps(rule)), None):
         raise InputError(f"this rule for `{rule.name}` overlaps the one at {clash.place}", rule.place)
     group.add(rule)

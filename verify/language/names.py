@@ -73,6 +73,7 @@ class Names:
     def bound(self, index: str) -> Expr:
         bound = self.indices[index]
         for part in walk(bound):
+            self.effort.spend(1)
             if part.op in ("name", "binder") and part.name in self.indices:
                 raise InputError("an index's bound cannot read an index; use `for … in a..b`", part.place)
         return self.resolve(bound, frozenset())

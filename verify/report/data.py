@@ -1,6 +1,7 @@
 """Results as JSON. docs/command-line.md describes the format."""
 
 import json
+import math
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -49,7 +50,7 @@ def _result(result: Result, digits: int | None) -> dict[str, Any]:
         "verdict": result.verdict,
         "reason": result.reason,
         **_sides(result.evidence, digits),
-        "ratio": result.ratio,
+        "ratio": _finite(result.ratio),
         "worst": bounds(result.worst, None, 9),
         **{name: _path(result.files.get(name)) for name in ("witness", "best", "certificate")},
         "expected": result.expected,
@@ -87,9 +88,14 @@ def _probe(checked: Checked, probe: Probe) -> dict[str, Any]:
         "verdict": probe.verdict,
         "value": probe.value and fraction(probe.value),
         "breaks_at": probe.breaks_at and fraction(probe.breaks_at),
-        "ratio": probe.ratio,
+        "ratio": _finite(probe.ratio),
         "witness": _path(probe.witness_file),
     }
+
+
+def _finite(ratio: float | None) -> float | None:
+    """JSON has no infinity, and a ratio may be past the largest float."""
+    return ratio if ratio is not None and math.isfinite(ratio) else None
 
 
 def _path(path: Path | None) -> str | None:
