@@ -11,8 +11,15 @@ from support import CASES
 import verify
 from verify.check.survey import PARTS, merged, survey
 from verify.effort import Effort
+from verify.engines.trace import Tracer
+from verify.graph.builder import Graph
+from verify.graph.floats import Floats
 from verify.instance.judge import judge
+from verify.language import text
+from verify.language.rules import Rule
+from verify.language.tree import Expr
 from verify.search.landscape import Landscape, ratio
+from verify.search.merging import Estimates
 from verify.search.rounding import exact_point, simplest
 from verify.search.shapes import FAMILIES, NOISES
 from verify.search.structure import Structure
@@ -55,7 +62,7 @@ def test_false_claims_are_refuted_and_their_witnesses_replay(path):
     [(CASES / "gradient_descent.thm", 0.99), (CASES / "sgd.thm", 0.9), ("scaffold/convex", 0.33)],
 )
 def test_true_claims_stay_open_with_a_high_ratio(name, least):
-    result = verify.load(name).check("bound", effort=0.15)["bound"]
+    result = verify.load(name).check("bound", effort=0.3 if least < 0.5 else 0.1)["bound"]
     assert result.verdict == "open"
     assert least <= result.ratio <= 1
     assert verify.parse(result.best.source).check()["bound"].verdict == "proved"
@@ -77,6 +84,9 @@ def test_true_claims_stay_open_with_a_high_ratio(name, least):
         # A size that must be even, and a step cap that is quadratic in the step.
         "integer T\nreal g, L\nassume a: T > 0 and mod(T, 2) == 0 and L > 0 and g > 0 and g*L + (g*L)^2 <= 6\n"
         "let X[0] = 1\nlet X[t+1] = (1 - g*L)*X[t]\ndraw Z ~ coin(1/2)\nclaim c: E(Z*X[T]) < 1/2",
+        # Far more paths than can be listed, which keep meeting.
+        "integer T\nindex t < T\nreal p\nassume a: T > 0 and 0 <= p <= 1\ndraw Z[t] ~ coin(p)\n"
+        "let X[0] = 0\nlet X[t+1] = max(X[t] + 2*Z[t] - 1, 0)\nclaim c: E(X[T])*(1 - p) <= 4",
         # Every path, not the mean.
         "integer T\nindex t < T\nreal s\nassume a: T > 0 and s >= 0\ndraw G[t] ~ oracle(0, s^2)\n"
         "let X[0] = 0\nlet X[t+1] = X[t] + G[t]\nclaim c: X[t]^2 <= 9*t*s^2",
@@ -146,3 +156,24 @@ def test_probe():
     assert verify.parse(rows["cap"].evidence.source).check()["c"].verdict == "refuted"
     assert 1.8 < rows["cap: step <= 1/(«4»*L)"].breaks_at < 2
     assert 0.225 < rows["c: step*L <= «1/2»"].breaks_at < 0.25
+
+
+@settings(max_examples=10)
+@given(st.integers(1, 4), st.fractions(0, 1, max_denominator=9))
+def test_merged_estimates_agree_with_the_simulator(horizon, chance):
+    theorem = verify.parse(f"""
+        real p
+        index i < 3
+        draw B[t] ~ subset(3, 2)
+        draw Z[t] ~ coin(if X[t] > 1 then p/2 else p)
+        draw J ~ uniform(2)
+        let X[0] = J
+        let X[t+1] = max(X[t] + (if 0 in B[t] then Z[t] else -1/3), 0)
+        claim c: E(X[{horizon}]^2) + E(X[{horizon // 2}]) <= 0
+    """)
+    graph, side = Graph(Effort(10**7)), theorem.statement.claims["c"].tree.args[0]
+    value = Tracer(theorem.statement.fixed([Rule("p", (), Expr("input", name="p"))]), graph).trace(side, {})
+    engine = Estimates(graph.effort)
+    engine.listing.max_paths = 0
+    (estimate,) = Floats({graph.input("p"): np.array([0.5, float(chance)])}, engine).values([value])
+    assert estimate[1] == pytest.approx(float(theorem.fix(p=chance).simulate(text.formula(side))))

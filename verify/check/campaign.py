@@ -143,9 +143,10 @@ class Campaign:
     def _proposals(self, random: Random) -> Iterator[Lead]:
         choices = self.choices
         tried = {lead.structure for lead in self.tried}
+        too_large = [lead.structure for lead in self.tried if lead.too_large]
         known = tried | {lead.structure for lead in self.leads}
         for structure in dict.fromkeys(choices.opening()) if self.opens else ():
-            if structure not in known:
+            if structure not in known and not any(map(structure.outweighs, too_large)):
                 tried.add(structure)
                 yield Lead(structure)
         # Leads of different kinds compete apart, so that the strongest does not starve the others.
@@ -153,7 +154,6 @@ class Campaign:
         for lead in sorted(self.leads, key=lambda lead: -lead.promise):
             if -1 < lead.promise < -1e-5:
                 kinds.setdefault((lead.structure.affine, lead.structure.settled), []).append(lead)
-        too_large = [lead.structure for lead in self.tried if lead.too_large]
         for refusals in count():
             proposal = Lead(choices.varied(random))
             if kinds and random.random() < 0.6:

@@ -18,6 +18,8 @@ _TOLERANCES = (0.9, 0.5, 0.2, 0.05, 1e-2, 1e-3, 1e-4, 1e-6, 1e-9)
 _SHORT = 10**4
 # A score that leaves room to round.
 _MARGIN = 0.15
+# Climbing may take this share of the effort. The rest is kept for trying values as they are.
+_CLIMBING = 0.5
 
 
 class Plainer:
@@ -33,14 +35,18 @@ class Plainer:
 
     def simplify(self, floor: float) -> None:
         """Pin each variable to the plainest value that keeps the score at `floor` or above, while effort lasts."""
+        if floor > 0:
+            self._climb({}, floor, _MARGIN)
         with suppress(TooMuchWork):
-            if floor > 0:
-                self.point = Climb(self.landscape, self.random).run(self.point, 12, 48, _MARGIN).point
             for n, interval in enumerate(self.landscape.space.intervals):
                 if interval.forced is None:
-                    # A violation keeps part of its margin for the variables still to come.
-                    margin = self.landscape.scores(self.point[None], self._pins(1))[0]
-                    self._settle(n, max(floor, min(margin, _MARGIN) / 3) if floor > 0 else floor)
+                    self._settle(n, self._least(floor))
+
+    def _least(self, floor: float) -> float:
+        """A violation keeps part of its margin for the variables still to come."""
+        if floor <= 0:
+            return floor
+        return max(floor, min(self.landscape.scores(self.point[None], self._pins(1))[0], _MARGIN) / 3)
 
     def _settle(self, n: int, floor: float) -> None:
         landscape, variable = self.landscape, self.landscape.variables[n]
@@ -57,18 +63,30 @@ class Plainer:
         if not options:
             return
         trial = self._pins(len(options)) | {n: np.array(options, dtype=float)}
-        scores = landscape.scores(np.tile(self.point, (len(options), 1)), trial)
-        first = int(np.argmax(scores >= floor)) if (scores >= floor).any() else len(options)
+        works = landscape.scores(np.tile(self.point, (len(options), 1)), trial) >= floor
+        first = int(np.argmax(works)) if works.any() else len(options)
         # The other variables may be able to make up for a plainer value of this one.
-        if variable.role is not Role.SHAPE and landscape.effort.spent < 0.6 * landscape.effort.limit:
-            for value in [option for option in options[:first] if option][:2]:
-                pins = {k: float(pin) for k, pin in (self.pinned | {n: value}).items()}
-                climb = Climb(landscape, self.random, None, pins, self.frozen)
-                if climb.run(self.point, 14, 48, floor + abs(floor) * (floor > 0)).score >= floor:
-                    self.pinned[n], self.point = value, climb.point
-                    return
-        if first < len(options):
+        plainer = [option for option in options[:first] if option] if variable.role is not Role.SHAPE else []
+        if (
+            not any(self._climb({n: value}, floor, max(floor, 2 * floor)) for value in plainer[:2])
+            and works.any()
+        ):
             self.pinned[n] = options[first]
+
+    def _climb(self, more: dict[int, Fraction], floor: float, enough: float) -> bool:
+        """Climb with `more` pinned too, and keep the result if it reaches `floor`."""
+        effort, pinned = self.landscape.effort, self.pinned | more
+        climb = Climb(
+            self.landscape, self.random, None, {n: float(value) for n, value in pinned.items()}, self.frozen
+        )
+        limit, effort.limit = effort.limit, int(effort.limit * _CLIMBING)
+        with suppress(TooMuchWork):
+            if effort.spent < effort.limit:
+                climb.run(self.point, 14, 32, enough)
+        effort.limit = limit
+        if climb.score >= floor:
+            self.pinned, self.point = pinned, climb.point
+        return climb.score >= floor
 
     def _pins(self, size: int) -> dict[int, Array]:
         return {n: np.full(size, float(value)) for n, value in self.pinned.items()}

@@ -21,7 +21,7 @@ from verify.search.structure import Structure
 
 _ATTEMPT = 300_000
 _SIZES = 1_800_000
-_NUMBERS = 1_000_000
+_NUMBERS = 1_500_000
 _CERTIFY = 8_000_000
 _FINEST = 1e-10
 _SHORT_RUN = 10
