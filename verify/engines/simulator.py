@@ -16,7 +16,7 @@ from verify.effort import Effort
 from verify.errors import Unsupported
 from verify.language.rules import Rule
 from verify.language.statement import Statement
-from verify.language.tree import COMPARISONS, REDUCTIONS, SCALAR_FUNCTIONS, Expr, Kind, walk
+from verify.language.tree import COMPARISONS, PROPERTIES, REDUCTIONS, SCALAR_FUNCTIONS, Expr, Kind, walk
 
 Key = tuple[str, tuple[int, ...]]
 
@@ -109,6 +109,8 @@ class Simulator:
                     return self.gradient(ref.name, indices, arg(1), path)
                 arguments = () if op == "ref" else tuple([arg(n) for n in range(1, len(tree.args))])
                 return self.entry(ref.name, indices, arguments, path)
+        if op in (*PROPERTIES, "vectors", "reals"):
+            raise Unsupported("the simulator cannot decide a statement about all points")
         if op in REDUCTIONS:
             terms = (self.evaluate(tree.args[0], {**scope, tree.name: mp.mpf(item)}, path) for item in arg(1))
             return self.reduction(tree, terms, path)

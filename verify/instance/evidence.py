@@ -8,6 +8,7 @@ from gmpy2 import mpq
 
 from verify.effort import Effort
 from verify.engines.choose import Engines
+from verify.errors import InputError
 from verify.graph.node import Fault
 from verify.graph.numbers import Number, dyadic
 from verify.graph.trees import as_fraction
@@ -42,7 +43,10 @@ class Evidence:
 def certify(instance: Statement, effort: Effort, engines: Engines | None = None) -> Evidence:
     """Judge the instance as it reads back from its own text, so that the stored file replays."""
     source = text.statement(instance)
-    replayed = loads(source, name="witness")
+    try:
+        replayed = loads(source, name="witness")
+    except InputError as error:
+        return Evidence(source, "open", f"the instance cannot be stored: {error.cause}")
     (claim,) = replayed.claims
     rules = [rule for name in replayed.symbols for rule in replayed.rules.get(name, ()) if not rule.is_draw]
     values = [

@@ -1,5 +1,6 @@
 """Deciding obligations, at rising precision."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -33,7 +34,8 @@ class Reading:
         if not self.sides or any(isinstance(side, Fault) for side in self.sides):
             return None
         lesser, greater = self.sides[:: -1 if self.obligation.tree.op in ("ge", "gt") else 1]
-        return float(ball(lesser) / ball(greater)) if sign(greater) == 1 else None
+        ratio = float(ball(lesser) / ball(greater)) if sign(greater) == 1 else math.nan
+        return ratio if math.isfinite(ratio) else None
 
 
 @dataclass
