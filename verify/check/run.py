@@ -7,7 +7,7 @@ from verify.check import methods
 from verify.check.claim import decide, free_symbols
 from verify.check.workers import Plan, Progress, Task, Workers
 from verify.errors import InputError
-from verify.language.source import suggestion
+from verify.language.hints import suggestion
 from verify.language.statement import Statement
 from verify.options import Options
 from verify.results import Checked, Probe, Result

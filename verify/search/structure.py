@@ -134,12 +134,13 @@ class Choices:
         yield structure(1, 2, 1)
         yield structure(30, 1, 0)
         yield structure(3, 1, 0, family=kinked, noise=self.noises[-2:][0])
-        yield structure(200, 0, 0)
+        yield structure(400, 1, 1)
         yield structure(0, 1, 0, family=kinked, centred=not self.minimised)
         yield structure(1, 1, 1, family=self.families[:2][-1])
         yield structure(1000, 3, 1, settled=settled)
         yield structure(8, 0, 0, family=lopsided, noise="none", convex=self.convex or not shaped)
         yield structure(8, 1, 0, settled=settled)
+        yield structure(2000, 2, 0)
         for name in (*others, *self.horizons[1:]):
             yield replace(structure(1, 1, 1), groups=2, settled=settled and name in others).wishing(name, 30)
         # Crowds: all taking part, and then only one.
