@@ -28,6 +28,8 @@ class Effort:
         if self.deadline is not None and time.monotonic() > self.deadline:
             raise OutOfTime
 
-    def allowance(self, limit: int) -> "Effort":
-        """A separate allowance for one attempt, with the same deadline."""
-        return Effort(limit, self.deadline, self.progress)
+    def allowance(self, limit: int, share: float = 1.0) -> "Effort":
+        """A separate allowance for one attempt, with this share of the time that is left."""
+        if self.deadline is None:
+            return Effort(limit, None, self.progress)
+        return Effort(limit, self.deadline - (1 - share) * (self.deadline - time.monotonic()), self.progress)

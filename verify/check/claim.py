@@ -12,6 +12,7 @@ from verify.results import Result
 
 _INSTANCE_WORK = 60_000_000
 _PROOF_WORK = 20_000_000
+_WORST_CASE_WORK = 60_000_000
 _SIMULATOR_WORK = 1_000_000
 _OUT_OF_TIME = "the budget ran out"
 
@@ -51,10 +52,7 @@ def _decide(statement: Statement, options: Options, thorough: bool) -> Plan[Resu
     if not free and statement.is_random(claim.tree) and not is_rate:
         return direct
 
-    (proof,) = yield [
-        Task(methods.by_proof, (statement, options.seed), options.work(_PROOF_WORK), "proving", 0.02, 0.6)
-    ]
-    proof = proof or methods.result(statement, "open", _OUT_OF_TIME)
+    proof = yield from _prove(statement, options)
     if proof.verdict in ("proved", "refuted", "vacuous") or is_rate:
         return proof
     if not free:
@@ -64,6 +62,23 @@ def _decide(statement: Statement, options: Options, thorough: bool) -> Plan[Resu
 
     result = yield from hunt(statement, options, proof, thorough)
     return direct if result.verdict == "open" and direct.verdict != "open" else result
+
+
+def _prove(statement: Statement, options: Options) -> Plan[Result]:
+    """By the worst case over all functions where that applies, and else by the prover."""
+    worst = None
+    if any(statement.symbols[name].sort == "function" for name in free_symbols(statement)):
+        work = options.work(_WORST_CASE_WORK)
+        (worst,) = yield [Task(methods.worst_case, (statement,), work, "finding the worst case", 0.01, 0.6)]
+    if worst and worst.verdict != "open":
+        return worst
+    (proof,) = yield [
+        Task(methods.by_proof, (statement, options.seed), options.work(_PROOF_WORK), "proving", 0.05, 0.5)
+    ]
+    proof = proof or methods.result(statement, "open", _OUT_OF_TIME)
+    return (
+        replace(proof, worst=worst.worst, certificate=worst.certificate, best=worst.best) if worst else proof
+    )
 
 
 def _from_instance(statement: Statement, found: Evidence) -> Result:

@@ -19,7 +19,6 @@ _RUN_CORNERS = 230
 _FACT_CORNERS = 48
 _WORK_PER_CORNER = 50_000
 _SIDE_WORK = 5_000_000
-_WORST_CASE_WORK = 60_000_000
 _SMALL_CASE_WORK = 1_000_000
 _SMALL_CASES = 4
 # The score that a corner which breaks the claim is taken to have.
@@ -27,11 +26,7 @@ _CLEARLY = 0.1
 
 
 def hunt(statement: Statement, options: Options, proof: Result, thorough: bool) -> Plan[Result]:
-    (whole,) = yield [
-        Task(methods.worst_case, (statement,), options.work(_WORST_CASE_WORK), "worst case", 0.05, 0.6)
-    ]
-    if whole and whole.verdict != "open":
-        return whole
+    """`proof` is what the attempts at a proof came to."""
     campaign = Campaign.of(statement, options)
     wanted = _RUN_CORNERS if campaign.choices.horizons and thorough else _FACT_CORNERS
     wanted = max(int(wanted * min(options.effort, 1)), 12)
@@ -50,7 +45,7 @@ def hunt(statement: Statement, options: Options, proof: Result, thorough: bool) 
     done = yield tasks + [Task(methods.side_facts, (statement,), _SIDE_WORK, share=0.3)] * thorough
     survey = merged([part for part in done[:PARTS] if part])
     facts, undefined = done[-1] if thorough and done[-1] else ((), None)
-    result = replace(whole or proof, method=None, used=(), evidence=None)
+    result = replace(proof, method=None, used=(), evidence=None)
     result = replace(result, side_facts=facts, corners=tuple(survey.cases.values()))
 
     if survey.refuted and survey.lead:

@@ -118,21 +118,11 @@ def worst_case(statement: Statement, effort: Effort) -> Result | None:
     found = None if instance is None else certify(instance, effort.allowance(_CANDIDATE))
     if case.verdict == "refuted" and not (found and found.verdict == "refuted"):
         return None
-    side = (
-        {"evidence": found}
-        if case.verdict == "refuted"
-        else {"best": found if found and found.verdict == "proved" else None}
-    )
-    reason = found.reason if found and case.verdict == "refuted" else case.reason
-    return result(
-        statement,
-        case.verdict,
-        reason,
-        method="performance estimation",
-        worst=case.worst,
-        certificate=case.certificate,
-        **side,
-    )
+    details = {"method": "performance estimation", "worst": case.worst, "certificate": case.certificate}
+    if found and case.verdict == "refuted":
+        return result(statement, "refuted", found.reason, evidence=found, **details)
+    best = found if found and found.verdict == "proved" else None
+    return result(statement, case.verdict, case.reason, best=best, **details)
 
 
 def certified_case(statement: Statement, constants: Statement, found: Result) -> CertifiedCase:
@@ -145,7 +135,6 @@ def certified_case(statement: Statement, constants: Statement, found: Result) ->
 def simulated(witness: Evidence, effort: Effort) -> bool | None:
     """Whether the mpmath simulator breaks the claim too. None if it cannot reach the witness, or cannot tell."""
     from verify.engines.simulator import Simulator
-    from verify.language.tree import COMPARISONS, walk
 
     statement = loads(witness.source)
     (claim,) = statement.claims.values()
@@ -154,7 +143,7 @@ def simulated(witness: Evidence, effort: Effort) -> bool | None:
         if not simulator.value(claim.tree):
             return True
         # It reads sides within 1e-60 of each other as equal, so only a clear gap is a disagreement.
-        if witness.lhs and witness.rhs and sum(part.op in COMPARISONS for part in walk(claim.tree)):
+        if witness.lhs and witness.rhs:
             gap = abs(mpq(witness.lhs[0]) - mpq(witness.rhs[0]))
             return False if gap > mpq(1, 10**30) * (1 + abs(mpq(witness.lhs[0]))) else None
     return None

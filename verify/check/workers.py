@@ -44,8 +44,11 @@ class Task:
 Plan = Generator[list[Task], list[Any], _T]
 
 
-def perform(task: Task, seconds: float | None, progress: Progress | None = None) -> Any:
-    effort = Effort(task.work, None if seconds is None else time.monotonic() + seconds * task.share)
+def perform(task: Task, deadline: float | None, progress: Progress | None = None) -> Any:
+    """`deadline` is by the calendar clock, which machines share."""
+    effort = Effort(0, deadline and time.monotonic() + deadline - time.time()).allowance(
+        task.work, task.share
+    )
     effort.progress = progress or effort.progress
     try:
         with _ONE_AT_A_TIME:
@@ -64,10 +67,6 @@ class _Running:
     tasks: list[Task] = field(default_factory=list)
     futures: list[Future[Any]] = field(default_factory=list)
     done: float = 0.0
-
-    @property
-    def seconds(self) -> float | None:
-        return None if self.deadline is None else self.deadline - time.monotonic()
 
 
 class Workers:
@@ -104,7 +103,7 @@ class Workers:
             if waiting and len(active) < self.width:
                 position, (name, plan) = waiting.pop()
                 budget = self.options.budget
-                active.append(_Running(position, name, plan, budget and time.monotonic() + budget))
+                active.append(_Running(position, name, plan, budget and time.time() + budget))
             else:
                 wait(
                     [f for running in active for f in running.futures if not f.done()],
@@ -129,22 +128,22 @@ class Workers:
             n for n, future in enumerate(running.futures) if isinstance(future.exception(), BrokenExecutor)
         ]
         for n in lost:
-            running.futures[n] = self._submit(running.tasks[n], running.seconds, show)
+            running.futures[n] = self._submit(running.tasks[n], running.deadline, show)
         if not lost:
             results: Any = [future.result() for future in running.futures] if running.tasks else None
             running.tasks = running.plan.send(results)
             show(running.tasks[0].doing, running.tasks[0].done)
-            running.futures = [self._submit(task, running.seconds, show) for task in running.tasks]
+            running.futures = [self._submit(task, running.deadline, show) for task in running.tasks]
 
-    def _submit(self, task: Task, seconds: float | None, show: Progress) -> Future[Any]:
+    def _submit(self, task: Task, deadline: float | None, show: Progress) -> Future[Any]:
         if task.local or (self.width == 1 and not self._client):
             future: Future[Any] = Future()
-            future.set_result(perform(task, seconds, show if task.local else None))
+            future.set_result(perform(task, deadline, show if task.local else None))
             return future
         while True:
             self._executor = self._executor or _processes(self.width)
             try:
-                return self._executor.submit(perform, task, seconds)
+                return self._executor.submit(perform, task, deadline)
             except BrokenExecutor:
                 # A worker has died. Its tasks are pure, so they are simply run again.
                 self._executor.shutdown()

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from verify.effort import Effort
+from verify.effort import Effort, OutOfTime
 from verify.engines.values import Undefined
 from verify.errors import Undecided
 from verify.instance.evidence import Evidence, certify
@@ -30,7 +30,7 @@ _SHORT_RUN = 10
 @np.errstate(all="ignore")
 def witness(statement: Statement, lead: Lead, effort: Effort) -> Evidence | None:
     """The smallest certified instance near a lead that seems to break the claim."""
-    smaller = _smaller(statement, lead, effort.allowance(_SIZES))
+    smaller = _smaller(statement, lead, effort.allowance(_SIZES, share=0.3))
     # A violation that is barely there would need long numbers.
     found = _certified(statement, smaller, max(BROKEN, min(smaller.score / 20, 1e-4)), effort)
     for fallback in (smaller,) if smaller is lead else (smaller, lead):
@@ -49,11 +49,13 @@ def instance_at(statement: Statement, lead: Lead, effort: Effort) -> Evidence | 
 def _certified(statement: Statement, lead: Lead, floor: float | None, effort: Effort) -> Evidence | None:
     """With `floor`, the numbers are made as plain as keep the score above it."""
     with suppress(Undecided, Undefined):
-        landscape = Landscape(statement, lead.structure, effort.allowance(_NUMBERS))
+        landscape = Landscape(statement, lead.structure, effort.allowance(_NUMBERS, share=0.5))
         plainer = Plainer(landscape, np.nan_to_num(lead.coordinates(landscape)))
         if floor is not None:
-            plainer.simplify(floor)
+            with suppress(OutOfTime):
+                plainer.simplify(floor)
         landscape.effort.limit += landscape.effort.spent
+        landscape.effort.deadline = effort.deadline
         values = exact_point(landscape.space, plainer.point, _FINEST, plainer.pinned)
         return certify(landscape.template.instance(values), effort.allowance(_CERTIFY))
     return None
@@ -73,7 +75,7 @@ def _smaller(statement: Statement, lead: Lead, effort: Effort) -> Lead:
             climb = Climb(landscape, random).run(
                 start, 30, min(affordable(landscape), 48), enough=min(lead.score, 0.02)
             )
-        except (Undecided, Undefined):
+        except (Undecided, Undefined, OutOfTime):
             return False
         finally:
             effort.spent += min(own.spent, _ATTEMPT)
