@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from fractions import Fraction
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -75,12 +76,12 @@ def test_a_hundred_distinct_clients_keep_nine_digits_over_a_thousand_rounds():
         assert_near(side, text, 9)
 
 
-def traced(run, formula, free=(), tracer=MomentTracer, limit=10**8):
+def traced(run, formula, free=(), tracer=MomentTracer, limit=10**8, digits=9):
     """The names in `free` become inputs."""
     whole = statement(f"{run.rstrip()}\n    claim c: {formula} >= 0")
     inputs = {name: (replace(whole.rules[name][0], body=Expr("input", name=name)),) for name in free}
     whole, graph = replace(whole, rules=whole.rules | inputs), Graph(Effort(limit))
-    own = tracer(whole, graph, 9, set()) if tracer is MomentTracer else tracer(whole, graph)
+    own = tracer(whole, graph, digits, set()) if tracer is MomentTracer else tracer(whole, graph)
     own.admitted = {(oracle.name, oracle.pattern): {} for oracle in whole.oracles}
     return graph, own.trace(whole.claims["c"].tree.args[0], {})
 
@@ -290,6 +291,30 @@ def test_too_much_work_is_refused_before_it_is_done():
     graph, value = traced(rotation("1/(t + 9)"), "E(u[10^12]^2)")
     with pytest.raises(TooMuchWork, match="1,000,000,000,000 rounds"):
         evaluated(graph, value)
+
+
+def test_too_many_distinct_clients_are_refused_before_their_moments_are_listed():
+    graph, value = traced(clients(600, "i + 1"), "E(X[4]^2)")
+    before = graph.effort.spent
+    with pytest.raises(TooMuchWork, match=r"at least 18\d,\d+ distinct moments"):
+        evaluated(graph, value)
+    assert graph.effort.spent - before < 10**6
+
+
+@pytest.mark.parametrize("step", STEPS)
+@pytest.mark.parametrize(
+    "formula", [FORMULAS[1], "mean(E(u[t]^2) - (-2/3)^t*E(v[t]) for t in 0..200) + E(u[250])"]
+)
+def test_an_exact_sum_in_one_pass_equals_the_sum_of_its_terms(step, formula, monkeypatch):
+    graph, value = traced(rotation(step), formula, digits=None)
+    with monkeypatch.context() as patch:
+        patch.setattr(solve.Solution, "discounted", lambda *arguments: None)
+        truth = evaluated(graph, value)
+    passes = Mock(wraps=exact.discounted)
+    monkeypatch.setattr(exact, "discounted", passes)
+    monkeypatch.setattr(exact, "carrying_cost", lambda *arguments: 0)
+    assert evaluated(graph, value) == truth
+    assert passes.called
 
 
 def test_running_out_of_time_passes_through():

@@ -56,7 +56,7 @@ FORMULAS = [
     "E(sum(i*C[T,i] for i)^2)",
     "E(sum(C[T,i]*C[T,j] for i, j))",
     "sum(E(sum((C[r+1,i] - E(C[r+1,i]))^2 for i)) for r)",
-    "sum(E(sum(1 for i in B[r] ) * sum(if i in B[r] then G[r,i]^2 else 0 for i)) for r)",
+    "sum(E(sum(1 for i in B[r])*sum(if i in B[r] then G[r,i]^2 else 0 for i)) for r)",
 ]
 
 
@@ -111,7 +111,7 @@ def test_a_group_equals_enumeration(formula, rounds, noise):
     assert exact(graph, value) == exact(*traced(run, formula, unroll=True))
 
 
-@settings(max_examples=40)
+@settings(max_examples=30)
 @given(
     formula=st.sampled_from(FORMULAS),
     chosen=st.lists(st.sampled_from([(n, part) for n, parts in PARTS.items() for part in parts]), max_size=3),

@@ -3,6 +3,7 @@
 from collections.abc import Hashable
 from contextlib import suppress
 from functools import partial
+from itertools import chain
 from typing import Any, TypeAlias
 
 from gmpy2 import mpq
@@ -18,7 +19,7 @@ Group: TypeAlias = tuple[int, ...]
 
 # A round is traced for this many clients of a group. `GroupSums` says how they stand for the others.
 TRACED = 4
-_CLIENT_COST = 15
+_CLIENT_COST = 20
 
 
 class Clients:
@@ -34,7 +35,7 @@ class Clients:
         sizes = self._sizes()
         self.count = max(sizes.values(), default=0)
         self._variables = {name for name, size in sizes.items() if size == self.count}
-        self._groups: list[Group] = [tuple(range(self.count))] if self.count > TRACED else []
+        self._groups: list[Group] = [tuple(range(self.count))] if sizes else []
         # The names whose rules, the formulas and the single clients that the groups already respect.
         self._seen: set[Hashable] = set()
         self._sums: dict[int, Expr] = {}
@@ -60,13 +61,18 @@ class Clients:
         return visited and self._binds_client(reduction)
 
     def _sizes(self) -> dict[str, int]:
+        """Of the long indices that random names have and no loop steps."""
         statement, sizes = self.statement, {}
-        drawn = [name for name in statement.rules if self.roles.of(name) is not Role.FIXED]
-        used = {slot.variable for name in drawn for rule in statement.rules[name] for slot in rule.pattern}
-        for name in sorted(statement.indices.keys() & used - statement.timeline.loops):
+        for index in sorted(statement.indices.keys() - statement.timeline.loops):
             with suppress(Undefined, Undecided):
-                sizes[name] = self.main.size(name)
+                if (size := self.main.size(index)) > TRACED and self._is_of_the_run(index):
+                    sizes[index] = size
         return sizes
+
+    def _is_of_the_run(self, index: str) -> bool:
+        rules = chain(*self.statement.rules.values())
+        names = [rule.name for rule in rules if any(slot.variable == index for slot in rule.pattern)]
+        return any(self.roles.of(name) is not Role.FIXED for name in names)
 
     def _visit(self, tree: Expr, client: str | None) -> None:
         roles = self.roles

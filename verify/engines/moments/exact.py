@@ -87,7 +87,7 @@ class _Pass:
         self.outputs = [_whole(row, constants, scales, scale) for row, scale in pairs]
         self.steps = []
         for tick in range(len(schedule.ticks)):
-            coefficients = [ratio * coefficient for coefficient in unbounded.coefficients(tick)]
+            coefficients: list[mpq] = [ratio * value for value in unbounded.coefficients(tick)]
             scale = _scale(system.steps, coefficients, scales)
             self.steps.append((scale, [_whole(row, coefficients, scales, scale) for row in system.steps]))
         self.bits = max((scale.bit_length() for scale, _ in self.steps), default=0)

@@ -80,7 +80,7 @@ class Expansion(Ring):
             elif missing := [arg for arg in self._operands(node) if is_random(arg) and arg not in self.polys]:
                 waiting.extend(missing)
             else:
-                self.graph.effort.spend(10)
+                self.graph.effort.spend(20)
                 known = all(self._known(arg) is not None for arg in self._operands(node))
                 self.polys[node] = self._expand(node) if known else None
         return self._known(value)

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 # How many rounds back, and ahead, a formula may read.
 _BEHIND, _AHEAD = 64, 3
 _NESTING = 30
-_ENTRY_COST = 120
+_ENTRY_COST = 180
 
 
 class Absolute(Unsupported):

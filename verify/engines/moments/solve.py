@@ -101,7 +101,7 @@ def carry(schedule: Schedule, digits: int | None) -> Reader:
     if rounds <= short and rounds * system.size <= _SLIGHT:
         return balls.stepwise(schedule)
     hardware = digits is not None and digits <= _HARDWARE_DIGITS and numbers.bits <= 128
-    each = 0.02 if hardware else 0.6 * numbers.cost
+    each = 0.01 if hardware else 0.6 * numbers.cost
     rounding = (rounds + 1) * (system.size * each + 60 + 30 * len(system.levels))
     rounding += 5 * (len(schedule.constants) + len(schedule.ticks) * len(system.cores)) * numbers.cost
     # Importing numpy is work too.

@@ -85,7 +85,7 @@ class Symmetry:
         terms: dict[int, set[Hashable]] = {client: set() for _, client in self._atoms}
         alone: set[int] = set()
         for owner, client, poly in self._definitions():
-            self.run.graph.effort.spend(4 * len(poly))
+            self.run.graph.effort.spend(8 * len(poly))
             if client in terms:
                 terms[client].add(owner)
             for (factors, atoms), coefficient in poly.items():

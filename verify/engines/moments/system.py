@@ -64,6 +64,7 @@ class System:
         self.size = sum(
             len(row.columns) for rows in (*self.levels, self.steps, self.outputs, self.mixing) for row in rows
         )
+        run.graph.effort.spend(2 * self.size + 10 * len(state))
         # The moments of the affine atoms and 1 form a symmetric matrix. `diagonals` has, for each such moment,
         # the two diagonal ones in its row and its column.
         self.atoms = len(run.steps) * max(map(len, run.groups), default=1)
