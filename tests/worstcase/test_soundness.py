@@ -290,3 +290,42 @@ def test_an_expectation_inside_a_function_keeps_its_draws_to_itself(lines):
 def test_a_gradient_that_may_not_exist_is_declined_even_if_nothing_needs_it(lines):
     with pytest.raises(Unsupported):
         case_of(f"function f\nvector x\nassume s: smooth(f, 1)\nlet F(u) = f(u) + norm(u)\n{lines}")
+
+
+COMPOSITE = """
+function f, h
+vector x, y
+let F(u) = f(u) + h(u)
+assume s: smooth(f, 1) and convex(f, 1/2)
+assume c: convex(h, 0)
+"""
+
+
+@pytest.mark.parametrize(
+    ("lines", "verdict"),
+    [
+        ("claim a: h((x + 2*y)/3) <= (h(x) + 2*h(y))/3", "proved"),
+        ("draw B ~ coin(1/3)\nclaim a: h(E(x + B*y)) <= E(h(x + B*y))", "proved"),
+        ("assume m: minimizer(x, F)\nclaim a: F(y) - F(x) >= norm(y - x)^2/4", "proved"),
+        ("assume m: minimizer(x, F)\nclaim a: F(y) - F(x) >= norm(y - x)^2/3", "refuted"),
+        ("claim a: (h(x) + h(y))/2 <= h((x + y)/2) + norm(x - y)^2", "refuted"),
+    ],
+)
+def test_a_function_that_is_only_convex_is_read_by_value(lines, verdict):
+    assert case_of(COMPOSITE + lines).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        # False for h = |u| and x = 0, where the two minimisers need different subgradients.
+        "assume m: minimizer(x, F) and minimizer(x, h)\nclaim a: grad(f, x) == 0",
+        "let H(u) = f(u) - h(u)\nassume m: minimizer(x, H)\nclaim a: H(y) >= H(x)",
+        "draw G ~ oracle(x, 1)\nclaim a: h(x) <= E(h(G))",
+        "claim a: h(y) >= h(x) + dot(grad(h, x), y - x)",
+        "function g\nclaim a: g(x) <= g(y)",
+    ],
+)
+def test_where_a_subgradient_will_not_do_the_claim_is_declined(lines):
+    with pytest.raises(Unsupported):
+        case_of(COMPOSITE + lines)

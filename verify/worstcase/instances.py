@@ -22,7 +22,7 @@ from verify.worstcase.model import Array, Model
 
 Fitter = Callable[[Samples, mpq, mpq, mpq], Fit]
 
-# Stands in for a bound on the curvature of a quadratic that has none.
+# Stands in for a bound on the curvature of a function that has none.
 _STEEP = mpq(10**6)
 
 
@@ -132,7 +132,8 @@ class Instance:
         for known in classes:
             row = solved.reduced({(1, part): weight for part, weight in known.function.parts.items()})
             lower, upper = self.program.curvature(known.function)
-            if not any(is_function for is_function, _ in row) or (upper is None and not known.quadratic):
+            may_be_steep = known.quadratic or known.function.parts.keys() <= {*self.program.given.rough}
+            if not any(is_function for is_function, _ in row) or (upper is None and not may_be_steep):
                 continue
             shift = -known.function.curvature
             low = -_STEEP if lower is None else self._rational(lower + shift, 1)

@@ -15,7 +15,17 @@ from verify.language import text
 from verify.language.load import loads
 from verify.language.statement import Statement
 from verify.worstcase.constants import Constants
-from verify.worstcase.forms import CONSTANT, Equations, Form, Objective, Space, difference
+from verify.worstcase.forms import (
+    ARGUMENT,
+    CONSTANT,
+    Entry,
+    Equations,
+    Form,
+    Objective,
+    Query,
+    Space,
+    difference,
+)
 from verify.worstcase.paths import Path, Paths
 from verify.worstcase.program import Fact, FunctionClass, Hypotheses, Program, Universal
 from verify.worstcase.tracing import FreeTracer
@@ -102,13 +112,12 @@ class _Reader:
             found = list(obligations(tracer, hypothesis.tree, by_link=False))
             self.assumed.append((name, found, list(tracer.gradients)[before:]))
         self.claimed = list(obligations(tracer, formula.tree))
-        self.gradients = list(tracer.gradients)
         every = [*(o for _, found, _ in self.assumed for o in found), *self.claimed]
         self.comparisons = {id(o): own for o in every if (own := self._comparison(o))}
         self.roots = [value for o in every for value in (o.guard, o.holds, *o.sides)]
         self.roots += [side for found in self.comparisons.values() for side in (found.lesser, found.greater)]
         self.differentiated = list(
-            dict.fromkeys(node.args[0] for node in self.gradients if type(node) is Node)
+            dict.fromkeys(node.args[0] for node in tracer.gradients if type(node) is Node)
         )
         self.roots += self.differentiated
         self.constants = Constants(self.graph)
@@ -125,7 +134,8 @@ class _Reader:
             for obligation in found:
                 if not all(self._assume(name, obligation, path) for path in self._paths(obligation)):
                     return Problem(source, self.claim, (), (), name)
-        self._require_smooth([*self.gradients, *self.roots])
+        self._require_smooth(self.differentiated)
+        self.given.rough = self._not_smooth(self.roots)
         for formula in self.differentiated:
             # A gradient must exist even if it cancels, or if its hypothesis is left out.
             for _, path in self.paths.branches([formula], Path({})):
@@ -139,6 +149,8 @@ class _Reader:
         goals = [
             Goal(new, self._program(new.lesser, new.greater), self._program(new.greater)) for new in wanted
         ]
+        for function in self.given.rough:
+            self._require_subgradients(function)
         return Problem(source, self.claim, goals, list(self.unused))
 
     def _program(self, *forms: Form) -> Program:
@@ -163,15 +175,33 @@ class _Reader:
         lesser, greater = [self.graph.pow(side, mpq(2)) for side in sides]
         return _Comparison(op, lesser, greater, variables, True, signs[1])
 
+    def _not_smooth(self, values: Sequence[Value]) -> list[Entry]:
+        """The free functions that `values` read and that are not known to be smooth."""
+        inputs = [node.data for node in cone(values, lambda node: node.flags & FREE) if node.op == "input"]
+        functions = [data[1:] for data in inputs if data[0] == "function"]
+        return [function for function in functions if self.smooth.reduced({function: ONE})]
+
     def _require_smooth(self, values: Sequence[Value]) -> None:
         """Smoothness makes the gradients exist, and every expectation finite."""
-        for node in cone(values, lambda node: node.flags & FREE):
-            if (
-                node.op == "input"
-                and node.data[0] == "function"
-                and self.smooth.reduced({node.data[1:]: ONE})
-            ):
-                raise Unsupported(f"`{label(*node.data[1:])}` is not assumed smooth before it is used")
+        if functions := self._not_smooth(values):
+            raise Unsupported(f"`{label(*functions[0])}` is not assumed smooth before it is used")
+
+    def _require_subgradients(self, function: Entry) -> None:
+        """Decline unless one subgradient at each point can stand for the gradient in every fact."""
+        given, space, name = self.given, self.space, label(*function)
+        if (frozenset([(function, ONE)]), ZERO) not in given.classes:
+            raise Unsupported(f"`{name}` is assumed neither smooth nor convex")
+        sums = [known.function for known in given.classes.values()]
+        sums += [objective for objective, _ in (*given.minimisers, *given.floors)]
+        if any(self.constants.sign(objective.parts.get(function, ZERO)) < 0 for objective in sums):
+            raise Unsupported(f"`{name}` is subtracted, but is not assumed smooth")
+        # Each minimiser chooses the subgradient at its point.
+        chosen = [space.number(point) for objective, point in given.minimisers if function in objective.parts]
+        if len(set(chosen)) < len(chosen):
+            raise Unsupported(f"one point minimises two sums with `{name}`, which is not assumed smooth")
+        points = [own.point for own in space.variables if isinstance(own, Query) and own.function == function]
+        if any(space.reads(space.vectors[point]) - {ARGUMENT} for point in points):
+            raise Unsupported(f"`{name}` is taken at a noisy point, but is not assumed smooth")
 
     def _paths(self, obligation: Obligation) -> Iterator[Path]:
         """The paths on which an obligation applies. Once it is dealt with, it no longer guards the next."""

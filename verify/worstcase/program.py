@@ -56,6 +56,8 @@ class FunctionClass:
 @dataclass
 class Hypotheses:
     classes: dict[Hashable, FunctionClass] = field(default_factory=dict)
+    # Functions that are convex but perhaps not smooth. Their gradient atoms are subgradients.
+    rough: list[Entry] = field(default_factory=list)
     minimisers: list[tuple[Objective, Form]] = field(default_factory=list)
     floors: list[tuple[Objective, Form]] = field(default_factory=list)
     facts: list[Fact] = field(default_factory=list)
