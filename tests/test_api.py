@@ -2,6 +2,7 @@
 
 from fractions import Fraction
 
+import mpmath
 import numpy as np
 import pytest
 import sympy
@@ -50,7 +51,9 @@ def test_fixing_arrays_and_functions():
     assert fixed.fix(c=[1, 2]).evaluate("c[1]") == (1, 2)
 
 
-@pytest.mark.parametrize("values", [{"b": 1}, {"a": float("nan")}, {"a": None}, {"n": 0.5}, {"a": "1\nlet n = 2"}, {"a": [1]}])
+@pytest.mark.parametrize(
+    "values", [{"b": 1}, {"a": float("nan")}, {"a": None}, {"n": 0.5}, {"a": "1\nlet n = 2"}, {"a": [1]}]
+)
 def test_bad_values(values):
     with pytest.raises(verify.InputError):
         SYMBOLS.fix(values)
@@ -72,7 +75,7 @@ def test_sympy():
     theorem = verify.load("scaffold/convex")
     left, right = theorem.sides("step")
     assert str(left) == "h"
-    assert right.subs({symbol: 2 for symbol in right.free_symbols}).doit() == sympy.Rational(1, 162)
+    assert right.subs(dict.fromkeys(right.free_symbols, 2)).doit() == sympy.Rational(1, 162)
     assert theorem.sympy("step").rel_op == "<="
 
 
@@ -111,3 +114,17 @@ def test_the_plugin_is_off_until_asked_for(pytester):
     outcome = pytester.runpytest_subprocess("--thm")
     outcome.assert_outcomes(passed=2, failed=1)
     outcome.stdout.fnmatch_lines(["*no is refuted*"])
+
+
+def test_a_number_too_long_to_write_out_is_rounded():
+    assert float(mpmath.log10(verify.parse("").evaluate("10^10^10"))) == pytest.approx(1e10, abs=1e-3)
+
+
+def test_long_names_in_any_script_get_files_of_their_own(tmp_path):
+    for end in "ab":
+        verify.parse(f"claim {'定' * 90}: 1 > 2", name="理" * 90 + end).check(out=tmp_path)
+    assert len(list(tmp_path.glob("*.html"))) == len(list(tmp_path.glob("witnesses/*.thm"))) == 2
+
+
+def test_an_array_of_thousands_of_entries_can_be_fixed():
+    assert SYMBOLS.fix(n=2000, w=np.arange(2000)).evaluate("sum(w[i] for i)") == 1999 * 1000

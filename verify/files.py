@@ -18,6 +18,7 @@ _MARKS = {
 }
 _MARK = re.compile(r"Written by boundcheck \(([0-9a-f]{12})\)")
 _BLANK = "0" * 12
+_SLUG_BYTES = 60
 
 
 def digest(text: str) -> str:
@@ -25,8 +26,11 @@ def digest(text: str) -> str:
 
 
 def slug(name: str) -> str:
-    """A name as part of a file name."""
-    return re.sub(r"[^\w-]+", "-", name).strip("-")[:50] or "statement"
+    """A name as part of a file name. File systems count bytes, and long names must stay apart when cut."""
+    whole = re.sub(r"[^\w-]+", "-", name).strip("-") or "statement"
+    if len(whole.encode()) <= _SLUG_BYTES:
+        return whole
+    return f"{whole.encode()[: _SLUG_BYTES - 9].decode(errors='ignore')}-{digest(whole)[:8]}"
 
 
 def save(path: Path, text: str) -> Path:

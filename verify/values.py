@@ -20,7 +20,6 @@ from verify.errors import InputError, Undecided
 from verify.graph.algebraic import Algebraic
 from verify.graph.builder import Graph
 from verify.graph.node import ONE, ZERO, Fault, Value, is_random
-from verify.graph.numbers import dyadic
 from verify.graph.trees import as_fraction
 from verify.graph.valuation import Valuation, ladder
 from verify.instance.noise import noise_obligations
@@ -158,16 +157,20 @@ def _numbers(graph: Graph, entries: Any, engines: Engines) -> list[Any]:
             continue
         if balls and engines.digits is None and not isinstance(system, Algebraic):
             continue  # they may yet turn out rational
-        middles = [value if type(value) is mpq else dyadic(value.mid()) for value in values]
         return [
-            as_fraction(x)
-            if type(value) is mpq and engines.digits is None
-            else context.mpf(int(x.numerator)) / int(x.denominator)
-            for value, x in zip(values, middles, strict=True)
+            as_fraction(value) if type(value) is mpq and engines.digits is None else _rounded(context, value)
+            for value in values
         ]
     raise Undecided(
         next((str(ball) for ball in balls if isinstance(ball, Fault)), f"{digits} digits were not reached")
     )
+
+
+def _rounded(context: Any, value: Any) -> Any:
+    if type(value) is mpq:
+        return context.mpf(int(value.numerator)) / int(value.denominator)
+    # Not by way of a fraction, which for 10^10^10 would fill the memory.
+    return context.mpf(tuple(map(int, value.mid().man_exp())))
 
 
 class Run:

@@ -189,7 +189,7 @@ def _rules(
     layers: list[list[Line]], names: Names, keywords: tuple[str, ...]
 ) -> tuple[dict[str, list[Rule]], list[Place]]:
     """The rules by name, later files overriding earlier ones, and the places of the rules in order."""
-    table: dict[str, list[Rule]] = {}
+    table: dict[str, Group] = {}
     order: dict[Place | None, list[Place]] = {}
     for layer in layers:
         own: dict[str, Group] = {}
@@ -198,23 +198,31 @@ def _rules(
                 _add(own.setdefault(line.name, Group()), _rule(line, names), names.effort)
                 order[line.place] = [line.place]
         for name, group in own.items():
-            inherited = table.get(name, [])
-            for rule in group.rules if inherited else ():
-                old = next((old for old in inherited if old.covers(rule) and rule.covers(old)), None)
+            inherited = table.setdefault(name, group)
+            for rule in group.rules if inherited is not group else ():
+                rivals = _overlapping(inherited, rule, names.effort)
+                old = next((old for old in rivals if old.covers(rule) and rule.covers(old)), None)
                 if old:
                     order[old.place] += order[rule.place]
                     order[rule.place] = order[old.place]
                     rule = _renamed(rule, old)
-                inherited = override(inherited, rule, names.effort)
-            table[name] = inherited or group.rules
-    return table, list(dict.fromkeys(place for places in order.values() for place in places))
+                if rivals:
+                    inherited = table[name] = Group(override(inherited.rules, rule, names.effort))
+                else:
+                    inherited.add(rule)
+    places = dict.fromkeys(place for places in order.values() for place in places)
+    return {name: group.rules for name, group in table.items()}, list(places)
+
+
+def _overlapping(group: Group, rule: Rule, effort: Effort) -> list[Rule]:
+    rivals = group.candidates(rule.pattern)
+    effort.spend(len(rivals) // 2)
+    return [old for old in rivals if old.overlaps(rule)]
 
 
 def _add(group: Group, rule: Rule, effort: Effort) -> None:
-    rivals = group.candidates(rule.pattern)
-    effort.spend(len(rivals) // 2)
-    if clash := next((old for old in rivals if old.overlaps(rule)), None):
-        raise InputError(f"this rule for `{rule.name}` overlaps the one at {clash.place}", rule.place)
+    if clashes := _overlapping(group, rule, effort):
+        raise InputError(f"this rule for `{rule.name}` overlaps the one at {clashes[0].place}", rule.place)
     group.add(rule)
 
 

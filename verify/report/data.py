@@ -1,7 +1,6 @@
 """Results as JSON. docs/command-line.md describes the format."""
 
 import json
-import math
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -50,7 +49,7 @@ def _result(result: Result, digits: int | None) -> dict[str, Any]:
         "verdict": result.verdict,
         "reason": result.reason,
         **_sides(result.evidence, digits),
-        "ratio": _finite(result.ratio),
+        "ratio": result.ratio,
         "worst": bounds(result.worst, None, 9),
         **{name: _path(result.files.get(name)) for name in ("witness", "best", "certificate")},
         "expected": result.expected,
@@ -88,14 +87,9 @@ def _probe(checked: Checked, probe: Probe) -> dict[str, Any]:
         "verdict": probe.verdict,
         "value": probe.value and fraction(probe.value),
         "breaks_at": probe.breaks_at and fraction(probe.breaks_at),
-        "ratio": _finite(probe.ratio),
+        "ratio": probe.ratio,
         "witness": _path(probe.witness_file),
     }
-
-
-def _finite(ratio: float | None) -> float | None:
-    """JSON has no infinity, and a ratio may be past the largest float."""
-    return ratio if ratio is not None and math.isfinite(ratio) else None
 
 
 def _path(path: Path | None) -> str | None:
