@@ -1,12 +1,15 @@
 """Side facts decided, decided wrongly and CPU seconds, for the prover, plain sympy and plain z3.
 
-Usage: python benchmarks/facts.py [--only NAME] [FILE ...]
+Usage: python benchmarks/facts.py [--every N] [FILE ...]
+
+sympy and z3 use up their time on many facts, so they get every fifth fact. `--every 1` gives them all.
 """
 
 import argparse
 import multiprocessing
 import os
 import resource
+import sys
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
@@ -15,22 +18,22 @@ from typing import Any
 import sympy
 import z3
 
+from verify.check.methods import by_proof
 from verify.effort import Effort
-from verify.instance.judge import judge
 from verify.language.load import load, loads
 from verify.language.statement import Statement
 from verify.language.symbolic import as_sympy
 from verify.language.text import formula
 from verify.language.tree import COMPARISONS, Expr, Kind, transform
-from verify.prover import prove
 
 ROOT = Path(__file__).parents[1]
-PEER_SECONDS = 2
-WORK = 10**7
+PEER_SECONDS = 1
+# What `verify check` allows the prover.
+WORK = 20_000_000
 
 
 def by_prover(statement: Statement) -> str:
-    return prove(statement, Effort(WORK), lambda s: (s, judge(s, Effort(WORK)))).verdict
+    return by_proof(statement, 0, Effort(WORK)).verdict
 
 
 def parts(statement: Statement) -> tuple[list[Expr], Expr]:
@@ -111,35 +114,39 @@ def isolated(method: str, statement: Statement) -> str:
     return ours.recv() if ours.poll() else "open"
 
 
+def outcome(method: str, statement: Statement) -> tuple[str, float]:
+    """Right, wrong or open, with the CPU seconds. A wrong verdict is any but the expected one or `open`."""
+    (claim,) = statement.claims
+    start = sum(os.times()[2:4])
+    verdict, expected = isolated(method, statement), statement.expected[claim]
+    if method == "prover" and verdict != expected:
+        print(f"{statement.name}/{claim}: {verdict}, not {expected}", file=sys.stderr)
+    kind = "right" if verdict == expected else "open" if verdict == "open" else "wrong"
+    return kind, sum(os.times()[2:4]) - start
+
+
+def row(label: str, outcomes: list[tuple[str, float]]) -> str:
+    tally, seconds = Counter(kind for kind, _ in outcomes), sum(seconds for _, seconds in outcomes)
+    return f"| {label} | {len(outcomes)} | {tally['right']} | {tally['wrong']} | {tally['open']} | {seconds:.0f} |"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("files", nargs="*", type=Path)
-    parser.add_argument("--only", choices=METHODS)
+    parser.add_argument("--every", type=int, default=5, metavar="N")
     options = parser.parse_args()
     files = options.files or sorted(
         [*ROOT.glob("tests/cases/facts/*.thm"), *ROOT.glob("benchmarks/facts/*.thm")]
     )
-    facts = [
-        (s.focused(claim), claim, verdict) for s in map(load, files) for claim, verdict in s.expected.items()
-    ]
+    facts = [statement.focused(claim) for statement in map(load, files) for claim in statement.expected]
     for warm_up in METHODS.values():  # so that imports are not timed
         warm_up(loads("real x\nassume a: x > 1\nclaim c: x > 0"))
     print("| Method | Facts | Right | Wrong | Open | CPU seconds |\n| --- | --- | --- | --- | --- | --- |")
-    for method in [options.only] if options.only else METHODS:
-        start, tally, missed = sum(os.times()[2:4]), Counter[str](), []
-        for statement, claim, expected in facts:
-            verdict = isolated(method, statement)
-            tally["right" if verdict == expected else "open" if verdict == "open" else "wrong"] += 1
-            missed += [f"{statement.name}/{claim}: {verdict}"] * (verdict != expected and method == "prover")
-        row = [
-            method,
-            len(facts),
-            tally["right"],
-            tally["wrong"],
-            tally["open"],
-            round(sum(os.times()[2:4]) - start),
-        ]
-        print("| " + " | ".join(map(str, row)) + " |", *missed, sep="\n", flush=True)
+    ours = [outcome("prover", fact) for fact in facts]
+    print(row("prover, all facts", ours))
+    print(row("prover", ours[:: options.every]), flush=True)
+    for peer in ("sympy", "z3"):
+        print(row(peer, [outcome(peer, fact) for fact in facts[:: options.every]]), flush=True)
 
 
 if __name__ == "__main__":

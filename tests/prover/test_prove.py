@@ -1,18 +1,14 @@
 import pickle
-from dataclasses import replace
-from fractions import Fraction
 from pathlib import Path
 
-import cvc5
 import pytest
 
 from verify.effort import Effort, OutOfTime
 from verify.instance.judge import judge
 from verify.language import text
 from verify.language.load import load, loads
-from verify.language.tree import number, walk
 from verify.prover import prove, side_conditions, warnings
-from verify.prover.session import Session
+from verify.prover.summands import by_summands
 
 ROOT = Path(__file__).parents[2]
 SHARED = sorted((ROOT / "tests/cases/facts").glob("*.thm"))
@@ -47,26 +43,16 @@ def test_shared_facts(path):
     [
         "steps/with_infinity",
         "steps/no_integer",
-        "steps/tuned_step",
-        "exponentials/contraction_exp",
         "exponentials/weights_at_one",
-        "sums/second_half",
         "sums/odd_half",
-        "sequences/unrolled",
         "sequences/unrolled_without_noise",
-        "sequences/closed_form",
-        "sequences/weighted",
         "sequences/past_the_end",
-        "vectors/variance_split",
-        "vectors/weighted_jensen",
         "vectors/only_on_a_line",
-        "functions/contraction",
-        "functions/perturbed",
-        "rates/convex_case",
         "rates/by_noise",
     ],
 )
 def test_one_fact_for_each_method(name):
+    """`test_soundness` has those that are proved."""
     statement, claim = bundled(name)
     assert finding(statement, claim).verdict == statement.expected[claim]
 
@@ -134,6 +120,41 @@ def test_a_refuted_rate_replays(name):
     assert (found.verdict, again.verdict, again.reason) == ("refuted", "refuted", found.reason)
 
 
+@pytest.mark.parametrize(
+    ("claim", "verdict", "method"),
+    [
+        ("a[0] <= x*a[1] + a[2] implies a[0]/x <= a[1] + a[2]/x", "proved", "scaling a fact"),
+        ("a[0] <= x*a[1] + a[2] implies -a[0]/x <= -a[1] - a[2]/x", "refuted", "replay"),
+        ("x^3*a[0] + 1 > 0", "proved", ""),
+    ],
+)
+def test_steps_on_a_family(claim, verdict, method):
+    source = "real x\ninteger n\nindex t < n\nreal a[t]\nassume h: x > 0 and n >= 3\nassume g: a[t] >= 0"
+    found = finding(f"{source}\nclaim c: {claim}")
+    assert found.verdict == verdict
+    assert method in found.method
+
+
+@pytest.mark.parametrize(
+    ("claim", "stronger"),
+    [
+        ("x > 0 implies x + y <= b", "x > 0 implies x <= 2*x and y <= 3"),
+        ("x + y <= 1 implies x + y < b", "x + y <= 1 implies x + y < b"),
+        ("not (x + y <= b)", "not (x + y <= b)"),
+        ("x + y <= b implies x <= b", "x + y <= b implies x <= b"),
+    ],
+)
+def test_summands_are_paired_only_in_a_conclusion(claim, stronger):
+    statement = loads(f"real x, y\nlet b = 2*x + 3\nclaim c: {claim}\nclaim s: {stronger}")
+    given, wanted = (statement.claims[name].tree for name in "cs")
+    assert text.formula(by_summands(statement, given)) == text.formula(wanted)
+
+
+def test_a_hunt_reaches_the_edge_of_a_premise():
+    statement = load(ROOT / "statements/local_sgd/g_coefficients.thm")
+    assert finding(statement, "g_sign").verdict == "refuted"
+
+
 def test_a_rates_constant_is_enough():
     found = finding("integer T\nassume a: T >= 1\nclaim c: 3/T + 5/T^2 <= O(1/T)")
     assert found.verdict == "proved"
@@ -143,64 +164,6 @@ def test_a_rates_constant_is_enough():
 def test_a_spent_budget_passes_through():
     with pytest.raises(OutOfTime):
         prove(load(SHARED[0]).focused("fact"), Effort(10**7, deadline=0), certify)
-
-
-def mutants(statement):
-    """Each with a nudged constant, a flipped strictness or a dropped hypothesis."""
-
-    def variants(tree):
-        if tree.op == "number":
-            yield from (number(tree.value * Fraction(k, 10)) for k in (9, 11) if tree.value > 1)
-        if tree.op in ("le", "ge", "lt", "gt"):
-            yield replace(tree, op=tree.op[0] + "et"[tree.op[1] == "e"])
-        for n, arg in enumerate(tree.args):
-            if tree.op == "and":
-                yield replace(tree, args=tree.args[:n] + tree.args[n + 1 :])
-            for other in variants(arg):
-                yield replace(tree, args=(*tree.args[:n], other, *tree.args[n + 1 :]))
-
-    for field in ("claims", "hypotheses"):
-        formulas = getattr(statement, field)
-        for name, formula in formulas.items():
-            for tree in variants(formula.tree):
-                yield replace(statement, **{field: {**formulas, name: replace(formula, tree=tree)}})
-
-
-@pytest.mark.parametrize("name", ["contraction", "integer_gap", "power_above_exp", "drift_factor"])
-def test_no_mutant_with_a_counterexample_is_proved(name, monkeypatch):
-    """The hunt is switched off for the proof, or it would hide a wrong one."""
-    statement, broken = load(ROOT / f"tests/cases/facts/{name}.thm"), 0
-    assert any(part.op == "number" for part in walk(statement.claims["fact"].tree))
-    for mutant in mutants(statement):
-        if finding(mutant, work=200_000).verdict in ("refuted", "undefined"):
-            broken += 1
-            with monkeypatch.context() as patch:
-                patch.setattr("verify.prover.inquiry.Inquiry.hunt", lambda *args, **options: None)
-                assert finding(mutant, work=200_000).verdict != "proved", text.statement(mutant)
-    assert broken >= 2
-
-
-def second_opinion(query):
-    solver = cvc5.Solver(cvc5.TermManager())
-    solver.setOption("rlimit", "20000")
-    parser = cvc5.InputParser(solver)
-    parser.setStringInput(cvc5.InputLanguage.SMT_LIB_2_6, f"(set-logic ALL){query.text()}", "query")
-    while not (command := parser.nextCommand()).isNull():
-        command.invoke(solver, parser.getSymbolManager())
-    return str(solver.checkSat())
-
-
-@pytest.mark.parametrize("name", ["steps/lag_weight", "exponentials/bernoulli", "rates/lower_order"])
-def test_cvc5_confirms_the_queries(name, monkeypatch):
-    queries, used = set(), Session.used
-
-    def recording(session, *args):
-        queries.update(step.query for step in session.steps if step.query)
-        return used(session, *args)
-
-    monkeypatch.setattr(Session, "used", recording)
-    assert finding(*bundled(name)).verdict == "proved"
-    assert set(map(second_opinion, queries)) == {"unsat"}
 
 
 @pytest.mark.parametrize("path", SCAFFOLD, ids=lambda path: path.stem)

@@ -269,7 +269,7 @@ def series(op: str, variable: Atom, body: Poly, low: Poly, high: Poly) -> Poly:
     if op == "sum":
         return add(_sum(variable, part, low, high) for part in body.parts())
     if variable not in body.free:
-        return power(body, count(low, high)) if op == "prod" else body
+        return power(body, count(low, high)) if op == "prod" else choice(ge(high, low), body, ZERO)
     return _bound(op, variable, body, low, high).poly
 
 

@@ -29,6 +29,8 @@ from verify.prover.trees import as_tree
 
 _CURVES = 3000
 _TRIED = 6
+# No new curve is tried once this share of the effort is spent.
+_SHARE = 0.07
 _STATIONS = (8.0, 32.0, 128.0, 512.0)
 _ROOM = 2**40
 
@@ -118,8 +120,11 @@ class Curves:
         parameter = Atom(
             "integer", name=next(n for k in range(len(taken) + 1) if (n := "s" + "_" * k) not in taken)
         )
+        since = self.inquiry.spent
         seen: set[tuple[Poly, ...]] = set()
         for path in islice(self._proposed(hunt.region, values, parameter), 4 * _TRIED):
+            if self.inquiry.left(_SHARE, since) <= 0:
+                break
             key = tuple(path.values())
             for start in (1, 8) if key not in seen and len(seen) < _TRIED else ():
                 if found := self._checked(_along(statement, path, parameter, start)):

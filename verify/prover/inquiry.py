@@ -18,12 +18,13 @@ from verify.prover.problem import Fact, Problem
 from verify.prover.refute import Hunt, Point, at_point, is_numeric
 from verify.prover.session import Session
 from verify.prover.sizes import reads_function, size_symbols, small_cases
+from verify.prover.summands import by_summands
 from verify.prover.tactics import QUICK, THOROUGH, Prover
 from verify.prover.terms import Condition, subatoms
 
-# z3's limit, the depth of tactics, the share of the effort that may be spent by the end of the stage, and the
-# rounds of the hunt that follows a failure. A stage takes up the results of those before it.
-_SCHEDULE = ((QUICK, 1, 0.03, 10), (QUICK, 5, 0.1, 40), (THOROUGH, 0, 0.11, 0), (THOROUGH // 3, 5, 0.12, 0))
+# z3's limit, the depth of tactics, and the share of the effort that one part of a goal may take by the end of
+# the stage. A stage reuses the results of those before it.
+_SCHEDULE = ((QUICK, 1, 0.03), (QUICK, 5, 0.1), (THOROUGH, 0, 0.11), (THOROUGH // 3, 5, 0.12))
 # The work that one replay is charged, and the most for a proof that is tried again with fewer hypotheses.
 _REPLAY = 50_000
 _SHORT = 120_000
@@ -64,14 +65,14 @@ class Inquiry:
 
     def stage(self, work: Callable[[], bool], share: float) -> bool:
         """Run one method on a share of the effort."""
-        self.session.effort = self.allowance(share)
+        effort = self.allowance(share)
         try:
-            return self.session.attempt(work)
+            with self.session.charging(effort):
+                return self.session.attempt(work)
         except TooMuchWork:
             return False
         finally:
-            self.spent += self.session.effort.spent
-            self.session.effort = self.allowance(5)
+            self.spent += effort.spent
 
     def left(self, share: float, since: int) -> float:
         """What remains of a share, after the stages since `spent` had that value."""
@@ -98,21 +99,36 @@ class Inquiry:
         if self.doubt and self.undefined:
             return self.hunt(rounds=20, cases=8) or self.undefined
         context, start, before = self.context(self.notes), len(self.session.steps), self.spent
-        hunts, deepest = {rounds for *_, rounds in _SCHEDULE if rounds}, 0
+        detours = [
+            lambda: self.hunt(rounds=10, cases=5) or self._by_summands(context),
+            lambda: self.hunt(rounds=40, cases=20),
+        ]
+        deepest, taken = 0, set[int]()
         for part in _parts(self.goal):
             since = self.spent
-            for rlimit, depth, share, rounds in _SCHEDULE:
+            for position, (rlimit, depth, share) in enumerate(_SCHEDULE):
                 self.prover.rlimit, deepest = rlimit, max(deepest, depth)
                 if self.stage(partial(self.prover.prove, context, part, depth), self.left(share, since)):
                     break
-                if rounds in hunts:
-                    hunts.remove(rounds)
-                    if found := self.hunt(rounds, cases=rounds // 2):
+                if position < len(detours) and position not in taken:
+                    taken.add(position)
+                    since -= self.spent
+                    if found := detours[position]():
                         return found
+                    since += self.spent
             else:
                 return self.conclude(None, "no proof and no counterexample was found")
-        cost = self.spent - before
-        return self.conclude(self._trimmed(self.proof(start), deepest, cost), "")
+        return self.conclude(self._trimmed(self.proof(start), deepest, self.spent - before), "")
+
+    def _by_summands(self, context: Context) -> Finding | None:
+        tree, start = by_summands(self.statement, self.claim.tree), len(self.session.steps)
+        if tree == self.claim.tree:
+            return None
+        parts, prover = _parts(self.problem.read(tree)[0]), Prover(QUICK)
+        stages = (self.stage(partial(prover.prove, context, part, 7), 0.05) for part in parts)
+        if self.session.attempt(lambda: all(stages), "comparing summands in order"):
+            return self.conclude(self.proof(start), "")
+        return None
 
     def proof(self, start: int) -> Finding:
         method = self.session.methods(start) or "simplification"
@@ -187,8 +203,8 @@ class Inquiry:
 
     def hunt(self, rounds: int, cases: int, faults: bool = False) -> Finding | None:
         """A certified refutation. With `faults`, look only for undefined points."""
-        effort, statement = self.allowance(0.02 + rounds / 2000), self.statement
-        with suppress(Undecided):
+        effort, statement = self.allowance(0.03 + rounds / 4000), self.statement
+        with suppress(Undecided), self.session.charging(effort):
             for case, hunt in self._hunts(effort, cases, faults):
                 points = hunt.sampled(self.seed, rounds if case is statement else 1 + rounds // 5)
                 found = self._replay(case, hunt, islice(points, 4))

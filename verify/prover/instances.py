@@ -4,10 +4,12 @@ from collections.abc import Iterator, Sequence
 
 from verify.effort import Effort
 from verify.prover import build
-from verify.prover.build import TRUE, between, both, either, implies
+from verify.prover.build import FALSE, TRUE, between, both, either, implies
 from verify.prover.terms import ZERO, Atom, Condition, Poly, subatoms
 
 _VALUES = 8
+# Stands for `d`, which a rule may give.
+DIMENSION = Atom("integer", name="#d")
 
 
 def is_quantified(condition: Condition) -> bool:
@@ -43,7 +45,21 @@ def instances(condition: Condition, atoms: Sequence[Atom], effort: Effort) -> It
         effort.spend(40 + len(atoms), "the proof")
         for value in list(dict.fromkeys(_matches(condition, atoms)))[:_VALUES]:
             effort.spend(100 + (2 if value in condition.bodies else 60) * len(condition.inside), "the proof")
-            yield from instances(implies(within(condition, value), build.at(condition, value)), atoms, effort)
+            allowed = both(within(condition, value), _in_the_space(value))
+            yield from instances(implies(allowed, build.at(condition, value)), atoms, effort)
+
+
+def _in_the_space(value: Poly) -> Condition:
+    """A unit vector may come from a branch that is not taken, and then lie outside the dimension."""
+    vectors = [atom for atom in value.atoms if atom.is_vector]
+    if any(atom.op == "sum" and _sums_units(atom) for atom in vectors):
+        return FALSE
+    return both(*[between(0, atom.args[0], DIMENSION.poly - 1) for atom in vectors if atom.op == "unit"])
+
+
+def _sums_units(total: Atom) -> bool:
+    vectors = [atom for atom in total.args[1].atoms if atom.is_vector]
+    return any(atom.op == "unit" or (atom.op == "sum" and _sums_units(atom)) for atom in vectors)
 
 
 def _matches(binder: Atom, atoms: Sequence[Atom]) -> Iterator[Poly]:

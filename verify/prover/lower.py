@@ -63,6 +63,8 @@ class Lowering:
         self.notes: list[Note] = []
         # Set once a term stands for something that the prover does not model, such as an expectation.
         self.opaque = False
+        # Set once a vector is written out entry by entry.
+        self.has_units = False
         self._serial = count()
         self._lengths: dict[Poly, Poly] = {}
 
@@ -194,6 +196,7 @@ class Lowering:
                 self.need("hint", ge(build.dot(x, x) * build.dot(y, y), build.dot(x, y) ** 2))
                 return build.dot(x, y)
             case "vector":
+                self.has_units = True
                 self.need("form", eq(self.dimension(), len(args)), "{} has d entries", tree)
                 return add(entry * unit(as_poly(n)) for n, entry in enumerate(args))
             case "component":

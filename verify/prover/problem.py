@@ -12,6 +12,7 @@ from verify.language.tree import PROPERTIES, Expr, Kind, conjuncts, free_variabl
 from verify.prover import build
 from verify.prover.build import TRUE, both, ge, gt, implies, quantified
 from verify.prover.definitions import Definitions
+from verify.prover.instances import DIMENSION
 from verify.prover.lower import Note, Scope
 from verify.prover.terms import Condition, Poly
 
@@ -81,8 +82,12 @@ class Problem:
     def facts(self, before: int | None = None) -> list[Fact]:
         """What the hypotheses say, or those before a position, with what is always true."""
         given = [fact for hypothesis in self.hypotheses[:before] for fact in hypothesis.facts]
-        free_dimension = [] if "d" in self.statement.rules else [ge(self.lowering.dimension())]
-        return given + [Fact(condition) for condition in (*self.lowering.equations, *free_dimension)]
+        always, dimension = [*self.lowering.equations], self.lowering.dimension()
+        if "d" not in self.statement.rules:
+            always.append(ge(dimension))
+        if self.lowering.has_units:
+            always.append(build.eq(DIMENSION.poly, dimension))
+        return given + [Fact(condition) for condition in always]
 
     def dimension_notes(self) -> list[Note]:
         """What makes `d` a dimension. A rule that gives it may fail to."""

@@ -101,7 +101,7 @@ class Rates:
     def _proof(self, magnitudes: bool) -> Finding | None:
         inquiry, tree = self.inquiry, self.claim.tree
         context, steps = inquiry.context(inquiry.notes), inquiry.session.steps
-        share, since = 0.1 if magnitudes else 0.04, inquiry.spent
+        share, since = 0.06 if magnitudes else 0.04, inquiry.spent
 
         def holds(bits: int, logarithms: int) -> bool:
             goal, _ = inquiry.problem.read(_with_constant(tree, 2**bits, logarithms))

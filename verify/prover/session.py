@@ -1,6 +1,7 @@
 """Asking z3, and keeping the queries that a proof rests on. Each atom is a variable to z3."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
@@ -8,7 +9,7 @@ from gmpy2 import mpq
 
 from verify.effort import Effort
 from verify.prover.problem import Fact
-from verify.prover.terms import Atom, Condition, Poly
+from verify.prover.terms import Atom, Condition, Poly, comparisons
 from verify.smt import Answer, Solver
 
 Strategy = Literal["nlsat", "linearise", "integers"]
@@ -16,6 +17,8 @@ Strategy = Literal["nlsat", "linearise", "integers"]
 _TACTICS: dict[Strategy, str] = {"nlsat": "qfnra-nlsat", "linearise": "smt", "integers": "smt"}
 _RELATIONS = {"ge": ">=", "gt": ">", "eq": "=", "ne": "distinct"}
 _QUERY_COST = 3000
+# Past this degree z3's units get slower, and the `smt` tactic's call of nlsat may never look at its limit.
+_LOW_DEGREE = 5
 # The limit on a query that only asks whether a hypothesis can be spared.
 _TRIMMING = 15_000
 
@@ -26,6 +29,7 @@ class Query:
     assertions: tuple[tuple[str, frozenset[str]], ...]
     strategy: Strategy
     rlimit: int
+    degree: int = 1
 
     def text(self, without: Iterable[str] = ()) -> str:
         kept = [f"(assert {text})" for text, sources in self.assertions if sources.isdisjoint(without)]
@@ -66,7 +70,9 @@ class Session:
             else f"(declare-const {name} Real)"
             for atom, name in names.items()
         ]
-        answer = self.ask(Query("".join(declarations), assertions, strategy, rlimit))
+        polys = [part.args[0] for fact in facts for part in comparisons(fact.condition)]
+        degree = max([sum(n for _, n in monomial) for poly in polys for monomial in poly.terms], default=1)
+        answer = self.ask(Query("".join(declarations), assertions, strategy, rlimit, degree))
         model = {name.rstrip("i"): mpq(value) for name, value in answer.model.items()}
         return Result(answer.status, {atom: model[name] for atom, name in names.items() if name in model})
 
@@ -83,10 +89,19 @@ class Session:
         if key not in self._answers:
             self.effort.spend(_QUERY_COST + len(key[0]), "the proof")
             option = f"(set-option :tactic.default_tactic {_TACTICS[query.strategy]})"
+            option += f"(set-option :smt.arith.nl.nra {str(query.degree <= _LOW_DEGREE).lower()})"
             self._answers[key] = self.solver.check(option + key[0], query.rlimit)
             if self._answers[key].status == "unknown":
-                self.effort.spend(query.rlimit, "the proof")
+                self.effort.spend(query.rlimit * max(1, query.degree // _LOW_DEGREE), "the proof")
         return self._answers[key]
+
+    @contextmanager
+    def charging(self, effort: Effort) -> Iterator[None]:
+        outer, self.effort = self.effort, effort
+        try:
+            yield
+        finally:
+            self.effort = outer
 
     def attempt(self, prove: Callable[[], bool], method: str = "") -> bool:
         """Run `prove`, and keep its steps only if it succeeds."""

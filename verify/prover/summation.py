@@ -84,6 +84,29 @@ def termwise(context: Context, goal: Condition) -> Iterator[Goals]:
             yield [(sum_.inner, build.compare(weak, unknown)), (context, others)]
 
 
+def scaled_fact(context: Context, goal: Condition) -> Iterator[Goals]:
+    """Subtract a multiple of a fact, where that cancels every entry of a family."""
+
+    def entries(poly: Poly) -> list[Atom]:
+        return [atom for atom in poly.atoms if any(part.is_entry for part in subatoms(atom))]
+
+    if goal.op != "ge" or len(wanted := entries(goal.args[0])) < 2:
+        return
+    for fact in context.facts:
+        if fact.condition.op not in ("ge", "gt") or {*entries(fact.condition.args[0])} != {*wanted}:
+            continue
+        known = fact.condition.args[0]
+        lines = [(goal.args[0].linear_in(atom), known.linear_in(atom)) for atom in wanted]
+        slopes = [(own[0], other[0]) for own, other in lines if own and other]
+        for own, other in sorted(slopes, key=lambda pair: len(pair[1].terms))[:1]:
+            simplifier = Simplifier(context)
+            weight = simplifier.poly(own * build.inverse(other))
+            rest = simplifier.condition(ge(goal.args[0], weight * known))
+            if not any(atom.is_entry for atom in rest.inside):
+                context.session.steps.append(Step(sources=fact.sources))
+                yield [(context, ge(weight)), (context, rest)]
+
+
 def below_the_mean(context: Context, goal: Condition) -> Iterator[Goals]:
     """A least term is at most any weighted mean of the terms, and a greatest at least."""
     goal = _simplified(context, goal)

@@ -10,6 +10,7 @@ from gmpy2 import mpq
 from verify.prover import build, lemmas
 from verify.prover.build import FALSE, eq, ge, negation, substitute
 from verify.prover.context import Context
+from verify.prover.factors import factored
 from verify.prover.gram import sums_of_squares
 from verify.prover.ground import Ground
 from verify.prover.instances import within
@@ -22,11 +23,22 @@ from verify.prover.summation import (
     below_the_mean,
     induction,
     jensen,
+    scaled_fact,
     summed_hypothesis,
     telescoping,
     termwise,
 )
-from verify.prover.terms import ONE, SERIES, ZERO, Atom, Condition, comparisons, from_monomial, subatoms
+from verify.prover.terms import (
+    ONE,
+    SERIES,
+    ZERO,
+    Atom,
+    Condition,
+    comparisons,
+    from_monomial,
+    multiply,
+    subatoms,
+)
 
 Tactic = Callable[[Context, Condition], Iterator[Goals]]
 
@@ -74,6 +86,15 @@ class Prover:
             offers, tactics = sums_of_squares(context, goal), tactics[1:]
             work = partial(session.attempt, partial(self._apply, offers, 0, ()), _TACTICS[sums_of_squares][0])
             if context.remembered((goal, self.rlimit, sums_of_squares), work):
+                return True
+        if depth and session.attempt(
+            partial(self._apply, scaled_fact(context, goal), 0, ()), "scaling a fact"
+        ):
+            return True
+        # z3 is slow on roots inside branches, and each case is usually a comparison of two products.
+        if depth > 1 and _cases in tactics and not self.magnitudes and _branches_with_roots(context, goal):
+            offers = _cases(context, goal)
+            if session.attempt(partial(self._apply, offers, depth - 1, None), "cases"):
                 return True
         settled = self._direct(context, goal)
         if settled is not None:
@@ -193,6 +214,21 @@ def _logarithms(context: Context, goal: Condition) -> Iterator[Goals]:
             ]
 
 
+def _larger_factors(context: Context, goal: Condition) -> Iterator[Goals]:
+    """Where one term must exceed a product, raise each factor such as n - 1 to n."""
+    goal = Simplifier(context).condition(goal)
+    for term in goal.args[0].parts() if goal.op in ("ge", "gt") else ():
+        product = term - goal.args[0]
+        if {*term.atoms} <= {*product.atoms} or len(product.terms) < 2:
+            continue
+        scale, factors = factored(product)
+        if scale > 0 and factors[1:] and any(factor.offset < 0 for factor, _ in factors):
+            larger = multiply((factor - min(factor.offset, 0)) ** n for factor, n in factors) * scale
+            signs = [(context, ge(factor)) for factor, _ in factors]
+            yield [*signs, (context, build.compare(goal.op, term - larger))]
+            return
+
+
 def _cases(context: Context, goal: Condition) -> Iterator[Goals]:
     """On the test of a branch, on whether the base of a power is 0, or on whether there is a dimension."""
     atoms = subatoms(Simplifier(context).condition(goal), bound=False)
@@ -205,6 +241,14 @@ def _cases(context: Context, goal: Condition) -> Iterator[Goals]:
     tests = [test for test in tests if not context.holds(test) and not context.holds(negation(test))]
     for test in [*tests, *[atom.args[0] for atom in atoms if atom.op == "if"]][:1]:
         yield [(context.given(test), goal), (context.given(negation(test)), goal)]
+
+
+def _branches_with_roots(context: Context, goal: Condition) -> bool:
+    def has_them(condition: Condition) -> bool:
+        branches = [atom for atom in condition.inside_unbound if atom.op == "if"]
+        return any(inner.op == "root" for atom in branches for inner in atom.inside)
+
+    return has_them(goal) and has_them(Simplifier(context).condition(goal))
 
 
 def _dimension(context: Context, goal: Condition) -> Iterator[Goals]:
@@ -257,7 +301,7 @@ def _without_equation(context: Context, goal: Condition) -> tuple[Context, Condi
             if line and line[0].value:
                 value = {atom: -line[1] / line[0].offset}
                 context.session.steps.append(Step(sources=fact.sources))
-                facts = (Fact(substitute(condition, value), sources) for condition, sources in context.facts)  # noqa: B023
+                facts = (Fact(substitute(condition, value), sources) for condition, sources in context.facts)
                 without = context.remembered((fact, atom), partial(Context, context.session, facts))
                 return without, substitute(goal, value)
     return None
@@ -279,6 +323,7 @@ _TACTICS: dict[Tactic, tuple[str, tuple[Tactic, ...] | None]] = {
     ),
     jensen: ("Jensen's inequality", (sums_of_squares, termwise, summed_hypothesis)),
     _cases: ("cases", None),
+    _larger_factors: ("bounding factors", ()),
     _small_values: ("checking small values one by one", (_logarithms, induction)),
     _invariant: ("an invariant", (induction,)),
 }

@@ -12,7 +12,7 @@ language gives none, the value is this one. `lower` lists separately what being 
 | exp, log, floor, sin, cos | p | log is 0 where p <= 0 |
 | if | condition, p, q | |
 | unit, dot | position; two vector atoms | a unit vector; an inner product |
-| sum, prod, least, greatest | variable, body, low, high | the last two are arbitrary on an empty range |
+| sum, prod, least, greatest | variable, body, low, high | the last two are 0 on an empty range |
 
 A vector is a polynomial with one vector atom in each term. Conditions are atoms too: `ge`, `gt`, `eq` and `ne`
 compare a polynomial with 0, `and` and `or` join conditions, and `all` and `any` bind a variable, perhaps in a range.
