@@ -1,6 +1,7 @@
 """Verdicts on single instances, with the traps of the libraries underneath."""
 
 from fractions import Fraction
+from textwrap import dedent
 
 import pytest
 from support import judged
@@ -107,6 +108,9 @@ def test_refuted(claim):
         "E(exp(log(X[1]))) <= 1",
         "E(X[J-1]) == 0",
         "inf - inf == 0",
+        "[1, 1/X[2]][0] == 1",
+        "[1/(s + X[2]) for s in 0..1][1] < 2",
+        "all([1, 1/y][0] == 1 for real y)",
     ],
 )
 def test_undefined(claim):
@@ -119,6 +123,55 @@ def test_a_transcendental_tie_is_not_guessed():
 
 def test_a_let_is_evaluated_only_where_used():
     assert verdict("1 > 0", "let a = 1/0") == "proved"
+
+
+def test_an_unused_argument_must_be_defined():
+    assert verdict("g([1/X[2]]) == 1", WALK + "let g(x) = 1") == "undefined"
+
+
+def test_a_vector_with_no_entries_hides_nothing():
+    run = WALK + "vector z\nlet d = 0\nlet z = 0"
+    assert verdict("z/2 == 0", run) == "proved"
+    for vector in ("z/X[2]", "mean(z for s in 1..J)", "(if J > 0 then z else z/0)"):
+        assert verdict(f"{vector} == 0", run) == "open"
+
+
+def test_an_undefined_vector_has_no_length():
+    assert verdict("(if X[1]^2 == 1 then [i for i] else [i for i]/0)[2] == 2", WALK + "let d = 1") == "proved"
+
+
+def test_a_random_integer_must_be_whole():
+    assert verdict("n <= 3", WALK + "integer n\nlet n = J") == "proved"
+    assert verdict("n <= 3", WALK + "integer n\nlet n = J/2") == "undefined"
+
+
+@pytest.mark.parametrize(
+    "claim",
+    [
+        "F([X[2]]) == (X[2] - 3/2)^2 + 5/4",
+        "E(F([J])) == 5/2",
+        "E(H[t]([X[t]])) == 2*t",
+        "E(F([X[t]])^2) == E(((X[t] - 3/2)^2 + 5/4)^2)",
+    ],
+)
+def test_an_expectation_in_a_function_leaves_the_argument_alone(claim):
+    assert verdict(claim, WALK + "let F(x) = E((x[0] - J)^2)\nlet H[t](x) = E((x[0] - X[t])^2)") == "proved"
+
+
+@pytest.mark.parametrize(
+    ("hypothesis", "expected"),
+    [
+        ("minimizer(z[i, j], f[i])", "proved"),
+        ("minimizer(z[1, 0], f[1])", "proved"),
+        ("1 > 0 and all(minimizer(z[i, 0], f[i]) for i in 1..1)", "proved"),
+        ("all(minimizer(z[i, 0], f[i]) for i in 0..0)", "open"),
+        ("all(minimizer(z[1, 0], f[1]) for i in 1..0)", "open"),
+        ("minimizer(z[i, i], f[1])", "open"),
+    ],
+)
+def test_only_what_a_hypothesis_covers_is_a_minimiser(hypothesis, expected):
+    run = f"index i < 2, j < 2\nvector z[i, j]\nlet d = 1\nlet f[i](x) = (x[0] - i)^2\nassume m: {hypothesis}"
+    assert verdict("z[1, 0] == [1]", run) == expected
 
 
 def test_an_outcome_of_probability_zero_does_not_count():
@@ -183,6 +236,8 @@ def test_a_claims_own_hypotheses():
         ("1 + Y[t]^2", "G[t] = {sqrt(1 + Y[t]^2): 1/2, -sqrt(1 + Y[t]^2): 1/2}", "proved"),
         ("1", "G[t] = {Y[t]: 1/2, -Y[t]: 1/2}", "vacuous"),
         ("16", "G[t] = {Y[t]: 1/2, -Y[t]: 1/2}", "proved"),
+        ("E(Y[t]^2)", "G[t] = {Y[t]: 1/2, -Y[t]: 1/2}", "vacuous"),
+        ("E(Y[t]^2)", "G = {1: 1/2, -1: 1/2}", "proved"),
         ("1", "G[t] = if Y[t] > 1 then {1: 1} else {1: 1/2, -1: 1/2}", "vacuous"),
     ],
 )
@@ -191,9 +246,35 @@ def test_noise_must_meet_the_oracles_terms(variance, noise, expected):
     assert verdict("E(Y[3]) == 1", run) == expected
 
 
+def test_noise_that_shrinks_with_the_step_is_admitted_without_a_run():
+    run = """
+    index t < 200
+    let Y[0] = 1
+    let Y[t+1] = Y[t] + G[t]
+    draw G[t] ~ oracle(0, Y[t]^2)
+    noise G[t] = {Y[t]/sqrt(t + 1): 1/2, -Y[t]/sqrt(t + 1): 1/2}
+    """
+    assert verdict("200 < E(Y[200]^2) < 202", dedent(run)) == "proved"
+
+
+@pytest.mark.parametrize("variance", ["1 + Y[t-1]^2", "1 + Z[t]^2"])
+def test_an_oracles_variance_must_be_defined(variance):
+    run = f"""
+    index t < 30
+    draw C ~ coin(1/2)
+    let Z[0] = 1/C
+    let Z[t+1] = Z[t]
+    let Y[0] = 1
+    let Y[t+1] = Y[t] + G[t]
+    draw G[t] ~ oracle(0, {variance})
+    noise G = {{1: 1/2, -1: 1/2}}
+    """
+    assert verdict("E(Y[30]^2) == 31", dedent(run)) == "undefined"
+
+
 def test_noise_is_checked_past_the_declared_range_too():
-    run = "index t < 2\nlet Y[0] = 0\nlet Y[t+1] = Y[t] + G[t]\ndraw G[t] ~ oracle(0, 1)\nnoise G[t] = {t: 1/2, -t: 1/2}"
-    assert verdict("E(Y[3]^2) <= 3", run) == "open"
+    run = "index t < 2\nlet Y[0] = 0\nlet Y[t+1] = Y[t] + G[t]\ndraw G[t] ~ oracle(0, 1)"
+    assert verdict("E(Y[3]^2) <= 3", run + "\nnoise G[t] = {t: 1/2, -t: 1/2}") == "open"
 
 
 def test_an_oracle_with_no_room_for_noise():

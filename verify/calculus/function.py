@@ -183,8 +183,7 @@ class Function:
 
     def _gradient_by_form(self) -> tuple[Value, ...]:
         # A parameter may be undefined, and then so is the gradient.
-        needed = self.graph.linear([(ZERO, self.value)])
-        return tuple([self.graph.add(x, needed) for x in derivative(self.graph, self.value, self.inputs)])
+        return self.graph.needing(derivative(self.graph, self.value, self.inputs), [self.value])
 
     def _joint_gradient(self) -> tuple[Value, ...] | None:
         """From that of the function of both the point and the parameters, as for huber(x - c)."""
@@ -194,9 +193,8 @@ class Function:
         joint = Function(graph, (*self.inputs, *free.values()), value).gradient()
         if isinstance(joint, Fault):
             return None
-        needed = graph.linear([(ZERO, self.value)])
         entries = substitute(graph, joint[: len(self.inputs)], {x: part for part, x in free.items()})
-        return tuple([graph.add(entry, needed) for entry in entries])
+        return graph.needing(entries, [self.value])
 
     def _kink_on_a_line(self) -> Fault | None:
         for start, direction, curve in self._lines():

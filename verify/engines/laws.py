@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from gmpy2 import mpq
 
 from verify import limits
-from verify.engines.values import Members, Undefined, Unfixed, entrywise, within
+from verify.engines.values import Members, Undefined, Unfixed, entrywise, scalars, shaped, within
 from verify.errors import InputError, Place
 from verify.graph.node import ONE, ZERO, Draw, Fault, Node, Value
 from verify.language.rules import Rule, Slot
@@ -150,7 +150,7 @@ class _Drawing:
             return graph.sum([graph.select(graph.compare("eq", p, ZERO), ZERO, graph.mul(p, value))
                               for value, (_, p) in zip(values, errors, strict=True)])  # fmt: skip
 
-        vectors = [error if type(error) is tuple else (error,) for error, _ in errors]
+        vectors = [scalars(error) for error, _ in errors]
         bias = entrywise(lambda *entries: graph.compare("eq", mean(entries), ZERO), vectors, place)
         spread = mean([self.tracer.dot(vector, vector, place) for vector in vectors])
         return graph.every([self.is_law(errors), *bias, graph.compare("le", spread, variance)])
@@ -163,14 +163,15 @@ class _Drawing:
             raise Unfixed(self.draw.name, self.draw.indices)
         value = entrywise(graph.add, (mean, self.choice(errors, place)), place)
         if self.admitted:
-            return value
+            # The proof took the state to be defined.
+            return shaped(graph.needing(scalars(value), [variance]), value)
         # No engine can then rest a verdict on a draw whose noise breaks the oracle's terms.
         broken = graph.fault(Fault(f"the noise of {self.draw.label} is not admissible", place, certain=False))
         admissible = self.admits(errors, variance)
         return entrywise(lambda entry: graph.select(admissible, entry, broken), (value,), place)
 
     def earlier(self, value: Any, place: Place | None) -> Any:
-        parts = value if type(value) is tuple else (value,)
+        parts = scalars(value)
         if self.draw.stamp and any(type(part) is Node and part.stamp >= self.draw.stamp for part in parts):
             raise InputError(f"the law of `{self.draw.label}` may read only strictly earlier steps", place)
         return value

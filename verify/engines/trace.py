@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from itertools import count
+from itertools import chain, count
 from typing import Any, NamedTuple, TypeAlias
 
 from gmpy2 import mpq
@@ -18,14 +18,25 @@ from verify.calculus import interpolant
 from verify.calculus.function import Function
 from verify.calculus.quantifiers import is_valid
 from verify.engines import laws
-from verify.engines.values import Members, Undefined, Unfixed, Vector, entrywise, label, within
+from verify.engines.minimisers import minimised
+from verify.engines.values import (
+    Members,
+    Undefined,
+    Unfixed,
+    Vector,
+    entrywise,
+    label,
+    scalars,
+    shaped,
+    within,
+)
 from verify.errors import InputError, Place, TooMuchWork, Undecided, Unsupported
 from verify.graph.builder import Graph
-from verify.graph.node import FREE, ONE, UNARY, ZERO, Fault, Node, Value, has_flag
+from verify.graph.node import FREE, ONE, PARTIAL, UNARY, ZERO, Fault, Node, Value, has_flag, is_random
 from verify.graph.rewrite import conditional, substitute, support
 from verify.language.rules import Rule, Slot
 from verify.language.statement import Statement
-from verify.language.tree import COMPARISONS, PROPERTIES, REDUCTIONS, Expr, Kind, conjuncts
+from verify.language.tree import COMPARISONS, PROPERTIES, REDUCTIONS, Expr, Kind, free_variables
 
 # The values of bound variables. What a formula comes to is a `Value`, a `Vector` or `Members`.
 Scope: TypeAlias = Mapping[str, Any]
@@ -74,7 +85,7 @@ class Tracer:
             "component": self._component,
             "range": self._range,
             "member": self._member,
-            "expect": self.expectation,
+            "expect": self._expect,
         }
 
     def trace(self, tree: Expr, scope: Scope) -> Any:
@@ -94,7 +105,13 @@ class Tracer:
         node = self.graph.fault(fault)
         if kind is Kind.SET:
             return Members({}, node)
-        return (node,) * self.dimension if kind is Kind.VECTOR else node
+        return self._carrying((node,) * self.dimension, node) if kind is Kind.VECTOR else node
+
+    def _carrying(self, vector: Any, scalar: Value) -> Any:
+        """`vector`, whose entries are to be undefined wherever `scalar` is."""
+        if vector == () and has_flag(scalar, PARTIAL):
+            raise Unsupported("a vector with no entries may be undefined on some paths")
+        return vector
 
     def defined(self, value: Value) -> Value:
         if type(value) is Node and value.op == "fault" and value.data.certain:
@@ -213,33 +230,29 @@ class Tracer:
         if rule.is_draw:
             value = laws.draw(self, rule, indices, self.statement.timeline.stamp(rule, variables), scope)
         else:
-            value = self.trace(rule.body, scope)
+            value = self.called(self.trace(rule.body, scope), arguments)
         symbol = self.statement.symbols.get(name)
         if symbol and symbol.sort == "vector":
             self.point(value, rule.place)
-        if symbol and symbol.sort == "integer" and not (type(value) is Node and (value.stamp or value.flags)):
-            return mpq(self.whole(value, rule.place, f"a value of the integer `{name}`"))
-        return value
+        if not symbol or symbol.sort != "integer":
+            return value
+        graph, what = self.graph, f"a value of the integer `{name}`"
+        if type(value) is Node and (value.stamp or value.flags):
+            fault = graph.fault(Fault(f"{what} that is not a whole number", rule.place))
+            return graph.select(graph.compare("eq", value, graph.apply("floor", value)), value, fault)
+        return mpq(self.whole(value, rule.place, what))
+
+    def called(self, value: Any, arguments: tuple[Any, ...]) -> Any:
+        """`value`, but undefined wherever an argument is, even one that the body ignores."""
+        if not arguments or isinstance(value, Members):
+            return value
+        return shaped(self.graph.needing(scalars(value), chain(*map(scalars, arguments))), value)
 
     def unfixed(self, name: str, indices: Indices, arguments: Any) -> Any:
         """A free entry of a symbol. Only a minimiser can be worked out."""
-        for hypothesis in self.statement.hypotheses.values():
-            tree, scope = hypothesis.tree, {}
-            while tree.op == "all":
-                tree = tree.args[0]
-            for part in conjuncts(tree):
-                point = part.args[0] if part.op == "minimizer" else None
-                if (
-                    point
-                    and point.op == "ref"
-                    and point.name == name
-                    and all(a.op == "var" for a in point.args)
-                ):
-                    scope = {arg.name: mpq(index) for arg, index in zip(point.args, indices, strict=True)}
-                    if all(arg.op == "number" or arg.name in scope for arg in part.args[1].args):
-                        function = self.function(part.args[1], scope)
-                        with suppress(Undecided):
-                            return function.minimiser()
+        for function in minimised(self, name, indices):
+            with suppress(Undecided):
+                return function.minimiser()
         raise Unfixed(name, indices)
 
     def point(self, vector: Vector, place: Place | None) -> Vector:
@@ -273,11 +286,22 @@ class Tracer:
             self.graph, gradient, dict(zip(function.inputs, self.point(point, place), strict=True))
         )
         # A constant gradient is still undefined where its point is.
-        needed = self.graph.linear([(ZERO, entry) for entry in point])
-        return tuple([self.graph.add(value, needed) for value in values])
+        return self.graph.needing(values, point)
 
     def dot(self, u: Vector, v: Vector, place: Place | None) -> Value:
         return self.graph.sum(entrywise(self.graph.mul, (u, v), place))
+
+    def _expect(self, tree: Expr, scope: Scope) -> Any:
+        """In a function, `E` does not average over the argument: a random one is put in afterwards."""
+        inner = dict(scope)
+        drawn: dict[Node, Value] = {}
+        for name in sorted(free_variables(tree)):
+            if any(map(is_random, entries := scalars(scope[name]))):
+                inputs = [self.graph.input(("argument", next(self._fresh))) for _ in entries]
+                inner[name] = shaped(inputs, scope[name])
+                drawn.update(zip(inputs, entries, strict=True))
+        value = self.expectation(tree, inner)
+        return shaped(substitute(self.graph, scalars(value), drawn), value) if drawn else value
 
     def expectation(self, tree: Expr, scope: Scope) -> Any:
         value = self.trace(tree.args[0], scope)
@@ -286,7 +310,7 @@ class Tracer:
         stamp = tuple(part for pair in pairs for part in pair)
 
         # Inside a function or a quantifier, the draws are summed out so that the point can still be replaced.
-        bound = [entry for item in scope.values() for entry in (item if type(item) is tuple else (item,))]
+        bound = chain(*map(scalars, scope.values()))
         summed = bool(steps) or any(has_flag(entry, FREE) for entry in bound)
 
         def expect(entry: Value) -> Value:
@@ -313,8 +337,13 @@ class Tracer:
         return sorted(values)
 
     def pick(self, index: Value, options: Sequence[Any], place: Place | None) -> Any:
+        if type(options[0]) is tuple:
+            # An undefined vector has no length of its own.
+            length = len(next((option for option in options if not _is_faulty(option)), options[0]))
+            options = [option[:1] * length if _is_faulty(option) else option for option in options]
         if not isinstance(options[0], Members):
-            return entrywise(lambda *entries: self.graph.pick(index, entries), options, place)
+            picked = entrywise(lambda *entries: self.graph.pick(index, entries), options, place)
+            return self._carrying(picked, index)
         items = sorted({item for option in options for item in option.items})
         inside = {
             item: self.graph.pick(index, [option.items.get(item, ZERO) for option in options])
@@ -378,7 +407,14 @@ class Tracer:
             y = self.defined(graph.div(ONE, y, tree.place))
         if type(y) is tuple:
             x, y = y, x
-        return tuple([graph.mul(entry, y) for entry in x]) if type(x) is tuple else graph.mul(x, y)
+        return self._scaled_by(y, x)
+
+    def _scaled_by(self, factor: Value, value: Any) -> Any:
+        return entrywise(lambda entry: self.graph.mul(entry, factor), (self._carrying(value, factor),), None)
+
+    def _vector(self, entries: Sequence[Value]) -> Vector:
+        """Each entry is undefined wherever another is, so that reading one entry loses nothing."""
+        return self.graph.needing(entries, entries) if len(entries) > 1 else tuple(entries)
 
     def _scalar(self, tree: Expr, scope: Scope) -> Value:
         graph, place = self.graph, tree.place
@@ -402,7 +438,7 @@ class Tracer:
             case "zero":
                 return (ZERO,) * self.dimension
             case "vector":
-                return tuple(args)
+                return self._vector(args)
             case "dot":
                 return self.dot(args[0], args[1], tree.place)
             case "norm":
@@ -515,7 +551,7 @@ class Tracer:
             raise Unsupported(f"the vector at {tree.place} runs over a random set")
         terms = [term(item) for item in members.items] or [skipped()] * (op != "collect")
         if op == "collect":
-            return tuple(terms)
+            return self._vector(terms)
         if op in ("sum", "mean"):
             total = entrywise(lambda *entries: graph.sum(entries), terms, tree.place)
         else:
@@ -528,7 +564,7 @@ class Tracer:
         scale = self.defined(
             graph.select(empty, nothing, graph.div(ONE, members.size) if op == "mean" else ONE)
         )
-        return entrywise(lambda entry: graph.mul(scale, entry), (total,), tree.place)
+        return self._scaled_by(scale, total)
 
     def _quantify(self, tree: Expr, scope: Scope) -> Value:
         op, inner, own = tree.op, dict(scope), []
@@ -556,6 +592,10 @@ class Tracer:
         if isinstance(holds, Fault):
             raise Undefined(Fault(f"`{ref.name}` {holds.cause}", holds.place or tree.place))
         return ONE if holds else ZERO
+
+
+def _is_faulty(vector: Vector) -> bool:
+    return bool(vector) and type(vector[0]) is Node and vector[0].op == "fault"
 
 
 def _folded(combine: Callable[[Value, Value], Value], values: Sequence[Value]) -> Value:

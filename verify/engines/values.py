@@ -50,6 +50,16 @@ def within(size: int, limit: int, what: str) -> None:
         raise TooMuchWork(f"{what} is past the limit of {limit:,}")
 
 
+def scalars(value: Any) -> Vector:
+    """The entries of a vector, or a scalar alone."""
+    return value if type(value) is tuple else (value,)
+
+
+def shaped(entries: Sequence[Any], like: Any) -> Any:
+    """The inverse of `scalars`."""
+    return tuple(entries) if type(like) is tuple else entries[0]
+
+
 def entrywise(operation: Callable[..., Value], args: Sequence[Any], place: Place | None) -> Any:
     """`operation` on scalars, or on each entry of vectors."""
     if type(args[0]) is not tuple:

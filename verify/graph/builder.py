@@ -139,8 +139,9 @@ class Graph:
         nodes.sort(key=lambda node: node.serial)
         coefficients = tuple([weights[node] for node in nodes])
         known = Sign.UNKNOWN
-        if constant >= 0 and all(node.sign and weights[node] > 0 for node in nodes):
-            known = Sign.POSITIVE if constant else max(node.sign for node in nodes)
+        counted = [node for node in nodes if weights[node]]
+        if constant >= 0 and all(node.sign and weights[node] > 0 for node in counted):
+            known = Sign.POSITIVE if constant else max([node.sign for node in counted], default=known)
         return self._node("linear", tuple(nodes), (constant, coefficients), known)
 
     def sum(self, values: Iterable[Value]) -> Value:
@@ -301,6 +302,13 @@ class Graph:
             if has_flag(needed, PARTIAL)
             else value
         )
+
+    def needing(self, values: Sequence[Value], needed: Iterable[Value]) -> tuple[Value, ...]:
+        """`values`, but undefined wherever one of `needed` is. Unlike `given`, it keeps a polynomial one."""
+        zero = self.linear([(ZERO, x) for x in needed if has_flag(x, PARTIAL)])
+        if type(zero) is not Node:
+            return tuple(values)
+        return tuple([self.given(zero, x) if x in self._infinite else self.add(x, zero) for x in values])
 
     def rebuild(self, node: Node, args: Sequence[Any]) -> Value:
         """The same operation on other arguments."""

@@ -85,6 +85,8 @@ def support(graph: Graph, value: Value) -> "set[mpq] | None":
     leaves = ("entry", "member", "lt", "le", "eq", "sign", "fault")
     for node in cone([value], lambda node: node.op not in leaves):
         parts = [_support(arg, sets) for arg in node.args[node.op == "pick" :]]
+        if node.op == "linear":
+            parts = [part if weight else {ZERO} for weight, part in zip(node.data[1], parts, strict=True)]
         known = [part for part in parts if part is not None]
         sets[node] = None
         if not parts or len(known) < len(parts) or node.op in ("draw", "expect"):

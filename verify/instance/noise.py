@@ -47,7 +47,7 @@ def noise_obligations(tracer: Tracer, oracle: Rule) -> list[Obligation]:
 
     anywhere = _AnyState(tracer)
     for free in (read - listed, (read - listed) & statement.timeline.loops):
-        steps = {name: graph.input(("step", name)) for name in free}
+        steps = {name: graph.apply("abs", graph.input(("step", name))) for name in free}
         if all(anywhere.proves(oracle, scope | steps) for scope in scopes(read - free)):
             tracer.admitted[oracle.name, oracle.pattern] = sizes(read - free)
             return []
@@ -80,6 +80,8 @@ class _AnyState(Tracer):
     def __init__(self, tracer: Tracer) -> None:
         super().__init__(tracer.statement, tracer.graph)
         self._handlers["ref"] = self._any_reference
+        # An expectation averages over the real draws, which free values cannot stand for.
+        self._handlers["expect"] = tracer.trace
 
     def proves(self, oracle: Rule, scope: Scope) -> bool:
         try:
