@@ -3,6 +3,7 @@
 import pytest
 from gmpy2 import mpq
 
+from verify.calculus.formula import Formula
 from verify.calculus.function import Function
 from verify.errors import Undecided
 from verify.graph.node import PARTIAL, Fault, cone, has_flag
@@ -310,3 +311,17 @@ def test_many_clients_and_many_dimensions(written):
     wide = written("sum((x[j] - x[j + 1])^2 for j in 0..48) + norm(x)^2", 50).function
     assert wide.convex(mpq(2)) is wide.smooth(mpq(10)) is True
     assert wide.smooth(mpq(999, 100)) is False
+
+
+@pytest.mark.parametrize(
+    ("body", "enough"),
+    [("softplus(-u - v) + softplus(u) + u^2/(1 + u^2)", 3), ("(tanh(u + v) - 1/2)^2 + tanh(u - 2*v)^2", 20)],
+)
+def test_ridges_whose_extreme_curvature_has_no_formula(written, body, enough):
+    function = written(body, 2).function
+    assert function.smooth(mpq(enough)) is True
+
+
+def test_a_guess_at_the_curvature_is_not_trusted(written, monkeypatch):
+    monkeypatch.setattr(Formula, "likely_floor", lambda self, span: mpq(0))
+    assert written("logcosh(u + v) + logcosh(u - v)", 2).function.smooth(mpq(1)) is False

@@ -68,8 +68,15 @@ class Coupled:
                 return True
             return False if self._independent else None
 
+        def by_likely_floors() -> bool | None:
+            floors = [curve.likely_curvature(side) for curve in form.curves]
+            enough = self._factors(side, bound, floors).descent is None
+            pairs = zip(form.curves, floors, strict=True)
+            return (enough and all(curve.curved(side, floor) for curve, floor in pairs)) or None
+
         return first(
             lambda: self.descent(side, bound) is None or None,
+            by_likely_floors,
             by_exact_floors,
             lambda: curved_in_every_cell(form, side, bound),
         )

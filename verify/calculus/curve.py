@@ -128,6 +128,12 @@ class Curve:
         """The infimum of side·f″ between the knots."""
         return least(self.graph, [f.curvature.affine(ONE * side).infimum(span) for f, span in self.parts])
 
+    def likely_curvature(self, side: int) -> Scalar:
+        """A guess at a lower bound on side·f″, with some room. Only `curved` can confirm it."""
+        return least(
+            self.graph, [f.curvature.affine(ONE * side).likely_floor(span) for f, span in self.parts]
+        )
+
     def quadratic(self) -> bool:
         if all(formula.parabola for formula, _ in self.parts):
             return not self._pieces.knots

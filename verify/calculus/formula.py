@@ -14,7 +14,7 @@ from verify.calculus import ranges
 from verify.calculus.bisection import bisect
 from verify.calculus.derivative import derivative, log_sum_exp
 from verify.calculus.encoding import decide
-from verify.calculus.evaluation import piece_at, variable
+from verify.calculus.evaluation import BITS, balls_at, piece_at, variable
 from verify.calculus.polynomial import Polynomial
 from verify.calculus.roots import Ratio, as_ratio, quadratic_roots, rational_coefficients, real_roots
 from verify.calculus.scalars import (
@@ -26,6 +26,7 @@ from verify.calculus.scalars import (
     as_value,
     is_infinite,
     least,
+    nearby,
     power,
     sign,
 )
@@ -35,6 +36,9 @@ from verify.graph.node import ONE, ZERO, Node, Sign, Value, cone
 
 _OVER_TWO_PI = mpq(62832, 10000)
 _CENTRES = 6
+_HIGHEST = 2**64
+# Distances from a centre at which to look for an extreme: 1/64 to 56, each at most a quarter above the last.
+_OFFSETS = [ZERO, *(mpq(n << shift, 256) for n in (4, 5, 6, 7, -4, -5, -6, -7) for shift in range(12))]
 
 
 class Valley(NamedTuple):
@@ -203,6 +207,16 @@ class Formula:
             if any(self.at(x) == low for x in self.centres if span.holds(x)) or low in map(self.limit, span):
                 return low
         return least(self.graph, [valley.value for valley in self.valleys(span)])
+
+    def likely_floor(self, span: Span) -> Scalar:
+        """A little less than the least of some samples. It proves nothing."""
+        if self.parabola:
+            return self.bounds(span).low
+        centres = dict.fromkeys(map(nearby, [span.inner, *self.centres]))
+        points = [x for centre in centres for offset in _OFFSETS if span.holds(x := centre + offset)]
+        balls = [balls_at(self.graph, [self.value], {self.t: x}, BITS)[0] for x in points]
+        heights = [mpq(float(height)) for height in balls if abs(height) < _HIGHEST] or [ZERO]
+        return min(heights) - max(map(abs, heights)) / 32
 
     def valleys(self, span: Span) -> list[Valley]:
         """The least of these is the infimum over the span, and every point that attains it is accounted for."""
