@@ -182,7 +182,7 @@ class Definitions(Lowering):
         parts = []
         for slot, n in zip(rule.pattern, indices, strict=True):
             parts.append((ge if slot.variable else eq)(n, slot.offset))
-            if slot.variable in self.statement.indices:
+            if slot.variable and slot.variable in self.statement.indices:
                 parts.append(ge(self.size(slot.variable) - 1, n - slot.offset))
         return both(*parts)
 

@@ -37,7 +37,7 @@ class Ground:
 
     @classmethod
     def of(cls, context: Context, goal: Condition) -> "Ground":
-        return context.remembered((cls, goal), lambda: cls(context, goal))
+        return context.remembered(("ground", goal), lambda: cls(context, goal))
 
     @property
     def atoms(self) -> list[Atom]:
