@@ -77,7 +77,7 @@ class Campaign:
                     (self.statement, start, random.getrandbits(32)),
                     limit,
                     "searching",
-                    0.3 + 0.7 * spent / work,
+                    0.2 + 0.7 * spent / work,
                     0.7,
                 )
                 for start in batch
@@ -100,12 +100,12 @@ class Campaign:
             lead = yield from self.hunt(work - sum(lead.work for lead in self.tried[begun:]), starts)
             if lead is None:
                 break
-            (found,) = yield [Task(witness, (self.statement, lead), 0, "shrinking a witness", 0.95)]
+            (found,) = yield [Task(witness, (self.statement, lead), 0, "shrinking a witness", 0.9)]
             if found and found.verdict == "refuted":
                 return found
             self.leads, starts = [other for other in self.leads if other is not lead], ()
         tasks = [
-            Task(instance_at, (self.statement, lead), 0, "certifying", 0.98) for lead in self._finalists()
+            Task(instance_at, (self.statement, lead), 0, "certifying", 0.9) for lead in self._finalists()
         ]
         instances = [
             found

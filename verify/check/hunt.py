@@ -1,4 +1,4 @@
-"""The plan for a claim that was not proved: corner cases, certified worst cases, then the search."""
+"""The plan for a claim that was not proved: corner cases, the search, then certified worst cases."""
 
 from dataclasses import replace
 from math import prod
@@ -14,9 +14,13 @@ from verify.options import Options
 from verify.results import CertifiedCase, Result
 from verify.search.shrink import witness
 
-# How many admissible corner cases are wanted of a claim about a run, and of any other.
-_RUN_CORNERS = 230
+# How many admissible corner cases are wanted of a claim about a run, before the search and after it.
+_FIRST_CORNERS = 72
+_LATER_CORNERS = 156
+_FIRST_STRUCTURES = 12
+# And of any other claim.
 _FACT_CORNERS = 48
+_FEWEST_CORNERS = 24
 _WORK_PER_CORNER = 50_000
 _SIDE_WORK = 5_000_000
 _SMALL_CASE_WORK = 1_000_000
@@ -28,50 +32,68 @@ _CLEARLY = 0.1
 def hunt(statement: Statement, options: Options, proof: Result, thorough: bool) -> Plan[Result]:
     """`proof` is what the attempts at a proof came to."""
     campaign = Campaign.of(statement, options)
-    wanted = _RUN_CORNERS if campaign.choices.horizons and thorough else _FACT_CORNERS
-    wanted = max(int(wanted * min(options.effort, 1)), 12)
-    each = wanted // PARTS
-    tasks = [
+    is_run, share = bool(campaign.choices.horizons), min(options.effort, 1)
+    result = replace(proof, method=None, used=(), evidence=None)
+    # The plainest corners come first. The rest wait, since the search is the quicker way to most witnesses.
+    first = max(int((_FIRST_CORNERS if is_run else _FACT_CORNERS) * share), _FEWEST_CORNERS)
+    survey = merged([part for part in (yield _surveys(statement, options, first, 0, 0.1)) if part])
+    if not survey.refuted:
+        found = yield from campaign.refute([survey.lead] if survey.lead else [])
+        result = replace(result, search=campaign.summary(), corners=tuple(survey.cases.values()))
+        if found and found.verdict == "refuted":
+            return _witnessed(result, found, "search")
+        survey.best = _highest([survey.best, result.best, found])
+
+    undefined = None
+    if thorough and not survey.refuted:
+        rest = _surveys(statement, options, int(_LATER_CORNERS * share), _FIRST_STRUCTURES, 0.95) * is_run
+        sides, *parts = yield [
+            Task(methods.side_facts, (statement,), _SIDE_WORK, "side facts", 0.95, 0.5),
+            *rest,
+        ]
+        survey = merged([survey, *filter(None, parts)])
+        facts, undefined = sides or ((), None)
+        result = replace(result, side_facts=facts)
+    result = replace(result, corners=tuple(survey.cases.values()))
+    if survey.refuted and survey.lead:
+        lead = replace(survey.lead, score=_CLEARLY)
+        (shrunk,) = yield [Task(witness, (statement, lead), 0, "shrinking a witness", 0.97)]
+        shorter = shrunk and shrunk.verdict == "refuted" and len(shrunk.source) < len(survey.refuted.source)
+        return _witnessed(result, shrunk if shorter else survey.refuted, "corner case")
+
+    cases, instances = yield from _small_worst_cases(statement, survey if thorough else Survey())
+    result = replace(result, certified=cases)
+    candidates = [
+        *((instance, "performance estimation") for instance in instances),
+        (proof.evidence, "side facts"),
+        (survey.undefined, "corner case"),
+        (undefined, "side facts"),
+    ]
+    for verdict in ("refuted", "undefined"):
+        for instance, method in candidates:
+            if instance and instance.verdict == verdict:
+                return _witnessed(result, instance, method)
+    result = replace(result, best=_highest([survey.best, *instances]))
+    return replace(result, verdict="open", reason=_what_was_tried(result, proof, survey))
+
+
+def _surveys(statement: Statement, options: Options, wanted: int, skipped: int, done: float) -> list[Task]:
+    each = max(wanted // PARTS, 1)
+    return [
         Task(
             corner_survey,
-            (statement, each, options.seed, part),
+            (statement, each, options.seed, skipped + part),
             each * _WORK_PER_CORNER,
             "corner cases",
-            0.1,
+            done,
             0.3,
         )
         for part in range(PARTS)
     ]
-    done = yield tasks + [Task(methods.side_facts, (statement,), _SIDE_WORK, share=0.3)] * thorough
-    survey = merged([part for part in done[:PARTS] if part])
-    facts, undefined = done[-1] if thorough and done[-1] else ((), None)
-    result = replace(proof, method=None, used=(), evidence=None)
-    result = replace(result, side_facts=facts, corners=tuple(survey.cases.values()))
 
-    if survey.refuted and survey.lead:
-        (shrunk,) = yield [
-            Task(witness, (statement, replace(survey.lead, score=_CLEARLY)), 0, "shrinking a witness", 0.9)
-        ]
-        shorter = shrunk and shrunk.verdict == "refuted" and len(shrunk.source) < len(survey.refuted.source)
-        return _witnessed(result, shrunk if shorter else survey.refuted, "corner case")
-    if undefined and undefined.verdict == "refuted":
-        return _witnessed(result, undefined, "corner case")
 
-    found = yield from campaign.refute([survey.lead] if survey.lead else [])
-    result = replace(result, search=campaign.summary())
-    if found and found.verdict == "refuted":
-        return _witnessed(result, found, "search")
-
-    cases, instances = yield from _small_worst_cases(statement, survey if thorough else Survey())
-    result = replace(result, certified=cases)
-    if refuting := next((instance for instance in instances if instance.verdict == "refuted"), None):
-        return _witnessed(result, refuting, "performance estimation")
-    seen = [instance for instance in (found, survey.best, result.best, *instances) if instance]
-    result = replace(result, best=max(seen, key=lambda instance: instance.ratio or 0, default=None))
-    for point in (proof.evidence, survey.undefined, undefined):
-        if point and point.verdict == "undefined":
-            return _witnessed(result, point, "corner case" if point is survey.undefined else "side facts")
-    return replace(result, verdict="open", reason=_what_was_tried(result, proof, survey))
+def _highest(instances: list[Evidence | None]) -> Evidence | None:
+    return max(filter(None, instances), key=lambda instance: instance.ratio or 0, default=None)
 
 
 def _witnessed(result: Result, found: Evidence, method: str) -> Result:

@@ -43,12 +43,15 @@ class Survey:
             self.constants[sizes] = ratio, statement
 
 
-def survey(statement: Statement, wanted: int, seed: int, part: int, effort: Effort) -> Survey:
-    """Go on until `wanted` corners were admissible, one refutes the claim, or the effort is spent."""
+def survey(statement: Statement, wanted: int, seed: int, first: int, effort: Effort) -> Survey:
+    """Go on until `wanted` corners were admissible, one refutes the claim, or the effort is spent.
+
+    It takes every other structure, from number `first` on.
+    """
     found, choices, seen = Survey(), Choices(statement), set()
     highest, best = -float("inf"), None
     with suppress(TooMuchWork, OutOfTime):
-        for corner in corners(statement, effort, str(seed), slice(part, None, PARTS)):
+        for corner in corners(statement, effort, str(seed), slice(first, None, PARTS)):
             if (source := text.statement(corner.instance)) in seen:
                 continue
             seen.add(source)

@@ -65,14 +65,13 @@ def corners(
 def _structures(choices: Choices, random: Random) -> Iterator[Structure]:
     plainest = choices.plainest()
     noisy = replace(plainest, noise=choices.noises[-1 if len(choices.noises) == 1 else 1])
-    yield plainest
-    for name in choices.sizes:
-        yield noisy.wishing(name, 0 if name == "d" else 1)
     roomy = replace(noisy, wishes=tuple((name, 1) for name in choices.sizes))
-    yield roomy
+    yield from (plainest, roomy)
     if choices.minimised:
         yield from (replace(roomy, centred=False, settled=settled) for settled in (False, True))
+    yield from (roomy.wishing(name, 0) for name in choices.sizes)
     yield replace(plainest, wishes=tuple((name, 1 if name == "d" else NEGATIVE) for name in choices.sizes))
+    yield from (noisy.wishing(name, 1) for name in choices.sizes if name != "d")
     for turn in count():
         structure = choices.fresh(random, (0, 0, 1, 1, 1, 1, 2, 2, GREATEST if turn % 2 else 0))
         family, noise = (options[turn % len(options)] for options in (choices.families, choices.noises))
@@ -88,7 +87,8 @@ def _promising(
     landscape: Landscape, choices: Choices, random: Random, seen: set[tuple[str, ...]], each: int
 ) -> Iterator[Array]:
     space = landscape.space
-    z = np.array([_coordinates(landscape, random) for _ in range(_BATCH)]).reshape(_BATCH, -1)
+    z = np.array([_coordinates(landscape, random, extreme=not row) for row in range(_BATCH)])
+    z = z.reshape(_BATCH, -1)
     floats = space.decode(z)
     labelled = _labelled(landscape)
     gaps = space.largest([space.graph.sub(c.left, c.right) for c in labelled], floats)
@@ -115,23 +115,26 @@ def _promising(
     for turn in range(min(each, len(options))):
         # Every other point is taken as it comes, since the most degenerate ones say the least.
         point = (
-            next(iter(options)) if turn % 2 else max(options, key=lambda point: len(options[point] - seen))
+            max(options, key=lambda point: len(options[point] - seen)) if turn % 2 else next(iter(options))
         )
         seen |= options.pop(point)
         yield np.array(point)
 
 
-def _coordinates(landscape: Landscape, random: Random) -> list[float]:
+def _coordinates(landscape: Landscape, random: Random, extreme: bool) -> list[float]:
+    """If `extreme`: every constant on a bound and the start at the origin, with clients that still differ."""
+    space, z = landscape.space, []
     zeroed: dict[str, bool] = {}
-    z = []
-    space = landscape.space
     for variable, interval, ends in zip(landscape.variables, space.intervals, space.ends, strict=True):
-        if interval.low or interval.high:
+        symbol, indexed, _ = variable.name.split()[0].partition("[")
+        if extreme and ends:
+            z.append(float(ends[-1]))
+        elif interval.low or interval.high:
             z.append(random.choice([*ends, *ends, *ends[1:], 0, 0, random.choice((-0.25, 0.25))]))
         else:
             # A whole vector, or a whole family, is 0 together.
-            symbol = variable.name.split()[0].split("[")[0]
-            z.append(0 if zeroed.setdefault(symbol, random.random() < 0.3) else random.choice(_SMALL))
+            zero = variable.role is Role.POINT and not indexed if extreme else random.random() < 0.3
+            z.append(0 if zeroed.setdefault(symbol, zero) else random.choice(_SMALL))
     return z
 
 
