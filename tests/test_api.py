@@ -109,7 +109,11 @@ def test_results_display_in_a_notebook():
 
 
 def test_the_plugin_is_off_until_asked_for(pytester):
-    pytester.makefile(".thm", part="let a = b", claims="claim yes: 1 < 2\nclaim no: 2 < 1\nclaim known: 2 < 1\nexpect known refuted")
+    pytester.makefile(
+        ".thm",
+        part="let a = b",
+        claims="claim yes: 1 < 2\nclaim no: 2 < 1\nclaim known: 2 < 1\nexpect known refuted",
+    )
     pytester.runpytest_subprocess().assert_outcomes()
     outcome = pytester.runpytest_subprocess("--thm")
     outcome.assert_outcomes(passed=2, failed=1)

@@ -12,8 +12,24 @@ from verify.options import Options
 from verify.report import data, documents
 from verify.results import SEVERITY, Report
 
-SAMPLES = [(CASES / "sgd.thm").read_text(), str(verify.load("catalogue/ef21")), str(verify.load("scaffold/convex"))]
-STRAYS = [*"()[]{},:=<^*/-|‖∇²ᵀ⅓𝑥_\"'#\t\n\0", "\n ", "..", "10^10^10", "1e9999", "0", "-1", "inf", "d", " for ", "𝑖𝑓"]
+SAMPLES = [
+    (CASES / "sgd.thm").read_text(),
+    str(verify.load("catalogue/ef21")),
+    str(verify.load("scaffold/convex")),
+]
+STRAYS = [
+    *"()[]{},:=<^*/-|‖∇²ᵀ⅓𝑥_\"'#\t\n\0",
+    "\n ",
+    "..",
+    "10^10^10",
+    "1e9999",
+    "0",
+    "-1",
+    "inf",
+    "d",
+    " for ",
+    "𝑖𝑓",
+]
 PREAMBLE = """
 integer n
 real a
@@ -61,7 +77,9 @@ def mutated(seed):
     for _ in range(rng.randint(1, 2)):
         at = rng.randrange(len(pieces))
         alike = [piece for piece in pieces if piece.isalnum() == pieces[at].isalnum()]
-        pieces[at] = rng.choice(["", rng.choice(STRAYS), pieces[at] + rng.choice(STRAYS), *rng.sample(alike, 2)])
+        pieces[at] = rng.choice(
+            ["", rng.choice(STRAYS), pieces[at] + rng.choice(STRAYS), *rng.sample(alike, 2)]
+        )
     return "".join(pieces)
 
 

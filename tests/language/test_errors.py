@@ -49,7 +49,12 @@ RUN = "index t < 3\nlet X[0] = 0\n"
         ("real x\nclaim c: O(x) <= x", 2, 10, "greater side"),
         ('use "scaffold/convex"\ndrop stepp', 2, 6, "did you mean `step`"),
         ('use "nowhere"', 1, 5, "no file `nowhere`"),
-        ('use "scaffold/convex"\nnoise G[r,k,i] = {if i in B[r] then x0 else -x0: 1}', 2, 27, "strictly earlier"),
+        (
+            'use "scaffold/convex"\nnoise G[r,k,i] = {if i in B[r] then x0 else -x0: 1}',
+            2,
+            27,
+            "strictly earlier",
+        ),
         ('use "scaffold/convex"\nnoise G[r,k,i] = {G[r,k,0]: 1}', 2, 19, "in the same step"),
         ("claim c: 1e99999999 > 0", 1, 10, "at most"),
         ("let X[t] = X[t+1]/2", 1, 12, "never ends"),
@@ -87,7 +92,9 @@ def test_place_and_cause(source, line, column, cause):
     assert raised.value.place == ("<statement>", line, column)
 
 
-@pytest.mark.parametrize("formula", ["-" * 5000 + "1", "2^" * 5000 + "1", "1" + "*1" * 5000, "abs(" * 5000 + "1" + ")" * 5000])
+@pytest.mark.parametrize(
+    "formula", ["-" * 5000 + "1", "2^" * 5000 + "1", "1" + "*1" * 5000, "abs(" * 5000 + "1" + ")" * 5000]
+)
 def test_deep_nesting_is_refused(formula):
     with pytest.raises(InputError, match="nest at most"):
         loads(f"claim c: {formula} > 0")

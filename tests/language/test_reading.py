@@ -23,13 +23,19 @@ def claim(formula):
         ("x₀ ≠ x⁻¹", "x0 != x^(-1)"),
         ("‖u − v‖² ⩽ ⟨u, v⟩", "norm(u - v)^2 <= dot(u, v)"),
         ("x\u00a0<\t1\n\t+ mu  # why\n\n  + 2", "x < 1 + mu + 2"),
-        ("‖∇f(u) − ∇g[i](v)‖² ≦ |x|·|μ − |x| |", "norm(grad(f, u) - grad(g[i], v))^2 <= abs(x)*abs(mu - abs(x))"),
+        (
+            "‖∇f(u) − ∇g[i](v)‖² ≦ |x|·|μ − |x| |",
+            "norm(grad(f, u) - grad(g[i], v))^2 <= abs(x)*abs(mu - abs(x))",
+        ),
         ("||u|| < ∣x∣", "norm(u) < abs(x)"),
         ("𝔼[𝑥] < 𝔼(𝜇) + E[𝜂_𝑙]", "E(x) < E(mu) + E(eta_l)"),
         ("min(x, ∞) < 1", "min(x, inf) < 1"),
         ("-x^2 < 2^-x", "-(x^2) < 2^(-x)"),
         ("x/2*mu < 2^3^x", "(x/2)*mu < 2^(3^x)"),
-        ("not x < 1 and mu < 1 or x > 2 implies x > 3", "(((not (x < 1)) and mu < 1) or x > 2) implies x > 3"),
+        (
+            "not x < 1 and mu < 1 or x > 2 implies x > 3",
+            "(((not (x < 1)) and mu < 1) or x > 2) implies x > 3",
+        ),
     ],
 )
 def test_spellings(typed, plain):
@@ -81,9 +87,13 @@ def test_a_replacement_stands_in_the_place_of_the_original():
 
 
 def test_a_replacement_may_call_its_indices_anything():
-    variant = statement('use "scaffold/convex"\nlet Y[a,b+1,j] = Y[a,b,j] - eta_l*(G[a,b,j] + mean(C[a,i] - C[a,j] for i))')
+    variant = statement(
+        'use "scaffold/convex"\nlet Y[a,b+1,j] = Y[a,b,j] - eta_l*(G[a,b,j] + mean(C[a,i] - C[a,j] for i))'
+    )
     assert variant.timeline.loops == {"r", "k"}
-    assert "Y[r,k,i] - eta_l*(G[r,k,i] + mean(C[r,i_] - C[r,i] for i_ in 0..N - 1))" in text.statement(variant)
+    assert "Y[r,k,i] - eta_l*(G[r,k,i] + mean(C[r,i_] - C[r,i] for i_ in 0..N - 1))" in text.statement(
+        variant
+    )
 
 
 @pytest.mark.parametrize(
@@ -104,7 +114,9 @@ def test_a_later_file_wins_where_rules_overlap(tmp_path, first, second, expected
 
 def test_an_overriding_function_keeps_its_own_names(tmp_path):
     (tmp_path / "base.thm").write_text("let x = 10\nlet g[i](x) = x")
-    (tmp_path / "top.thm").write_text('use "base"\nlet g[0](y) = y + x\nclaim c: g[0](1) == 11 and g[1](1) == 1')
+    (tmp_path / "top.thm").write_text(
+        'use "base"\nlet g[0](y) = y + x\nclaim c: g[0](1) == 11 and g[1](1) == 1'
+    )
     assert judged(text.statement(load(tmp_path / "top.thm"))).verdict == "proved"
 
 
@@ -127,7 +139,8 @@ def test_expectations_are_not_passed_on_and_settings_void_them():
             "Z, then for each t: A[t], then R",
         ),
         (
-            "draw G[k,r] ~ coin(1/2)\nlet Y[0,r] = X[r]\nlet Y[k+1,r] = Y[k,r] + G[k,r]\nlet X[0] = 0\nlet X[r+1] = Y[2,r]",
+            "draw G[k,r] ~ coin(1/2)\nlet Y[0,r] = X[r]\nlet Y[k+1,r] = Y[k,r] + G[k,r]\n"
+            "let X[0] = 0\nlet X[r+1] = Y[2,r]",
             "for each r: for each k: G[k,r]",
         ),
         (
