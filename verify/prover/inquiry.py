@@ -24,7 +24,7 @@ from verify.prover.terms import Condition, subatoms
 
 # z3's limit, the depth of tactics, and the share of the effort that one part of a goal may take by the end of
 # the stage. A stage reuses the results of those before it.
-_SCHEDULE = ((QUICK, 1, 0.03), (QUICK, 5, 0.1), (THOROUGH, 0, 0.11), (THOROUGH // 3, 5, 0.12))
+_SCHEDULE = ((QUICK, 1, 0.03), (QUICK, 5, 0.13), (THOROUGH, 0, 0.14), (THOROUGH // 3, 5, 0.15))
 # The work that one replay is charged, and the most for a proof that is tried again with fewer hypotheses.
 _REPLAY = 50_000
 _SHORT = 120_000
@@ -251,6 +251,9 @@ class Inquiry:
                 found = replace(found, witness=witness, judgement=judgement)
                 if judgement.verdict == "refuted":
                     return found
+                if judgement.verdict == "vacuous":
+                    # Many ways to complete the point may have been tried.
+                    hunt.effort.spend(4 * _REPLAY, "the search")
                 if judgement.verdict == "undefined":
                     self.undefined = self.undefined or found
                     return None

@@ -44,7 +44,7 @@ def instances(condition: Condition, atoms: Sequence[Atom], effort: Effort) -> It
     else:
         effort.spend(40 + len(atoms), "the proof")
         for value in list(dict.fromkeys(_matches(condition, atoms)))[:_VALUES]:
-            effort.spend(100 + (2 if value in condition.bodies else 60) * len(condition.inside), "the proof")
+            effort.spend(60 + (1 if value in condition.bodies else 50) * len(condition.inside), "the proof")
             allowed = both(within(condition, value), _in_the_space(value))
             yield from instances(implies(allowed, build.at(condition, value)), atoms, effort)
 

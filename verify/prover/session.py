@@ -19,6 +19,8 @@ _RELATIONS = {"ge": ">=", "gt": ">", "eq": "=", "ne": "distinct"}
 _QUERY_COST = 3000
 # Past this degree z3's units get slower, and the `smt` tactic's call of nlsat may never look at its limit.
 _LOW_DEGREE = 5
+# Past this degree, z3 may run on for minutes over integers, whatever its limit. They are then taken for reals.
+_INTEGER_DEGREE = 6
 # The limit on a query that only asks whether a hypothesis can be spared.
 _TRIMMING = 15_000
 
@@ -62,6 +64,10 @@ class Session:
 
     def check(self, facts: Sequence[Fact], rlimit: int, strategy: Strategy = "nlsat") -> Result:
         """Whether the facts can all hold. Quantified parts count as true."""
+        polys = [part.args[0] for fact in facts for part in comparisons(fact.condition)]
+        degree = max([sum(n for _, n in monomial) for poly in polys for monomial in poly.terms], default=1)
+        if strategy == "integers" and degree > _INTEGER_DEGREE:
+            strategy = "linearise"
         names: dict[Atom, str] = {}
         assertions = tuple([(_condition(fact.condition, names), fact.sources) for fact in facts])
         declarations = [
@@ -70,8 +76,6 @@ class Session:
             else f"(declare-const {name} Real)"
             for atom, name in names.items()
         ]
-        polys = [part.args[0] for fact in facts for part in comparisons(fact.condition)]
-        degree = max([sum(n for _, n in monomial) for poly in polys for monomial in poly.terms], default=1)
         answer = self.ask(Query("".join(declarations), assertions, strategy, rlimit, degree))
         model = {name.rstrip("i"): mpq(value) for name, value in answer.model.items()}
         return Result(answer.status, {atom: model[name] for atom, name in names.items() if name in model})
