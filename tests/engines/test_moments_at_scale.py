@@ -10,7 +10,7 @@ from flint import arb
 from gmpy2 import mpq
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import CASES, statement
+from support import CASES, judged, statement
 
 from verify.effort import Effort, OutOfTime
 from verify.engines.choose import Engines
@@ -315,6 +315,18 @@ def test_an_exact_sum_in_one_pass_equals_the_sum_of_its_terms(step, formula, mon
     monkeypatch.setattr(exact, "carrying_cost", lambda *arguments: 0)
     assert evaluated(graph, value) == truth
     assert passes.called
+
+
+def test_a_round_is_undefined_where_an_ignored_argument_is():
+    source = """
+    let d = 1
+    let X[0] = [1]
+    let g(x) = 1
+    draw C[t] ~ coin(1/2)
+    let X[t+1] = X[t] + [C[t]*g([1/C[t]])]
+    claim c: E(X[4][0]) == 3
+    """
+    assert judged(source).verdict == "undefined"
 
 
 def test_running_out_of_time_passes_through():

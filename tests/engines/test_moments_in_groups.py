@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import statement
+from support import judged, statement
 
 from verify.effort import Effort
 from verify.engines import enumeration
@@ -151,6 +151,12 @@ def test_one_more_client_in_a_group_costs_little():
         return graph.effort.spent
 
     assert work(1012) - work(12) < 1000 * 60
+
+
+def test_more_clients_than_a_range_may_have_are_refused():
+    judgement = judged(source(10**9, 3) + "claim c: E(X[T]^2) >= 0")
+    assert judgement.verdict == "open"
+    assert "past the limit" in judgement.reason
 
 
 def test_groups_are_found_where_a_coefficient_is_free():

@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING, Any
 
-from verify.engines.moments.shapes import is_concrete, scalars, shaped
+from verify.engines.moments.shapes import is_concrete, scalars
 from verify.engines.trace import Scope
-from verify.engines.values import entrywise
+from verify.engines.values import entrywise, shaped
 from verify.errors import Unsupported
 from verify.graph.node import ONE, ZERO, Node, Value, is_random
 from verify.language.tree import Expr

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 from gmpy2 import mpq
 
+from verify import limits
 from verify.engines.moments.roles import Role, Roles
 from verify.engines.trace import Tracer
 from verify.engines.values import Undefined
@@ -65,7 +66,7 @@ class Clients:
         statement, sizes = self.statement, {}
         for index in sorted(statement.indices.keys() - statement.timeline.loops):
             with suppress(Undefined, Undecided):
-                if (size := self.main.size(index)) > TRACED and self._is_of_the_run(index):
+                if TRACED < (size := self.main.size(index)) <= limits.RANGE and self._is_of_the_run(index):
                     sizes[index] = size
         return sizes
 

@@ -4,9 +4,11 @@ from collections.abc import Iterable
 
 from verify.engines.moments.expansion import Expansion
 from verify.errors import Unsupported
-from verify.graph.node import PARTIAL, ZERO, Node, Value, cone, has_flag, is_random
+from verify.graph.node import PARTIAL, UNARY, ZERO, Node, Value, cone, has_flag, is_random
 
-_TOTAL = ("linear", "mul", "pick", "draw", "entry", "member", "lt", "le", "eq", "abs", "min", "max", "floor")
+_TOTAL = {"linear", "mul", "pick", "draw", "entry", "member", "lt", "le", "eq", "min", "max", *UNARY} - {
+    "log"
+}
 
 
 def requirement(expansion: Expansion, values: Iterable[Value]) -> Value:

@@ -94,7 +94,7 @@ class _Pass:
 
     def vectors(self) -> Iterator[tuple[mpz, list[mpz]]]:
         """For each round, the factor by which the common denominator has grown, and the numerators."""
-        starts = [self.schedule.constants[weight] for weight in self.schedule.system.starts]
+        starts: list[mpq] = [self.schedule.constants[weight] for weight in self.schedule.system.starts]
         scale = lcm(*[start.denominator for start in starts])
         vector = [(start * scale).numerator for start in starts]
         for tick in self.schedule.visits():

@@ -13,10 +13,10 @@ from verify.engines.moments.accumulator import sum_over_rounds
 from verify.engines.moments.clients import TRACED
 from verify.engines.moments.expansion import Label
 from verify.engines.moments.roles import Role
-from verify.engines.moments.shapes import is_concrete, scalars, shaped
+from verify.engines.moments.shapes import is_concrete, scalars
 from verify.engines.moments.tables import tabled
 from verify.engines.trace import Scope, Tracer
-from verify.engines.values import Members, entrywise
+from verify.engines.values import Members, entrywise, shaped
 from verify.errors import Place, Unsupported
 from verify.graph.node import ONE, ZERO, Fault, Node, Value, is_random
 from verify.language.rules import Rule
@@ -360,7 +360,7 @@ class RoundTracer(Tracer):
                 conditions.append(graph.compare("lt", index if type(index) is Node else mpq(index), size))
         self._nesting += 1
         try:
-            value = self.trace(rule.body, scope)
+            value = self.called(self.trace(rule.body, scope), arguments)
         finally:
             self._nesting -= 1
         if symbol and symbol.sort == "vector":

@@ -17,10 +17,6 @@ def scalars(value: Any) -> tuple[Value, ...]:
     return value if type(value) is tuple else (value,)
 
 
-def shaped(entries: Sequence[Any], like: Any) -> Any:
-    return tuple(entries) if type(like) is tuple else entries[0]
-
-
 def is_concrete(names: Sequence[str], scope: Scope) -> bool:
     """Whether these variables are all rational numbers."""
     return all(type(scope[name]) is mpq for name in names)

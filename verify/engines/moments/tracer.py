@@ -12,9 +12,9 @@ from verify.engines.moments.roles import Roles
 from verify.engines.moments.rounds import Absolute
 from verify.engines.moments.run import Ahead, Run
 from verify.engines.moments.series import Series, geometric_sum
-from verify.engines.moments.shapes import is_concrete, scalars, shaped
+from verify.engines.moments.shapes import is_concrete, scalars
 from verify.engines.trace import Scope, Tracer
-from verify.engines.values import Undefined, entrywise
+from verify.engines.values import Undefined, entrywise, shaped
 from verify.errors import InputError, Undecided, Unsupported
 from verify.graph.builder import Graph
 from verify.graph.node import Value, is_closed, is_random
