@@ -251,7 +251,7 @@ class Inquiry:
                 found = replace(found, witness=witness, judgement=judgement)
                 if judgement.verdict == "refuted":
                     return found
-                if judgement.verdict == "vacuous":
+                if judgement.verdict == "vacuous" and not hunt.is_complete:
                     # Many ways to complete the point may have been tried.
                     hunt.effort.spend(4 * _REPLAY, "the search")
                 if judgement.verdict == "undefined":
