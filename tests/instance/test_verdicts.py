@@ -297,6 +297,7 @@ def test_no_ratio_unless_the_bound_is_positive():
     "source",
     [
         "claim c: sum(s for s in 1..10^9) > 0",
+        "let g(x) = if x > 0 then g(x + 1) else 0\nclaim c: g(1) > 0",
         "integer N\nlet N = 10^10^10\nclaim c: sum(s for s in 1..N) > 0",
         "let X[0] = 1\nlet X[t+1] = abs(X[t] - 1)\nclaim c: X[10^9] >= 0",
         "vector x\nlet d = 10^9\nlet x = 0\nclaim c: norm(x) == 0",

@@ -65,7 +65,11 @@ class Campaign:
     def hunt(self, work: int, starts: Sequence[Lead] = ()) -> Plan[Lead | None]:
         """Climb until a point seems to break the claim, and return it, or until `work` is spent."""
         spent, queue = 0, list(starts)
-        while spent < work and not self._broken():
+        while (
+            spent < work
+            and not self._broken()
+            and not (self.tried and all(lead.too_large for lead in self.tried))
+        ):
             random = Random(f"{self.options.seed} {self.rounds}")
             queue += islice(self._proposals(random), max(_ROUND - len(queue), 0))
             batch, queue = queue[:_ROUND], queue[_ROUND:]

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 
 from verify.effort import Effort, OutOfTime
@@ -20,6 +19,8 @@ PARTS = 2
 # The work allowed for judging one corner, and what writing it out costs.
 _JUDGING = 400_000
 _WRITING = 4_000
+# How many corners may fail to be judged before the first succeeds.
+_HOPELESS = 12
 
 
 @dataclass
@@ -50,7 +51,7 @@ def survey(statement: Statement, wanted: int, seed: int, first: int, effort: Eff
     """
     found, choices, seen = Survey(), Choices(statement), set()
     highest, best = -float("inf"), None
-    with suppress(TooMuchWork, OutOfTime):
+    try:
         for corner in corners(statement, effort, str(seed), slice(first, None, PARTS)):
             if (source := text.statement(corner.instance)) in seen:
                 continue
@@ -64,9 +65,17 @@ def survey(statement: Statement, wanted: int, seed: int, first: int, effort: Eff
             if found.refuted or higher:
                 highest, best = judgement.ratio or 0.0, corner.instance
                 found.lead = Lead(corner.structure, corner.point, sizes=corner.sizes)
-            if found.refuted or len(found.cases) >= wanted:
+            if (
+                found.refuted
+                or len(found.cases) >= wanted
+                or (found.obstacles.total() >= _HOPELESS and not found.cases)
+            ):
                 break
             effort.spend(min(own.spent, _JUDGING) + _WRITING)
+    except TooMuchWork as error:
+        found.obstacles[str(error)] += 1
+    except OutOfTime:
+        found.obstacles["the budget ran out"] += 1
     if best and not found.refuted:
         found.best = certify(best, Effort(2 * _JUDGING))
     return found

@@ -7,9 +7,9 @@ name, a function or an expectation becomes.
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 from itertools import chain, count
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any
 
 from gmpy2 import mpq
 
@@ -17,7 +17,8 @@ from verify import limits
 from verify.calculus import interpolant
 from verify.calculus.function import Function
 from verify.calculus.quantifiers import is_valid
-from verify.engines import laws
+from verify.engines import laws, reductions
+from verify.engines.entries import Entries, Indices, Scope
 from verify.engines.minimisers import minimised
 from verify.engines.values import (
     Members,
@@ -30,7 +31,7 @@ from verify.engines.values import (
     shaped,
     within,
 )
-from verify.errors import InputError, Place, TooMuchWork, Undecided, Unsupported
+from verify.errors import Place, Undecided, Unsupported
 from verify.graph.builder import Graph
 from verify.graph.node import FREE, ONE, PARTIAL, UNARY, ZERO, Fault, Node, Value, has_flag, is_random
 from verify.graph.rewrite import conditional, substitute, support
@@ -38,35 +39,13 @@ from verify.language.rules import Rule, Slot
 from verify.language.statement import Statement
 from verify.language.tree import COMPARISONS, PROPERTIES, REDUCTIONS, Expr, Kind, free_variables
 
-# The values of bound variables. What a formula comes to is a `Value`, a `Vector` or `Members`.
-Scope: TypeAlias = Mapping[str, Any]
-Indices: TypeAlias = tuple[int, ...]
 
-# Rules nest this many formula levels deep before the innermost is set aside, to stay inside Python's stack.
-_DEPTH = 120
-
-
-class _Entry(NamedTuple):
-    name: str
-    indices: Indices
-    arguments: tuple[Any, ...]
-
-
-class _TooDeep(Exception):
-    pass
-
-
-class Tracer:
+class Tracer(Entries):
     def __init__(self, statement: Statement, graph: Graph) -> None:
-        self.statement = statement
-        self.graph = graph
+        super().__init__(statement, graph)
         # The oracles whose noise is proved admissible in every state, while the listed indices are below a limit.
         self.admitted: dict[tuple[str, tuple[Slot, ...]], dict[str, int]] = {}
-        self._known: dict[_Entry, Any] = {}
-        self._open: dict[_Entry, None] = {}
-        self._depth = 0
         self._functions: dict[Value, Function] = {}
-        self._tables: dict[str, tuple[dict[Indices, Rule], list[Rule]]] = {}
         self._fresh = count()
         self._handlers: dict[str, Callable[[Expr, Scope], Any]] = {
             **dict.fromkeys((*UNARY, "sqrt", "ceil", "pow", "mod"), self._scalar),
@@ -89,7 +68,6 @@ class Tracer:
         }
 
     def trace(self, tree: Expr, scope: Scope) -> Any:
-        """What `tree` comes to. Raises `Undefined` if it is undefined on every path."""
         if tree.op not in self._handlers:
             raise Unsupported("a rate says nothing about one instance")
         return self._handlers[tree.op](tree, scope)
@@ -112,115 +90,6 @@ class Tracer:
         if vector == () and has_flag(scalar, PARTIAL):
             raise Unsupported("a vector with no entries may be undefined on some paths")
         return vector
-
-    def defined(self, value: Value) -> Value:
-        if type(value) is Node and value.op == "fault" and value.data.certain:
-            raise Undefined(value.data)
-        return value
-
-    def whole(self, value: Value, place: Place | None, what: str = "an index") -> int:
-        """A constant that must be a whole number."""
-        if type(value) is Node:
-            self.defined(value)
-            floor = self.graph.apply("floor", value)
-            if type(floor) is Node:
-                if floor.stamp or floor.flags:
-                    raise Unsupported(f"{what} at {place} is not known before the run")
-                raise TooMuchWork(f"{what} at {place} is too large")
-            value = floor if self.graph.sign(self.graph.sub(value, floor)) == 0 else floor + mpq(1, 2)
-        if value.denominator != 1:
-            raise Undefined(Fault(f"{what} that is not a whole number", place))
-        return int(value)
-
-    @property
-    def dimension(self) -> int:
-        dimension = self.whole(self.lookup("d", ()), None, "a dimension")
-        if dimension < 0:
-            raise Undefined(Fault("a negative dimension"))
-        within(dimension, limits.DIMENSION, "the dimension")
-        self.graph.effort.spend(dimension)
-        return dimension
-
-    def size(self, index: str) -> int:
-        """How many values a declared index takes."""
-        bound = self.statement.indices[index]
-        return max(self.whole(self.trace(bound, {}), bound.place, "a limit"), 0)
-
-    def lookup(
-        self, name: str, indices: Indices, arguments: tuple[Any, ...] = (), place: Place | None = None
-    ) -> Any:
-        """The value of `name[indices](arguments)`."""
-        entry = _Entry(name, indices, arguments)
-        if entry in self._known:
-            return self._known[entry]
-        if self._depth:
-            return self._define(entry, place)
-        # Long recurrences: set the deepest entry aside, work it out first, and come back.
-        stack = {entry: None}
-        while stack:
-            try:
-                value = self._define(next(reversed(stack)), place)
-                stack.popitem()
-            except Undefined as error:
-                if len(stack) == 1:
-                    raise
-                self._known.setdefault(_Entry("", (), (stack.popitem()[0],)), error)
-            except _TooDeep as deep:
-                if deep.args[0] in stack:
-                    raise InputError(f"the rule for `{deep.args[0].name}` is circular", place) from None
-                stack[deep.args[0]] = None
-        return value
-
-    def _define(self, entry: _Entry, place: Place | None) -> Any:
-        if (error := self._known.get(_Entry("", (), (entry,)))) is not None:
-            raise error.with_traceback(None)
-        rule, variables = self.rule_for(entry.name, entry.indices, place)
-        if entry in self._open:
-            cause = f"the rule for `{label(entry.name, entry.indices)}` is circular: it needs its own value"
-            raise InputError(cause, place)
-        for name in self.statement.timeline.loops.intersection(variables):
-            within(variables[name], limits.STEPS, f"the number of steps of `{name}` to unroll")
-        height = 3 + (rule.height if rule else 0)
-        if self._depth and self._depth + height > _DEPTH:
-            raise _TooDeep(entry)
-        self.graph.effort.spend(4 * height)
-        self._open[entry] = None
-        self._depth += height
-        try:
-            value = self.evaluate(rule, variables, *entry) if rule else self.unfixed(*entry)
-        finally:
-            self._depth -= height
-            del self._open[entry]
-        self._known[entry] = value
-        return value
-
-    def rule_for(
-        self, name: str, indices: Indices, place: Place | None
-    ) -> tuple[Rule | None, dict[str, int]]:
-        """The rule that gives an entry, with its variables. A free entry of a symbol has none."""
-        if name not in self._tables:
-            rules = self.statement.rules.get(name, ())
-            general = [rule for rule in rules if any(slot.variable for slot in rule.pattern)]
-            entries = {
-                tuple(slot.offset for slot in rule.pattern): rule for rule in rules if rule not in general
-            }
-            self._tables[name] = entries, general
-        entries, general = self._tables[name]
-        symbol = self.statement.symbols.get(name)
-        inside = symbol is not None and all(
-            0 <= n < self.size(i) for n, i in zip(indices, symbol.indices, strict=True)
-        )
-        if (
-            symbol is None
-            or inside
-            or any(slot.variable and slot.offset for rule in general for slot in rule.pattern)
-        ):
-            for rule in (entries[indices],) if indices in entries else general:
-                if (variables := rule.match(indices)) is not None:
-                    return rule, variables
-        if not inside:
-            raise Undefined(Fault(f"the index of {label(name, indices)} is out of range", place))
-        return None, {}
 
     def evaluate(
         self, rule: Rule, variables: Mapping[str, int], name: str, indices: Indices, arguments: Any
@@ -407,12 +276,12 @@ class Tracer:
             y = self.defined(graph.div(ONE, y, tree.place))
         if type(y) is tuple:
             x, y = y, x
-        return self._scaled_by(y, x)
+        return self.scaled_by(y, x)
 
-    def _scaled_by(self, factor: Value, value: Any) -> Any:
+    def scaled_by(self, factor: Value, value: Any) -> Any:
         return entrywise(lambda entry: self.graph.mul(entry, factor), (self._carrying(value, factor),), None)
 
-    def _vector(self, entries: Sequence[Value]) -> Vector:
+    def vector(self, entries: Sequence[Value]) -> Vector:
         """Each entry is undefined wherever another is, so that reading one entry loses nothing."""
         return self.graph.needing(entries, entries) if len(entries) > 1 else tuple(entries)
 
@@ -438,46 +307,22 @@ class Tracer:
             case "zero":
                 return (ZERO,) * self.dimension
             case "vector":
-                return self._vector(args)
+                return self.vector(args)
             case "dot":
                 return self.dot(args[0], args[1], tree.place)
             case "norm":
                 return graph.pow(self.dot(args[0], args[0], tree.place), mpq(1, 2), tree.place)
             case "top":
                 return self.cases(
-                    args[1], lambda k: self._top(args[0], k, tree.place), Kind.VECTOR, tree.place
+                    args[1], lambda k: reductions.top(graph, args[0], k, tree.place), Kind.VECTOR, tree.place
                 )
-        return _folded(lambda x, y: graph.extreme(tree.op, x, y), args)
+        return reduce(lambda x, y: graph.extreme(tree.op, x, y), args)
 
     def _interpolant(self, tree: Expr, scope: Scope) -> Value:
         value = interpolant.traced(self.graph, [self.trace(arg, scope) for arg in tree.args])
         if isinstance(value, Fault):
             raise Undefined(replace(value, place=tree.place))
         return value
-
-    def _top(self, vector: Vector, keep: int, place: Place | None) -> Vector:
-        if not 0 <= keep <= len(vector):
-            raise Undefined(Fault(f"the top {keep} of {len(vector)} entries", place))
-        graph = self.graph
-        graph.effort.spend(len(vector) ** 2)
-        sizes = [graph.apply("abs", entry) for entry in vector]
-        ranks = [
-            graph.sum(
-                [
-                    graph.compare("ge" if i < j else "gt", other, size)
-                    for i, other in enumerate(sizes)
-                    if i != j
-                ]
-            )
-            for j, size in enumerate(sizes)
-        ]
-        kept = [graph.compare("lt", rank, mpq(keep)) for rank in ranks]
-        return tuple(
-            [
-                graph.select(test, entry, graph.mul(ZERO, entry))
-                for test, entry in zip(kept, vector, strict=True)
-            ]
-        )
 
     def _compare(self, tree: Expr, scope: Scope) -> Value:
         x, y = [self.trace(arg, scope) for arg in tree.args]
@@ -493,9 +338,9 @@ class Tracer:
         if tree.op == "implies":
             return self.select(first, lambda: self.trace(tree.args[1], scope), lambda: ONE, tree)
         rest = [partial(self.trace, arg, scope) for arg in tree.args[1:]]
-        return self._connect(tree.op == "or", first, rest, tree)
+        return self.connect(tree.op == "or", first, rest, tree)
 
-    def _connect(self, is_or: bool, result: Value, parts: Iterable[Callable[[], Value]], tree: Expr) -> Value:
+    def connect(self, is_or: bool, result: Value, parts: Iterable[Callable[[], Value]], tree: Expr) -> Value:
         for part in parts:
             then, otherwise = (lambda: ONE, part) if is_or else (part, lambda: ZERO)
             result = self.select(result, then, otherwise, tree)
@@ -527,44 +372,9 @@ class Tracer:
         return self.graph.given(members.size, inside)
 
     def reduce(self, tree: Expr, scope: Scope) -> Any:
-        graph, op, (body, domain) = self.graph, tree.op, tree.args
-        if domain.op in ("vectors", "reals"):
+        if tree.args[1].op in ("vectors", "reals"):
             return self._quantify(tree, scope)
-        members = self.trace(domain, scope)
-        neutral = {"prod": ONE, "all": ONE, "least": 1, "greatest": -1}.get(op, ZERO)
-
-        def skipped() -> Any:
-            if op in ("least", "greatest"):
-                return graph.inf(int(neutral), tree.place)
-            return (ZERO,) * self.dimension if body.kind is Kind.VECTOR else neutral
-
-        def term(item: int) -> Any:
-            inside, inner = members.items[item], {**scope, tree.name: mpq(item)}
-            if inside is ONE:
-                return self.trace(body, inner)
-            return self.select(inside, lambda: self.trace(body, inner), skipped, body)
-
-        if op in ("all", "any"):
-            start = graph.given(members.size, neutral)
-            return self._connect(op == "any", start, [partial(term, item) for item in members.items], tree)
-        if op == "collect" and any(type(inside) is Node for inside in members.items.values()):
-            raise Unsupported(f"the vector at {tree.place} runs over a random set")
-        terms = [term(item) for item in members.items] or [skipped()] * (op != "collect")
-        if op == "collect":
-            return self._vector(terms)
-        if op in ("sum", "mean"):
-            total = entrywise(lambda *entries: graph.sum(entries), terms, tree.place)
-        else:
-            extreme = "min" if op == "least" else "max"
-            total = _folded(graph.mul if op == "prod" else lambda x, y: graph.extreme(extreme, x, y), terms)
-        if op in ("sum", "prod"):
-            return entrywise(lambda entry: graph.given(members.size, entry), (total,), tree.place)
-        nothing = graph.fault(Fault(f"the {REDUCTIONS[op]} of nothing", tree.place))
-        empty = graph.compare("eq", members.size, ZERO)
-        scale = self.defined(
-            graph.select(empty, nothing, graph.div(ONE, members.size) if op == "mean" else ONE)
-        )
-        return self._scaled_by(scale, total)
+        return reductions.reduced(self, tree, scope)
 
     def _quantify(self, tree: Expr, scope: Scope) -> Value:
         op, inner, own = tree.op, dict(scope), []
@@ -596,10 +406,3 @@ class Tracer:
 
 def _is_faulty(vector: Vector) -> bool:
     return bool(vector) and type(vector[0]) is Node and vector[0].op == "fault"
-
-
-def _folded(combine: Callable[[Value, Value], Value], values: Sequence[Value]) -> Value:
-    result = values[0]
-    for value in values[1:]:
-        result = combine(result, value)
-    return result

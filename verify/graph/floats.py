@@ -115,7 +115,7 @@ class Floats:
                 else:
                     known[node] = node.data.estimate(self)
         self.work += 10 + 2 * len(values) + (len(known) - before) * (3 + self.size // 128)
-        results = [known[value] if type(value) is Node else to_float(value) for value in values]
+        results: list[Any] = [known[value] if type(value) is Node else to_float(value) for value in values]
         return [x if np.shape(x) == (self.size,) else np.full(self.size, x) for x in results]
 
     def _expect(self, nodes: list[Node]) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from verify.effort import Effort
 from verify.engines.values import Undefined
-from verify.errors import Undecided
+from verify.errors import TooMuchWork, Undecided
 from verify.graph.floats import Array
 from verify.graph.node import Node, Value, is_closed
 from verify.graph.rewrite import substitute
@@ -24,6 +24,8 @@ from verify.search.template import Role
 _ALL = slice(None)
 _BATCH = 96
 _SETUP = 300_000
+# If this many of the plainest structures are too large, the sizes that are fixed are.
+_HOPELESS = 3
 # Coordinates that give an unbounded variable the values ±1, and values near those.
 _SMALL = (0.55, -0.55, 0.55, -0.55, 0.67, -0.67, 0.43)
 
@@ -50,14 +52,20 @@ def corners(
     """
     random, choices = Random(f"{seed} {part.start}"), Choices(statement)
     seen: set[tuple[str, ...]] = set()
+    too_large = 0
     for structure in islice(_structures(choices, Random(seed)), part.start, None, part.step):
         setup = effort.allowance(_SETUP)
         found: list[Corner] = []
-        with suppress(Undecided, Undefined), np.errstate(all="ignore"):
-            landscape = Landscape(statement, structure, setup)
-            for z in _promising(landscape, choices, random, seen, each):
-                with suppress(Undecided):
-                    found.append(_corner(statement, landscape, choices, z))
+        try:
+            with np.errstate(all="ignore"):
+                landscape = Landscape(statement, structure, setup)
+                for z in _promising(landscape, choices, random, seen, each):
+                    with suppress(Undecided):
+                        found.append(_corner(statement, landscape, choices, z))
+        except (Undecided, Undefined) as error:
+            too_large += isinstance(error, TooMuchWork)
+            if too_large >= _HOPELESS and not seen:
+                raise
         effort.spend(min(setup.spent, _SETUP) + 5000, "making corner cases")
         yield from found
 

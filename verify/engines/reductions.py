@@ -1,0 +1,71 @@
+"""Tracing what runs over many values: sums and their kin over a set that may be random, and `top`."""
+
+from functools import partial, reduce
+from typing import TYPE_CHECKING, Any
+
+from gmpy2 import mpq
+
+from verify.engines.values import Undefined, Vector, entrywise
+from verify.errors import Place, Unsupported
+from verify.graph.builder import Graph
+from verify.graph.node import ONE, ZERO, Fault, Node
+from verify.language.tree import REDUCTIONS, Expr, Kind
+
+if TYPE_CHECKING:
+    from verify.engines.trace import Scope, Tracer
+
+
+def reduced(tracer: "Tracer", tree: Expr, scope: "Scope") -> Any:
+    graph, op, (body, domain) = tracer.graph, tree.op, tree.args
+    members = tracer.trace(domain, scope)
+    neutral = {"prod": ONE, "all": ONE, "least": 1, "greatest": -1}.get(op, ZERO)
+
+    def skipped() -> Any:
+        if op in ("least", "greatest"):
+            return graph.inf(int(neutral), tree.place)
+        return (ZERO,) * tracer.dimension if body.kind is Kind.VECTOR else neutral
+
+    def term(item: int) -> Any:
+        inside, inner = members.items[item], {**scope, tree.name: mpq(item)}
+        if inside is ONE:
+            return tracer.trace(body, inner)
+        return tracer.select(inside, lambda: tracer.trace(body, inner), skipped, body)
+
+    if op in ("all", "any"):
+        start = graph.given(members.size, neutral)
+        return tracer.connect(op == "any", start, [partial(term, item) for item in members.items], tree)
+    if op == "collect" and any(type(inside) is Node for inside in members.items.values()):
+        raise Unsupported(f"the vector at {tree.place} runs over a random set")
+    terms = [term(item) for item in members.items] or [skipped()] * (op != "collect")
+    if op == "collect":
+        return tracer.vector(terms)
+    if op in ("sum", "mean"):
+        total = entrywise(lambda *entries: graph.sum(entries), terms, tree.place)
+    else:
+        extreme = "min" if op == "least" else "max"
+        total = reduce(graph.mul if op == "prod" else lambda x, y: graph.extreme(extreme, x, y), terms)
+    if op in ("sum", "prod"):
+        return entrywise(lambda entry: graph.given(members.size, entry), (total,), tree.place)
+    nothing = graph.fault(Fault(f"the {REDUCTIONS[op]} of nothing", tree.place))
+    empty = graph.compare("eq", members.size, ZERO)
+    scale = tracer.defined(
+        graph.select(empty, nothing, graph.div(ONE, members.size) if op == "mean" else ONE)
+    )
+    return tracer.scaled_by(scale, total)
+
+
+def top(graph: Graph, vector: Vector, keep: int, place: Place | None) -> Vector:
+    if not 0 <= keep <= len(vector):
+        raise Undefined(Fault(f"the top {keep} of {len(vector)} entries", place))
+    graph.effort.spend(len(vector) ** 2)
+    sizes = [graph.apply("abs", entry) for entry in vector]
+    ranks = [
+        graph.sum(
+            [graph.compare("ge" if i < j else "gt", other, size) for i, other in enumerate(sizes) if i != j]
+        )
+        for j, size in enumerate(sizes)
+    ]
+    kept = [graph.compare("lt", rank, mpq(keep)) for rank in ranks]
+    return tuple(
+        [graph.select(test, entry, graph.mul(ZERO, entry)) for test, entry in zip(kept, vector, strict=True)]
+    )
