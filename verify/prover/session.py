@@ -17,7 +17,7 @@ Strategy = Literal["nlsat", "linearise", "integers"]
 _TACTICS: dict[Strategy, str] = {"nlsat": "qfnra-nlsat", "linearise": "smt", "integers": "smt"}
 _RELATIONS = {"ge": ">=", "gt": ">", "eq": "=", "ne": "distinct"}
 _QUERY_COST = 3000
-# Past this degree z3's units get slower, and the `smt` tactic's call of nlsat may never look at its limit.
+# Past this degree z3's units get slower, and two methods of the `smt` tactic may never look at the limit.
 _LOW_DEGREE = 5
 # Past this degree, z3 may run on for minutes over integers, whatever its limit. They are then taken for reals.
 _INTEGER_DEGREE = 6
@@ -93,7 +93,8 @@ class Session:
         if key not in self._answers:
             self.effort.spend(_QUERY_COST + len(key[0]), "the proof")
             option = f"(set-option :tactic.default_tactic {_TACTICS[query.strategy]})"
-            option += f"(set-option :smt.arith.nl.nra {str(query.degree <= _LOW_DEGREE).lower()})"
+            for method in ("nra", "grobner"):
+                option += f"(set-option :smt.arith.nl.{method} {str(query.degree <= _LOW_DEGREE).lower()})"
             self._answers[key] = self.solver.check(option + key[0], query.rlimit)
             if self._answers[key].status == "unknown":
                 self.effort.spend(query.rlimit * max(1, query.degree // _LOW_DEGREE), "the proof")
