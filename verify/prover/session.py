@@ -19,7 +19,7 @@ _RELATIONS = {"ge": ">=", "gt": ">", "eq": "=", "ne": "distinct"}
 _QUERY_COST = 3000
 # Past this degree z3's units get slower, and two methods of the `smt` tactic may never look at the limit.
 _LOW_DEGREE = 5
-# Past this degree, z3 may run on for minutes over integers, whatever its limit. They are then taken for reals.
+# Past this degree, z3 may run on for minutes over integers, whatever its limit.
 _INTEGER_DEGREE = 6
 # The limit on a query that only asks whether a hypothesis can be spared.
 _TRIMMING = 15_000
@@ -67,7 +67,7 @@ class Session:
         polys = [part.args[0] for fact in facts for part in comparisons(fact.condition)]
         degree = max([sum(n for _, n in monomial) for poly in polys for monomial in poly.terms], default=1)
         if strategy == "integers" and degree > _INTEGER_DEGREE:
-            strategy = "linearise"
+            return Result("unknown", {})
         names: dict[Atom, str] = {}
         assertions = tuple([(_condition(fact.condition, names), fact.sources) for fact in facts])
         declarations = [
