@@ -1,5 +1,6 @@
 """The `verify` command. Whatever is slow to import is imported inside the command that needs it."""
 
+import gc
 import os
 import sys
 from pathlib import Path
@@ -217,6 +218,8 @@ def _check_certificates(names: list[str], targets: int, json: bool) -> None:
 def main() -> None:
     # The matrices are small, and the cores are better spent on whole tasks.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Graphs are many small objects that live long, so frequent collections only cost time.
+    gc.set_threshold(100_000, 20, 20)
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:
         app()
