@@ -31,9 +31,7 @@ def test_models_and_cores():
 
 def test_a_worker_that_overruns_is_replaced(monkeypatch):
     real = smt._solve
-    monkeypatch.setattr(
-        smt, "_solve", lambda z3, text, rlimit: real(z3, text, rlimit) if text else time.sleep(600)
-    )
+    monkeypatch.setattr(smt, "_solve", lambda *query: real(*query) if query[-2] else time.sleep(600))
     with Solver(Effort(1)) as solver:
         assert solver.check(THIRD, 1000).status == "sat"
         pid = solver._worker[0]

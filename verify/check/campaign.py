@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from itertools import count, islice
+from math import prod
 from pathlib import Path
 from random import Random
 
@@ -16,7 +17,7 @@ from verify.language.statement import Statement
 from verify.options import Options
 from verify.results import Search
 from verify.search.explore import Lead, explore
-from verify.search.landscape import BROKEN
+from verify.search.landscape import BROKEN, ratio
 from verify.search.shrink import instance_at, witness
 from verify.search.structure import Choices, Structure
 
@@ -28,6 +29,9 @@ _CLIMB = 700_000
 _ROUND = 4
 _KEPT = 200
 _FAILED_WITNESSES = 6
+_FINALISTS = 6
+_ABOUT = 0.997
+_SMALL = 100
 
 
 @dataclass
@@ -95,7 +99,7 @@ class Campaign:
     def _broken(self) -> Lead | None:
         """Of the leads that seem to break the claim, the smallest."""
         broken = [lead for lead in self.leads if lead.score > BROKEN]
-        return min(broken, key=lambda lead: (lead.score < 1e-4, sum(lead.sizes.values())), default=None)
+        return min(broken, key=lambda lead: (lead.score < 1e-4, _size(lead)), default=None)
 
     def refute(self, starts: Sequence[Lead] = (), work: int | None = None) -> Plan[Evidence | None]:
         """A certified witness, or else the certified instance with the highest ratio."""
@@ -108,15 +112,11 @@ class Campaign:
             if found and found.verdict == "refuted":
                 return found
             self.leads, starts = [other for other in self.leads if other is not lead], ()
-        tasks = [
-            Task(instance_at, (self.statement, lead), 0, "certifying", 0.9) for lead in self._finalists()
-        ]
-        instances = [
-            found
-            for found in ((yield tasks) if tasks else ())
-            if found and found.verdict in ("proved", "refuted")
-        ]
-        return max(instances, key=lambda found: (found.verdict == "refuted", found.ratio or 0), default=None)
+        for lead in self._finalists():
+            (found,) = yield [Task(instance_at, (self.statement, lead), 0, "certifying", 0.9)]
+            if found and found.verdict in ("proved", "refuted"):
+                return found
+        return None
 
     def summary(self) -> Search | None:
         reached = [lead for lead in self.tried if lead.score >= -1]
@@ -138,11 +138,18 @@ class Campaign:
             tuple(noise for noise in self.choices.noises if noise in noises and len(self.choices.noises) > 1),
         )
 
-    def _finalists(self) -> list[Lead]:
-        """The best lead, and a small one nearly as good in case that is too large to certify."""
+    def _finalists(self) -> Iterator[Lead]:
+        """The smallest lead that is about as high as any; then, should it not be certified, ever smaller ones."""
         leads = [lead for lead in self.leads if -1 < lead.score <= BROKEN]
-        smallest = min(leads[:8], key=lambda lead: sum(lead.sizes.values()), default=None)
-        return leads[:1] + [lead for lead in leads[1:8] if lead is smallest]
+        for _ in range(_FINALISTS):
+            if not leads:
+                return
+            highest = ratio(leads[0].score)
+            chosen = min((lead for lead in leads if ratio(lead.score) >= _ABOUT * highest), key=_size)
+            yield chosen
+            leads = [
+                lead for lead in leads if lead is not chosen and _size(lead) <= max(_size(chosen) / 3, _SMALL)
+            ]
 
     def _proposals(self, random: Random) -> Iterator[Lead]:
         choices = self.choices
@@ -189,3 +196,7 @@ class Campaign:
         for lead in saved["leads"]:
             wishes = tuple(map(tuple, lead["structure"].pop("wishes")))
             self.leads.append(Lead(**lead | {"structure": Structure(wishes, **lead["structure"])}))
+
+
+def _size(lead: Lead) -> int:
+    return prod(max(abs(size), 1) for size in lead.sizes.values())

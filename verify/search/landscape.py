@@ -26,7 +26,7 @@ from verify.search.template import Role, Template
 BROKEN = 1e-9
 _TIE = 1e-12
 _TERMS = 3
-_HAIRS = [1 + 1e-12 * np.sin(np.arange(count)) for count in (3, 16)]
+HAIRS = [1 + 1e-12 * np.sin(np.arange(count)) for count in (3, 16)]
 # The optimiser's own effort for one batch.
 _GENERATION = 500
 _TINY = mpq(1, 10**150)
@@ -115,7 +115,7 @@ class Landscape:
         violation = self.space.violation(floats)
         self.charge(floats)
         # Selection would find the points that pass a few trials by luck, so those get many more.
-        for hairs in _HAIRS:
+        for hairs in HAIRS:
             if len(rows := np.flatnonzero((margins > BROKEN).any(axis=0) & (violation == 0))):
                 steady = self._steady(
                     z[rows], {n: values[rows] for n, values in (pinned or {}).items()}, hairs
@@ -126,17 +126,24 @@ class Landscape:
             best = np.where(best > BROKEN, best, margins[list(focus)].max(axis=0))
         return np.where(violation > 0, -1 - violation, best)
 
-    def _steady(self, z: Array, pinned: Mapping[int, Array], hairs: Array) -> NDArray[np.bool_]:
-        """For each obligation and row, whether its gap is more than rounding error.
+    def is_noise(self, z: Array, pinned: Mapping[int, Array], hairs: Array) -> NDArray[np.bool_]:
+        """For each row, whether rounding error makes up a good part of its highest score."""
+        margins = np.nan_to_num(self._nudged(self._measures[0], z, pinned, hairs), nan=-1.0)
+        best = np.where(np.abs(margins) > _TIE, margins, -1.0).max(axis=0, initial=-1.0)
+        return np.ptp(best, axis=1) > 1e-3 * (1 + best.min(axis=1))
 
-        Scaling the variables by a hair changes how everything rounds, and little else.
-        """
-        repeated = {n: np.repeat(values, len(hairs)) for n, values in pinned.items()}
+    def _steady(self, z: Array, pinned: Mapping[int, Array], hairs: Array) -> NDArray[np.bool_]:
+        """For each obligation and row, whether its gap is more than rounding error."""
+        gaps = self._nudged(self._measures[1], z, pinned, hairs)
+        return np.ptp(gaps, axis=2) < 1e-3 * gaps.min(axis=2)
+
+    def _nudged(self, values: list[Value], z: Array, pinned: Mapping[int, Array], hairs: Array) -> Array:
+        """By value, row and hair. Scaling the variables by a hair changes how everything rounds, and little else."""
+        repeated = {n: np.repeat(column, len(hairs)) for n, column in pinned.items()}
         floats = self.space.decode(np.repeat(z, len(hairs), axis=0), repeated, np.tile(hairs, len(z)))
-        gaps = np.array(self.space.largest(self._measures[1], floats)).reshape(-1, len(z), len(hairs))
+        nudged = np.array(self.space.largest(values, floats)).reshape(-1, len(z), len(hairs))
         self.charge(floats)
-        with np.errstate(all="ignore"):
-            return np.ptp(gaps, axis=2) < 1e-3 * gaps.min(axis=2)
+        return nudged
 
 
 def _size(graph: Graph, value: Value, depth: int) -> Value:

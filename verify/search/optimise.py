@@ -9,7 +9,7 @@ import numpy as np
 from verify.errors import TooMuchWork
 from verify.graph.floats import Array
 from verify.graph.node import is_random
-from verify.search.landscape import Landscape, oriented
+from verify.search.landscape import BROKEN, HAIRS, Landscape, oriented
 from verify.search.space import EDGE
 from verify.search.template import Role
 
@@ -27,6 +27,8 @@ class Climb:
     frozen: Mapping[int, float] = field(default_factory=dict)
     # How near a bounded variable may come to a bound without lying on it, as a coordinate.
     reach: float = 1.0
+    # Whether every point is tested for rounding error, and not only the last.
+    wary: bool = False
     score: float = -np.inf
     point: Array = field(default_factory=lambda: np.zeros(0))
 
@@ -34,12 +36,31 @@ class Climb:
         self, start: Array | None, generations: int, population: int = 64, enough: float = 0.02
     ) -> "Climb":
         """Stop at a score of `enough`, when progress stalls, or when the effort is spent."""
+        before = self.score, self.point
         try:
             self._evolve(start, generations, population, enough)
         except TooMuchWork:
             if self.score == -np.inf:
                 raise
+        if self.score > before[0] and self._ended_on_noise():
+            # Where both sides all but vanish, rounding error can pass for a high ratio.
+            self.score, self.point = (-1.0, self.point) if before[0] == -np.inf else before
+            if not self.wary:
+                self.wary = True
+                self.run(start, generations, population, enough)
         return self
+
+    def _ended_on_noise(self) -> bool:
+        effort = self.landscape.effort
+        # This is asked even when the effort is spent.
+        limit, effort.limit = effort.limit, 2 * max(effort.limit, effort.spent)
+        try:
+            return (
+                -1 < self.score <= BROKEN
+                and self.landscape.is_noise(self.point[None], self._pins(1), HAIRS[-1])[0]
+            )
+        finally:
+            effort.limit = limit
 
     def _evolve(self, start: Array | None, generations: int, size: int, enough: float) -> None:
         random, width = self.random, len(self.landscape.variables)
@@ -103,7 +124,11 @@ class Climb:
                 z[:, n] = np.where(on_bound, z[:, n], z[:, n].clip(-self.reach, self.reach))
         for n, at in self.frozen.items():
             z[:, n] = at
-        return self.landscape.scores(z, self._pins(len(z)), self.focus)
+        scores = self.landscape.scores(z, self._pins(len(z)), self.focus)
+        if self.wary:
+            noise = self.landscape.is_noise(z, self._pins(len(z)), HAIRS[0])
+            scores = np.where(noise & (scores <= BROKEN), scores.clip(max=-1.0), scores)
+        return scores
 
     def _note(self, z: Array, scores: Array) -> None:
         best = np.argmax(scores)
