@@ -165,3 +165,15 @@ def test_groups_are_found_where_a_coefficient_is_free():
     (estimate,) = Floats({graph.input("a"): np.array([0.5])}).values([value])[0]
     assert group_sizes(value) == {5, 35}
     assert estimate == pytest.approx(float(client_by_client(run, FORMULAS[0])), rel=1e-10)
+
+
+def test_a_client_that_reaches_an_inner_sum_as_an_argument():
+    run = """
+        index i < 6, j < 6
+        draw U[r,i] ~ coin(1/2)
+        let C[0,i] = 0
+        let C[r+1,i] = C[r,i]/2 + U[r,i]
+        let spread(v) = mean((v - C[2,j])^2 for j)
+        claim c: E(mean(spread(C[2,i]) for i)) == 25/48
+    """
+    assert judged(run).verdict == "proved"

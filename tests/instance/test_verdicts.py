@@ -222,6 +222,9 @@ def test_hypotheses_come_before_the_claim(hypotheses, expected, named):
 
 def test_a_claims_own_hypotheses():
     assert verdict("1 < 0 implies 1 < 0") == "vacuous"
+    assert verdict("1 < 0 implies X[t] < 0") == "vacuous"
+    assert verdict("all(1/0 > 0 implies s >= 0 for s in 1..0)") == "proved"
+    assert verdict("all(1 < 0 implies s >= 0 for s in 0..1/0)") == "undefined"
 
 
 @pytest.mark.parametrize(

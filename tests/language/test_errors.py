@@ -42,6 +42,7 @@ RUN = "index t < 3\nlet X[0] = 0\n"
         ("integer N\nlet N = 3/2", 2, 10, "`N` is an integer"),
         ("vector x\nlet d = 1\nlet x = [1, 2]", 3, 9, "d is 1"),
         ("real d", 1, 6, "reserved"),
+        ("real a\nlet abs(u) = u + 5\nclaim c: |a| > 0", 3, 10, "means the built-in `abs`"),
         ("real x\nvector x", 2, 8, "already declared"),
         ("claim c: 1 > 0\nclaim c: 2 > 0", 2, 7, "is taken"),
         ("claim c: 1 > 0\nexpect c true", 2, 10, "a verdict is one of"),

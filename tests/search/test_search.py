@@ -177,3 +177,25 @@ def test_merged_estimates_agree_with_the_simulator(horizon, chance):
     engine.listing.max_paths = 0
     (estimate,) = Floats({graph.input("p"): np.array([0.5, float(chance)])}, engine).values([value])
     assert estimate[1] == pytest.approx(float(theorem.fix(p=chance).simulate(text.formula(side))))
+
+
+def test_noise_is_not_made_up_without_a_dimension():
+    result = verify.parse("draw G ~ oracle([1, 2], 1)\nclaim c: E(norm(G)^2) <= 100").check(effort=0.05)["c"]
+    assert result.verdict == "open"
+    assert "needs a dimension" in result.reason
+
+
+def test_a_witness_keeps_the_left_side_of_its_noise():
+    source = "draw G[_t+1] ~ oracle(0, 1)\ndraw G[0] ~ oracle(0, 2)\nclaim c: E(G[0]^2) <= 1"
+    assert verify.parse(source).check(effort=0.05)["c"].verdict == "refuted"
+
+
+def test_a_refuted_instance_too_deep_to_read_back():
+    base = verify.parse("index i < 120\nreal a[i]\nlet a[i] = 0\nclaim c: sum(a[i] for i) <= 5")
+    assert base.extend("\n".join(f"let a[{n}] = 1" for n in range(110))).check()["c"].verdict == "refuted"
+
+
+def test_probing_constants_that_are_sizes_or_past_floats():
+    source = "integer n\nlet M = 2*n\nassume h: n >= 1\nclaim c: sum(1 for k in 1..M) <= 3*n + 1e-200"
+    rows = verify.parse(source).probe(effort=0.05).probes
+    assert [row.value for row in rows] == [None, 3, 2]

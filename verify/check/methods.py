@@ -8,7 +8,7 @@ from gmpy2 import mpq
 
 from verify.effort import Effort
 from verify.engines.choose import Engines
-from verify.errors import TooMuchWork, Undecided
+from verify.errors import InputError, Undecided
 from verify.instance.evidence import Evidence, certify, evidence
 from verify.instance.judge import Judgement, judge
 from verify.language import text
@@ -68,7 +68,7 @@ def _completed(candidate: Statement, effort: Effort) -> tuple[Statement, Judgeme
 
     rank = {"refuted": 3, "undefined": 2, "proved": 1}
     tried = []
-    with suppress(TooMuchWork):
+    with suppress(Undecided):
         for corner in islice(
             corners(candidate, effort.allowance(_SMALL), "completion", each=3), _COMPLETIONS
         ):
@@ -136,11 +136,10 @@ def simulated(witness: Evidence, effort: Effort) -> bool | None:
     """Whether the mpmath simulator breaks the claim too. None if it cannot reach the witness, or cannot tell."""
     from verify.engines.simulator import Simulator
 
-    statement = loads(witness.source)
-    (claim,) = statement.claims.values()
-    simulator = Simulator(statement, effort=effort)
-    with suppress(Undecided, ArithmeticError, RecursionError):
-        if not simulator.value(claim.tree):
+    with suppress(Undecided, InputError, ArithmeticError, RecursionError):
+        statement = loads(witness.source)
+        (claim,) = statement.claims.values()
+        if not Simulator(statement, effort=effort).value(claim.tree):
             return True
         # It reads sides within 1e-60 of each other as equal, so only a clear gap is a disagreement.
         if witness.lhs and witness.rhs:

@@ -20,6 +20,7 @@ from verify.search.shrink import witness
 # A constant is moved by at most this factor, and its edge is found to within this share.
 REACH = 100
 _PRECISION = 0.04
+_FLOAT_RANGE = 1e100
 
 
 @dataclass(frozen=True)
@@ -63,10 +64,13 @@ def _moved(statement: Statement, constant: _Constant, options: Options) -> Plan[
     lead = yield from campaign.hunt(campaign.work)
     if lead is None:
         return probe
+    # A constant that bounds a range was chosen with the sizes.
+    wishes = tuple(wish for wish in lead.structure.wishes if wish[0] != name)
+    lead = replace(lead, structure=replace(lead.structure, wishes=wishes))
     found: list[tuple[Fraction, Lead]] = []
     # The search has only shown that some value breaks the claim, so both ends are tried before bisecting.
     ends = (constant.value * REACH, constant.value / REACH)
-    for end in ends if lead.point[name] > -0.7 else ends[::-1]:
+    for end in ends if lead.point.get(name, 0) > -0.7 else ends[::-1]:
         if at := (yield from _broken_at(statement, constant, end, lead, options, campaign.work // 6)):
             found.append((end, at))
             break
@@ -160,7 +164,8 @@ def _constants(statement: Statement) -> Iterator[_Constant]:
     for owner, formula in (*formulas, *((h.name, h.tree) for h in caps)):
         for literal in {(part.place, part): part for part in _literals(formula)}.values():
             value = literal.value if literal.op == "number" else literal.args[0].value / literal.args[1].value
-            yield _Constant(owner, formula, literal, value)
+            if 1 / _FLOAT_RANGE < value < _FLOAT_RANGE:
+                yield _Constant(owner, formula, literal, value)
 
 
 def _literals(tree: Expr) -> Iterator[Expr]:

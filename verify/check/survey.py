@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from verify.effort import Effort, OutOfTime
-from verify.errors import TooMuchWork
+from verify.errors import Undecided
 from verify.instance.evidence import Evidence, certify
 from verify.instance.judge import Judgement, judge
 from verify.language import text
@@ -72,7 +72,7 @@ def survey(statement: Statement, wanted: int, seed: int, first: int, effort: Eff
             ):
                 break
             effort.spend(min(own.spent, _JUDGING) + _WRITING)
-    except TooMuchWork as error:
+    except Undecided as error:
         found.obstacles[str(error)] += 1
     except OutOfTime:
         found.obstacles["the budget ran out"] += 1

@@ -101,6 +101,12 @@ class Names:
                 if raw.args[0].op != "name" or raw.args[0].name != "E":
                     raise InputError("`given` goes inside `E(…)`", raw.place)
                 raw = replace(raw, op="expect", args=raw.args[1:])
+            case "abs" | "norm" | "sqrt" | "dot" | "inf":
+                # A sign such as `|a|` is written by name in a witness, where it must mean the same.
+                own = self.shapes.get(raw.op)
+                if (own or raw.op in scope) if raw.op == "inf" else (own and own.arguments):
+                    cause = f"this sign means the built-in `{raw.op}`; give your own `{raw.op}` another name"
+                    raise InputError(cause, raw.place)
         return replace(raw, args=tuple([self.resolve(arg, scope) for arg in raw.args]))
 
     def _reduction(self, op: str, raw: Expr, body: Expr, binder: Expr, scope: frozenset[str]) -> Expr:

@@ -83,7 +83,8 @@ class Statement:
         formula = self.claims[claim]
         hypotheses = dict(self.hypotheses)
         binders, tree = [], formula.tree
-        while tree.op == "all":
+        # The `all`s that bind free indices stand at the place of their formula. One that was written stays.
+        while tree.op == "all" and tree.place == tree.args[0].place:
             binders.append(tree)
             tree = tree.args[0]
         premises = []

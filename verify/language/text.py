@@ -143,7 +143,7 @@ def rule(rule: Rule) -> str:
 
 def binding(rule: Rule) -> str:
     """`left = right`. Noise that is the same at every index is written without indices."""
-    blank = all(slot.variable and slot.variable.startswith("_") for slot in rule.pattern)
+    blank = all(slot.variable and slot.variable.startswith("_") and not slot.offset for slot in rule.pattern)
     head = (
         replace(rule, pattern=()).head
         if rule.is_draw and blank and not free_variables(rule.body)

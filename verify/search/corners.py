@@ -24,8 +24,8 @@ from verify.search.template import Role
 _ALL = slice(None)
 _BATCH = 96
 _SETUP = 300_000
-# If this many of the plainest structures are too large, the sizes that are fixed are.
-_HOPELESS = 3
+# How many structures may fail before the first gives a corner.
+_HOPELESS = 60
 # Coordinates that give an unbounded variable the values ±1, and values near those.
 _SMALL = (0.55, -0.55, 0.55, -0.55, 0.67, -0.67, 0.43)
 
@@ -52,7 +52,7 @@ def corners(
     """
     random, choices = Random(f"{seed} {part.start}"), Choices(statement)
     seen: set[tuple[str, ...]] = set()
-    too_large = 0
+    failures = 0
     for structure in islice(_structures(choices, Random(seed)), part.start, None, part.step):
         setup = effort.allowance(_SETUP)
         found: list[Corner] = []
@@ -63,9 +63,10 @@ def corners(
                     with suppress(Undecided):
                         found.append(_corner(statement, landscape, choices, z))
         except (Undecided, Undefined) as error:
-            too_large += isinstance(error, TooMuchWork)
-            if too_large >= _HOPELESS and not seen:
-                raise
+            # Large fixed sizes, or something that no template can fill in, will not go away.
+            failures += _HOPELESS // 3 if isinstance(error, TooMuchWork) else 1
+            if failures >= _HOPELESS and not seen:
+                raise Undecided(str(error)) from None
         effort.spend(min(setup.spent, _SETUP) + 5000, "making corner cases")
         yield from found
 

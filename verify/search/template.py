@@ -9,7 +9,7 @@ from typing import Any
 
 from verify.engines.trace import Tracer
 from verify.engines.values import Undefined, label
-from verify.errors import TooMuchWork
+from verify.errors import TooMuchWork, Unsupported
 from verify.graph.builder import Graph
 from verify.graph.node import ONE, ZERO, Node, Value
 from verify.graph.rewrite import substitute
@@ -223,6 +223,8 @@ class Template:
 
     def _law(self, oracle: Rule) -> list[tuple[Any, Value]]:
         vector = oracle.body.kind is Kind.VECTOR
+        if vector and "d" not in self.sized.rules:
+            raise Unsupported(f"the noise of `{oracle.name}` needs a dimension; write `let d = …`")
         mean, variance = (_of_oracle(oracle.body, position) for position in (0, 1))
         deviation, side = (
             self.graph.input((part, oracle.name, oracle.pattern)) for part in ("deviation", "side")

@@ -14,7 +14,7 @@ from verify.engines.trace import Tracer
 from verify.engines.values import Undefined
 from verify.errors import InputError, Undecided, Unsupported
 from verify.language.rules import Rule
-from verify.language.tree import LAWS, REDUCTIONS, Expr, Kind, branches
+from verify.language.tree import LAWS, REDUCTIONS, Expr, Kind, branches, walk
 
 Group: TypeAlias = tuple[int, ...]
 
@@ -129,6 +129,10 @@ class Clients:
                 self._rule(rule, slot)
 
     def _rule(self, rule: Rule, slot: int | None) -> None:
+        parameters = {part.name for part in rule.parameters}
+        sums = [part for part in walk(rule.body) if part.op in REDUCTIONS] if parameters else []
+        if any(parameters.intersection(self.roles.free(part)) and not self.roles.is_fixed(part) for part in sums):
+            raise Unsupported("a sum over clients reads an argument, which may be a client's")
         variable, offset = (None, 0) if slot is None else rule.pattern[slot]
         ranged = rule.name in self.statement.symbols or (rule.is_oracle and variable not in self._variables)
         if variable and (offset or ranged):
