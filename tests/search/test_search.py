@@ -158,6 +158,12 @@ def test_probe():
     assert 0.225 < rows["c: step*L <= «1/2»"].breaks_at < 0.25
 
 
+def test_probing_a_constant_by_search():
+    theorem = verify.parse("real s\ndraw G ~ oracle(0, s^2)\nclaim c: E(G^2) <= 3*s^2")
+    (row,) = theorem.probe(effort=0.3).probes
+    assert 0.95 < row.breaks_at < 1
+
+
 @settings(max_examples=10)
 @given(st.integers(1, 4), st.fractions(0, 1, max_denominator=9))
 def test_merged_estimates_agree_with_the_simulator(horizon, chance):
@@ -196,6 +202,12 @@ def test_a_refuted_instance_too_deep_to_read_back():
 
 
 def test_probing_constants_that_are_sizes_or_past_floats():
-    source = "integer n\nlet M = 2*n\nassume h: n >= 1\nclaim c: sum(1 for k in 1..M) <= 3*n + 1e-200"
-    rows = verify.parse(source).probe(effort=0.05).probes
-    assert [row.value for row in rows] == [None, 3, 2]
+    theorem = verify.parse("""
+        integer n
+        let M = 2*n
+        draw Z ~ coin(1/2)
+        assume h: n >= 1
+        claim c: E(sum(Z for k in 1..M)) <= n + 1e-200
+    """)
+    _, row = theorem.probe(effort=0.3).probes
+    assert (row.value, row.verdict) == (2, "refuted")

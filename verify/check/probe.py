@@ -1,13 +1,16 @@
 """Which hypotheses a claim needs, and how far each of its constants can move."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from math import log, sqrt
+from typing import TypeVar
 
 from verify.check.campaign import Campaign
 from verify.check.claim import decide
+from verify.check.methods import by_proof
 from verify.check.workers import Plan, Task
+from verify.instance.evidence import Evidence
 from verify.language import text
 from verify.language.statement import Formula, Statement, Symbol
 from verify.language.tree import COMPARISONS, LAWS, PROPERTIES, Expr, Kind, number, walk
@@ -21,6 +24,8 @@ from verify.search.shrink import witness
 REACH = 100
 _PRECISION = 0.04
 _FLOAT_RANGE = 1e100
+_PROOF_WORK = 5_000_000
+_T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
@@ -38,7 +43,7 @@ def plans(statement: Statement, options: Options, result: Result) -> Iterator[tu
     for name in statement.hypotheses:
         yield f"without {name}", _without(statement, name, options, result)
     for constant in _constants(statement):
-        yield f"{constant.value} in {constant.owner}", _moved(statement, constant, options)
+        yield f"{constant.value} in {constant.owner}", _moved(statement, constant, options, result)
 
 
 def _without(statement: Statement, name: str, options: Options, whole: Result) -> Plan[Probe]:
@@ -52,56 +57,79 @@ def _without(statement: Statement, name: str, options: Options, whole: Result) -
     return Probe(result.claim, name, result.verdict, evidence=found, ratio=result.ratio)
 
 
-def _moved(statement: Statement, constant: _Constant, options: Options) -> Plan[Probe]:
-    """Let the search move the constant too. If that breaks the claim, bisect back towards its own value."""
-    (claim,) = statement.claims
-    marked = _swapped(
-        constant.formula, constant.literal, Expr("var", name=f"«{text.fraction(constant.value)}»")
+def _moved(statement: Statement, constant: _Constant, options: Options, whole: Result) -> Plan[Probe]:
+    """The value nearest to a constant's own at which the claim is refuted."""
+    marked = Expr("var", name=f"«{text.fraction(constant.value)}»")
+    subject = f"{constant.owner}: {text.assertion(_swapped(constant.formula, constant.literal, marked))}"
+    probe = Probe(whole.claim, subject, "open", constant.value)
+    edge = yield from (_edge_by_proof if whole.verdict == "proved" else _edge_by_search)(
+        statement, constant, options
     )
-    probe = Probe(claim, f"{constant.owner}: {text.assertion(marked)}", "open", constant.value)
+    if edge is None:
+        return probe
+    return replace(probe, verdict="refuted", breaks_at=edge[0], evidence=edge[1], ratio=edge[1].ratio)
+
+
+def _edge_by_proof(
+    statement: Statement, constant: _Constant, options: Options
+) -> Plan[tuple[Fraction, Evidence] | None]:
+    def attempt(value: Fraction, _: Evidence | None) -> Plan[Evidence | None]:
+        changed = _with(statement, constant, number(value))
+        (result,) = yield [Task(by_proof, (changed, options.seed), options.work(_PROOF_WORK), "proving")]
+        return result.evidence if result and result.verdict == "refuted" else None
+
+    found = yield from _bisect(constant.value, (REACH, Fraction(1, REACH)), attempt)
+    return found[-1] if found else None
+
+
+def _edge_by_search(
+    statement: Statement, constant: _Constant, options: Options
+) -> Plan[tuple[Fraction, Evidence] | None]:
+    """Let the search move the constant too. If that breaks the claim, bisect back towards its own value."""
     loose, name = _with_free_constant(statement, constant)
     campaign = Campaign(loose, options)
     lead = yield from campaign.hunt(campaign.work)
     if lead is None:
-        return probe
+        return None
     # A constant that bounds a range was chosen with the sizes.
     wishes = tuple(wish for wish in lead.structure.wishes if wish[0] != name)
-    lead = replace(lead, structure=replace(lead.structure, wishes=wishes))
-    found: list[tuple[Fraction, Lead]] = []
-    # The search has only shown that some value breaks the claim, so both ends are tried before bisecting.
-    ends = (constant.value * REACH, constant.value / REACH)
-    for end in ends if lead.point.get(name, 0) > -0.7 else ends[::-1]:
-        if at := (yield from _broken_at(statement, constant, end, lead, options, campaign.work // 6)):
-            found.append((end, at))
-            break
-    safe = constant.value
-    while found and abs(log(safe / found[-1][0])) > _PRECISION:
-        low, high = sorted((safe, found[-1][0]))
-        middle = simplest(sqrt(low * high), float(low) * min(log(high / low) / 8, 0.3))
-        if at := (
-            yield from _broken_at(statement, constant, middle, found[-1][1], options, campaign.work // 10)
-        ):
-            found.append((middle, at))
-        else:
-            safe = middle
-    for value, at in reversed(found):
+    first = replace(lead, structure=replace(lead.structure, wishes=wishes))
+
+    def attempt(value: Fraction, last: Lead | None) -> Plan[Lead | None]:
+        """A short search around a point that broke the claim at another value."""
+        start = last or first
+        leads = [replace(start, score=-0.5, promise=-0.5)]
+        near = Campaign(_with(statement, constant, number(value)), options, leads=leads, opens=False)
+        return (yield from near.hunt(campaign.work // (10 if last else 6), [start]))
+
+    factors = (REACH, Fraction(1, REACH))[:: 1 if lead.point.get(name, 0) > -0.7 else -1]
+    for value, at in reversed((yield from _bisect(constant.value, factors, attempt))):
         (certified,) = yield [
             Task(witness, (_with(statement, constant, number(value)), at), 0, "certifying", 0.99)
         ]
         if certified and certified.verdict == "refuted":
-            return replace(
-                probe, verdict="refuted", breaks_at=value, evidence=certified, ratio=certified.ratio
-            )
-    return probe
+            return value, certified
+    return None
 
 
-def _broken_at(
-    statement: Statement, constant: _Constant, value: Fraction, start: Lead, options: Options, work: int
-) -> Plan[Lead | None]:
-    """A short search around a point that broke the claim at another value."""
-    leads = [replace(start, score=-0.5, promise=-0.5)]
-    campaign = Campaign(_with(statement, constant, number(value)), options, leads=leads, opens=False)
-    return (yield from campaign.hunt(work, [start]))
+def _bisect(
+    safe: Fraction,
+    factors: Sequence[Fraction | int],
+    attempt: Callable[[Fraction, _T | None], Plan[_T | None]],
+) -> Plan[list[tuple[Fraction, _T]]]:
+    """Values that break the claim, ever nearer to `safe`, from the first of `factors` that does."""
+    found: list[tuple[Fraction, _T]] = []
+    for factor in factors:
+        if not found and (at := (yield from attempt(safe * factor, None))):
+            found.append((safe * factor, at))
+    while found and abs(log(safe / found[-1][0])) > _PRECISION:
+        low, high = sorted((safe, found[-1][0]))
+        middle = simplest(sqrt(low * high), float(low) * min(log(high / low) / 8, 0.3))
+        if at := (yield from attempt(middle, found[-1][1])):
+            found.append((middle, at))
+        else:
+            safe = middle
+    return found
 
 
 def _with_free_constant(statement: Statement, constant: _Constant) -> tuple[Statement, str]:
