@@ -92,7 +92,9 @@ class Result:
 
     @property
     def ratio(self) -> float | None:
-        """The highest LHS/RHS at a certified instance."""
+        """The highest LHS/RHS at a certified instance; for a refuted claim, that of its witness."""
+        if self.verdict == "refuted":
+            return self.evidence.ratio if self.evidence else None
         seen = [found.ratio for found in (self.evidence, self.best, *self.corners) if found]
         seen.append(float(self.worst[0]) if self.worst else None)
         return max((ratio for ratio in seen if ratio is not None), default=None)

@@ -24,6 +24,7 @@ from verify.search.shrink import witness
 REACH = 100
 _PRECISION = 0.04
 _FLOAT_RANGE = 1e100
+_CLEAR = 1e-5
 _PROOF_WORK = 5_000_000
 _T = TypeVar("_T")
 
@@ -100,7 +101,9 @@ def _edge_by_search(
         start = last or first
         leads = [replace(start, score=-0.5, promise=-0.5)]
         near = Campaign(_with(statement, constant, number(value)), options, leads=leads, opens=False)
-        return (yield from near.hunt(campaign.work // (10 if last else 6), [start]))
+        found = yield from near.hunt(campaign.work // (10 if last else 6), [start])
+        # At the edge itself the sides tie, and a rounding error must not send the bisection past it.
+        return found if found and found.score > _CLEAR else None
 
     factors = (REACH, Fraction(1, REACH))[:: 1 if lead.point.get(name, 0) > -0.7 else -1]
     for value, at in reversed((yield from _bisect(constant.value, factors, attempt))):
