@@ -143,6 +143,7 @@ class Choices:
         yield structure(2000, 2, 0)
         for name in (*others, *self.horizons[1:]):
             yield replace(structure(1, 1, 1), groups=2, settled=settled and name in others).wishing(name, 30)
+        yield structure(20, 15, 1, groups=2)
         # Crowds: all taking part, and then only one.
         crowd = structure(1000, 120, 0, groups=1, settled=settled)
         yield reduce(lambda grown, name: grown.wishing(name, GREATEST), others[1:], crowd)
