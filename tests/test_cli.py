@@ -15,16 +15,25 @@ QUADRATIC = CASES / "instances" / "quadratic.thm"
 def test_exact_values_as_json(tmp_path):
     done = command("check", QUADRATIC, "--claim", "bound", "--exact", "--json", cwd=tmp_path)
     (result,) = results(done)
-    assert (done.returncode, result["verdict"], result["witness"], result["worst"]) == (0, "proved", None, None)
+    assert (done.returncode, result["verdict"], result["witness"], result["worst"]) == (
+        0,
+        "proved",
+        None,
+        None,
+    )
     assert result["lhs"] == ["391089429960148691590385/167721986452862870805888"] * 2
     assert result["rhs"] == ["23967705849223/125266135257"] * 2
-    assert {path.name for path in (tmp_path / "reports").iterdir()} == {f"quadratic.{end}" for end in ("md", "html", "json")}
+    assert {path.name for path in (tmp_path / "reports").iterdir()} == {
+        f"quadratic.{end}" for end in ("md", "html", "json")
+    }
 
 
 @pytest.mark.parametrize(("digits", "option"), [(9, []), (28, ["--digits", "28"])])
 def test_settings_and_digits(tmp_path, digits, option):
     sizes = [word for setting in ("N=5", "S = 2", "K=3", "T=20") for word in ("--set", setting)]
-    (result,) = results(command("check", QUADRATIC, "--claim", "bound", *sizes, *option, "--json", cwd=tmp_path))
+    (result,) = results(
+        command("check", QUADRATIC, "--claim", "bound", *sizes, *option, "--json", cwd=tmp_path)
+    )
     low, high = map(Fraction, result["lhs"])
     reference = Fraction("0.464750412224929490206436491789")
     assert low - Fraction(1, 10**30) <= reference <= high + Fraction(1, 10**30)
@@ -32,7 +41,9 @@ def test_settings_and_digits(tmp_path, digits, option):
 
 
 def test_the_sides_are_given_finely_enough_for_the_verdict(tmp_path):
-    (result,) = results(command("check", "-", "--json", cwd=tmp_path, stdin="claim c: exp(2^(-100)) <= 1 + 2^(-100)"))
+    (result,) = results(
+        command("check", "-", "--json", cwd=tmp_path, stdin="claim c: exp(2^(-100)) <= 1 + 2^(-100)")
+    )
     assert result["verdict"] == "refuted"
     assert Fraction(result["lhs"][0]) > Fraction(result["rhs"][1])
 
@@ -106,7 +117,13 @@ def test_a_file_that_a_person_wrote_or_changed_is_kept(tmp_path):
     command("check", "a.thm", cwd=tmp_path)
     assert (tmp_path / "reports" / "a.md").read_text() == "my notes"
     assert page.read_text(encoding="utf-8") == edited
-    assert {p.name for p in (tmp_path / "reports").iterdir()} == {"a.md", "a-2.md", "a.html", "a-2.html", "a.json"}
+    assert {p.name for p in (tmp_path / "reports").iterdir()} == {
+        "a.md",
+        "a-2.md",
+        "a.html",
+        "a-2.html",
+        "a.json",
+    }
     assert json.loads((tmp_path / "reports" / "a.json").read_text())["format"] == 1
 
 
@@ -126,8 +143,13 @@ def test_show(tmp_path):
 
 
 def test_help_imports_nothing_heavy():
-    probe = "import sys, verify.cli; print(sorted({'sympy', 'numpy', 'flint', 'z3', 'lark'} & set(sys.modules)))"
-    assert subprocess.run([sys.executable, "-c", probe], capture_output=True, text=True, check=True).stdout == "[]\n"
+    probe = (
+        "import sys, verify.cli; print(sorted({'sympy', 'numpy', 'flint', 'z3', 'lark'} & set(sys.modules)))"
+    )
+    assert (
+        subprocess.run([sys.executable, "-c", probe], capture_output=True, text=True, check=True).stdout
+        == "[]\n"
+    )
 
 
 def test_a_built_wheel_carries_the_statements(tmp_path):
@@ -141,4 +163,7 @@ def test_a_built_wheel_carries_the_statements(tmp_path):
     shown = command("show", "scaffold/convex", "--set", "N=x", cwd=tmp_path / "site")
     assert "unknown name `x`" in shown.stderr
     (tmp_path / "site" / "verify" / "statements" / "scaffold" / "convex.thm").unlink()
-    assert "no file, folder or bundled statement" in command("show", "scaffold/convex", cwd=tmp_path / "site").stderr
+    assert (
+        "no file, folder or bundled statement"
+        in command("show", "scaffold/convex", cwd=tmp_path / "site").stderr
+    )

@@ -13,7 +13,9 @@ BLOCK = re.compile(r"^```(\w+)(?: file=(\S+))?\n(.*?)^```", re.MULTILINE | re.DO
 WITNESS = re.compile(r"^( +)at .*\n +LHS .*\n", re.MULTILINE)
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if re.search("```(console|pycon)", p.read_text("utf-8"))], ids=lambda p: p.name)
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if re.search("```(console|pycon)", p.read_text("utf-8"))], ids=lambda p: p.name
+)
 def test_examples(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}
@@ -24,10 +26,14 @@ def test_examples(page, tmp_path, monkeypatch):
             line, _, expected = body.partition("\n")
             expected = WITNESS.sub(r"\1at ...\n\1LHS ...\n", expected)
             done = command(*shlex.split(line)[2:], cwd=tmp_path)
-            assert doctest.OutputChecker().check_output(expected, done.stdout + done.stderr, doctest.ELLIPSIS), done.stdout
+            assert doctest.OutputChecker().check_output(
+                expected, done.stdout + done.stderr, doctest.ELLIPSIS
+            ), done.stdout
         elif language == "pycon":
             example = doctest.DocTestParser().get_doctest(body, names, page.name, str(page), 0)
-            assert not doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(example, clear_globs=False).failed
+            assert (
+                not doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(example, clear_globs=False).failed
+            )
             names = example.globs
 
 

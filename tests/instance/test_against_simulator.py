@@ -20,7 +20,20 @@ RUN = verify.parse("""
     let X[t+1] = X[t]*A[t] + Z[t]
     let a[i] = i - 1/2*i^2
 """)
-LEAVES = ["0", "1", "2", "1/3", "sqrt(2)", "X[1]", "X[2]", "Z[0]", "J[1]", "A[0]", "a[J[0]]", "sum(a[i] for i in B[0])"]
+LEAVES = [
+    "0",
+    "1",
+    "2",
+    "1/3",
+    "sqrt(2)",
+    "X[1]",
+    "X[2]",
+    "Z[0]",
+    "J[1]",
+    "A[0]",
+    "a[J[0]]",
+    "sum(a[i] for i in B[0])",
+]
 ONE_PLACE = [
     *(f"{name}({{}})" for name in ("sqrt", "abs", "sign", "floor", "ceil", "log", "sin", "tanh", "E", "-")),
     *(f"({{}})^({power})" for power in ("2", "3", "-1", "-2", "0", "2/3", "J[0] - 1")),
@@ -71,7 +84,9 @@ def test_random_formulas(formula):
     try:
         value = exact(RUN.evaluate(formula))
     except verify.Undecided:
-        assert any(name in formula for name in ("log", "sin", "tanh")), "only transcendental ties may stay open"
+        assert any(name in formula for name in ("log", "sin", "tanh")), (
+            "only transcendental ties may stay open"
+        )
         return
     assert abs(value - simulated) <= abs(simulated) / 10**25
 
@@ -79,7 +94,12 @@ def test_random_formulas(formula):
 @pytest.mark.parametrize(
     ("name", "left", "lhs", "rhs"),
     [
-        ("quadratic", "gap", "391089429960148691590385/167721986452862870805888", "23967705849223/125266135257"),
+        (
+            "quadratic",
+            "gap",
+            "391089429960148691590385/167721986452862870805888",
+            "23967705849223/125266135257",
+        ),
         ("huber", "stationarity", "337314120538512302619726113/7346640384000000000000000000", "56581/1080"),
         ("plane", "stationarity", "2130583213415711072886613/8599633920000000000000000", "2457/2"),
     ],

@@ -131,7 +131,9 @@ class Clients:
     def _rule(self, rule: Rule, slot: int | None) -> None:
         parameters = {part.name for part in rule.parameters}
         sums = [part for part in walk(rule.body) if part.op in REDUCTIONS] if parameters else []
-        if any(parameters.intersection(self.roles.free(part)) and not self.roles.is_fixed(part) for part in sums):
+        if any(
+            parameters.intersection(self.roles.free(part)) and not self.roles.is_fixed(part) for part in sums
+        ):
             raise Unsupported("a sum over clients reads an argument, which may be a client's")
         variable, offset = (None, 0) if slot is None else rule.pattern[slot]
         ranged = rule.name in self.statement.symbols or (rule.is_oracle and variable not in self._variables)
