@@ -13,6 +13,7 @@ from support import CASES, command, results
 
 import verify
 from verify import api
+from verify.check.workers import Task, perform
 from verify.options import Options
 
 HEAVY_BALL = CASES / "false" / "heavy_ball.thm"
@@ -86,6 +87,11 @@ def test_an_interrupted_campaign_leaves_no_process_and_resumes(tmp_path, interru
     assert result["verdict"] == "open"
     assert after["rounds"] > before["rounds"]
     assert after["leads"][0]["score"] >= before["leads"][0]["score"]
+
+
+def test_a_task_that_runs_out_of_work_has_no_result():
+    assert perform(Task(lambda effort: effort.spend(11) or "done", (), 10), None) is None
+    assert perform(Task(lambda effort: effort.spend(9) or "done", (), 10), None) == "done"
 
 
 def test_a_budget_ends_the_search():

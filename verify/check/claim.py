@@ -14,7 +14,7 @@ _INSTANCE_WORK = 60_000_000
 _PROOF_WORK = 20_000_000
 _WORST_CASE_WORK = 60_000_000
 _SIMULATOR_WORK = 1_000_000
-_OUT_OF_TIME = "the budget ran out"
+_OUT_OF_TIME = "the budget or the work allowed ran out"
 
 
 def decide(statement: Statement, options: Options, *, thorough: bool = True) -> Plan[Result]:

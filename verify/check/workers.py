@@ -15,7 +15,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from verify.effort import Effort, OutOfTime
-from verify.errors import InputError
+from verify.errors import InputError, Undecided
 from verify.options import Options
 
 _T = TypeVar("_T")
@@ -27,7 +27,7 @@ Progress = Callable[[str, float], None]
 
 @dataclass(frozen=True)
 class Task:
-    """`function(*arguments, effort)`. Its result is None if the budget runs out first."""
+    """`function(*arguments, effort)`. Its result is None if the budget runs out, or if it gives up."""
 
     function: Callable[..., Any]
     arguments: tuple[Any, ...]
@@ -54,7 +54,7 @@ def perform(task: Task, deadline: float | None, progress: Progress | None = None
         with _ONE_AT_A_TIME:
             effort.spend(0)
             return task.function(*task.arguments, effort)
-    except OutOfTime:
+    except (OutOfTime, Undecided):
         return None
 
 

@@ -59,6 +59,8 @@ class Climb:
                 -1 < self.score <= BROKEN
                 and self.landscape.is_noise(self.point[None], self._pins(1), HAIRS[-1])[0]
             )
+        except TooMuchWork:
+            return False  # nudged points may have more states; the score is certified later anyway
         finally:
             effort.limit = limit
 
