@@ -6,7 +6,7 @@ from support import ROOT
 
 LAYERS = [
     "errors limits",
-    "effort options files smt",
+    "effort options files processes smt streams",
     "language",
     "graph targets",
     "calculus",

@@ -1,5 +1,6 @@
 """The Python API. The command line is built on it."""
 
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
@@ -8,9 +9,9 @@ from pathlib import Path
 from textwrap import dedent
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
-from verify import files, targets
+from verify import files, limits, processes, targets
 from verify.check import run
-from verify.check.workers import Progress
+from verify.check.tasks import METHODS, Progress
 from verify.errors import InputError
 from verify.language import text
 from verify.language.hints import suggestion
@@ -27,6 +28,9 @@ if TYPE_CHECKING:
 
     from verify.values import Run
 
+# What a report may take beyond the time of its claims.
+_REPORT_SECONDS = 0.5
+
 
 class Choices(TypedDict, total=False):
     """The keyword arguments of `check` and `probe`. `Options` says what each means."""
@@ -36,6 +40,7 @@ class Choices(TypedDict, total=False):
     budget: float | None
     effort: float
     max_paths: int
+    memory: float
     seed: int
     jobs: int
     scheduler: str | None
@@ -207,28 +212,44 @@ def check(
 ) -> list[Report]:
     """One report for each named group of statements. Witnesses are saved as they are found."""
     statements = [theorem.statement for group in groups.values() for theorem in group]
-    out = options.out
+    out, start = options.out, time.monotonic()
     checked = run.check(
         statements, options, claim, progress, partial(store.keep_result, out) if out else None
     )
     if probing:
         checked = run.probe(checked, options, progress, partial(store.keep_probe, out) if out else None)
+    allowed = sum(options.seconds(c.statement.effort) * (len(c.results) + len(c.probes)) for c in checked)
+    left = max(allowed - (time.monotonic() - start), 0)
+    spare = min(left / len(groups) + _REPORT_SECONDS, limits.SECONDS)
     reports = []
     for name, group in groups.items():
         own = tuple(item for item in checked if any(item.statement is theorem.statement for theorem in group))
-        reports += [Report(files.slug(name) + ".probe" * probing, own, options)] if own else []
+        reports += [Report(files.slug(name) + ".probe" * probing, own, options, spare)] if own else []
     return reports
 
 
 def write(report: Report) -> list[Path]:
     """Save a report as HTML, Markdown and JSON, if its options name a folder."""
-    from verify.report import documents
-
     out = report.options.out
     if out is None:
         return []
-    texts = {**documents.render(report), ".json": data.dumps(report.statements, report.options)}
+    texts = {**_documents(report), ".json": data.dumps(report.statements, report.options)}
     return [files.save(out / f"{report.name}{suffix}", content) for suffix, content in texts.items()]
+
+
+def _documents(report: Report) -> dict[str, str]:
+    """Figures evaluate the statement, so they are drawn where they can be stopped."""
+    from verify.report.documents import render
+
+    try:
+        with processes.borrowed(METHODS) as child:
+            return child.call(
+                render, report, seconds=report.spare_seconds, memory=report.options.memory * 1e9
+            )
+    except processes.Stopped as stop:
+        return render(report, f"the {stop.cause} ran out" if stop.cause != "died" else "their process died")
+    except processes.Failed as error:
+        return render(report, f"there was an internal error, {error}")
 
 
 def _checked(theorem: Theorem) -> Theorem:

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from verify import __version__, limits
-from verify.errors import InputError
+from verify import __version__, limits, streams
+from verify.errors import InputError, described
 from verify.options import Options
 
 if TYPE_CHECKING:
@@ -24,6 +24,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
+# The exit status of a run that failed for a reason other than its input.
+_BROKEN = 3
 _TARGET = "A .thm file, a folder, - for standard input, or a bundled name such as scaffold."
 Claim = Annotated[str | None, typer.Option(metavar="NAME", help="Only the claim with this name.")]
 Settings = Annotated[
@@ -31,6 +33,7 @@ Settings = Annotated[
 ]
 Budget = Annotated[float | None, typer.Option(metavar="SECONDS", help="Cap the time for each claim.")]
 Effort = Annotated[float, typer.Option(metavar="FACTOR", help="Multiply the work that the search may do.")]
+Memory = Annotated[float, typer.Option(metavar="GB", help="Cap the memory of each process.")]
 Seed = Annotated[int, typer.Option(metavar="N", help="The seed of the search.")]
 Jobs = Annotated[int | None, typer.Option(metavar="N", help="How many cores to use.  [default: all]")]
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
@@ -64,7 +67,8 @@ def check(
     ] = None,
     budget: Budget = None,
     effort: Effort = 1.0,
-    max_paths: Annotated[int, typer.Option(metavar="N", help="The most paths to enumerate.")] = 10**9,
+    max_paths: Annotated[int, typer.Option(metavar="N", help="The most paths to enumerate.")] = limits.PATHS,
+    memory: Memory = limits.MEMORY,
     seed: Seed = 0,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
@@ -88,6 +92,7 @@ def check(
         budget=budget,
         effort=effort,
         max_paths=max_paths,
+        memory=memory,
         seed=seed,
         jobs=_cores(jobs),
         scheduler=scheduler,
@@ -104,6 +109,7 @@ def probe(
     settings: Settings = None,
     budget: Budget = None,
     effort: Effort = 1.0,
+    memory: Memory = limits.MEMORY,
     seed: Seed = 0,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
@@ -112,7 +118,13 @@ def probe(
 ) -> None:
     """Find which hypotheses are needed, and how far each constant can move."""
     options = Options(
-        budget=budget, effort=effort, seed=seed, jobs=_cores(jobs), scheduler=scheduler, out=out
+        budget=budget,
+        effort=effort,
+        memory=memory,
+        seed=seed,
+        jobs=_cores(jobs),
+        scheduler=scheduler,
+        out=out,
     )
     _run([target], claim, settings or [], options, json, False, probing=True)
 
@@ -134,7 +146,7 @@ def show(
         heading = "# {}\n" if len(theorems) > 1 else ""
         print(
             "\n\n".join(
-                terminal.plain(heading.format(t.name)) + terminal.statement(t.statement) for t in theorems
+                streams.plain(heading.format(t.name)) + terminal.statement(t.statement) for t in theorems
             )
         )
         return
@@ -177,8 +189,13 @@ def _run(
     *,
     probing: bool,
 ) -> None:
-    from verify import api
-    from verify.report import data, terminal
+    from verify import processes
+    from verify.check.tasks import METHODS
+
+    with processes.borrowed(METHODS):  # it starts while this process imports and reads
+        from verify import api
+        from verify.report import data, terminal
+        from verify.results import is_broken_off
 
     groups = _groups(names, settings, options.out)
     with terminal.progress() as progress:
@@ -192,12 +209,16 @@ def _run(
     for report in reports:
         written = api.write(report)
         if not json:
-            print(terminal.plain(f"Report: {', '.join(map(str, written))}"))
-    raise typer.Exit(int(any(result.fails(strict) for checked in statements for result in checked.results)))
+            print(streams.plain(f"Report: {', '.join(map(str, written))}"))
+    results = [result for checked in statements for result in checked.results]
+    probes = [row for checked in statements for row in checked.probes]
+    if any(map(is_broken_off, results)) or any(map(is_broken_off, probes)):
+        raise typer.Exit(_BROKEN)
+    raise typer.Exit(int(any(result.fails(strict) for result in results)))
 
 
 def _check_certificates(names: list[str], targets: int, json: bool) -> None:
-    from verify.report import data, terminal
+    from verify.report import data
     from verify.worstcase import check_certificate
 
     if len(names) < targets:
@@ -211,20 +232,32 @@ def _check_certificates(names: list[str], targets: int, json: bool) -> None:
     print(
         data.certificates(findings)
         if json
-        else terminal.plain("\n".join(f"{n}: {f}" for n, f in findings.items()))
+        else streams.plain("\n".join(f"{n}: {f}" for n, f in findings.items()))
     )
 
 
 def main() -> None:
     # The matrices are small, and the cores are better spent on whole tasks.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Graphs are many small objects that live long, so frequent collections only cost time.
+    # Reading a statement makes many small objects that live long, so frequent collections only cost time.
     gc.set_threshold(100_000, 20, 20)
-    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    output = streams.guard()
     try:
         app()
+    except SystemExit as stop:
+        status = stop.code
     except InputError as error:
-        from verify.report.terminal import plain
+        status = _complain(2, str(error))
+    except Exception as error:
+        status = _complain(_BROKEN, f"internal error: {described(error)}")
+    output.flush()
+    if isinstance(output.error, BrokenPipeError):  # as under `| head`, which needs no remark
+        status = _BROKEN
+    elif output.error:
+        status = _complain(_BROKEN, f"cannot write the output: {output.error.strerror}")
+    sys.exit(status)
 
-        print(f"error: {plain(error)}", file=sys.stderr)
-        sys.exit(2)
+
+def _complain(status: int, message: str) -> int:
+    print(f"error: {streams.plain(message)}", file=sys.stderr)
+    return status

@@ -1,5 +1,7 @@
 """The ways in which reading or evaluating a statement can stop short."""
 
+import traceback
+from pathlib import Path
 from typing import NamedTuple
 
 
@@ -36,3 +38,14 @@ class Unsupported(Undecided):
 
 class TooMuchWork(Undecided):
     """The work would pass a stated limit."""
+
+
+def described(error: BaseException) -> str:
+    """An internal error in one line, with the last place in this package that it came through."""
+    package = Path(__file__).parent
+    places = [
+        f" (at {Path(frame.f_code.co_filename).relative_to(package).as_posix()}:{line})"
+        for frame, line in traceback.walk_tb(error.__traceback__)
+        if Path(frame.f_code.co_filename).is_relative_to(package)
+    ]
+    return f"{type(error).__name__}: {' '.join(str(error).split())[:300]}{''.join(places[-1:])}"

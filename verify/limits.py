@@ -14,6 +14,11 @@ EFFORT = 100
 DIGITS = 10_000
 JOBS = 256
 
+# Past one of these a method is stopped, and its result says so: seconds for a claim, and gigabytes for a process.
+SECONDS = 120
+MEMORY = 2.0
+PATHS = 10**9
+
 # Past one of these an instance is not evaluated, and its verdict is `open`.
 RANGE = 1_000_000
 DIMENSION = 1_000

@@ -17,7 +17,9 @@ class Options:
     budget: float | None = None
     # Multiplies the work that each method may do.
     effort: float = 1.0
-    max_paths: int = 10**9
+    max_paths: int = limits.PATHS
+    # Gigabytes for each process.
+    memory: float = limits.MEMORY
     seed: int = 0
     jobs: int = 1
     # The address of a Dask scheduler.
@@ -31,12 +33,16 @@ class Options:
             raise InputError(f"the number of digits lies between 1 and {limits.DIGITS:,}")
         if not 1 <= self.jobs <= limits.JOBS:
             raise InputError(f"the number of jobs lies between 1 and {limits.JOBS}")
-        for name in ("budget", "effort", "max_paths"):
+        for name in ("budget", "effort", "max_paths", "memory"):
             value = getattr(self, name)
             if value is not None and not 0 < value < math.inf:
                 raise InputError(f"{name.replace('_', '-')} must be a positive number")
         if self.resume and self.out is None:
             raise InputError("resuming needs the folder where the campaign was saved")
+
+    def seconds(self, effort: float = 1) -> float:
+        """The time for one claim of a statement whose own `effort` line says this."""
+        return self.budget or limits.SECONDS * max(self.effort * effort, self.max_paths / limits.PATHS, 1)
 
     def work(self, units: int) -> int:
         """The work allowed to a method that stops as soon as it has an answer. Effort can only raise it."""

@@ -1,12 +1,15 @@
-"""`pytest --thm` collects `.thm` files, with one test for each claim."""
+"""`pytest --thm` collects `.thm` files, with one test for each claim.
+
+pytest loads it on every run, also beside a user's own `verify.py`. So it is installed as the top-level module
+`pytest_boundcheck`, and imports nothing of this package until a file is collected.
+"""
 
 from collections.abc import Iterator
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pytest
-
-from verify.errors import InputError
 
 if TYPE_CHECKING:
     from verify.api import Theorem
@@ -29,7 +32,10 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Fil
 
 class StatementFile(pytest.File):
     def collect(self) -> Iterator[pytest.Item]:
-        from verify import api, targets
+        found = find_spec("verify")
+        if found and found.origin and not Path(found.origin).with_name("pytest_plugin.py").exists():
+            raise self.CollectError(f"{found.origin} hides boundcheck's package `verify`; rename it")
+        from verify import InputError, api, targets
 
         try:
             for theorem in api.theorems(targets.Target(self.path.stem, {self.path.stem: self.path}, True)):
@@ -45,9 +51,13 @@ class Claim(pytest.Item):
         self.theorem = theorem
 
     def runtest(self) -> None:
-        from verify.report.terminal import plain
+        from verify.report.terminal import setbacks
+        from verify.results import is_broken_off
+        from verify.streams import plain
 
         result = self.theorem.check(self.name)[self.name]
+        if is_broken_off(result):
+            pytest.fail(plain("\n".join([f"{self.name} is open", *setbacks(result.setbacks)])), pytrace=False)
         if result.fails(strict=self.config.getoption("thm_strict")):
             expected = f", but the file expects {result.expected}" if result.expected else ""
             message = f"{self.name} is {result.verdict}{expected}: {result.reason}\n\n{result.witness or ''}"

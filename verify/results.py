@@ -3,7 +3,10 @@
 from dataclasses import dataclass, field
 from fractions import Fraction
 from pathlib import Path
+from typing import Literal
 
+from verify import limits
+from verify.effort import Limit
 from verify.instance.evidence import Evidence, Interval
 from verify.instance.judge import Verdict
 from verify.language.statement import Statement
@@ -56,6 +59,16 @@ class Search:
 
 
 @dataclass(frozen=True)
+class Setback:
+    """A method that did not run to its end."""
+
+    doing: str
+    cause: Limit | Literal["failure"]
+    # For a failure, the internal error.
+    error: str | None = None
+
+
+@dataclass(frozen=True)
 class Result:
     statement: str
     claim: str
@@ -73,13 +86,18 @@ class Result:
     confirmed: bool = False
     # For an open claim: the certified instance with the highest ratio.
     best: Evidence | None = None
+    # For a proved claim with free symbols: a certified instance that meets the hypotheses.
+    example: Evidence | None = field(default=None, repr=False)
+    # True if some instance was certified to meet every hypothesis. It is never known to be False.
+    satisfiable: bool | None = None
+    setbacks: tuple[Setback, ...] = ()
     worst: Interval | None = None
     certificate: str | None = field(default=None, repr=False)
     side_facts: tuple[SideFact, ...] = field(default=(), repr=False)
     corners: tuple[CornerCase, ...] = field(default=(), repr=False)
     certified: tuple[CertifiedCase, ...] = field(default=(), repr=False)
     search: Search | None = None
-    # Where the `witness`, the `best` instance and the `certificate` were saved.
+    # Where the `witness`, the `best` instance, the `example` and the `certificate` were saved.
     files: dict[str, Path] = field(default_factory=dict)
 
     @property
@@ -103,6 +121,11 @@ class Result:
     def witness(self) -> str | None:
         """The text of a `.thm` file that gives the same verdict with no search."""
         return self.evidence.source if self.evidence and self.verdict in ("refuted", "undefined") else None
+
+    @property
+    def complete(self) -> bool:
+        """Whether every method ran to its end."""
+        return not self.setbacks
 
     def _repr_html_(self) -> str:
         from verify.report.notebook import result_html
@@ -131,6 +154,12 @@ class Probe:
     evidence: Evidence | None = None
     ratio: float | None = None
     witness_file: Path | None = None
+    setbacks: tuple[Setback, ...] = ()
+
+
+def is_broken_off(found: Result | Probe) -> bool:
+    """Whether an internal error may be why there is no verdict."""
+    return found.verdict == "open" and any(setback.cause == "failure" for setback in found.setbacks)
 
 
 @dataclass(frozen=True)
@@ -158,6 +187,8 @@ class Report:
     name: str
     statements: tuple[Checked, ...]
     options: Options
+    # What the checks have left of their time, for drawing figures.
+    spare_seconds: float = limits.SECONDS
 
     @property
     def results(self) -> list[Result]:

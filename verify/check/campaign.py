@@ -9,7 +9,7 @@ from pathlib import Path
 from random import Random
 
 from verify import files
-from verify.check.workers import Plan, Task
+from verify.check.tasks import Plan, Task
 from verify.errors import InputError
 from verify.instance.evidence import Evidence
 from verify.language import text

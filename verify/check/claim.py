@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from verify.check import methods
-from verify.check.workers import Plan, Task
+from verify.check import hypotheses, methods
+from verify.check.tasks import Plan, Task
 from verify.instance.evidence import Evidence
 from verify.language.statement import Statement
 from verify.language.tree import walk
@@ -14,14 +14,23 @@ _INSTANCE_WORK = 60_000_000
 _PROOF_WORK = 20_000_000
 _WORST_CASE_WORK = 60_000_000
 _SIMULATOR_WORK = 1_000_000
-_OUT_OF_TIME = "the budget or the work allowed ran out"
+_CUT_SHORT = "no method ran to its end"
+_NO_INSTANCE = "but no instance that meets the hypotheses was found, so they may contradict each other"
 
 
 def decide(statement: Statement, options: Options, *, thorough: bool = True) -> Plan[Result]:
     """`statement` is focused on one claim. If not `thorough`, only the verdict is wanted, and no tables."""
-    result = yield from _decide(
-        statement, replace(options, effort=options.effort * statement.effort), thorough
-    )
+    options = replace(options, effort=options.effort * statement.effort)
+    result = yield from _decide(statement, options, thorough)
+    instances = filter(None, (result.evidence, result.best))
+    if result.verdict == "refuted" or result.corners or any(found.is_admissible for found in instances):
+        result = replace(
+            result, satisfiable=True, example=result.best if result.verdict == "proved" else None
+        )
+    if not result.satisfiable and result.verdict in ("proved", "open"):
+        result = yield from hypotheses.examine(statement, options, result)
+    if not result.satisfiable and result.verdict == "proved":
+        result = replace(result, reason=f"{result.reason}; {_NO_INSTANCE}")
     if result.verdict != "refuted" or result.evidence is None:
         return result
     task = Task(
@@ -36,17 +45,20 @@ def decide(statement: Statement, options: Options, *, thorough: bool = True) -> 
 
 def _decide(statement: Statement, options: Options, thorough: bool) -> Plan[Result]:
     (claim,) = statement.claims.values()
+    free, work = bool(free_symbols(statement)), options.work(_INSTANCE_WORK)
     (judged,) = yield [
         Task(
-            methods.as_instance, (statement, options), options.work(_INSTANCE_WORK), "evaluating", local=True
+            methods.as_instance,
+            (statement, options),
+            work,
+            "evaluating",
+            share=0.5 if free else 1,
+            local=True,
         )
     ]
-    if judged is None:
-        return methods.result(statement, "open", _OUT_OF_TIME)
-    found, unfixed = judged
-    direct = _from_instance(statement, found)
+    direct = _from_instance(statement, judged[0]) if judged else methods.result(statement, "open", _CUT_SHORT)
     is_rate = any(part.op in ("O", "Otilde") for part in walk(claim.tree))
-    free = unfixed or bool(free_symbols(statement))
+    free = free or bool(judged and judged[1])
     if direct.verdict in ("proved", "vacuous") or not (free or direct.verdict == "open"):
         return direct
     if not free and statement.is_random(claim.tree) and not is_rate:
@@ -75,7 +87,7 @@ def _prove(statement: Statement, options: Options) -> Plan[Result]:
     (proof,) = yield [
         Task(methods.by_proof, (statement, options.seed), options.work(_PROOF_WORK), "proving", 0.05, 0.5)
     ]
-    proof = proof or methods.result(statement, "open", _OUT_OF_TIME)
+    proof = proof or methods.result(statement, "open", _CUT_SHORT)
     return (
         replace(proof, worst=worst.worst, certificate=worst.certificate, best=worst.best) if worst else proof
     )
@@ -85,7 +97,8 @@ def _from_instance(statement: Statement, found: Evidence) -> Result:
     method = " and ".join(found.engines) or "exact evaluation"
     used = (found.hypothesis,) if found.hypothesis else ()
     kept = None if found.verdict in ("open", "vacuous") else found
-    return methods.result(statement, found.verdict, found.reason, method=method, used=used, evidence=kept)
+    details = {"method": method, "used": used, "evidence": kept, "satisfiable": found.is_admissible or None}
+    return methods.result(statement, found.verdict, found.reason, **details)
 
 
 def free_symbols(statement: Statement) -> list[str]:

@@ -7,7 +7,7 @@ from verify.check import methods
 from verify.check.campaign import Campaign
 from verify.check.survey import PARTS, Survey, merged
 from verify.check.survey import survey as corner_survey
-from verify.check.workers import Plan, Task
+from verify.check.tasks import Plan, Task
 from verify.instance.evidence import Evidence
 from verify.language.statement import Statement
 from verify.options import Options
@@ -115,7 +115,8 @@ def _small_worst_cases(
     # The smallest, and the largest that stay quick.
     chosen = [survey.constants[sizes][1] for sizes in dict.fromkeys(small[:1] + small[1 - _SMALL_CASES :])]
     tasks = [
-        Task(methods.worst_case, (at,), _SMALL_CASE_WORK, "worst cases at small sizes", 0.99) for at in chosen
+        Task(methods.small_worst_case, (at,), _SMALL_CASE_WORK, "worst cases at small sizes", 0.99)
+        for at in chosen
     ]
     pairs = [(at, found) for at, found in zip(chosen, (yield tasks) if tasks else (), strict=True) if found]
     cases = tuple(methods.certified_case(statement, at, found) for at, found in pairs)

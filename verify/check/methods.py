@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 
 from gmpy2 import mpq
@@ -32,13 +33,19 @@ def as_instance(statement: Statement, options: Options, effort: Effort) -> tuple
     """The statement judged as it stands, and whether that met something that is not fixed."""
     engines = Engines(None if options.exact else options.digits, options.jobs, options.max_paths)
     judgement = judge(statement, effort, engines)
+    if judgement.obstacle:
+        effort.note(judgement.obstacle)
     return replace(evidence(judgement), source=text.statement(statement)), judgement.unfixed is not None
 
 
-def by_proof(statement: Statement, seed: int, effort: Effort) -> Result:
+def by_conflict(absurd: Statement, effort: Effort) -> Result:
+    return by_proof(absurd, 0, effort, absurd=True)
+
+
+def by_proof(statement: Statement, seed: int, effort: Effort, *, absurd: bool = False) -> Result:
     from verify import prover
 
-    finding = prover.prove(statement, effort, lambda candidate: _completed(candidate, effort), seed)
+    finding = prover.prove(statement, effort, partial(_completed, effort=effort), seed, absurd=absurd)
     found = None
     if finding.witness is not None and finding.judgement is None:
         found = Evidence(text.statement(finding.witness), finding.verdict, finding.reason)
@@ -110,10 +117,7 @@ def worst_case(statement: Statement, effort: Effort) -> Result | None:
     """The claim over all functions and dimensions, if its constants are fixed and its run is linear."""
     from verify import worstcase
 
-    try:
-        case = worstcase.analyse(statement, effort)
-    except Undecided:
-        return None
+    case = worstcase.analyse(statement, effort)
     instance = case.witness if case.verdict == "refuted" else case.extremal
     found = None if instance is None else certify(instance, effort.allowance(_CANDIDATE))
     if case.verdict == "refuted" and not (found and found.verdict == "refuted"):
@@ -123,6 +127,13 @@ def worst_case(statement: Statement, effort: Effort) -> Result | None:
         return result(statement, "refuted", found.reason, evidence=found, **details)
     best = found if found and found.verdict == "proved" else None
     return result(statement, case.verdict, case.reason, best=best, **details)
+
+
+def small_worst_case(statement: Statement, effort: Effort) -> Result | None:
+    """It is tried only in case it is small, so one that is not has not been cut short."""
+    with suppress(Undecided):
+        return worst_case(statement, effort)
+    return None
 
 
 def certified_case(statement: Statement, constants: Statement, found: Result) -> CertifiedCase:

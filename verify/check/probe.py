@@ -9,7 +9,7 @@ from typing import TypeVar
 from verify.check.campaign import Campaign
 from verify.check.claim import decide
 from verify.check.methods import by_proof
-from verify.check.workers import Plan, Task
+from verify.check.tasks import Plan, Task
 from verify.instance.evidence import Evidence
 from verify.language import text
 from verify.language.statement import Formula, Statement, Symbol
@@ -38,13 +38,21 @@ class _Constant:
     value: Fraction
 
 
-def plans(statement: Statement, options: Options, result: Result) -> Iterator[tuple[str, Plan[Probe]]]:
-    """`statement` is focused on one claim, and `result` is its verdict as it stands."""
+def plans(statement: Statement, options: Options, result: Result) -> Iterator[tuple[str, Probe, Plan[Probe]]]:
+    """Each with its name, and its row should it find nothing.
+
+    `statement` is focused on one claim, and `result` is its verdict as it stands.
+    """
     options = replace(options, out=None, resume=False)
     for name in statement.hypotheses:
-        yield f"without {name}", _without(statement, name, options, result)
+        blank = Probe(result.claim, name, "open")
+        yield f"{result.claim}, without {name}", blank, _without(statement, name, options, result)
     for constant in _constants(statement):
-        yield f"{constant.value} in {constant.owner}", _moved(statement, constant, options, result)
+        marked = Expr("var", name=f"«{text.fraction(constant.value)}»")
+        subject = f"{constant.owner}: {text.assertion(_swapped(constant.formula, constant.literal, marked))}"
+        blank = Probe(result.claim, subject, "open", constant.value)
+        plan = _moved(statement, constant, options, result, blank)
+        yield f"{result.claim}, {constant.value} in {constant.owner}", blank, plan
 
 
 def _without(statement: Statement, name: str, options: Options, whole: Result) -> Plan[Probe]:
@@ -58,11 +66,10 @@ def _without(statement: Statement, name: str, options: Options, whole: Result) -
     return Probe(result.claim, name, result.verdict, evidence=found, ratio=result.ratio)
 
 
-def _moved(statement: Statement, constant: _Constant, options: Options, whole: Result) -> Plan[Probe]:
+def _moved(
+    statement: Statement, constant: _Constant, options: Options, whole: Result, probe: Probe
+) -> Plan[Probe]:
     """The value nearest to a constant's own at which the claim is refuted."""
-    marked = Expr("var", name=f"«{text.fraction(constant.value)}»")
-    subject = f"{constant.owner}: {text.assertion(_swapped(constant.formula, constant.literal, marked))}"
-    probe = Probe(whole.claim, subject, "open", constant.value)
     edge = yield from (_edge_by_proof if whole.verdict == "proved" else _edge_by_search)(
         statement, constant, options
     )

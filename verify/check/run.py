@@ -5,14 +5,16 @@ from dataclasses import replace
 
 from verify.check import methods
 from verify.check.claim import decide, free_symbols
-from verify.check.workers import Plan, Progress, Task, Workers
+from verify.check.tasks import Plan, Progress, Task
+from verify.check.workers import Job, Workers
 from verify.errors import InputError
 from verify.language.hints import suggestion
 from verify.language.statement import Statement
 from verify.options import Options
-from verify.results import Checked, Probe, Result
+from verify.results import Checked, Probe, Result, Setback
 
 _WARNING_WORK = 2_000_000
+_Found = tuple[Result, tuple[str, ...]]
 
 
 def check(
@@ -24,30 +26,37 @@ def check(
 ) -> list[Checked]:
     """`keep` sees each result as soon as it is known, and may add where it was saved."""
     chosen = _claims(statements, claim)
-    plans: list[tuple[str, Plan[object]]] = [
-        (f"{statements[n].name} {name}", decide(statements[n].focused(name), options)) for n, name in chosen
+    last = dict(chosen)
+    jobs = [
+        Job(
+            f"{statements[n].name} {name}",
+            _plan(statements[n], name, options, warns=name == last[n]),
+            options.seconds(statements[n].effort),
+        )
+        for n, name in chosen
     ]
-    owners = list(dict.fromkeys(n for n, _ in chosen))
-    plans += [(statements[n].name, _warnings(statements[n])) for n in owners]
     results: dict[int, Result] = {}
-    warnings: dict[int, tuple[str, ...]] = {}
+    warnings: dict[int, tuple[str, ...]] = dict.fromkeys(last, ())
 
-    def finished(position: int, found: object) -> None:
-        if isinstance(found, Result):
-            found = replace(found, expected=statements[chosen[position][0]].expected.get(found.claim))
-            results[position] = keep(found) if keep else found
-        elif isinstance(found, tuple):
-            warnings[owners[position - len(chosen)]] = found
+    def finished(position: int, found: _Found | None, setbacks: tuple[Setback, ...]) -> None:
+        n, name = chosen[position]
+        result, noticed = found or (Result(statements[n].name, name, "open", "the check broke off"), ())
+        warnings[n] += noticed
+        if result.verdict != "open":
+            # Limits on work fall in the same place on every run, and this verdict did not need what they cut.
+            setbacks = tuple(setback for setback in setbacks if setback.cause != "work")
+        result = replace(result, expected=statements[n].expected.get(name), setbacks=setbacks)
+        results[position] = keep(result) if keep else result
 
     with Workers(options, progress) as workers:
-        workers.run(plans, finished)
+        workers.run(jobs, finished)
     return [
         Checked(
             statements[n],
             tuple(results[at] for at, (owner, _) in enumerate(chosen) if owner == n),
             warnings[n],
         )
-        for n in owners
+        for n in last
     ]
 
 
@@ -60,22 +69,24 @@ def probe(
     """Probe each claim that was not found false as it stands."""
     from verify.check import probe
 
-    plans = [
-        (n, f"{item.statement.name} {result.claim}, {name}", plan)
+    rows = [
+        (n, blank, Job(f"{item.statement.name} {name}", plan, options.seconds(item.statement.effort)))
         for n, item in enumerate(checked)
         for result in item.results
         if result.verdict in ("open", "proved")
-        for name, plan in probe.plans(item.statement.focused(result.claim), options, result)
+        for name, blank, plan in probe.plans(item.statement.focused(result.claim), options, result)
     ]
     found: dict[int, Probe] = {}
 
-    def finished(position: int, row: Probe) -> None:
-        found[position] = keep(checked[plans[position][0]].statement, row) if keep else row
+    def finished(position: int, row: Probe | None, setbacks: tuple[Setback, ...]) -> None:
+        n, blank, _ = rows[position]
+        row = replace(row or blank, setbacks=setbacks)
+        found[position] = keep(checked[n].statement, row) if keep else row
 
     with Workers(options, progress) as workers:
-        workers.run([(name, plan) for _, name, plan in plans], finished)
+        workers.run([job for _, _, job in rows], finished)
     return [
-        replace(item, probes=tuple(found[at] for at, plan in enumerate(plans) if plan[0] == n))
+        replace(item, probes=tuple(found[at] for at, row in enumerate(rows) if row[0] == n))
         for n, item in enumerate(checked)
     ]
 
@@ -90,8 +101,12 @@ def _claims(statements: Sequence[Statement], claim: str | None) -> list[tuple[in
     return chosen
 
 
-def _warnings(statement: Statement) -> Plan[tuple[str, ...]]:
-    if not free_symbols(statement):
-        return ()
-    (found,) = yield [Task(methods.warnings, (statement,), _WARNING_WORK, "looking for slips")]
-    return found or ()
+def _plan(statement: Statement, claim: str, options: Options, warns: bool) -> Plan[_Found]:
+    """A statement's warnings are looked for in the time that its last claim has left."""
+    result = yield from decide(statement.focused(claim), options)
+    if not (warns and free_symbols(statement)):
+        return result, ()
+    (found,) = yield [
+        Task(methods.warnings, (statement,), _WARNING_WORK, "looking for slips", 0.99, optional=True)
+    ]
+    return result, found or ()

@@ -1,185 +1,169 @@
-"""Running plans in this process, on local cores or on a Dask cluster, through one code path.
+"""Running plans on local cores or on a Dask cluster, through one code path.
 
-A plan is a generator: it yields lists of tasks and is sent their results, in order. What it does next never
-depends on where the tasks ran or which finished first.
+What a plan does next never depends on where its tasks ran or which finished first. Only plans run in this process.
 """
 
-import multiprocessing
-import os
-import signal
-import threading
 import time
-from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
+from collections.abc import Callable, Iterable
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from threading import Event
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from verify.effort import Effort, OutOfTime
-from verify.errors import InputError, Undecided
+from verify import limits
+from verify.check.tasks import GRACE_SECONDS, OUT_OF_TIME, Outcome, Plan, Progress, Task, supervise
+from verify.errors import InputError, described
 from verify.options import Options
+from verify.results import Setback
+
+if TYPE_CHECKING:
+    from verify.check.cluster import Cluster
 
 _T = TypeVar("_T")
-_RESTARTS = 5
-# Arb's precision is shared by the threads of a process, and a Dask worker may have several.
-_ONE_AT_A_TIME = threading.RLock()
-Progress = Callable[[str, float], None]
+_POLL_SECONDS = 0.1
+# How long past its claim's time a task is waited for, where a cluster is slow to answer.
+_PATIENCE_SECONDS = GRACE_SECONDS + 0.6
 
 
 @dataclass(frozen=True)
-class Task:
-    """`function(*arguments, effort)`. Its result is None if the budget runs out, or if it gives up."""
-
-    function: Callable[..., Any]
-    arguments: tuple[Any, ...]
-    work: int
-    # What to show while it runs, and how far along the plan then is.
-    doing: str = ""
-    done: float = 0.0
-    # The share of the remaining budget that it may take.
-    share: float = 1.0
-    # Whether it runs in this process, being quick or using the cores itself.
-    local: bool = False
-
-
-Plan = Generator[list[Task], list[Any], _T]
-
-
-def perform(task: Task, deadline: float | None, progress: Progress | None = None) -> Any:
-    """`deadline` is by the calendar clock, which machines share."""
-    effort = Effort(0, deadline and time.monotonic() + deadline - time.time()).allowance(
-        task.work, task.share
-    )
-    effort.progress = progress or effort.progress
-    try:
-        with _ONE_AT_A_TIME:
-            effort.spend(0)
-            return task.function(*task.arguments, effort)
-    except (OutOfTime, Undecided):
-        return None
+class Job(Generic[_T]):
+    name: str
+    plan: Plan[_T]
+    seconds: float
 
 
 @dataclass
 class _Running:
     position: int
-    name: str
-    plan: Plan[Any]
-    deadline: float | None
+    job: Job[Any]
+    deadline: float
     tasks: list[Task] = field(default_factory=list)
-    futures: list[Future[Any]] = field(default_factory=list)
+    # One for each task that has been started.
+    futures: list[Future[Outcome]] = field(default_factory=list)
+    setbacks: dict[Setback, None] = field(default_factory=dict)
+    doing: str = ""
     done: float = 0.0
+
+    @property
+    def busy(self) -> int:
+        return sum(not future.done() for future in self.futures)
+
+    def note(self, doing: str, done: float) -> None:
+        self.doing, self.done = doing, done
 
 
 class Workers:
-    """Use it in a `with` block. Processes are started only when a task needs one."""
+    """Use it in a `with` block."""
 
     def __init__(self, options: Options, progress: Progress | None = None) -> None:
         self.options = options
         self.progress = progress or (lambda doing, done: None)
         self.width = options.jobs
-        self._executor: Executor | None = None
-        self._client: Any = None
-        self._restarts = 0
+        # Each thread only waits for a process.
+        self._threads = ThreadPoolExecutor(limits.JOBS)
+        self._cancelled = Event()
+        self._cluster: Cluster | None = None
 
     def __enter__(self) -> "Workers":
         if self.options.scheduler:
-            self._connect(self.options.scheduler)
+            from verify.check.cluster import Cluster
+
+            self._cluster = Cluster(self.options.scheduler)
+            self.width = min(self._cluster.width, limits.JOBS)
         return self
 
     def __exit__(self, *error: object) -> None:
-        if self._client:
-            self._client.close()
-        elif self._executor:
-            processes = list(self._executor._processes.values())  # type: ignore[attr-defined]
-            for process in processes:
-                process.kill()
-            self._executor.shutdown(cancel_futures=True)
+        self._cancelled.set()
+        self._threads.shutdown()
+        if self._cluster:
+            self._cluster.close()
 
-    def run(self, plans: Iterable[tuple[str, Plan[_T]]], finished: Callable[[int, _T], None]) -> None:
-        """Run the named plans, a few at a time. `finished` is told the position and result of each."""
-        waiting = list(enumerate(plans))[::-1]
+    def run(
+        self, jobs: Iterable[Job[_T]], finished: Callable[[int, _T | None, tuple[Setback, ...]], None]
+    ) -> None:
+        """Run the plans, a few at a time. `finished` is told the position, the result and the setbacks of each.
+
+        The result is None if the plan itself failed.
+        """
+        waiting = list(enumerate(jobs))[::-1]
         total = len(waiting)
         active: list[_Running] = []
         while waiting or active:
-            if waiting and len(active) < self.width:
-                position, (name, plan) = waiting.pop()
-                budget = self.options.budget
-                active.append(_Running(position, name, plan, budget and time.time() + budget))
-            else:
-                wait(
-                    [f for running in active for f in running.futures if not f.done()],
-                    return_when=FIRST_COMPLETED,
-                )
+            while waiting and len(active) < self.width:
+                position, job = waiting.pop()
+                active.append(_Running(position, job, time.monotonic() + job.seconds))
             for running in list(active):
-                base = total - len(waiting) - len(active)
-
-                def show(doing: str, done: float, running: _Running = running, base: int = base) -> None:
-                    running.done = done
-                    self.progress(f"{running.name}: {doing}", (base + sum(r.done for r in active)) / total)
-
                 try:
-                    while all(future.done() for future in running.futures):
-                        self._advance(running, show)
+                    self._advance(running)
                 except StopIteration as stop:
                     active.remove(running)
-                    finished(running.position, stop.value)
+                    finished(running.position, stop.value, tuple(running.setbacks))
+            if active and not (waiting and len(active) < self.width):
+                self._start(active)
+                share = (total - len(waiting) - sum(1 - running.done for running in active)) / total
+                self.progress(f"{active[0].job.name}: {active[0].doing}", share)
+                self._wait(active)
 
-    def _advance(self, running: _Running, show: Progress) -> None:
-        lost = [
-            n for n, future in enumerate(running.futures) if isinstance(future.exception(), BrokenExecutor)
+    def _start(self, active: list[_Running]) -> None:
+        """Each plan has one core that is its own, so that a task that is stuck takes no other claim's time."""
+        for running in active:
+            for task in running.tasks[len(running.futures) :]:
+                if running.busy and sum(max(other.busy, 1) for other in active) >= self.width:
+                    break
+                running.futures.append(self._submit(task, running))
+
+    def _wait(self, active: list[_Running]) -> None:
+        busy = [[future for future in running.futures if not future.done()] for running in active]
+        if all(busy):
+            wait([future for own in busy for future in own], _POLL_SECONDS, FIRST_COMPLETED)
+
+    def _submit(self, task: Task, running: _Running) -> Future[Outcome]:
+        seconds, memory = running.deadline - time.monotonic(), self.options.memory * 1e9
+        if task.local or not self._cluster or seconds <= 0:
+            return self._threads.submit(
+                supervise, task, seconds, memory, running.note, self._cancelled.is_set
+            )
+        return Future() if self._cluster.lost() else self._cluster.submit(task, seconds, memory)
+
+    def _advance(self, running: _Running) -> None:
+        """Send the plan its results once they are all in. Raises `StopIteration` at its end."""
+        outcomes = [
+            self._outcome(*pair, running) for pair in zip(running.tasks, running.futures, strict=False)
         ]
-        for n in lost:
-            running.futures[n] = self._submit(running.tasks[n], running.deadline, show)
-        if not lost:
-            results: Any = [future.result() for future in running.futures] if running.tasks else None
-            running.tasks = running.plan.send(results)
-            show(running.tasks[0].doing, running.tasks[0].done)
-            running.futures = [self._submit(task, running.deadline, show) for task in running.tasks]
-
-    def _submit(self, task: Task, deadline: float | None, show: Progress) -> Future[Any]:
-        if task.local or (self.width == 1 and not self._client):
-            future: Future[Any] = Future()
-            future.set_result(perform(task, deadline, show if task.local else None))
-            return future
-        while True:
-            self._executor = self._executor or _processes(self.width)
-            try:
-                return self._executor.submit(perform, task, deadline)
-            except BrokenExecutor:
-                # A worker has died. Its tasks are pure, so they are simply run again.
-                self._executor.shutdown()
-                self._executor, self._restarts = None, self._restarts + 1
-                if self._restarts > _RESTARTS:
-                    raise InputError(
-                        "worker processes keep dying, perhaps for lack of memory; try --jobs 1"
-                    ) from None
-
-    def _connect(self, address: str) -> None:
+        if len(outcomes) < len(running.tasks) or None in outcomes:
+            return
+        values = [
+            self._value(*pair, running) for pair in zip(running.tasks, filter(None, outcomes), strict=True)
+        ]
         try:
-            from distributed import Client
-        except ImportError:
-            raise InputError("--scheduler needs the `cluster` extra: install boundcheck[cluster]") from None
+            running.tasks, running.futures = running.job.plan.send(values or None), []  # type: ignore[arg-type]
+        except (InputError, StopIteration):
+            raise
+        except Exception as error:
+            running.setbacks[Setback("planning", "failure", described(error))] = None
+            raise StopIteration from None
+        running.note(running.tasks[0].doing, running.tasks[0].done)
+
+    def _outcome(self, task: Task, future: Future[Outcome], running: _Running) -> Outcome | None:
+        """None while it may still come."""
+        is_late = time.monotonic() > running.deadline + _PATIENCE_SECONDS
+        if self._cluster and not (task.local or future.done()) and (is_late or self._cluster.lost()):
+            future.cancel()
+        if not future.done():
+            return None
         try:
-            self._client = Client(address, timeout=10, set_as_default=False)
-        except (OSError, ValueError) as error:
-            raise InputError(f"cannot reach the scheduler at {address}: {error}") from None
-        self._executor = self._client.get_executor(pure=False)
-        self.width = max(sum(self._client.nthreads().values()), 1)
+            return future.result()
+        except CancelledError:
+            if time.monotonic() > running.deadline:
+                return OUT_OF_TIME
+            return Outcome(failure=(self._cluster and self._cluster.lost()) or "the cluster dropped the task")
+        except Exception as error:
+            return Outcome(failure=described(error))
 
-
-def _processes(count: int) -> Executor:
-    from concurrent.futures import ProcessPoolExecutor
-
-    return ProcessPoolExecutor(count, initializer=_serve_parent)
-
-
-def _serve_parent() -> None:
-    """Leave Ctrl-C to the parent, and end when it does."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-
-    def watch() -> None:
-        parent = multiprocessing.parent_process()
-        assert parent
-        parent.join()
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
+    def _value(self, task: Task, outcome: Outcome, running: _Running) -> Any:
+        if outcome.refusal:
+            raise outcome.refusal
+        setbacks = [] if task.optional else [Setback(task.doing, cut) for cut in sorted(outcome.cuts)]
+        setbacks += [Setback(task.doing, "failure", outcome.failure)] if outcome.failure else []
+        running.setbacks |= dict.fromkeys(setbacks)
+        return outcome.value

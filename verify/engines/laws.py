@@ -27,9 +27,10 @@ def draw(
     return _Drawing(tracer, Draw(rule.name, indices, stamp, "choice", 0), admitted).law(rule.body, scope)
 
 
-def noise_condition(tracer: "Tracer", rule: Rule, scope: "Scope") -> Value:
-    """That the noise of a draw has mean zero and no more than the variance allowed, or that some noise has.
+def noise_condition(tracer: "Tracer", rule: Rule, scope: "Scope", *, exists: bool) -> Value:
+    """That the noise of a draw has mean zero and no more than the variance allowed.
 
+    Where the variance is negative the draw is undefined, and nothing is asked. `exists` asks that it never is.
     An index in `scope` may be a node, if no law of the noise singles out some of its values.
     """
     indices: Any = tuple([tracer.trace(slot.tree, scope) for slot in rule.pattern])
@@ -44,10 +45,13 @@ def noise_condition(tracer: "Tracer", rule: Rule, scope: "Scope") -> Value:
         if law.op != "oracle":
             return ONE
         variance = tracer.trace(law.args[1], scope)
-        errors = drawing.errors()
-        return (
-            tracer.graph.compare("ge", variance, ZERO) if errors is None else drawing.admits(errors, variance)
-        )
+
+        def admits() -> Value:
+            errors = drawing.errors()
+            return ONE if errors is None else drawing.admits(errors, variance)
+
+        is_law = tracer.graph.compare("ge", variance, ZERO)
+        return tracer.select(is_law, admits, lambda: ZERO if exists else ONE, law.args[1])
 
     return condition(rule.body)
 
@@ -156,8 +160,11 @@ class _Drawing:
         return graph.every([self.is_law(errors), *bias, graph.compare("le", spread, variance)])
 
     def oracle(self, mean: Any, variance: Value, place: Place | None) -> Any:
-        graph, errors = self.graph, self.errors()
-        if errors is None:
+        graph = self.graph
+        is_law = graph.compare("ge", variance, ZERO)
+        negative = graph.fault(Fault("an oracle with a negative variance", place))
+        self.tracer.defined(graph.select(is_law, ONE, negative))
+        if (errors := self.errors()) is None:
             if graph.compare("eq", variance, ZERO) == ONE or mean == ():
                 return mean
             raise Unfixed(self.draw.name, self.draw.indices)
@@ -168,7 +175,11 @@ class _Drawing:
         # No engine can then rest a verdict on a draw whose noise breaks the oracle's terms.
         broken = graph.fault(Fault(f"the noise of {self.draw.label} is not admissible", place, certain=False))
         admissible = self.admits(errors, variance)
-        return entrywise(lambda entry: graph.select(admissible, entry, broken), (value,), place)
+        return entrywise(
+            lambda entry: graph.select(is_law, graph.select(admissible, entry, broken), negative),
+            (value,),
+            place,
+        )
 
     def earlier(self, value: Any, place: Place | None) -> Any:
         parts = scalars(value)

@@ -260,6 +260,8 @@ class Simulator:
             case "coin":
                 return [(self.mp.zero, 1 - args[0]), (self.mp.one, args[0])]
             case "oracle":
+                if args[1] < 0:
+                    raise ArithmeticError("an oracle with a negative variance")
                 rule, variables = self.rule(self.statement.noise, *key)
                 if rule is None and (args[1] == 0 or args[0] == ()):
                     return [(args[0], self.mp.one)]

@@ -38,6 +38,8 @@ class Evidence:
     engines: tuple[str, ...] = ()
     # The values of the symbols and the laws of the noise, as "N = 2".
     values: tuple[str, ...] = ()
+    # Whether every hypothesis was certified, whatever became of the claim.
+    is_admissible: bool = False
 
 
 def certify(instance: Statement, effort: Effort, engines: Engines | None = None) -> Evidence:
@@ -66,6 +68,7 @@ def evidence(judgement: Judgement) -> Evidence:
         ratio=judgement.ratio,
         hypothesis=judgement.hypothesis,
         engines=judgement.engines,
+        is_admissible=judgement.hypothesis is None,
     )
     reading = judgement.reading
     if reading is None or not reading.sides:

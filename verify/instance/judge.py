@@ -1,6 +1,6 @@
 """The verdict on one claim at one instance. Every hypothesis is proved before the claim counts."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from textwrap import shorten
@@ -33,9 +33,14 @@ class Judgement:
     ratio: float | None = None
     # The hypothesis that is broken, undefined or undecided.
     hypothesis: str | None = None
-    # Set where the verdict is `open` because the statement is not an instance.
-    unfixed: Unfixed | None = None
+    # What stopped the evaluation, where that is why the verdict is `open`.
+    obstacle: Undecided | None = None
     engines: tuple[str, ...] = ()
+
+    @property
+    def unfixed(self) -> Unfixed | None:
+        """Set where the verdict is `open` because the statement is not an instance."""
+        return self.obstacle if isinstance(self.obstacle, Unfixed) else None
 
 
 def judge(statement: Statement, effort: Effort, engines: Engines | None = None) -> Judgement:
@@ -50,21 +55,22 @@ def admit(tracer: Tracer, engines: Engines) -> Judgement | None:
     """None if every hypothesis is proved, and otherwise the verdict that follows."""
     doubt: Judgement | None = None
     for name, what, find in _hypotheses(tracer):
-        unfixed = None
         fault: str | None = None
         try:
             outcome = settle(tracer.graph, find(), engines, sides=False)
         except Undefined as error:
             outcome, fault = Outcome(), _explained(tracer.statement, error.fault)
         except Undecided as error:
-            outcome, unfixed = Outcome(undecided=str(error)), error if isinstance(error, Unfixed) else None
+            outcome = Outcome(undecided=str(error), obstacle=error)
         if outcome.broken:
             return Judgement(
                 "vacuous", f"{what} does not hold{_where(outcome.broken, name)}", hypothesis=name
             )
-        if outcome.undecided and (doubt is None or (unfixed and not doubt.unfixed)):
+        if outcome.undecided and (
+            doubt is None or (isinstance(outcome.obstacle, Unfixed) and not doubt.unfixed)
+        ):
             reason = f"{what} was not decided: {outcome.undecided}"
-            doubt = Judgement("open", reason, hypothesis=name, unfixed=unfixed)
+            doubt = Judgement("open", reason, hypothesis=name, obstacle=outcome.obstacle)
         if outcome.undefined:
             fault = _fault(tracer.statement, outcome.undefined)
         if fault:
@@ -79,8 +85,14 @@ def conclude(tracer: Tracer, engines: Engines) -> Judgement:
     try:
         outcome = settle(tracer.graph, list(obligations(tracer, claim.tree)), engines)
     except Undecided as error:
-        return Judgement("open", str(error), unfixed=error if isinstance(error, Unfixed) else None)
+        return Judgement("open", str(error), obstacle=error)
     return _verdict(tracer.statement, outcome)
+
+
+def cannot_hold(names: Sequence[str]) -> str:
+    """The reason for `vacuous`, where these hypotheses contradict each other."""
+    listed = ", ".join(f"`{name}`" for name in names)
+    return f"the hypotheses {listed} cannot all hold" if names[1:] else f"the hypothesis {listed} cannot hold"
 
 
 def _hypotheses(tracer: Tracer) -> Iterator[tuple[str, str, Callable[[], list[Obligation]]]]:
@@ -109,7 +121,7 @@ def _verdict(statement: Statement, outcome: Outcome) -> Judgement:
     if outcome.undefined:
         return Judgement("undefined", _fault(statement, outcome.undefined), outcome.undefined, outcome.ratio)
     if outcome.undecided:
-        return Judgement("open", outcome.undecided, ratio=outcome.ratio)
+        return Judgement("open", outcome.undecided, ratio=outcome.ratio, obstacle=outcome.obstacle)
     return Judgement(
         "proved", "every hypothesis holds, and so does the claim", outcome.tightest, outcome.ratio
     )

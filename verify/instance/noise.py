@@ -26,6 +26,8 @@ def noise_obligations(tracer: Tracer, oracle: Rule) -> list[Obligation]:
     statement, graph = tracer.statement, tracer.graph
     variables = [slot.variable for slot in oracle.pattern if slot.variable]
     laws = statement.noise.get(oracle.name, ())
+    if not laws:
+        return []
     terms = list(_terms(oracle.body))
     read = set().union(*map(free_variables, terms))
     listed = set()  # the indices on which it depends which law applies
@@ -59,7 +61,7 @@ def noise_obligations(tracer: Tracer, oracle: Rule) -> list[Obligation]:
             oracle.head,
             scope,
             ONE,
-            tracer.guarded(lambda scope=scope: noise_condition(tracer, oracle, scope)),  # type: ignore[misc]
+            tracer.guarded(lambda scope=scope: noise_condition(tracer, oracle, scope, exists=False)),  # type: ignore[misc]
         )
         for scope in scopes(read)
         if not (random and anywhere.proves(oracle, scope))
@@ -85,7 +87,7 @@ class _AnyState(Tracer):
 
     def proves(self, oracle: Rule, scope: Scope) -> bool:
         try:
-            value = noise_condition(self, oracle, scope)
+            value = noise_condition(self, oracle, scope, exists=True)
             inputs = [node for node in cone([value], lambda node: node.flags & FREE) if node.op == "input"]
             return value == ONE or (bool(inputs) and is_valid(self.graph, value, inputs) is True)
         except (Undecided, Undefined):

@@ -45,6 +45,8 @@ class Outcome:
     broken: Reading | None = None
     undefined: Reading | None = None
     undecided: str | None = None
+    # What stopped the evaluation, if something did.
+    obstacle: Undecided | None = None
     # Of those that hold, the one nearest to failing.
     tightest: Reading | None = None
     ratio: float | None = None
@@ -82,7 +84,7 @@ def settle(
                 graph, obligations, Valuation(numbers, graph.effort, engines.expectations), engines
             )
         except Undecided as error:
-            best.undecided = best.undecided and str(error)
+            best.undecided, best.obstacle = best.undecided and str(error), error
             break
         if best.undecided or not outcome.undecided:
             best = outcome

@@ -37,11 +37,16 @@ class SideFact:
     candidates: tuple[Statement, ...] = ()
 
 
-def prove(statement: Statement, effort: Effort, certify: Certify, seed: int = 0) -> Finding:
-    """The verdict on the one claim of a focused statement."""
+def prove(
+    statement: Statement, effort: Effort, certify: Certify, seed: int = 0, *, absurd: bool = False
+) -> Finding:
+    """The verdict on the one claim of a focused statement.
+
+    An `absurd` claim is plainly false, and the work goes into whether the hypotheses can hold.
+    """
     from verify.prover.decide import decide
 
-    return decide(statement, effort, certify, seed)
+    return decide(statement, effort, certify, seed, absurd)
 
 
 def side_conditions(statement: Statement, effort: Effort) -> list[SideFact]:

@@ -227,6 +227,8 @@ class Definitions(Lowering):
             case "uniform" | "permutation":
                 least = int(law.op == "uniform")
                 self.need("value", ge(args[0], least), f"{{}} >= {least}", law.args[0])
+            case "oracle":
+                self.need("value", ge(args[1]), "{} >= 0", law.args[1])
             case "coin":
                 self.need("value", between(0, args[0], 1), "0 <= {} <= 1", law.args[0])
             case "table" if any(chance.value is None for chance in args[1::2]):

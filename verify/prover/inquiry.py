@@ -8,10 +8,11 @@ from itertools import islice
 
 from verify.effort import Effort
 from verify.errors import TooMuchWork, Undecided, Unsupported
+from verify.instance.judge import cannot_hold
 from verify.language.statement import Statement
 from verify.language.tree import Expr
 from verify.prover import Certify, Finding
-from verify.prover.build import FALSE, TRUE, both, conjuncts, either, implies, negation
+from verify.prover.build import FALSE, TRUE, both, conjuncts, either, gt, implies, negation
 from verify.prover.context import Context
 from verify.prover.lower import Note
 from verify.prover.problem import Fact, Problem
@@ -185,7 +186,7 @@ class Inquiry:
     def vacuity(self, depth: int) -> Finding | None:
         def conflict(names: Iterable[str]) -> bool:
             facts = [fact for fact in self.problem.facts() if fact.sources <= {*names}]
-            return self.stage(lambda: contradictory(Context(self.session, facts), depth), 0.015)
+            return self.conflict(facts, depth)
 
         names = list(self.statement.hypotheses)
         if not names or not conflict(names):
@@ -193,13 +194,10 @@ class Inquiry:
         for name in names[::-1]:
             if conflict(others := [other for other in names if other != name]):
                 names = others
-        listed = ", ".join(f"`{name}`" for name in names)
-        reason = (
-            f"the hypotheses {listed} cannot all hold"
-            if names[1:]
-            else f"the hypothesis {listed} cannot hold"
-        )
-        return Finding("vacuous", reason, "a contradiction in the hypotheses", tuple(names))
+        return Finding("vacuous", cannot_hold(names), "a contradiction in the hypotheses", tuple(names))
+
+    def conflict(self, facts: list[Fact], depth: int) -> bool:
+        return self.stage(lambda: contradictory(Context(self.session, facts), depth), 0.015)
 
     def hunt(self, rounds: int, cases: int, faults: bool = False) -> Finding | None:
         """A certified refutation. With `faults`, look only for undefined points."""
@@ -282,8 +280,11 @@ def contradictory(context: Context, depth: int) -> bool:
     for fact in reversed(facts if depth else []):
         condition = fact.condition
         is_plain = all(atom.is_variable or "(" in atom.name for atom in condition.inside)
-        if fact.sources and condition.op in ("ge", "gt") and not is_plain:
+        if fact.sources and condition.op in ("ge", "gt", "eq", "ne") and not is_plain:
             others = Context(context.session, [other for other in facts if other != fact])
-            if prover.prove(others, negation(condition), depth):
+            denials = [negation(condition)]
+            if condition.op == "eq":
+                denials = [gt(condition.args[0]), gt(-condition.args[0])]
+            if any(prover.prove(others, denial, depth) for denial in denials):
                 return True
     return False

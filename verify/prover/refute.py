@@ -227,7 +227,8 @@ def with_values(statement: Statement, values: Mapping[Atom, Expr]) -> Statement:
     """The statement with these unknowns fixed. An entry of a vector that is not among them is 0."""
     entries: dict[str, dict[tuple[int, ...], Expr]] = {}
     for atom, value in values.items():
-        if atom.name in statement.symbols:
+        # In dimension 0 a function's value is a plain number too, but functions are left to the search.
+        if atom.name in statement.symbols and statement.symbols[atom.name].sort != "function":
             entries.setdefault(atom.name, {})[tuple([int(arg.offset) for arg in atom.args])] = value
     rules = []
     for name, table in entries.items():

@@ -11,7 +11,7 @@ from verify.instance.evidence import Evidence
 from verify.language.text import fraction
 from verify.options import Options
 from verify.report.digits import bounds
-from verify.results import Checked, Probe, Result
+from verify.results import Checked, Probe, Result, Setback
 
 FORMAT = 1
 
@@ -51,7 +51,9 @@ def _result(result: Result, digits: int | None) -> dict[str, Any]:
         **_sides(result.evidence, digits),
         "ratio": result.ratio,
         "worst": bounds(result.worst, None, 9),
-        **{name: _path(result.files.get(name)) for name in ("witness", "best", "certificate")},
+        **{name: _path(result.files.get(name)) for name in ("witness", "best", "example", "certificate")},
+        "satisfiable": result.satisfiable,
+        **_setbacks(result.setbacks),
         "expected": result.expected,
         "method": result.method,
         "hypotheses": list(result.used),
@@ -89,7 +91,12 @@ def _probe(checked: Checked, probe: Probe) -> dict[str, Any]:
         "breaks_at": probe.breaks_at and fraction(probe.breaks_at),
         "ratio": probe.ratio,
         "witness": _path(probe.witness_file),
+        **_setbacks(probe.setbacks),
     }
+
+
+def _setbacks(setbacks: Sequence[Setback]) -> dict[str, Any]:
+    return {"complete": not setbacks, "setbacks": [asdict(setback) for setback in setbacks]}
 
 
 def _path(path: Path | None) -> str | None:

@@ -21,7 +21,7 @@ from verify.report.model import (
     Verbatim,
     shown,
 )
-from verify.report.terminal import plain
+from verify.streams import plain
 
 # Markup, and what would make a link of a bare address. An underscore inside a word is harmless.
 _SPECIAL = re.compile(r"[\\`*\[\]<>&|~$#@]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.|!$", re.IGNORECASE)

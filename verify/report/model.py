@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from verify.report.terminal import plain
+from verify.streams import plain
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,7 @@ from verify.report.model import (
     Verbatim,
     shown,
 )
-from verify.report.terminal import plain
+from verify.streams import plain
 
 # A line should not break beside one.
 _RELATION = re.compile(" ([=≈≤≥]) ")

@@ -48,10 +48,11 @@ def title(report: Report) -> str:
 
 
 class Sections:
-    """The blocks of one report."""
+    """The blocks of one report. With a reason for being `plain`, it evaluates and draws nothing."""
 
-    def __init__(self, report: Report) -> None:
+    def __init__(self, report: Report, plain: str = "") -> None:
         self.report = report
+        self.plain = plain
         self.out = report.options.out
         self.groups = entries(report)
         self.entries = [entry for group in self.groups for entry in group]
@@ -68,8 +69,9 @@ class Sections:
         drawn = (
             (entry, figures) for entry in drawable if (figures := _figures(entry, self.instances[entry]))
         )
-        self.figures = dict(islice(drawn, _DRAWN))
-        self.worked = [entry for entry in self.instances if entry.result.verdict == "refuted"][:_WORKED]
+        self.figures = dict(islice(drawn, 0 if plain else _DRAWN))
+        refuted = [entry for entry in self.instances if entry.result.verdict == "refuted"]
+        self.worked = refuted[: 0 if plain else _WORKED]
         self.tabled = set(
             [entry for entry in ranked if entry.result.corners or entry.result.side_facts][:_TABLED]
         )
@@ -83,6 +85,8 @@ class Sections:
         yield from self.opening()
         for checked, group in zip(self.report.statements, self.groups, strict=True):
             yield from self.statement(checked, group)
+        if self.plain and self.instances:
+            yield Paragraph(f"Figures and worked runs are left out: {self.plain}.", "aside")
         seed = self.report.options.seed
         yield Paragraph(f"Checked by boundcheck {__version__} with seed {seed}.", "colophon")
 
@@ -122,6 +126,7 @@ class Sections:
         yield from tables.probes(entry.probes, self.out)
         yield from tables.worst_cases(result)
         yield from self.replay("certificate", result.files.get("certificate"))
+        yield from self.replay("instance that meets the hypotheses", result.files.get("example"))
 
     def tried(self, entry: Entry) -> Iterator[Block]:
         result = entry.result

@@ -14,6 +14,7 @@ def keep_result(out: Path, result: Result) -> Result:
         ("best", "instances", ".thm"): result.best.source
         if result.best and result.verdict == "open"
         else None,
+        ("example", "instances", ".thm"): result.example and result.example.source,
         ("certificate", "certificates", ".json"): result.certificate,
     }
     saved = {

@@ -1,6 +1,5 @@
 """Results in the terminal. Users' text is printed as text: no markup, and no control characters."""
 
-import re
 import shlex
 import sys
 import time
@@ -13,10 +12,11 @@ from verify.language import text
 from verify.language.statement import Statement
 from verify.options import Options
 from verify.report.digits import bounds, readable
-from verify.results import SEVERITY, Checked, Probe, Result
+from verify.results import SEVERITY, Checked, Probe, Result, Setback
+from verify.streams import plain
 
 if TYPE_CHECKING:
-    from verify.check.workers import Progress
+    from verify.check.tasks import Progress
 
 _COLOURS = {
     "refuted": "red",
@@ -28,12 +28,6 @@ _COLOURS = {
 _QUIET_SECONDS = 1.0
 # How many characters of a witness's values are shown.
 _VALUES = 400
-
-
-def plain(words: object) -> str:
-    return re.sub(
-        r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]", "\ufffd", str(words)
-    )
 
 
 def results(statements: Sequence[Checked], options: Options) -> None:
@@ -78,11 +72,26 @@ def details(result: Result, options: Options) -> Iterator[str]:
     if result.side_facts:
         proved = sum(fact.verdict == "proved" for fact in result.side_facts)
         yield f"side facts (denominators, roots, laws): {proved} of {len(result.side_facts)} proved"
+    yield from setbacks(result.setbacks, options)
     for role in ("witness", "certificate"):
         if role in result.files:
             yield f"replay the {role}: verify check {shlex.quote(str(result.files[role]))}"
     if result.expected and result.expected != result.verdict:
         yield f"NOT AS EXPECTED: the file expects {result.expected}"
+
+
+def setbacks(found: Sequence[Setback], options: Options | None = None) -> Iterator[str]:
+    """A line for each kind of limit that cut methods short, and for each internal error."""
+    budget = "--budget" if options and options.budget else "the limit on time (see --budget)"
+    names = {"time": budget, "work": "a limit on work", "memory": "the limit on memory (see --memory)"}
+    for cause, name in names.items():
+        if doing := [setback.doing for setback in found if setback.cause == cause]:
+            yield f"cut short by {name}: {', '.join(doing)}"
+    errors: dict[str, list[str]] = {}
+    for setback in found:
+        if setback.error:
+            errors.setdefault(setback.error, []).append(setback.doing)
+    yield from (f"internal error ({', '.join(doing)}): {error}" for error, doing in errors.items())
 
 
 def finding(probe: Probe) -> str:
@@ -99,6 +108,7 @@ def finding(probe: Probe) -> str:
 def _probe(probe: Probe) -> Iterator[str]:
     subject = probe.subject if probe.value is not None else f"without {probe.subject}"
     yield f"{subject}  →  {finding(probe)}" + (f" ({probe.witness_file})" if probe.witness_file else "")
+    yield from (f"  {line}" for line in setbacks(probe.setbacks))
 
 
 def statement(statement: Statement) -> str:
@@ -131,7 +141,6 @@ def progress() -> Iterator["Progress | None"]:
         bars.TimeElapsedColumn(),
         bars.TextColumn("{task.description}", markup=False),
     )
-    # No refresh thread, since worker processes are forked.
     bar = bars.Progress(*columns, console=Console(stderr=True), transient=True, auto_refresh=False)
     task, due = bar.add_task("", total=1), time.monotonic() + _QUIET_SECONDS
 

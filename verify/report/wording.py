@@ -7,6 +7,7 @@ from verify.instance.evidence import Evidence, Interval
 from verify.language.statement import Statement
 from verify.report import digits
 from verify.report.model import Badge, Block, Code, Paragraph, Text, joined, prose, sentence
+from verify.report.terminal import setbacks
 from verify.results import Checked, Result
 
 _DIGITS = 60
@@ -45,6 +46,7 @@ def account(result: Result) -> Text:
         parts.append((f"Hypotheses {role}: ", names(result.used), "."))
     if result.constant:
         parts.append(("The constant of the rate: ", Code(result.constant), "."))
+    parts += [sentence(line) for line in setbacks(result.setbacks)]
     return joined(filter(None, parts), " "), surprise(result)
 
 

@@ -53,7 +53,8 @@ def simplest(x: float, radius: float) -> Fraction:
     """The number within `radius` of `x` that is easiest to read."""
     if abs(x) <= radius:
         return Fraction(0)
-    low, high = Fraction(abs(x) - radius), Fraction(abs(x) + radius)
+    # In floats the ends could round to the same number, or cross.
+    low, high = Fraction(abs(x)) - Fraction(max(radius, 0)), Fraction(abs(x)) + Fraction(max(radius, 0))
     rounded = [Fraction(f"{abs(x):.{digits}e}") for digits in range(17)]
     rounded += [1 / Fraction(f"{1 / abs(x):.{digits}e}") for digits in range(3) if abs(x) > 1e-300]
     best = min((c for c in (_least_denominator(low, high), *rounded) if low <= c <= high), key=length)

@@ -9,12 +9,12 @@ import numpy as np
 from gmpy2 import mpq
 
 from verify.effort import Effort
-from verify.errors import TooMuchWork
+from verify.errors import TooMuchWork, Unsupported
 from verify.graph.node import ONE
 from verify.language.statement import Statement
 from verify.worstcase import WorstCase, rounding
-from verify.worstcase.certificate import Evidence, Proof, conclusion, decimal, establishes, write
-from verify.worstcase.forms import CONSTANT, Form, combine, difference
+from verify.worstcase.certificate import Evidence, Proof, are_laws, conclusion, decimal, establishes, write
+from verify.worstcase.forms import Form, combine, difference
 from verify.worstcase.model import Model
 from verify.worstcase.problem import Goal, Problem
 from verify.worstcase.program import Program
@@ -39,6 +39,11 @@ class Finding:
 def decide(statement: Statement, problem: Problem, effort: Effort) -> WorstCase:
     if problem.broken:
         return WorstCase("open", f"the hypothesis `{problem.broken}` does not hold at these values")
+    signs = [
+        _nonnegative(goal.program, goal.inequality.greater, effort, Finding()) for goal in problem.variances
+    ]
+    if not are_laws(problem, [sign for sign in signs if sign]):
+        raise Unsupported("an oracle's variance may be negative")
     findings = [certify(goal, effort) for goal in problem.goals]
     evidence = [finding.evidence for finding in findings]
     proved, upper = conclusion(problem, evidence)
@@ -47,18 +52,14 @@ def decide(statement: Statement, problem: Problem, effort: Effort) -> WorstCase:
         for finding in sorted(findings, key=lambda own: (own.proved, -(own.evidence.ratio or 0)))[:_ATTEMPTS]:
             for model, iterates in finding.leads:
                 hunt.follow(model, iterates)
-    if (
-        proved
-        and not hunt.admitted
-        and any(_is_contradictory(goal.program, effort) for goal in problem.goals[:1])
-    ):
-        return WorstCase("open", "the hypotheses cannot all hold at these values")
     highest = None if upper is None else _fraction(upper)
     result = WorstCase(
         "open",
         "",
         worst=None if highest is None or hunt.lower is None else (_fraction(hunt.lower), highest),
-        certificate=write(problem, evidence, proved, upper) if proved or upper is not None else None,
+        certificate=write(problem, evidence, filter(None, signs), proved, upper)
+        if proved or upper is not None
+        else None,
         extremal=hunt.extremal,
         upper=highest,
     )
@@ -132,13 +133,6 @@ def _nonnegative(program: Program, form: Form, effort: Effort, finding: Finding)
         if iterate.value < 0 and (proof := rounding.interior(model, form, iterate)):
             return proof
     return rounding.on_face(model, form, iterates) if _settles_near(iterates, 0, model.magnitude) else None
-
-
-def _is_contradictory(program: Program, effort: Effort) -> bool:
-    """Whether the facts give −1 ≥ 0. Those of the function classes alone never do."""
-    given = program.given
-    stated = given.facts or given.path_facts or given.universals
-    return bool(stated) and _nonnegative(program, {CONSTANT: -ONE}, effort, Finding()) is not None
 
 
 def _settles_near(iterates: Sequence[Iterate], value: float, unit: float = 1) -> bool:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal, localcontext
 from operator import mul
@@ -154,6 +154,15 @@ def conclusion(problem: Problem, evidence: Sequence[Evidence]) -> tuple[bool, "m
     return all(proved), max(_root(ratio) if squared else ratio for ratio, squared in ratios)
 
 
+def are_laws(problem: Problem, signs: Sequence[Proof]) -> bool:
+    """Whether there is a proof for each variance that it is not negative. Raises `Invalid` if one is wrong."""
+    if len(signs) != len(problem.variances):
+        return False
+    for goal, sign in zip(problem.variances, signs, strict=True):
+        verify(goal.program, goal.inequality.greater, sign)
+    return True
+
+
 def _root(square: mpq) -> mpq:
     """At least the square root, and exactly that of a rational's square."""
     scale = square.denominator << 40
@@ -175,6 +184,7 @@ def check(text: str) -> str:
             raise InputError(f"this is not a certificate of format {FORMAT}")
         source, evidence = document["statement"], [_evidence(goal) for goal in document["goals"]]
         said = document["proved"], None if document["worst"] is None else _rational(document["worst"])
+        signs = [_proof(sign) for sign in document.get("variances", ())]
         if not isinstance(source, str):
             raise TypeError("the statement is not text")
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError, Undecided) as error:
@@ -182,11 +192,13 @@ def check(text: str) -> str:
     try:
         problem = read(source, Effort(10**9), MAX_SIZE)
         proved, worst = conclusion(problem, evidence)
+        is_defined = are_laws(problem, signs)
     except (Invalid, Undecided, IndexError) as error:
         raise InputError(f"the certificate is invalid: {error}") from None
     if said != (proved, worst) or (not proved and worst is None):
         raise InputError("the certificate is invalid: its proofs do not give the result that it states")
     scope = "for every function, vector, noise law and dimension that the hypotheses allow"
+    scope += "" if is_defined else " and at which no oracle's variance is negative"
     if worst is None:
         return f"The claim `{problem.claim}` holds {scope}."
     bound = f"LHS/RHS is at most {decimal(worst, up=True)} wherever RHS > 0"
@@ -195,7 +207,9 @@ def check(text: str) -> str:
     return f"In the claim `{problem.claim}`, {bound}, {scope}. This does not prove the claim."
 
 
-def write(problem: Problem, evidence: Sequence[Evidence], proved: bool, worst: "mpq | None") -> str:
+def write(
+    problem: Problem, evidence: Sequence[Evidence], signs: Iterable[Proof], proved: bool, worst: "mpq | None"
+) -> str:
     def number(value: Coefficient) -> Any:
         return str(value) if type(value) is mpq else [[list(m), str(w)] for m, w in terms(value).items()]
 
@@ -214,7 +228,8 @@ def write(problem: Problem, evidence: Sequence[Evidence], proved: bool, worst: "
         for own in evidence
     ]
     summary = {"proved": proved, "worst": None if worst is None else str(worst)}
-    return json.dumps({"format": FORMAT, "statement": problem.source, **summary, "goals": goals}, indent=1)
+    proofs = {"goals": goals, "variances": list(map(proof, signs))}
+    return json.dumps({"format": FORMAT, "statement": problem.source, **summary, **proofs}, indent=1)
 
 
 def _evidence(goal: Any) -> Evidence:

@@ -63,6 +63,8 @@ class Problem:
     unused: Sequence[str]
     # A hypothesis that fails at the fixed values. There are no goals then.
     broken: str | None = None
+    # That no oracle's variance is negative. Where one is, the claim is undefined.
+    variances: Sequence[Goal] = ()
 
 
 def pose(statement: Statement, effort: Effort, size_limit: int) -> Problem:
@@ -107,11 +109,15 @@ class _Reader:
         self.graph = tracer.graph
         # Each hypothesis with its obligations, and the gradients that it is the first to take.
         self.assumed: list[tuple[str, list[Obligation], list[Value]]] = []
-        for name, hypothesis in statement.hypotheses.items():
+        # Each variance with the number of hypotheses that come before its first use.
+        self.variances: dict[Value, int] = {}
+        for position, (name, hypothesis) in enumerate(statement.hypotheses.items()):
             before = len(tracer.gradients)
             found = list(obligations(tracer, hypothesis.tree, by_link=False))
             self.assumed.append((name, found, list(tracer.gradients)[before:]))
+            self.variances = dict.fromkeys(tracer.variances, position) | self.variances
         self.claimed = list(obligations(tracer, formula.tree))
+        self.variances = dict.fromkeys(tracer.variances, len(self.assumed)) | self.variances
         every = [*(o for _, found, _ in self.assumed for o in found), *self.claimed]
         self.comparisons = {id(o): own for o in every if (own := self._comparison(o))}
         self.roots = [value for o in every for value in (o.guard, o.holds, *o.sides)]
@@ -119,7 +125,7 @@ class _Reader:
         self.differentiated = list(
             dict.fromkeys(node.args[0] for node in tracer.gradients if type(node) is Node)
         )
-        self.roots += self.differentiated
+        self.roots += [*self.differentiated, *self.variances]
         self.constants = Constants(self.graph)
         self.space = Space(_SPREAD * size_limit)
         self.paths = Paths(self.space, self.constants, self.roots)
@@ -129,7 +135,9 @@ class _Reader:
         self.unused: dict[str, None] = {}
 
     def problem(self, source: str) -> Problem:
+        earlier = []
         for name, found, gradients in self.assumed:
+            earlier.append(self.given.copy())
             self._require_smooth([node.args[0] for node in gradients if type(node) is Node])
             for obligation in found:
                 if not all(self._assume(name, obligation, path) for path in self._paths(obligation)):
@@ -149,9 +157,21 @@ class _Reader:
         goals = [
             Goal(new, self._program(new.lesser, new.greater), self._program(new.greater)) for new in wanted
         ]
+        earlier.append(self.given)
+        variances = [goal for value, n in self.variances.items() for goal in self._signs(value, earlier[n])]
         for function in self.given.rough:
             self._require_subgradients(function)
-        return Problem(source, self.claim, goals, list(self.unused))
+        return Problem(source, self.claim, goals, list(self.unused), variances=variances)
+
+    def _signs(self, variance: Value, given: Hypotheses) -> Iterator[Goal]:
+        """That a variance is at least 0 on every path, and at every value of the earlier noise."""
+        forms = [self.paths.form(variance, path) for _, path in self.paths.branches([variance], Path({}))]
+        for position, form in enumerate(forms):
+            is_plain = form.keys() <= {CONSTANT} and self.constants.sign(form.get(CONSTANT, ZERO)) >= 0
+            if not is_plain and form not in forms[:position]:
+                self.paths.graph.effort.spend(_WORK_PER_VECTOR)
+                program = Program(self.paths, given, [form], self.size_limit)
+                yield Goal(Inequality({}, form), program, program)
 
     def _program(self, *forms: Form) -> Program:
         return Program(self.paths, self.given, forms, self.size_limit)

@@ -1,7 +1,7 @@
 """The facts that hold between the unknowns of one inequality: a semidefinite program."""
 
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import product
 from typing import NamedTuple
@@ -66,6 +66,10 @@ class Hypotheses:
     # Vectors that are zero.
     equations: list[Form] = field(default_factory=list)
     universals: list[Universal] = field(default_factory=list)
+
+    def copy(self) -> "Hypotheses":
+        lists = {name: list(part) for name, part in vars(self).items() if name != "classes"}
+        return Hypotheses({shape: replace(known) for shape, known in self.classes.items()}, **lists)
 
 
 class Sample(NamedTuple):

@@ -65,6 +65,8 @@ class FreeTracer(Tracer):
         super().__init__(statement, FreeGraph(effort))
         self.gradient_limit = gradient_limit
         self.gradients: dict[Value, None] = {}
+        # The oracles' variances whose form does not show that they are at least 0.
+        self.variances: dict[Value, None] = {}
         self._bound = 0
         self._handlers.update(
             {
@@ -122,6 +124,8 @@ class FreeTracer(Tracer):
         mean, variance = self._earlier(draw, *self.trace(law.args[0], scope), self.trace(law.args[1], scope))
         if variance == ZERO:
             return (mean,)
+        if self.graph.compare("ge", variance, ZERO) != ONE:
+            self.variances[variance] = None
         noise = self.graph.free("noise", (self.graph.input(("noise", draw.name, ())), variance), draw)
         noise.stamp = draw.stamp
         return (self.graph.add(mean, noise),)

@@ -48,8 +48,6 @@ class Hunt:
         self.source = text.statement(statement)
         self.tracer = Tracer(statement, Graph(effort))
         self.fixed_dimension = self.tracer.dimension if "d" in statement.rules else None
-        # Whether some instance met every hypothesis.
-        self.admitted = False
         self.lower: mpq | None = None
         self.extremal: Statement | None = None
         self.witness: Statement | None = None
@@ -149,7 +147,6 @@ class Hunt:
         if found is None:
             return None
         instance, judgement = found
-        self.admitted = self.admitted or judgement.verdict in ("proved", "refuted")
         ratio = _ratio(judgement)
         if ratio is not None and (self.lower is None or ratio > self.lower):
             self.lower, self.extremal = ratio, instance

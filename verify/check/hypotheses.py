@@ -1,0 +1,108 @@
+"""Whether the hypotheses can all hold: an instance that meets them, or a proof that none does.
+
+Both come from the methods that serve any claim, set on the claim `1 <= 0`. What refutes it meets the hypotheses,
+and what proves it shows them contradictory.
+"""
+
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
+
+from verify.check import methods
+from verify.check.tasks import Plan, Task
+from verify.effort import Effort
+from verify.errors import Undecided
+from verify.instance.evidence import Evidence, certify
+from verify.instance.judge import cannot_hold
+from verify.language.load import loads
+from verify.language.statement import Statement
+from verify.language.tree import Expr, Kind, number
+from verify.options import Options
+from verify.results import Result
+
+_FALSE = Expr("le", (number(1), number(0)), kind=Kind.TRUTH)
+_CORNERS = 8
+_CORNER_WORK = 300_000
+_INSTANCE_WORK = 1_000_000
+_PROOF_WORK = 10_000_000
+_SEARCH_WORK = 1_500_000
+
+
+def examine(statement: Statement, options: Options, result: Result) -> Plan[Result]:
+    """`result` is `proved` or `open`, and no instance is known yet. An open claim has had its search."""
+    is_proved, absurd = result.verdict == "proved", _absurd(statement)
+    if is_proved:
+        (example,) = yield [Task(at_a_corner, (statement,), _CORNER_WORK, "meeting the hypotheses", 0.9, 0.5)]
+        if example:
+            return _with_example(result, example)
+    work = options.work(_PROOF_WORK)
+    for method in (methods.by_conflict, by_worst_case):
+        (found,) = yield [Task(method, (absurd,), work, "testing the hypotheses", 0.95, 0.5)]
+        if found and found.verdict == "vacuous":
+            return found
+        if found and found.verdict == "refuted":
+            return (yield from _from_witness(statement, result, found.evidence))
+    if not is_proved:
+        return result
+    from verify.check.campaign import Campaign
+
+    witness = yield from Campaign(absurd, options).refute(work=options.work(_SEARCH_WORK))
+    return (yield from _from_witness(statement, result, witness))
+
+
+def at_a_corner(statement: Statement, effort: Effort) -> Evidence | None:
+    from verify.search.corners import corners
+
+    absurd = _absurd(statement)
+    with suppress(Undecided):
+        for corner in islice(corners(absurd, effort, "example", each=1), _CORNERS):
+            found = certify(replace(corner.instance, claims=statement.claims), effort.allowance(_CORNER_WORK))
+            if found.is_admissible:
+                return found
+    return None
+
+
+def by_worst_case(absurd: Statement, effort: Effort) -> Result | None:
+    """Hypotheses on a run are beyond the prover, and at fixed constants they are a semidefinite program."""
+
+    def decided(names: list[str]) -> Result | None:
+        hypotheses = {name: absurd.hypotheses[name] for name in names}
+        with suppress(Undecided):
+            return methods.worst_case(replace(absurd, hypotheses=hypotheses), effort)
+        return None
+
+    names = list(absurd.hypotheses)
+    found = decided(names)
+    if found is None or found.verdict != "proved":
+        return found
+    for name in names[::-1]:
+        others = [other for other in names if other != name]
+        if (shorter := decided(others)) and shorter.verdict == "proved":
+            names, found = others, shorter
+    return replace(found, verdict="vacuous", reason=cannot_hold(names), used=tuple(names), worst=None)
+
+
+def with_claim_of(statement: Statement, witness: Evidence, effort: Effort) -> Evidence:
+    return certify(replace(loads(witness.source), claims=statement.claims), effort)
+
+
+def _absurd(statement: Statement) -> Statement:
+    return replace(statement, claims={name: replace(c, tree=_FALSE) for name, c in statement.claims.items()})
+
+
+def _from_witness(statement: Statement, result: Result, witness: Evidence | None) -> Plan[Result]:
+    if witness is None or witness.verdict != "refuted":
+        return result
+    (example,) = yield [Task(with_claim_of, (statement, witness), _INSTANCE_WORK, "certifying", 0.99)]
+    return _with_example(result, example) if example and example.is_admissible else result
+
+
+def _with_example(result: Result, example: Evidence) -> Result:
+    if example.verdict in ("proved", "open"):
+        return replace(result, example=example, satisfiable=True)
+    if result.verdict == "open":
+        return replace(
+            result, verdict=example.verdict, reason=example.reason, evidence=example, satisfiable=True
+        )
+    reason = f"a proof was found, but certified arithmetic gives `{example.verdict}` at an instance"
+    return replace(result, verdict="open", reason=reason, certificate=None, best=example, satisfiable=True)
