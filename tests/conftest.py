@@ -1,3 +1,5 @@
+import os
+
 from hypothesis import HealthCheck, settings
 
 settings.register_profile(
@@ -9,3 +11,6 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+# Methods run in other processes, where a warning must be an error too.
+os.environ["PYTHONWARNINGS"] = "error::RuntimeWarning"

@@ -29,6 +29,11 @@ def command(*arguments, cwd, stdin=None):
     return subprocess.run(line, cwd=cwd, input=stdin, capture_output=True, encoding="utf-8", check=False)
 
 
+def workers(parent):
+    """The children that run its tasks."""
+    return [child for child in parent.children() if "verify.check.methods" in child.cmdline()]
+
+
 def results(done):
     assert done.returncode in (0, 1), done.stderr
     return json.loads(done.stdout)["results"]

@@ -108,6 +108,15 @@ def test_results_display_in_a_notebook():
     assert "<b>" not in theorem._repr_html_()
 
 
+def test_the_plugin_leaves_a_users_own_verify_module_alone(pytester):
+    pytester.makepyfile(
+        verify="ANSWER = 42", test_own="import verify\ndef test(): assert verify.ANSWER == 42"
+    )
+    pytester.makefile(".thm", a="claim c: 1 < 2")
+    pytester.runpytest_subprocess().assert_outcomes(passed=1)
+    pytester.runpytest_subprocess("--thm").stdout.fnmatch_lines(["*verify.py hides boundcheck's package*"])
+
+
 def test_the_plugin_is_off_until_asked_for(pytester):
     pytester.makefile(
         ".thm",

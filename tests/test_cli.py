@@ -157,7 +157,10 @@ def test_a_built_wheel_carries_the_statements(tmp_path):
 
     (wheel,) = WheelBuilder(str(ROOT)).build(directory=str(tmp_path), versions=["standard"])
     with zipfile.ZipFile(wheel) as archive:
-        assert {name.split("/")[0] for name in archive.namelist() if ".dist-info" not in name} == {"verify"}
+        assert {name.split("/")[0] for name in archive.namelist() if ".dist-info" not in name} == {
+            "verify",
+            "pytest_boundcheck.py",
+        }
         archive.extractall(tmp_path / "site")
     # Run from the unpacked wheel, which comes first on the path.
     shown = command("show", "scaffold/convex", "--set", "N=x", cwd=tmp_path / "site")

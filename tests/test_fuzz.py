@@ -4,6 +4,7 @@ import json
 import random
 import re
 
+import fuzzing
 import pytest
 from support import CASES
 
@@ -100,5 +101,13 @@ def test_mutated_files_are_refused_or_read_back():
 def test_generated_instances_get_a_verdict_and_a_report(seed):
     checked = verify.parse(generated(seed)).check(effort=0.01)
     assert checked["c"].verdict in SEVERITY
+    assert not [setback for setback in checked["c"].setbacks if setback.error]
     assert checked["c"].verdict in documents.render(Report("fuzz", (checked,), Options()))[".md"]
     assert json.loads(data.dumps([checked], Options()))["results"][0]["verdict"] == checked["c"].verdict
+
+
+@pytest.mark.parametrize("seed", range(16))
+def test_statements_about_free_functions_break_no_method(seed, tmp_path):
+    result, _, errors = fuzzing.trial(seed, tmp_path, budget=2, effort=0.02)
+    assert result.verdict in SEVERITY
+    assert errors == []

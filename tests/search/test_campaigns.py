@@ -9,11 +9,10 @@ import time
 
 import psutil
 import pytest
-from support import CASES, command, results
+from support import CASES, command, results, workers
 
 import verify
-from verify import api
-from verify.check.workers import Task, perform
+from verify import api, processes
 from verify.options import Options
 
 HEAVY_BALL = CASES / "false" / "heavy_ball.thm"
@@ -23,7 +22,10 @@ DESCENT = CASES / "gradient_descent.thm"
 def outcome(options, progress=None):
     theorems = [verify.load(HEAVY_BALL), verify.load(DESCENT)]
     (report,) = api.check({"both": theorems}, options, progress=progress)
-    return [(result.verdict, result.reason, result.witness, result.ratio) for result in report.results]
+    return [
+        (result.verdict, result.reason, result.witness, result.ratio, result.complete)
+        for result in report.results
+    ]
 
 
 @pytest.fixture(scope="module")
@@ -46,12 +48,10 @@ def killing(victims):
 
 
 def test_local_workers_with_one_killed(alone):
-    import multiprocessing
-
-    progress, killed = killing(lambda: [child.pid for child in multiprocessing.active_children()])
+    processes.retire()
+    progress, killed = killing(lambda: [child.pid for child in workers(psutil.Process())])
     assert outcome(Options(effort=0.05, jobs=2), progress) == alone
     assert killed
-    assert not multiprocessing.active_children()
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -61,8 +61,8 @@ def test_a_dask_cluster_with_one_worker_killed(alone):
     settings = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     with LocalCluster(**settings) as cluster:
         with Client(cluster) as client:
-            workers = list(client.run(os.getpid).values())
-        progress, killed = killing(lambda: workers)
+            pids = list(client.run(os.getpid).values())
+        progress, killed = killing(lambda: pids)
         assert outcome(Options(effort=0.05, scheduler=cluster.scheduler_address), progress) == alone
     assert killed
 
@@ -89,11 +89,6 @@ def test_an_interrupted_campaign_leaves_no_process_and_resumes(tmp_path, interru
     assert after["leads"][0]["score"] >= before["leads"][0]["score"]
 
 
-def test_a_task_that_runs_out_of_work_has_no_result():
-    assert perform(Task(lambda effort: effort.spend(11) or "done", (), 10), None) is None
-    assert perform(Task(lambda effort: effort.spend(9) or "done", (), 10), None) == "done"
-
-
 def test_a_budget_ends_the_search():
     result = verify.load(DESCENT).check(effort=100, budget=2)["bound"]
-    assert result.verdict == "open"
+    assert (result.verdict, result.complete) == ("open", False)

@@ -1,11 +1,11 @@
 """A Dask cluster as a place to run tasks."""
 
 import logging
+import threading
 import time
 from concurrent.futures import Future
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import verify
 from verify import files
@@ -25,6 +25,7 @@ class Cluster:
         except ImportError:
             raise InputError("--scheduler needs the `cluster` extra: install boundcheck[cluster]") from None
         self.address = address
+        self._closed = threading.Event()
         # Dask logs a lost scheduler with a traceback, where the results say it in a line.
         self._log = logging.getLogger("distributed.client")
         self._log.addFilter(self._is_logged)
@@ -39,32 +40,35 @@ class Cluster:
             self.close()
             raise
         self._executor = self._client.get_executor(pure=False)
-        self._looked = self._staffed = time.monotonic()
-        self._lost: str | None = None
+        # Why no more tasks will be done, if that is so.
+        self.lost: str | None = None
+        threading.Thread(target=self._watch, daemon=True).start()
 
     def close(self) -> None:
+        self._closed.set()
         self._client.close(timeout=_LOOK_SECONDS)
         self._log.removeFilter(self._is_logged)
 
     def submit(self, task: Task, seconds: float, memory: float) -> Future[Outcome]:
         return self._executor.submit(_serve, release(), task, seconds, memory)
 
-    def lost(self) -> str | None:
-        """Why no more tasks will be done, if that is so."""
-        now = time.monotonic()
-        if self._lost is None and now >= self._looked + _LOOK_SECONDS:
-            self._looked = now
+    def _watch(self) -> None:
+        """A task that no worker can take would wait for ever."""
+        staffed = time.monotonic()
+        while not (self.lost or self._closed.wait(_LOOK_SECONDS)):
             try:
-                if self._ask(self._client.scheduler.ncores):
-                    self._staffed = now
-            except (OSError, AttributeError, RuntimeError):
-                self._lost = f"the scheduler at {self.address} is gone"
-            if now > self._staffed + _EMPTY_SECONDS:
-                self._lost = self._lost or f"the cluster at {self.address} has no worker left"
-        return self._lost
+                if self._threads():
+                    staffed = time.monotonic()
+                elif time.monotonic() > staffed + _EMPTY_SECONDS:
+                    self.lost = f"the cluster at {self.address} has no worker left"
+            except Exception:  # what Dask raises depends on how far its client has got with closing
+                self.lost = f"the scheduler at {self.address} is gone"
 
-    def _ask(self, question: Any, **details: Any) -> Any:
-        return self._client.sync(question, callback_timeout=_CONNECT_SECONDS, **details)
+    def _threads(self) -> int:
+        return sum(self._client.nthreads(callback_timeout=_CONNECT_SECONDS).values())
+
+    async def _releases(self) -> dict[str, object]:
+        return await self._client.run(release, on_error="return")
 
     def _usable_threads(self) -> int:
         try:
@@ -74,14 +78,14 @@ class Cluster:
                 f"the cluster at {self.address} has no worker; start one with `dask worker`"
             ) from None
         try:
-            releases = self._ask(self._client.run, function=release, on_error="return", asynchronous=True)
-            threads = self._ask(self._client.scheduler.ncores)
+            releases = self._client.sync(self._releases, callback_timeout=_CONNECT_SECONDS)
+            threads = self._threads()
         except OSError as error:
             raise InputError(f"the workers at {self.address} do not answer: {error}") from None
         for worker, found in releases.items():
             if found != release():
                 raise InputError(_refusal(f"the worker at {worker}", found, release()))
-        return max(sum(threads.values()), 1)
+        return max(threads, 1)
 
     def _is_logged(self, record: logging.LogRecord) -> bool:
         return False

@@ -123,7 +123,7 @@ class Workers:
             return self._threads.submit(
                 supervise, task, seconds, memory, running.note, self._cancelled.is_set
             )
-        return Future() if self._cluster.lost() else self._cluster.submit(task, seconds, memory)
+        return Future() if self._cluster.lost else self._cluster.submit(task, seconds, memory)
 
     def _advance(self, running: _Running) -> None:
         """Send the plan its results once they are all in. Raises `StopIteration` at its end."""
@@ -147,16 +147,19 @@ class Workers:
     def _outcome(self, task: Task, future: Future[Outcome], running: _Running) -> Outcome | None:
         """None while it may still come."""
         is_late = time.monotonic() > running.deadline + _PATIENCE_SECONDS
-        if self._cluster and not (task.local or future.done()) and (is_late or self._cluster.lost()):
+        if self._cluster and not (task.local or future.done()) and (is_late or self._cluster.lost):
             future.cancel()
         if not future.done():
             return None
         try:
             return future.result()
         except CancelledError:
-            if time.monotonic() > running.deadline:
-                return OUT_OF_TIME
-            return Outcome(failure=(self._cluster and self._cluster.lost()) or "the cluster dropped the task")
+            lost = self._cluster.lost if self._cluster else None
+            return (
+                OUT_OF_TIME
+                if is_late and not lost
+                else Outcome(failure=lost or "the scheduler dropped the task")
+            )
         except Exception as error:
             return Outcome(failure=described(error))
 

@@ -5,9 +5,11 @@ from fractions import Fraction
 
 from gmpy2 import mpq
 
-from verify.errors import Unsupported
-from verify.graph.node import ONE, UNARY, Node, Value
+from verify.errors import TooMuchWork, Unsupported
+from verify.graph.node import ONE, UNARY, Node, Value, cone
 from verify.language.tree import Expr, Kind, number
+
+_LARGEST = 30_000
 
 
 def as_fraction(value: mpq) -> Fraction:
@@ -15,7 +17,17 @@ def as_fraction(value: mpq) -> Fraction:
 
 
 def as_tree(value: Value, leaves: Mapping[Node, Expr]) -> Expr:
-    """An input that is not among `leaves` stays an input. Shared nodes are written out each time."""
+    """An input that is not among `leaves` stays an input."""
+    # Shared nodes are written out each time, so a small graph can come to an enormous formula.
+    sizes: dict[Value, int] = {}
+    for node in cone([value]):
+        sizes[node] = 1 + sum(sizes.get(arg, 1) for arg in node.args)
+    if sizes.get(value, 1) > _LARGEST:
+        raise TooMuchWork(f"a formula would have more than {_LARGEST:,} parts")
+    return _tree(value, leaves)
+
+
+def _tree(value: Value, leaves: Mapping[Node, Expr]) -> Expr:
     if type(value) is not Node:
         return number(as_fraction(value))
     if value in leaves:
@@ -25,14 +37,14 @@ def as_tree(value: Value, leaves: Mapping[Node, Expr]) -> Expr:
         return Expr("input", name=value.data) if op == "input" else number(as_fraction(value.data))
     if op == "linear":
         # Higher powers first, as polynomials are written.
-        terms = [(as_fraction(c), as_tree(term, leaves)) for term, c in _terms(value).items() if c]
+        terms = [(as_fraction(c), _tree(term, leaves)) for term, c in _terms(value).items() if c]
         terms.sort(key=lambda term: _rank(term[1]))
         parts = [
             _scaled(c, tree) if c > 0 or not n else Expr("neg", (_scaled(-c, tree),))
             for n, (c, tree) in enumerate(terms)
         ]
         return Expr("add", tuple(parts)) if len(parts) > 1 else parts[0] if parts else number(0)
-    args = tuple([as_tree(arg, leaves) for arg in value.args])
+    args = tuple([_tree(arg, leaves) for arg in value.args])
     if op == "pow" and value.data == mpq(1, 2):
         return Expr("sqrt", args)
     if op == "pow" and value.data == -1:
