@@ -16,6 +16,7 @@ from verify.language import text
 from verify.language.hints import suggestion
 from verify.language.load import build, declares
 from verify.language.source import Source, read
+from verify.language.spelling import from_keywords
 from verify.language.statement import Statement
 from verify.language.tree import COMPARISONS, Expr
 from verify.options import Options
@@ -78,6 +79,7 @@ class Theorem:
         """Fix declared symbols or `d`. A key of `values` may be a whole left side, as `"f[i](x)"`."""
         from verify.values import settings
 
+        named = from_keywords(named, self.statement.symbols)
         added = [
             line for item in {**(values or {}), **named}.items() for line in settings(self.statement, *item)
         ]
@@ -147,14 +149,16 @@ class Theorem:
         """
         from verify.values import Run
 
-        return Run(self._formula, self.statement, {**(draws or {}), **named})
+        return Run(
+            self._formula, self.statement, {**(draws or {}), **from_keywords(named, self.statement.draws)}
+        )
 
     def _formula(self, formula: str) -> tuple[Statement, Expr]:
         name = "_value"
         while name in self.statement.rules or name in self.statement.symbols:
             name += "_"
         statement = self.extend(f"let {name} = " + formula.strip().replace("\n", "\n ")).statement
-        return statement, statement.rules[name][0].body
+        return statement.reading(tree := statement.rules[name][0].body), tree
 
 
 def load(target: str | PathLike[str]) -> Theorem:

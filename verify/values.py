@@ -25,7 +25,7 @@ from verify.graph.valuation import Valuation, ladder
 from verify.instance.noise import noise_obligations
 from verify.language import text
 from verify.language.hints import suggestion
-from verify.language.parse import plain_name
+from verify.language.spelling import name_among
 from verify.language.statement import Statement
 from verify.language.tree import Expr, Kind
 
@@ -35,7 +35,7 @@ _DIGITS = 30
 
 def settings(statement: Statement, left: str, value: object) -> Iterator[str]:
     """`left=value` as lines for `--set`. An array for a family of symbols gives one line an entry."""
-    symbol = statement.symbols.get(plain_name(left))
+    symbol = statement.symbols.get(name_among(left, statement.symbols))
     if symbol is None:
         yield f"{left}={_written(value)}"
         return
@@ -180,7 +180,7 @@ class Run:
         self, read: Callable[[str], tuple[Statement, Expr]], statement: Statement, draws: Mapping[str, Any]
     ) -> None:
         self._read = read
-        self._draws = {plain_name(name): outcomes for name, outcomes in draws.items()}
+        self._draws = {name_among(name, statement.draws): outcomes for name, outcomes in draws.items()}
         for name in self._draws.keys() - statement.draws:
             raise InputError(f"`{name}` is not a draw{suggestion(name, sorted(statement.draws))}")
 

@@ -84,6 +84,35 @@ RUN = "index t < 3\nlet X[0] = 0\n"
         ("draw Z ~ Bernoulli(1/2)", 1, 10, "`coin(p)`"),
         ("draw Z ~ coin(1/2)\nlet a = if Z then 1 else 0", 2, 12, "== 1"),
         ("function f\nassume h: convex(f)", 2, 11, "`convex(f, 0)`"),
+        ("integer T,\nindex t < T", 1, 10, "this comma"),
+        ("real a, b,  # sizes\n\n# more\nreal c", 1, 10, "this comma"),
+        ("real a,\n  b,\nclaim c: a > b", 2, 4, "this comma"),
+        ("index t < 3,\nlet X[0] = 1", 1, 12, "this comma"),
+        ('real a,\ntitle "A"', 1, 7, "this comma"),
+        ("real a,", 1, 7, "this comma"),
+        ("real a,\n", 1, 7, "this comma"),
+        ("real a\nassume h: a > 0,\nclaim c: a > 0", 2, 16, "this comma"),
+        ("let a = 1,\nlet b = 2", 1, 10, "this comma"),
+        ("real a\nclaim c: a > 0 AND a < 1", 2, 16, "write `and` for `AND`"),
+        ("real a\nclaim c: a > 0 Or a < 1", 2, 16, "write `or` for `Or`"),
+        ("real a\nclaim c: a > 0 IMPLIES a < 1", 2, 16, "write `implies`"),
+        ("real a\nclaim c: NOT a > 0", 2, 10, "write `not`"),
+        ("real a\nclaim c: NOT (a > 0)", 2, 10, "write `not`"),
+        ("real a\nlet b = IF a > 0 THEN 1 ELSE 0", 2, 9, "write `if`"),
+        ("real a\nlet b = if a > 0 THEN 1 else 0", 2, 18, "write `then`"),
+        (RUN + "claim c: sum(t FOR t) > 0", 3, 16, "write `for`"),
+        (RUN + "claim c: sum(q for q IN 0..2) > 0", 3, 22, "write `in`"),
+        (RUN + "claim c: E(X[0] GIVEN t) > 0", 3, 17, "write `given`"),
+        ("CLAIM c: 1 > 0", 1, 1, "did you mean `claim`"),
+        ("real a\nclaim c: a > 0\nand a < 1", 3, 1, "indent it"),
+        ("vector x\ndraw Z ~ oracle(0, 1)\nclaim c: E(x + Z) == x", 3, 14, "`Z` is a number, since"),
+        ("draw Z ~ oracle(0, 1)\nlet Y = 2*Z\nclaim c: norm(Y) > 0", 3, 15, "`Z` is a number, since"),
+        ("draw Z ~ oracle(0, 1)\nnoise Z = {[1]: 1/2, [-1]: 1/2}", 2, 11, "`[0 for j in 0..d-1]`"),
+        ("real L\nclaim c: ℒ <= L", 2, 10, "it looks like `L`"),
+        ("real ℓ\nclaim c: l > 0", 2, 10, "did you mean `ℓ`"),
+        ("real ε\nclaim c: ϵ > 0", 2, 10, "it looks like `ε`"),
+        ("real ε, ϵ\nclaim c: epsilon > 0", 2, 10, "could be `ε` or `ϵ`"),
+        ("real epsilon\nclaim c: ε <= ϵ", 2, 15, "would both mean `epsilon`"),
     ],
 )
 def test_place_and_cause(source, line, column, cause):
@@ -154,8 +183,9 @@ def test_a_file_past_the_size_limit(tmp_path):
         load(tmp_path / "a.thm")
 
 
-def test_a_file_that_is_not_utf8(tmp_path):
-    (tmp_path / "a.thm").write_text("real μ", encoding="utf-16")
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_a_file_that_is_not_utf8(tmp_path, encoding):
+    (tmp_path / "a.thm").write_text("\ufeffreal μ", encoding=encoding)
     with pytest.raises(InputError, match="save it as UTF-8"):
         load(tmp_path / "a.thm")
 

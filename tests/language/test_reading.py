@@ -6,7 +6,9 @@ from support import CASES, ROOT, judged, statement
 from verify.language import text
 from verify.language.load import load, loads
 
-FILES = sorted([*CASES.rglob("*.thm"), *(ROOT / "statements").rglob("*.thm")])
+FILES = sorted(
+    {*CASES.rglob("*.thm"), *(ROOT / "statements").rglob("*.thm")} - {CASES / "faults" / "trailing_comma.thm"}
+)
 SYMBOLS = "real mu, eta_l, x, lambda, x0\nvector u, v\nindex i < 2\nfunction f, g[i]\n"
 
 

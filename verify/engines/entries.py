@@ -161,11 +161,7 @@ class Entries(ABC):
         inside = symbol is not None and all(
             0 <= n < self.size(i) for n, i in zip(indices, symbol.indices, strict=True)
         )
-        if (
-            symbol is None
-            or inside
-            or any(slot.variable and slot.offset for rule in general for slot in rule.pattern)
-        ):
+        if symbol is None or inside:
             for rule in (entries[indices],) if indices in entries else general:
                 if (variables := rule.match(indices)) is not None:
                     return rule, variables

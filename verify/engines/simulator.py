@@ -195,7 +195,7 @@ class Simulator:
 
     def expectation(self, tree: Expr, scope: Mapping[str, Any], path: Path) -> Any:
         steps = [self.integer(self.evaluate(step, scope, path)) for step in tree.args[1:]]
-        since = sum(zip(self.statement.timeline.positions(tree.args[1:]), steps, strict=True), ())
+        since = sum(zip(self.statement.timeline.positions(tree), steps, strict=True), ())
         past = {key: drawn for key, drawn in path.draws.items() if drawn.stamp < since}
         # What was worked out before any draw holds on every path.
         start = Path(past, {} if path.draws else path.memo)

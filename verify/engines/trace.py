@@ -175,7 +175,7 @@ class Tracer(Entries):
     def expectation(self, tree: Expr, scope: Scope) -> Any:
         value = self.trace(tree.args[0], scope)
         steps = [self.whole(self.trace(step, scope), step.place, "a step") for step in tree.args[1:]]
-        pairs = zip(self.statement.timeline.positions(tree.args[1:]), steps, strict=True)
+        pairs = zip(self.statement.timeline.positions(tree), steps, strict=True)
         stamp = tuple(part for pair in pairs for part in pair)
 
         # Inside a function or a quantifier, the draws are summed out so that the point can still be replaced.

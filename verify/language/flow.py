@@ -1,9 +1,9 @@
 """Data flow between rules, followed with indices kept as `variable + offset`."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import gmpy2
 
@@ -12,6 +12,7 @@ from verify.errors import InputError
 from verify.language.rules import Group, Rule, Slot
 from verify.language.tree import REDUCTIONS, Expr, walk
 
+T = TypeVar("T")
 # An index as far as it is known: `variable + offset` (the offset may be negative), a constant, or None.
 Index = Slot | None
 Binding = Mapping[str, Index]
@@ -26,6 +27,8 @@ class Read(NamedTuple):
     indices: tuple[Index, ...]
     binding: Binding
     origin: Expr
+    # Whether it is reached only by way of a step past the horizon.
+    is_far: bool
 
 
 class Flow:
@@ -34,6 +37,9 @@ class Flow:
         self.effort = effort
         self.groups = {name: Group(group) for name, group in rules.items()}
         self.finite = set(without_recursion(rules))
+        # By the id of a rule: trees are slow to hash, and `rules` keeps them alive.
+        self._reads: dict[int, list[Read]] = {}
+        self._steps: dict[int, set[str]] = {}
 
     def may_recur(self, rule: Rule) -> bool:
         return not rule.reads <= self.finite
@@ -47,9 +53,11 @@ class Flow:
         """What `body`, by default the rule's own, may read, in terms of the variables of `rule`."""
         start = {slot.variable: Slot(slot.variable) for slot in rule.pattern if slot.variable}
         seen = set()
-        waiting = [(ref, indices, ref) for ref, indices in references(body or rule.body, start)]
-        while waiting:
-            ref, indices, origin = waiting.pop()
+        close = [(ref, indices, ref) for ref, indices in references(body or rule.body, start)]
+        far: list[tuple[Expr, tuple[Index, ...], Expr]] = []
+        while close or far:
+            is_far = not close
+            ref, indices, origin = (close or far).pop()
             if (ref.name, indices) in seen:
                 continue
             seen.add((ref.name, indices))
@@ -57,12 +65,30 @@ class Flow:
                 binding = _match(other, indices)
                 if binding is not None:
                     self.effort.spend(1 + other.size // 2)
-                    yield Read(other, indices, binding, origin)
-                    near = {
-                        name: at if at and abs(at.offset) <= _HORIZON else None
-                        for name, at in binding.items()
-                    }
+                    yield Read(other, indices, binding, origin, is_far)
+                    beyond = {name: at for name, at in binding.items() if at and abs(at.offset) > _HORIZON}
+                    waiting = far if is_far or any(at.variable for at in beyond.values()) else close
+                    near = {**binding, **dict.fromkeys(beyond)}
                     waiting.extend((ref, indices, origin) for ref, indices in references(other.body, near))
+
+    def reads(self, rule: Rule) -> list[Read]:
+        """All that is upstream of one of the rules."""
+        if id(rule) not in self._reads:
+            self._reads[id(rule)] = list(self.upstream(rule))
+        return self._reads[id(rule)]
+
+    def steps(self, rule: Rule) -> set[str]:
+        """The variables that one of the rules steps: as `X[t+1] = … G[t] …`, or as `X[t] = … X[t-1] …`."""
+        if id(rule) not in self._steps:
+            slots = [slot for slot in rule.pattern if slot.variable]
+            found = {str(slot.variable) for slot in slots if slot.offset and _lags(rule.body, slot)}
+            for read in self.reads(rule) if slots and self.may_recur(rule) else ():
+                if read.rule is rule:
+                    found |= {
+                        v for v, at in read.binding.items() if at and at.variable == v and at.offset < 0
+                    }
+            self._steps[id(rule)] = found
+        return self._steps[id(rule)]
 
     def refuse_circles(self) -> None:
         for rule in (rule for rules in self.rules.values() for rule in rules if self.may_recur(rule)):
@@ -70,7 +96,7 @@ class Flow:
             if rule.parameters and any(part.op == "if" for part in walk(rule.body)):
                 continue
             _refuse_endless(rule)
-            for read in self.upstream(rule):
+            for read in self.reads(rule):
                 if read.rule is rule and read.indices == rule.pattern:
                     cause = f"the rule for `{rule.name}` is circular: it needs its own value"
                     raise InputError(cause, read.origin.place)
@@ -89,6 +115,18 @@ class Flow:
                 )
 
 
+def _lags(tree: Expr, slot: Slot) -> bool:
+    """Whether `tree` reads the variable of `t+1` other than as `t+1`.
+
+    What is left of an overriding rule beside an older entry has such a left side, and is no step.
+    """
+    if tree.op == "var":
+        return tree.name == slot.variable
+    if tree.op in REDUCTIONS and tree.name == slot.variable:
+        return _lags(tree.args[1], slot)
+    return tree != slot.tree and any(_lags(arg, slot) for arg in tree.args)
+
+
 def _refuse_endless(rule: Rule) -> None:
     """Refuse a rule that always needs itself at a later index, as `X[t] = X[t+1]` does."""
     start = {slot.variable: Slot(slot.variable) for slot in rule.pattern if slot.variable}
@@ -99,6 +137,17 @@ def _refuse_endless(rule: Rule) -> None:
             pairs = zip(rule.pattern, indices, strict=True)
             if all(index and index.variable == slot.variable and slot.covers(index) for slot, index in pairs):
                 raise InputError(f"the rule for `{rule.name}` never ends: it needs a later value", ref.place)
+
+
+def closure(start: Iterable[T], edges: Mapping[T, Iterable[T]]) -> set[T]:
+    """`start`, and all that `edges` lead to from there."""
+    found = set(start)
+    waiting = list(found)
+    while waiting:
+        new = set(edges.get(waiting.pop(), ())) - found
+        found |= new
+        waiting.extend(new)
+    return found
 
 
 def without_recursion(rules: Mapping[str, Sequence[Rule]]) -> Iterator[str]:

@@ -10,6 +10,7 @@ import lark
 from verify.errors import InputError, Place
 
 _KEYWORDS = "title use integer real vector function index let draw noise assume claim drop expect note effort"
+_WORDS = ("and", "or", "not", "implies", "in", "if", "then", "else", "for", "given")
 _POWER = "write a power with `^`, as in `q^T`"
 _STAR = "a name has no star; write `x_star`"
 _CHARACTERS = {
@@ -80,9 +81,13 @@ _LONGEST_NAME = 100
 
 
 def suggestion(name: str, known: Collection[str]) -> str:
-    near = [other for other in known if other.lower() == name.lower()]
+    near = [other for other in known if _folded(other) == _folded(name)]
     near = near or get_close_matches(name[:_LONGEST_NAME], known, 1)
     return f"; did you mean `{near[0]}`?" if near else ""
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).lower()
 
 
 def unknown_name(name: str, own: Collection[str], built_in: Collection[str]) -> str:
@@ -91,6 +96,8 @@ def unknown_name(name: str, own: Collection[str], built_in: Collection[str]) -> 
     for cut in range(1, min(len(name), _LONGEST_NAME)):
         if name[:cut] in own and name[cut:] in own:
             return f"{cause}; to multiply, write `{name[:cut]}*{name[cut:]}`"
+    if name.lower() in _WORDS and name.lower() not in map(str.lower, own) and not name.islower():
+        return _lower_case(name)
     if name in built_in:
         return f"`{name}` takes its arguments in round brackets, as in `{name}(…)`"
     if name.lower() in _SYNONYMS and name.lower() not in map(str.lower, own):
@@ -113,11 +120,41 @@ def is_raised(character: str) -> bool:
     return unicodedata.decomposition(character).startswith("<super>")
 
 
+def _lower_case(word: str) -> str:
+    return f"keywords are in lower case; write `{word.lower()}` for `{word}`"
+
+
+def _miscased(before: str, token: lark.Token) -> tuple[str, int] | None:
+    """A keyword in capitals, with its column. `NOT`, `IF` and `IN` may pass for names, so they show one token later."""
+    if token.lower() in _WORDS and not token.islower():
+        return str(token), len(before) + 1
+    found = re.search(r"\b(not|if|in)\s*(\(.*\)\s*)?$", before, re.IGNORECASE)
+    return (found[1], found.start() + 1) if found and not found[1].islower() else None
+
+
+def _trailing_comma(token: lark.Token, text: str, file: str) -> Place | None:
+    """The comma at the end of a line, if that is why `token` is unexpected."""
+    lines = text.split("\n")
+    code = [line.partition("#")[0].rstrip() for line in lines]
+    end = len(lines) if token.type == "$END" else token.line or 1
+    # Where no line may end, the lexer skips the break and takes the next line's keyword for a name.
+    if token.type not in ("$END", "_NEWLINE") and (token != "," or len(code[end - 1]) != token.column):
+        if lines[end - 1].partition(" ")[0] not in _KEYWORDS.split():
+            return None
+        end -= 1
+    last = next((n for n in reversed(range(end)) if code[n]), None)
+    return Place(file, last + 1, len(code[last])) if last is not None and code[last].endswith(",") else None
+
+
 def syntax_error(error: lark.UnexpectedToken | lark.UnexpectedCharacters, text: str, file: str) -> InputError:
     place = Place(file, error.line, error.column)
     if isinstance(error, lark.UnexpectedCharacters):
         return odd_character(error.char, place)
     token, expected = error.token, error.accepts or error.expected
+    if comma := _trailing_comma(token, text, file):
+        return InputError(
+            "nothing follows this comma; remove it, or indent the line that continues it", comma
+        )
     if token.type in ("$END", "_NEWLINE"):
         if token.type == "$END":
             place = Place(file, token.end_line or 1, token.end_column or 1)
@@ -128,12 +165,19 @@ def syntax_error(error: lark.UnexpectedToken | lark.UnexpectedCharacters, text: 
             f"the line ends too early{missing} (to continue a line, indent the next one)", place
         )
     if "LET" in expected:
+        if token.lower() in _WORDS:
+            return InputError(
+                f"a line cannot start with `{token}`; indent it to continue the line above", place
+            )
         hint = suggestion(token, _KEYWORDS.split()) or f"; it starts with one of: {_KEYWORDS}"
         return InputError(f"a line cannot start with `{token}`{hint}", place)
     line = text.split("\n")[error.line - 1]
     before, rest = line[: error.column - 1], line[error.column - 1 :]
     if before.isspace() and token in _KEYWORDS.split():
         return InputError(f"an indented line continues the line above; move `{token}` to the margin", place)
+    if miscased := _miscased(before, token):
+        word, column = miscased
+        return InputError(_lower_case(word), place._replace(column=column))
     if (is_raised(token[0]) and token.type != "SUPERSCRIPT") or token[0] in "¼½¾":
         return odd_character(token[0], place)
     is_factor = token.type in _FACTORS or (

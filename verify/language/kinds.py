@@ -5,8 +5,9 @@ from dataclasses import replace
 
 from verify.effort import Effort
 from verify.errors import InputError
+from verify.language.flow import closure
 from verify.language.rules import Rule
-from verify.language.tree import COMPARISONS, SCALAR_FUNCTIONS, Expr, Kind, bound_kind
+from verify.language.tree import COMPARISONS, SCALAR_FUNCTIONS, Expr, Kind, bound_kind, walk
 
 N, V, T, S, F = Kind.NUMBER, Kind.VECTOR, Kind.TRUTH, Kind.SET, Kind.FUNCTION
 # The kinds of the arguments (the last one repeats) and of the result.
@@ -52,6 +53,7 @@ class Kinds:
         self.parameters: dict[tuple[str, int], Kind] = {
             (name, 0): V for name in declared if declared[name] is F
         }
+        self.rules = rules
         self.strict = False
         unsettled = [(rule.name, n) for rule in rules for n in range(len(rule.parameters))]
         self._settle(rules, formulas)
@@ -75,7 +77,9 @@ class Kinds:
     def rule(self, rule: Rule) -> Rule:
         scope = self._scope(rule)
         kind = self.values.get(rule.name, N)
-        body = self._want(rule.body, scope, kind, f"`{rule.name}` is {kind.value}, but this is {{}}")
+        body, found = self._infer(rule.body, scope)
+        hint = self._bare_zero(rule.head) if (kind, found) == (N, V) else ""
+        body = self._fit(body, found, kind, f"`{rule.name}` is {kind.value}, but this is {{}}{hint}")
         parameters = tuple(replace(part, kind=scope[part.name] or N) for part in rule.parameters)
         return replace(rule, body=body, parameters=parameters)
 
@@ -100,7 +104,8 @@ class Kinds:
                     complaint or "a condition is needed here, but this is {}; for a coin write `… == 1`"
                 )
             complaint = complaint or f"{kind.value} is needed here, but this is {{}}"
-            raise InputError(complaint.replace("{}", (found or N).value), tree.place)
+            hint = self._bare_zero(tree) if {found, kind} == {N, V} else ""
+            raise InputError(complaint.replace("{}", (found or N).value) + hint, tree.place)
         return tree
 
     def _alike(
@@ -112,7 +117,8 @@ class Kinds:
             if self.strict and kind not in allowed:
                 raise InputError(f"cannot {verb} {kind.value}", tree.place)
             if self.strict and kind is not kinds[0]:
-                raise InputError(f"cannot {verb} {kinds[0].value} and {kind.value}", tree.place)
+                hint = self._bare_zero(*(part for part, own in inferred if own is N)) if V in kinds else ""
+                raise InputError(f"cannot {verb} {kinds[0].value} and {kind.value}{hint}", tree.place)
         if not kinds:
             return [part for part, _ in inferred], None
         return [self._fit(part, kind, kinds[0]) for part, kind in inferred], kinds[0]
@@ -173,6 +179,23 @@ class Kinds:
             return [self._want(args[0], inner, _REDUCED[op][0]), domain], _REDUCED[op][1]
         body, kind = self._alike(tree, args[:1], inner, "sum")
         return [*body, domain], kind
+
+    def _bare_zero(self, *trees: Expr) -> str:
+        """A hint, if `trees` read a name that is a number only because its rule has nothing but a bare 0.
+
+        Its uses do not make it a vector: its meaning would then depend on the lines that read it.
+        """
+        unsettled = [rule for rule in self.rules if rule.name not in self.values]
+        names = [part.name for tree in trees for part in walk(tree) if part.op == "ref"]
+        read = closure(names, {rule.name: rule.reads for rule in unsettled})
+        found = [rule for rule in unsettled if rule.name in read and rule.name not in rule.reads]
+        if not found:
+            return ""
+        rule = max(found, key=lambda rule: (rule.is_draw, not rule.reads))
+        return (
+            f"; `{rule.name}` is a number, since its rule at {rule.place} has only a bare 0: "
+            "for the zero vector there, write `[0 for j in 0..d-1]`"
+        )
 
     def _value(self, name: str) -> Kind | None:
         return self.values.get(name, N if self.strict else None)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import cast
@@ -9,15 +10,17 @@ from typing import cast
 from verify import limits
 from verify.effort import Effort
 from verify.errors import InputError, Place, TooMuchWork
-from verify.language import timeline
-from verify.language.flow import Flow, without_recursion
+from verify.language.flow import Flow, closure, without_recursion
 from verify.language.hints import suggestion
 from verify.language.kinds import Kinds
 from verify.language.names import Names, Shape
-from verify.language.parse import Line, parse, plain_name
+from verify.language.parse import Line, parse
+from verify.language.planner import Planner
 from verify.language.rules import Group, Rule, Slot, override
 from verify.language.source import Source, read
+from verify.language.spelling import name_among, with_names
 from verify.language.statement import Formula, Sort, Statement, Symbol
+from verify.language.timeline import Loop, Timeline
 from verify.language.tree import Expr, Kind, walk
 from verify.language.wellformed import refuse_malformed, with_dimension
 
@@ -31,8 +34,10 @@ def load(path: Path, *, name: str | None = None, settings: Sequence[str] = ()) -
     return build(source, name or path.stem, settings)
 
 
-def loads(text: str, *, name: str = "statement", settings: Sequence[str] = ()) -> Statement:
-    source = Source()
+def loads(
+    text: str, *, name: str = "statement", settings: Sequence[str] = (), may_use: bool = True
+) -> Statement:
+    source = Source(may_use=may_use)
     source.add(text, f"<{name}>")
     return build(source, name, settings)
 
@@ -48,11 +53,15 @@ def build(source: Source, name: str, settings: Sequence[str]) -> Statement:
 
 
 def _build(source: Source, name: str, settings: Sequence[str], effort: Effort) -> Statement:
+    files = len(source.layers)
+    layers = with_names([*source.layers, *([_setting(setting)] for setting in settings)])
+    source = Source(layers[:files])
     assertions = source.assertions()
     claims = [line.name for line in assertions.values() if line.keyword == "claim"]
     expected = source.expected(claims)
     symbols, bounds = _declarations([line for layer in source.layers for line in layer])
-    layers = [*source.layers, *([_setting(setting, symbols)] for setting in settings)]
+    for (line,) in layers[files:]:
+        _refuse_undeclared(line, symbols)
     names = _names(layers, symbols, bounds, effort)
     rules, order = _rules(layers, names, ("let", "draw"))
     noise = _noise(layers, names, rules, own=source.layers[-1])
@@ -86,11 +95,27 @@ def _build(source: Source, name: str, settings: Sequence[str], effort: Effort) -
         expected={} if settings else expected,
         effort=source.effort(),
         notes=source.notes(claims),
-        timeline=timeline.build(flow, typed_noise, order),
+        order=tuple(order),
+        timeline=Timeline(Loop("", ()), frozenset(), {}, {}),
     )
     statement = with_dimension(statement)
     refuse_malformed(statement, flow)
-    return statement
+    return replace(statement, timeline=_timeline(statement, flow))
+
+
+def _timeline(statement: Statement, flow: Flow) -> Timeline:
+    """The timeline of all the claims together. Each must have one of its own, too."""
+    planner = Planner(statement, flow)
+    hypotheses = [formula.tree for formula in statement.hypotheses.values()]
+    claims = [formula.tree for formula in statement.claims.values()]
+    if not claims:
+        return planner.whole()
+    if len(claims) > 1:
+        for claim in claims if statement.draws else ():
+            planner.checked([*hypotheses, claim])
+        with suppress(InputError):  # no verdict rests on the claims having an order in common
+            return planner.timeline([*hypotheses, *claims])
+    return planner.timeline([*hypotheses, claims[0]])
 
 
 def _declarations(lines: list[Line]) -> tuple[dict[str, Symbol], dict[str, Expr]]:
@@ -125,13 +150,11 @@ def _declarations(lines: list[Line]) -> tuple[dict[str, Symbol], dict[str, Expr]
 
 def declares(source: Source, setting: str) -> bool:
     """Whether `NAME=VALUE` names `d` or a symbol that `source` declares."""
-    name = plain_name(re.split(r"[\[(=:]", setting)[0].strip())
-    return name == "d" or any(
-        line.keyword in _KINDS and line.name == name for layer in source.layers for line in layer
-    )
+    names = {"d", *(line.name for layer in source.layers for line in layer if line.keyword in _KINDS)}
+    return name_among(re.split(r"[\[(=:]", setting)[0].strip(), names) in names
 
 
-def _setting(setting: str, symbols: Mapping[str, Symbol]) -> Line:
+def _setting(setting: str) -> Line:
     file = f"--set {setting}"
     try:
         lines = parse(f"let {setting}", file)
@@ -141,12 +164,13 @@ def _setting(setting: str, symbols: Mapping[str, Symbol]) -> Line:
         ) from None
     if len(lines) > 1:
         raise InputError(f"{file}: give one value")
-    if lines[0].name not in symbols:
-        hint = suggestion(lines[0].name, list(symbols))
-        raise InputError(
-            f"{file}: only a declared symbol or `d` can be set, and `{lines[0].name}` is neither{hint}"
-        )
     return lines[0]
+
+
+def _refuse_undeclared(setting: Line, symbols: Mapping[str, Symbol]) -> None:
+    if setting.name not in symbols:
+        cause = f"only a declared symbol or `d` can be set, and `{setting.name}` is neither"
+        raise InputError(f"{setting.place.file}: {cause}{suggestion(setting.name, list(symbols))}")
 
 
 def _names(
@@ -175,14 +199,10 @@ def _moving(lines: list[Line]) -> frozenset[str]:
     for line in lines:
         for part in walk(line.body):
             readers.setdefault(part.name, set()).add(line.name)
-    waiting = [
+    stepped = [
         line.name for line in lines if line.keyword == "draw" or any(i.op == "add" for i in line.indices)
     ]
-    moving = set()
-    while waiting:
-        moving.add(name := waiting.pop())
-        waiting.extend(readers.pop(name, ()))
-    return frozenset(moving)
+    return frozenset(closure(stepped, readers))
 
 
 def _rules(
@@ -227,7 +247,7 @@ def _add(group: Group, rule: Rule, effort: Effort) -> None:
 
 
 def _renamed(rule: Rule, old: Rule) -> Rule:
-    """A replacement in the index names of the rule that it replaces, since those names say which loop is meant."""
+    """A replacement in the index names of the rule that it replaces, since a declared index gives a range."""
     taken = {part.name for part in rule.parameters}
     if any(slot.variable in taken for slot in old.pattern):
         return rule

@@ -7,6 +7,7 @@ from verify import limits
 from verify.effort import Effort
 from verify.errors import InputError
 from verify.language.hints import unknown_name
+from verify.language.quantify import bind
 from verify.language.tree import (
     REDUCTIONS,
     SCALAR_FUNCTIONS,
@@ -65,10 +66,7 @@ class Names:
         if len(free) > limits.INDICES:
             raise InputError(f"a formula has at most {limits.INDICES} free indices", raw.place)
         self.effort.spend(len(self.indices) // 50)
-        for index in reversed(list(self.indices)):
-            if index in free:
-                tree = Expr("all", (tree, self.span(index)), index, place=raw.place)
-        return tree
+        return bind(tree, [index for index in self.indices if index in free], self.span)
 
     def bound(self, index: str) -> Expr:
         bound = self.indices[index]

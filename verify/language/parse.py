@@ -55,16 +55,6 @@ def tokens(text: str) -> int:
     return sum(piece[0] != "#" for piece in re.findall(r'#.*|"[^"\n]*"|\w+|\S', text))
 
 
-def plain_name(text: str) -> str:
-    """`η_l` is `eta_l` and `x₀` is `x0`."""
-
-    def spell(match: re.Match[str]) -> str:
-        letter = unicodedata.name(match[0]).split()[-1].lower().replace("lamda", "lambda")
-        return letter.capitalize() if match[0].isupper() else letter
-
-    return re.sub("[Α-ΡΣ-Ωα-ω]", spell, unicodedata.normalize("NFKC", text))
-
-
 @cache
 def _parser() -> lark.Lark:
     return lark.Lark(files(__package__).joinpath("grammar.lark").read_text("utf-8"), parser="lalr")
@@ -101,14 +91,16 @@ class _Builder(lark.visitors.Transformer_NonRecursive[lark.Token, list[Line]]):
         return expr
 
     def spelled(self, name: lark.Token) -> str:
-        """The plain form of a name. A raised letter is a power, and must not melt into the name."""
+        """A name as it is written. A raised letter is a power, and must not melt into the name."""
         if name.isascii():
             return str(name)
         for offset, character in enumerate(name):
-            if hints.is_raised(character) or not re.fullmatch(r"\w+", plain_name(character)):
+            if hints.is_raised(character) or not re.fullmatch(
+                r"\w+", unicodedata.normalize("NFKC", character)
+            ):
                 place = self.at(name)
                 raise hints.odd_character(character, place._replace(column=place.column + offset))
-        return plain_name(name)
+        return str(name)
 
     def start(self, *groups: list[Line]) -> list[Line]:
         return [line for group in groups for line in group]
@@ -138,11 +130,11 @@ class _Builder(lark.visitors.Transformer_NonRecursive[lark.Token, list[Line]]):
         return [Line("drop", self.spelled(label), self.at(label)) for label in labels]
 
     def expect(self, label: lark.Token, verdict: lark.Token) -> list[Line]:
-        return [Line("expect", self.spelled(label), self.at(label), body=self.name(verdict))]
+        return [Line("expect", self.spelled(label), self.at(label), body=self.word(verdict))]
 
     def note(self, label: lark.Token, topic: lark.Token | None, *pieces: lark.Token) -> list[Line]:
         words = Expr("text", name=" ".join(piece[1:-1] for piece in pieces))
-        about = self.name(topic) if topic else Expr("name", name="remark")
+        about = self.word(topic) if topic else Expr("name", name="remark")
         return [Line("note", self.spelled(label), self.at(label), (about,), body=words)]
 
     def effort(self, top: lark.Token, _over: lark.Token | None, bottom: lark.Token | None) -> list[Line]:
@@ -259,6 +251,10 @@ class _Builder(lark.visitors.Transformer_NonRecursive[lark.Token, list[Line]]):
         if token == "∞":
             return Expr("inf", place=self.at(token))
         return Expr("name", name=self.spelled(token), place=self.at(token))
+
+    def word(self, token: lark.Token) -> Expr:
+        """A verdict or a topic, which is no name of the user's."""
+        return Expr("name", name=unicodedata.normalize("NFKC", token), place=self.at(token))
 
     def vector(self, bracket: lark.Token, *items: Expr | None) -> Expr:
         return self.node("vector", bracket, *filter(None, items))

@@ -8,6 +8,8 @@ from verify import limits
 from verify.errors import InputError, Place
 from verify.language.hints import suggestion
 from verify.language.parse import Line, parse, tokens
+from verify.language.spelling import with_labels
+from verify.language.text import printable
 
 VERDICTS = ("proved", "refuted", "undefined", "vacuous", "open")
 TOPICS = ("place", "repair", "consequence", "remark")
@@ -20,11 +22,14 @@ def bundled_folder() -> Path:
 
 
 def find(name: str, folder: Path) -> Path | None:
-    """The file called `name`, with or without `.thm`, in `folder` or else among the bundled statements."""
+    """The `.thm` file called `name`, in `folder` or else among the bundled statements.
+
+    A statement may come from anyone, so it cannot have other files, links to them, devices or pipes read.
+    """
     for base in (folder, bundled_folder()):
         for path in (base / name, base / f"{name}.thm"):
             try:
-                if path.is_file():
+                if path.is_file() and path.suffix.lower() == path.resolve().suffix.lower() == ".thm":
                     return path
             except OSError:  # a name that no file can have
                 return None
@@ -47,6 +52,7 @@ class Source:
     """The lines of a file and of all that it uses. `layers` has one list a file, in rising precedence."""
 
     layers: list[list[Line]] = field(default_factory=list)
+    may_use: bool = True
     _done: set[Path] = field(default_factory=set)
     _open: list[Path] = field(default_factory=list)
     _tokens: int = 0
@@ -67,11 +73,12 @@ class Source:
         self.layers.append([line for line in lines if line.keyword != "use"])
 
     def _use(self, line: Line, folder: Path) -> None:
+        if not self.may_use:
+            raise InputError("this statement must stand alone, and cannot `use` a file", line.place)
         path = find(line.name.replace("\\", "/"), folder)
         if path is None:
-            raise InputError(
-                f"no file `{line.name}` beside this one or among the bundled statements", line.place
-            )
+            cause = f"no file `{printable(line.name)}` beside this one or among the bundled statements"
+            raise InputError(f"{cause}; `use` takes in only `.thm` files", line.place)
         if path.resolve() in self._open:
             raise InputError(f"`use` goes in a circle: {path.name} is already being read", line.place)
         if path.resolve() in self._done:
@@ -86,7 +93,7 @@ class Source:
         if not titles:
             return ""
         title, layer = titles[-1]
-        return title if layer is self.layers[-1] else f"Based on: {title}"
+        return printable(title if layer is self.layers[-1] else f"Based on: {title}")
 
     def effort(self) -> float:
         """What the last file asks for. Like `expect`, it is not passed on."""
@@ -95,7 +102,7 @@ class Source:
     def assertions(self) -> dict[str, Line]:
         """Hypotheses and claims by name. One that replaces another takes its place in the order."""
         found: dict[str, Line] = {}
-        for layer in self.layers:
+        for layer in with_labels(self.layers):
             own: set[str] = set()
             for line in layer:
                 if line.keyword == "drop":
@@ -120,11 +127,11 @@ class Source:
             if topic.name not in TOPICS:
                 raise InputError(f"a note's topic is one of {', '.join(TOPICS)}", topic.place)
             said = found.setdefault(line.name, {})
-            said[topic.name] = f"{said.get(topic.name, '')} {line.body.name}".strip()
+            said[topic.name] = f"{said.get(topic.name, '')} {printable(line.body.name)}".strip()
         return found
 
     def _about_claims(self, keyword: str, claims: list[str]) -> Iterator[Line]:
-        for line in self.layers[-1]:
+        for line in with_labels(self.layers)[-1]:
             if line.keyword == keyword and line.name not in claims:
                 raise InputError(
                     f"no claim is called `{line.name}`{suggestion(line.name, claims)}", line.place

@@ -5,7 +5,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
+from verify import limits
+from verify.effort import Effort
 from verify.errors import Place
+from verify.language.flow import Flow, closure
+from verify.language.planner import Planner
+from verify.language.quantify import is_implicit
 from verify.language.rules import Rule
 from verify.language.timeline import Timeline
 from verify.language.tree import Expr, Kind, free_variables, walk
@@ -28,7 +33,7 @@ class Symbol:
 
 @dataclass(frozen=True)
 class Formula:
-    """A hypothesis or a claim. Its free indices are already bound, by `all`s at the top of `tree`."""
+    """A hypothesis or a claim. Its free indices are already bound, by `all`s around each part of an `and`."""
 
     name: str
     tree: Expr
@@ -62,6 +67,9 @@ class Statement:
     effort: float
     # For each claim, what its `note` lines say by topic.
     notes: Mapping[str, Mapping[str, str]]
+    # The places of the rules in reading order, a replacement standing where the original did.
+    order: tuple[Place, ...]
+    # Each claim has its own, which `focused` gives. This one is for all of them together.
     timeline: Timeline
 
     def fixed(self, rules: Iterable[Rule] = (), noise: Iterable[Rule] = ()) -> "Statement":
@@ -83,8 +91,7 @@ class Statement:
         formula = self.claims[claim]
         hypotheses = dict(self.hypotheses)
         binders, tree = [], formula.tree
-        # The `all`s that bind free indices stand at the place of their formula. One that was written stays.
-        while tree.op == "all" and tree.place == tree.args[0].place:
+        while is_implicit(tree):
             binders.append(tree)
             tree = tree.args[0]
         premises = []
@@ -99,17 +106,17 @@ class Statement:
             hypotheses[name] = Formula(name, premise, formula.place)
         for binder in reversed(binders):
             tree = replace(binder, args=(tree, binder.args[1]))
-        return replace(self, hypotheses=hypotheses, claims={claim: replace(formula, tree=tree)})
+        timed = self.reading(formula.tree) if len(self.claims) > 1 and self.draws else self
+        return replace(timed, hypotheses=hypotheses, claims={claim: replace(formula, tree=tree)})
+
+    def reading(self, tree: Expr) -> "Statement":
+        """This statement with the timeline of what `tree` and the hypotheses read."""
+        planner = Planner(self, Flow(self.rules, Effort(limits.READING)))
+        return replace(self, timeline=planner.timeline([*(h.tree for h in self.hypotheses.values()), tree]))
 
     def reach(self, *trees: Expr) -> set[str]:
         """The names that `trees` read: directly, through rules and noise, or as a symbol's range."""
-        found = {part.name for tree in trees for part in walk(tree) if part.op == "ref"}
-        waiting = list(found)
-        while waiting:
-            new = self._reads.get(waiting.pop(), frozenset()) - found
-            found |= new
-            waiting.extend(new)
-        return found
+        return closure([part.name for tree in trees for part in walk(tree) if part.op == "ref"], self._reads)
 
     def is_random(self, tree: Expr) -> bool:
         """Whether `tree` reads a draw, inside `E` or not."""
@@ -127,6 +134,22 @@ class Statement:
     @cached_property
     def draws(self) -> frozenset[str]:
         return frozenset(name for name, rules in self.rules.items() if any(rule.is_draw for rule in rules))
+
+    @cached_property
+    def draw_lines(self) -> list[Rule]:
+        """The rules of the draws, in the order of their lines."""
+        rank: dict[Place | None, int] = {place: n for n, place in enumerate(self.order)}
+        draws = [rule for rules in self.rules.values() for rule in rules if rule.is_draw]
+        return sorted(draws, key=lambda rule: rank[rule.place])
+
+    @cached_property
+    def random(self) -> frozenset[str]:
+        """The draws, and the names that read them."""
+        readers: dict[str, set[str]] = {}
+        for name, reads in self._reads.items():
+            for read in reads:
+                readers.setdefault(read, set()).add(name)
+        return frozenset(closure(self.draws, readers))
 
     @cached_property
     def oracles(self) -> tuple[Rule, ...]:

@@ -1,16 +1,17 @@
 """Writing formulas and statements in the language, so that they read back the same."""
 
-from collections.abc import Iterator
+import re
 from dataclasses import replace
 from fractions import Fraction
 from itertools import groupby
 
 import gmpy2
 
+from verify.language.quantify import unbind
 from verify.language.rules import Rule
 from verify.language.statement import Statement
 from verify.language.timeline import Loop
-from verify.language.tree import COMPARISONS, REDUCTIONS, Expr, free_variables
+from verify.language.tree import COMPARISONS, REDUCTIONS, Expr, free_variables, is_declared_range
 
 # How tightly each op binds. Every other op is an atom.
 _IF, _IMPLIES, _OR, _AND, _NOT, _COMPARE, _ADD, _MUL, _NEG, _POW, _ATOM = range(11)
@@ -28,6 +29,14 @@ _LEVELS = {
     "neg": _NEG,
     "pow": _POW,
 }
+
+
+def printable(words: str) -> str:
+    """A title or a note as one line, with nothing that a terminal or an editor would act on."""
+    words = re.sub(r"[\t-\r\x85\u2028\u2029]", " ", words)
+    return re.sub(
+        r"[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069\ud800-\udfff]", "\ufffd", words
+    )
 
 
 def fraction(value: Fraction) -> str:
@@ -111,11 +120,6 @@ def _bare(tree: Expr) -> str:
     return f"[{inside}]" if op == "collect" else f"{REDUCTIONS[op]}({inside})"
 
 
-def is_declared_range(reduction: Expr) -> bool:
-    """Whether it was written `for i`, with the range that `index` gave."""
-    return reduction.args[1].op == "range" and reduction.args[1].name == reduction.name
-
-
 def _domain(tree: Expr) -> str:
     return formula(tree, _COMPARE if tree.op == "range" else _ADD)
 
@@ -131,10 +135,7 @@ def _list(trees: tuple[Expr, ...]) -> str:
 
 def assertion(tree: Expr) -> str:
     """A hypothesis or a claim, with the `all` over its declared indices left implicit."""
-    inner = tree
-    while inner.op == "all" and is_declared_range(inner) and inner.name in free_variables(inner.args[0]):
-        inner = inner.args[0]
-    return formula(inner)
+    return formula(unbind(tree))
 
 
 def rule(rule: Rule) -> str:
@@ -150,11 +151,6 @@ def binding(rule: Rule) -> str:
         else rule.head
     )
     return f"{formula(head)} = {formula(rule.body)}"
-
-
-def draws(loop: Loop) -> Iterator[Rule]:
-    for item in loop.items:
-        yield from draws(item) if isinstance(item, Loop) else [item]
 
 
 def order(loop: Loop) -> str:
@@ -193,7 +189,7 @@ def statement(statement: Statement) -> str:
         if r.is_draw or name not in statement.symbols
     ]
     # Where the data flow leaves it open, draws happen in the order of their lines.
-    in_order = draws(statement.timeline.run)
+    in_order = iter(statement.draw_lines)
     blocks = [
         [f'title "{title}"'] if title else [],
         declarations,

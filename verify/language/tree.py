@@ -137,6 +137,11 @@ def bound_kind(domain: Expr) -> Kind:
     return Kind.VECTOR if domain.op == "vectors" else Kind.NUMBER
 
 
+def is_declared_range(reduction: Expr) -> bool:
+    """Whether it was written `for i`, with the range that `index` gave."""
+    return reduction.args[1].op == "range" and reduction.args[1].name == reduction.name
+
+
 def conjuncts(expr: Expr) -> list[Expr]:
     """The parts of an `and` or a chain, in the order in which they guard each other."""
     if expr.op in ("and", "chain"):

@@ -53,10 +53,6 @@ def refuse_malformed(statement: Statement, flow: Flow) -> None:
             list(_rates(formula.tree)) * (formula.name in statement.claims),
             _RATE,
         )
-    for tree in statement.trees:
-        for part in walk(tree):
-            if part.op == "expect":
-                statement.timeline.positions(part.args[1:])
     for index, bound in statement.indices.items():
         if statement.is_random(bound):
             raise InputError(f"the bound of `{index}` cannot be random; use `for … in a..b`", bound.place)

@@ -65,6 +65,8 @@ class Definitions(Lowering):
 
     def _entry(self, ref: Expr, kind: Kind, indices: Indices, arguments: tuple[Any, ...]) -> Any:
         name, rules = ref.name, self.statement.rules.get(ref.name, ())
+        if name in self.statement.symbols and (name in self.statement.draws or self._cycle(name)):
+            self.need("form", self._inside(name, indices), "{} exists", ref)
         if name in self.statement.draws:
             return self._of_run(ref, kind, indices, arguments)
         cycle = self._cycle(name)
@@ -123,15 +125,12 @@ class Definitions(Lowering):
 
     def _by_rules(self, ref: Expr, kind: Kind, indices: Indices, arguments: tuple[Any, ...]) -> Any:
         symbol, rules = self.statement.symbols.get(ref.name), self.statement.rules.get(ref.name, ())
-        inside = FALSE
-        if symbol:
-            sizes = [self.size(index) for index in symbol.indices]
-            inside = both(*[between(0, n, size - 1) for n, size in zip(indices, sizes, strict=True)])
+        inside = self._inside(ref.name, indices) if symbol else FALSE
         cases = []
         for rule in rules:
             slots = list(zip(rule.pattern, indices, strict=True))
             test = both(*[(ge if slot.variable else eq)(n, slot.offset) for slot, n in slots])
-            test = both(test, inside) if symbol and not _steps(rules) else test
+            test = both(test, inside) if symbol else test
             if test != FALSE:
                 scope = {slot.variable: n - slot.offset for slot, n in slots if slot.variable}
                 scope.update(zip([part.name for part in rule.parameters], arguments, strict=True))
@@ -152,6 +151,11 @@ class Definitions(Lowering):
         for test, value in cases:
             result = selected(test, value, result)
         return result
+
+    def _inside(self, name: str, indices: Indices) -> Condition:
+        """That an entry of a symbol is within its declared range."""
+        sizes = [self.size(index) for index in self.statement.symbols[name].indices]
+        return both(*[between(0, n, size - 1) for n, size in zip(indices, sizes, strict=True)])
 
     def size(self, index: str) -> Poly:
         bound = self.statement.indices[index]

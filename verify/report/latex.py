@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from fractions import Fraction
 
 from verify.language import text
-from verify.language.tree import COMPARISONS, REDUCTIONS, Expr, number
+from verify.language.tree import COMPARISONS, REDUCTIONS, Expr, is_declared_range, number
 
 # How tightly each op binds. A big operator reaches to the right over a product.
 _IMPLIES, _OR, _AND, _NOT, _COMPARE, _ADD, _BIG, _MUL, _FRACTION, _POW, _ATOM = range(11)
@@ -176,7 +176,7 @@ def _reduction(tree: Expr) -> str:
     variable, is_range = name(tree.name), domain.op == "range"
     member = rf"{variable}\in {formula(domain)}"
     count = _count(domain)
-    if count and text.is_declared_range(tree):
+    if count and is_declared_range(tree):
         member = f"{variable}<{formula(count, _ADD)}"
     if tree.op in ("all", "any"):
         quantifier = r"\forall" if tree.op == "all" else r"\exists"

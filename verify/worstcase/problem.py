@@ -71,7 +71,7 @@ def pose(statement: Statement, effort: Effort, size_limit: int) -> Problem:
 
 
 def read(source: str, effort: Effort, size_limit: int) -> Problem:
-    statement = loads(source, name="certificate")
+    statement = loads(source, name="certificate", may_use=False)
     if len(statement.claims) != 1:
         raise Unsupported("the statement must have exactly one claim")
     allowance = effort.allowance(_WORK_PER_VECTOR * max(size_limit, 50))

@@ -157,7 +157,7 @@ class FreeTracer(Tracer):
     def expectation(self, tree: Expr, scope: Scope) -> Any:
         value = self.trace(tree.args[0], scope)
         steps = [self.whole(self.trace(step, scope), step.place, "a step") for step in tree.args[1:]]
-        pairs = zip(self.statement.timeline.positions(tree.args[1:]), steps, strict=True)
+        pairs = zip(self.statement.timeline.positions(tree), steps, strict=True)
         stamp = tuple(part for pair in pairs for part in pair)
         return entrywise(lambda entry: self.graph.average(entry, stamp), (value,), tree.place)
 

@@ -5,7 +5,7 @@ from enum import Enum, auto
 
 from verify.language.rules import Rule
 from verify.language.statement import Statement
-from verify.language.timeline import Loop
+from verify.language.timeline import Axis, Loop
 from verify.language.tree import REDUCTIONS, Expr, branches, free_variables
 
 _CHOICES = ("uniform", "coin", "table")
@@ -25,11 +25,12 @@ class Roles:
     def __init__(self, statement: Statement) -> None:
         self.statement = statement
         self.position, self.index = 0, ""
+        self._axes: frozenset[Axis] = frozenset()
         routes = statement.timeline.routes
         drawing = {route[0] for route in routes.values()}
         for position, item in enumerate(statement.timeline.run.items):
             if isinstance(item, Loop) and item.steps and position in drawing:
-                self.position, self.index = position, item.index
+                self.position, self.index, self._axes = position, item.index, item.axes
         self.running = {name for (name, _), route in routes.items() if int(route[0]) >= self.position}
         # The draws whose only randomness is an oracle's error.
         self.oracles = {
@@ -142,6 +143,10 @@ class Roles:
         return self._reaches[id(tree)][1]
 
     def _loop_slots(self, name: str) -> set[int]:
+        slots = {n for owner, n in self._axes if owner == name}
+        if slots or name in self.statement.draws or self._recursive[name]:
+            return slots
+        # A plain definition is in no loop, so its letter is only a guess at what is worth keeping as state.
         patterns = [rule.pattern for rule in self.statement.rules.get(name, ())]
         return {n for pattern in patterns for n, slot in enumerate(pattern) if slot.variable == self.index}
 

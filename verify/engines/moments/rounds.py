@@ -60,7 +60,9 @@ class RoundTracer(Tracer):
         super().__init__(main.statement, main.graph)
         self.run, self.main, self.roles, self.clock = run, main, run.roles, run.clock
         self.admitted = {
-            key: limits for key, limits in main.admitted.items() if run.roles.index not in limits
+            (name, pattern): limits
+            for (name, pattern), limits in main.admitted.items()
+            if not any(pattern[slot].variable in limits for slot in run.roles.round_slots(name))
         }
         self.origin: int | str | None = None
         self.cuts: list[Cut] = []
@@ -127,7 +129,7 @@ class RoundTracer(Tracer):
         body, *steps = tree.args
         stamp: tuple[int, ...] = ()
         if steps:
-            positions = self.statement.timeline.positions(steps)
+            positions = self.statement.timeline.positions(tree)
             first, *inner = [self.trace(step, scope) for step in steps]
             counts = [self.offset(first), *(self.whole(step, tree.place, "a step") for step in inner)]
             if positions[0] != self.roles.position or counts[0] < 0:
@@ -173,10 +175,11 @@ class RoundTracer(Tracer):
         (slot,) = self.roles.round_slots(name)
         offset, start = self.offset(indices[slot]), rule.pattern[slot].offset
         scope = {variable: mpq(value) for variable, value in variables.items()}
-        scope[str(rule.pattern[slot].variable)] = self.clock.after(offset - start)
+        counter = str(rule.pattern[slot].variable)
+        scope[counter] = self.clock.after(offset - start)
         with self.pinned(None):
             if rule.is_draw:
-                value = self._draw(rule, variables | {self.roles.index: offset - start}, indices, scope)
+                value = self._draw(rule, variables | {counter: offset - start}, indices, scope)
             else:
                 value = self.trace(rule.body, scope)
         for now in range(start - offset):
@@ -299,7 +302,8 @@ class RoundTracer(Tracer):
     def _draw(self, rule: Rule, variables: dict[str, int], indices: tuple[Any, ...], scope: Scope) -> Any:
         (slot,) = self.roles.round_slots(rule.name)
         timeline = self.statement.timeline
-        in_loop = timeline.routes[rule.name, rule.pattern][:2] == (self.roles.position, self.roles.index)
+        route = timeline.routes[rule.name, rule.pattern]
+        in_loop = route[:2] == (self.roles.position, rule.pattern[slot].variable)
         noises = self.statement.noise.get(rule.name, ())
         if not in_loop or not all(noise.pattern[slot].covers(rule.pattern[slot]) for noise in noises):
             raise Unsupported(f"`{rule.name}` is not drawn alike in every round")

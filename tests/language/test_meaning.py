@@ -1,0 +1,206 @@
+"""What `given`, a declared range, a free index and `use` mean."""
+
+import json
+import os
+
+import pytest
+from support import CASES, judged
+
+import verify
+from verify.errors import InputError
+from verify.language import text
+from verify.language.load import load, loads
+from verify.worstcase import check_certificate
+
+WALK = "index t < 2, i < 2\nlet X[0] = 0\ndraw G[t] ~ coin(1/2)\nlet X[t+1] = X[t] + G[t]\n"
+LATER = "let W[0] = X[2]\ndraw H[s] ~ coin(1/2)\nlet W[s+1] = W[s] + H[s]\n"
+BESIDE = "let W[0] = 0\ndraw H[s] ~ coin(1/2)\nlet W[s+1] = W[s] + H[s]\n"
+
+
+def verdict(source):
+    (result,) = verify.parse(source).check(effort=0.1).results
+    return result.verdict
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("script_letter", "refuted"),
+        ("given_unrelated_recurrence", "refuted"),
+        ("given_binds_other_loop", "proved"),
+        ("override_index_name", "refuted"),
+        ("override_lifts_range", "undefined"),
+        ("free_index", "proved"),
+    ],
+)
+def test_faults(name, expected):
+    (result,) = verify.load(CASES / "faults" / f"{name}.thm").check().results
+    assert result.verdict == expected
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        WALK + "claim c: E(G[t] given t) == 1/2 and E(G[t] given t+1) == G[t]",
+        WALK + "claim c: E(G[0] + G[1] given 1) == G[0] + 1/2",
+        WALK + "let A[0] = 0\nlet A[s+1] = A[s] + X[s+1]\nclaim c: E(A[2] given 1) == 2*X[1] + 1/2",
+        WALK + BESIDE + "claim c: E(X[t+1] + W[t+1] given t) == X[t] + W[t] + 1",
+        WALK + BESIDE.replace("[s", "[t") + "claim c: E(X[2] + W[2] given 1) == X[1] + W[1] + 1",
+        WALK + LATER + "index q < 2\nclaim c: E(W[q+1] given q) == W[q] + 1/2",
+        WALK + LATER + "index s < 2\nclaim c: E(W[2] given s) == W[s] + (2 - s)/2",
+        WALK + LATER + "claim c: E(W[2] - X[t] given t) == 2 - t/2",
+        WALK + "draw R ~ coin(1/2)\nclaim c: E(X[t+1] + R given t) == X[t] + 1",
+        WALK + "draw H[i] ~ coin(1/2)\nclaim c: E(X[t+1] + sum(H[i] for i) given t) == X[t] + 3/2",
+        WALK.replace("X[0] = 0", "X[0] = sum(A[i] for i)")
+        + "draw A[i] ~ coin(1/2)\nclaim c: E(X[1] given 0) == X[0] + 1/2",
+        "index t < 2, i < 2\nlet w[0] = 1\nlet w[i+1] = w[i]/2\ndraw G[i,t] ~ coin(1/2)\nlet X[0] = 0\n"
+        "let X[t+1] = X[t] + sum(w[i]*G[i,t] for i)\nclaim c: E(X[t+1] given t) == X[t] + 3/4",
+        "index r < 2, k < 2\ndraw G[k,r] ~ coin(1/2)\n"
+        "claim c: E(G[k,r] given r, k) == 1/2 and E(G[k,r] given r, k+1) == G[k,r]",
+        "index t < 2\nlet X[0] = 1\nlet X[t+1] = X[t]/2\nclaim c: E(X[t+1] given t) == X[t]/2",
+    ],
+)
+def test_given(source):
+    assert judged(source).verdict == judged(text.statement(loads(source))).verdict == "proved"
+
+
+@pytest.mark.parametrize(
+    ("source", "cause"),
+    [
+        (WALK + BESIDE + "claim c: E(X[2] + W[2] given 1) > 0", "the steps of `X` or of `W`"),
+        (WALK + BESIDE + "claim c: E(X[t] + W[2] given t) > 0", "whether `H` is drawn before, in or after"),
+        (WALK + LATER + "claim c: E(W[2] given 1) > 0", "ambiguous"),
+        (WALK + LATER.replace("[s", "[t") + "claim c: E(W[t+1] given t) > 0", "whether `G` is drawn"),
+        (WALK + "draw H[s] ~ coin(1/2)\nclaim c: E(X[t] + H[0] given t) > 0", "whether `H` is drawn"),
+        (
+            "index t < 2\ndraw G[a,b] ~ coin(1/2)\nclaim c: E(G[t,t] given t) > 0",
+            "more than one index of `G`",
+        ),
+        (WALK + "draw Z ~ coin(1/2)\nclaim c: E(Z given t) > 0", "names no loop"),
+        ('use "scaffold/convex"\nclaim c: E(Y[r,k,i] given k) == x0', "from the outermost in"),
+    ],
+)
+def test_given_is_refused_where_it_is_in_doubt(source, cause):
+    with pytest.raises(InputError, match=cause):
+        loads(source)
+
+
+def test_another_claim_has_no_say():
+    source = WALK + "draw Z ~ coin(1/2)\nlet W[0] = Z\nlet W[t+1] = W[t] + G[t]\n"
+    source += "claim c: E(X[t+1] + Z given t) == X[t] + 1\nclaim other: E(W[t+1] given t) == W[t] + 1/2"
+    assert judged(source, "c").verdict == judged(source, "other").verdict == "proved"
+    assert verify.parse(source).evaluate("E(E(X[1] + Z given 0)^2)") == 1
+
+
+@pytest.mark.parametrize("unread", ["", "let w[0] = 1\nlet w[i+1] = w[i]/2"])
+def test_what_noise_may_read_follows_data_flow(unread):
+    source = f"""index t < 2, i < 2
+{unread}
+draw G[a,b] ~ oracle(0, 1)
+let X[0] = 0
+let X[t+1] = X[t] + sum(G[i,t] for i)
+claim c: E(X[2]) == 0
+noise G[i,t] = if %s > 0 then {{1: 1/2, -1: 1/2}} else {{0: 1}}"""
+    assert judged(source % "X[t] + 1").verdict == "proved"
+    with pytest.raises(InputError, match="in the same step"):
+        loads(source % "G[0,t]")
+
+
+def test_only_draws_that_are_read_need_an_order():
+    assert load(CASES / "faults" / "no_draws.thm").timeline.run.items == ()
+    tangled = "draw Z ~ coin(X[2]/2)\ndraw H[t] ~ coin(Z/2 + X[t]/4)\n"
+    assert judged(WALK + tangled + "claim c: E(X[2]) == 1").verdict == "proved"
+    with pytest.raises(InputError, match="cannot be ordered"):
+        loads(WALK + tangled + "claim c: E(H[1]) == 1")
+
+
+def test_a_long_run_is_carried_whatever_its_letters():
+    source = "index t < 10^9\nlet X[0] = 0\ndraw G[a] ~ coin(1/2)\nlet X[b+1] = X[b] + G[b]\n"
+    assert judged(source + "claim c: E(X[10^9]) == 10^9/2").verdict == "proved"
+
+
+@pytest.mark.parametrize(
+    ("base", "top"),
+    [
+        ("let a[0,j] = 1", "let a[i,0] = 2"),
+        ("let a[0,j] = 1", "let a[i+1,j] = 2"),
+        ("let a[0,j] = 1", "let a[i+1,j] = 2*a[i,j]"),
+        ("let a[i,0] = 1", "let a[i,j+1] = a[i,j]"),
+        ("", "let a[7,0] = 2"),
+    ],
+)
+@pytest.mark.parametrize("free", ["", " + x^2"])
+def test_no_rule_lifts_a_declared_range(base, top, free):
+    theorem = verify.parse(f"index i < 2, j < 2\nreal a[i,j], x\n{base}")
+    (result,) = theorem.extend(f"{top}\nclaim c: a[7,0]{free} >= 0").check().results
+    assert result.verdict == "undefined"
+
+
+@pytest.mark.parametrize(("last", "expected"), [("T", "undefined"), ("T-1", "proved")])
+def test_a_declared_sequence_ends_with_its_range(last, expected):
+    source = "integer T\nindex t < T\nreal a[t]\nassume h: T > 0\nlet a[0] = 1\nlet a[t+1] = a[t]/2\n"
+    assert verdict(source + f"claim c: a[{last}] > 0") == expected
+
+
+@pytest.mark.parametrize(
+    ("formula", "expected"),
+    [
+        ("n > 0 and a[i] >= 0", "refuted"),
+        ("a[i] >= 0 and n > 0", "refuted"),
+        ("(a[i] >= 0 and n > 0) and 1 > 0", "refuted"),
+        ("0 < n <= a[i]", "refuted"),
+        ("a[i] >= 0 and j < 1", "refuted"),
+        ("n > 0 and 1/n > a[i]", "refuted"),
+        ("1/n > 0 and a[i] > 0", "undefined"),
+        ("n == 0 and a[i] > 0", "proved"),
+        ("all(n > 0 and a[i] >= 0 for i)", "proved"),
+        ("all(0 < n <= a[i] for i)", "proved"),
+        ("n == 0 implies n > 0 and a[i] >= 0", "proved"),
+        ("n > 0 implies a[i] >= 0", "vacuous"),
+        ("all(n > 0 implies a[i] >= 0 for i)", "proved"),
+    ],
+)
+def test_a_free_index_quantifies_each_part(formula, expected):
+    source = f"integer n\nindex i < n, j < 2\nreal a[i]\nlet n = 0\nclaim c: {formula}"
+    printed = [text.statement(loads(source)), text.statement(loads(source).focused("c"))]
+    assert {judged(own).verdict for own in (source, *printed)} == {expected}
+
+
+def test_use_takes_in_only_thm_files(tmp_path):
+    (tmp_path / "notes.txt").write_text("hidden words")
+    (tmp_path / "notes").write_text("hidden words")
+    (tmp_path / "folder.thm").mkdir()
+    names = ["notes.txt", "notes", "folder", os.devnull, "a\0b"]
+    if os.name == "posix":
+        (tmp_path / "link.thm").symlink_to(tmp_path / "notes.txt")
+        (tmp_path / "device.thm").symlink_to(os.devnull)
+        (tmp_path / "circle.thm").symlink_to(tmp_path / "circle.thm")
+        os.mkfifo(tmp_path / "pipe.thm")
+        names += ["link", "link.thm", "device", "circle", "pipe"]
+    for name in names:
+        (tmp_path / "top.thm").write_text(f'use "{name}"')
+        with pytest.raises(InputError, match=r"only `\.thm` files"):
+            load(tmp_path / "top.thm")
+    (tmp_path / "notes.thm").write_text("real a")
+    (tmp_path / "top.thm").write_text('use "notes"')
+    assert "a" in load(tmp_path / "top.thm").symbols
+
+
+def test_a_certificate_uses_nothing():
+    document = {"format": 1, "statement": 'use "scaffold/convex"', "goals": [], "proved": True, "worst": None}
+    with pytest.raises(InputError, match="must stand alone"):
+        check_certificate(json.dumps(document))
+
+
+def test_titles_and_notes_lose_their_control_characters():
+    words = "a\x1b[2J\x07\x9b\u202e\x00\tb\x0c\u2028μ"
+    statement = loads(f'title "{words}"\nclaim c: 1 > 0\nnote c "{words}"')
+    assert text.statement(statement).replace("\n", "").isprintable()
+    assert statement.notes["c"]["remark"] == statement.title == loads(text.statement(statement)).title
+
+
+def test_the_zero_vector_that_a_message_suggests():
+    source = (
+        "vector x\nlet x = [1]\ndraw Z ~ oracle([0 for j in 0..d-1], 1)\nnoise Z = {[1]: 1/2, [-1]: 1/2}\n"
+    )
+    assert judged(source + "claim c: E(x + Z) == x").verdict == "proved"

@@ -1,0 +1,181 @@
+"""Working out the order of the draws that some formulas read. Nothing that they do not read has a say."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from verify.errors import InputError, Place
+from verify.language.axes import Axes, Scan
+from verify.language.flow import Flow
+from verify.language.given import Step, make_loops, named_loop
+from verify.language.phases import Member, Phase, Phases
+from verify.language.rules import Rule, Slot
+from verify.language.timeline import Axis, Loop, Route, Timeline
+from verify.language.tree import Expr
+
+if TYPE_CHECKING:
+    from verify.language.statement import Statement
+
+
+class Planner:
+    def __init__(self, statement: "Statement", flow: Flow) -> None:
+        self.statement, self.flow = statement, flow
+        self._scans: dict[int, Scan] = {}
+
+    def timeline(self, formulas: Sequence[Expr]) -> Timeline:
+        timeline = self.checked(formulas)
+        if unread := [r for r in self.statement.draw_lines if (r.name, r.pattern) not in timeline.routes]:
+            return replace(timeline, routes={**self._after(timeline, unread), **timeline.routes})
+        return timeline
+
+    def checked(self, formulas: Sequence[Expr]) -> Timeline:
+        """As `timeline`, with no routes for the draws that are not read."""
+        names = self.statement.reach(*formulas)
+        timeline = _Plan(self, names, [(None, Scan(tree)) for tree in formulas], conditions=True).timeline
+        self._refuse_foresight(timeline)
+        return timeline
+
+    def whole(self) -> Timeline:
+        """The order of all the draws, for a file with no claim."""
+        timeline = self._of_rules(self.statement.rules)
+        self._refuse_foresight(timeline)
+        return timeline
+
+    def scan(self, rule: Rule) -> Scan:
+        if id(rule) not in self._scans:
+            self._scans[id(rule)] = Scan(rule.body, rule)
+        return self._scans[id(rule)]
+
+    def _of_rules(self, names: Iterable[str]) -> Timeline:
+        read = self.statement.reach(*[Expr("ref", name=name) for name in names])
+        return _Plan(self, read, [], conditions=False).timeline
+
+    def _after(self, timeline: Timeline, draws: Sequence[Rule]) -> dict[tuple[str, tuple[Slot, ...]], Route]:
+        """Routes for unread draws, whose noise is still checked. They need not have an order."""
+        end = len(timeline.run.items)
+        with suppress(InputError):
+            routes = self._of_rules({rule.name for rule in draws}).routes
+            return {key: (end, *route) for key, route in routes.items()}
+        return {(rule.name, rule.pattern): (end, n) for n, rule in enumerate(draws)}
+
+    def _refuse_foresight(self, timeline: Timeline) -> None:
+        for rule in self.statement.draw_lines:
+            if (rule.name, rule.pattern) in timeline.routes:
+                _refuse_foresight(timeline, self.flow, rule, None)
+                for law in self.statement.noise.get(rule.name, ()) if rule.is_oracle else ():
+                    if law.covers(rule):
+                        _refuse_foresight(timeline, self.flow, rule, law.body_at(rule.pattern, ()))
+
+
+def _refuse_foresight(timeline: Timeline, flow: Flow, draw: Rule, noise: Expr | None) -> None:
+    own = timeline.routes[draw.name, draw.pattern]
+    for other, _, binding, origin, _ in flow.upstream(draw, noise) if noise else flow.reads(draw):
+        if not other.is_draw:
+            continue
+        for mine, theirs in zip(own, timeline.routes[other.name, other.pattern], strict=False):
+            if isinstance(mine, int) and isinstance(theirs, int):
+                ahead = theirs - mine
+            elif (index := binding[str(theirs)]) and index.variable == mine:
+                ahead = index.offset
+            else:
+                ahead = -1  # not known until the run is evaluated, which checks it again
+            if ahead:
+                break
+        if ahead >= 0:
+            what, when = "its noise" if noise else "its law", "later" if ahead else "in the same step"
+            cause = f"`{draw.name}` may read only strictly earlier steps, but {what} reads `{other.name}`, drawn {when}"
+            raise InputError(cause, origin.place)
+
+
+class _Plan:
+    """The timeline of the rules of `names`. With `conditions`, each `given` is tied to its loops."""
+
+    def __init__(
+        self, planner: Planner, names: set[str], formulas: list[tuple[Rule | None, Scan]], *, conditions: bool
+    ) -> None:
+        statement = self.statement = planner.statement
+        flow = self.flow = planner.flow
+        rules = [rule for name in sorted(names) for rule in statement.rules.get(name, ())]
+        noise = [rule for name in sorted(names) for rule in statement.noise.get(name, ())]
+        scans = [*formulas, *((rule, planner.scan(rule)) for rule in (*rules, *noise))]
+        flow.effort.spend(len(scans) // 4)
+        stepping = [rule for rule in rules if not rule.is_draw and flow.steps(rule)]
+        timed = [rule for rule in statement.draw_lines if rule.name in names]
+        timed += [rule for rule in stepping if rule.name in statement.random]
+        self.axes = Axes(flow, timed, [rule for rule in stepping if rule.name not in statement.random], scans)
+        self.nesting = set(self._nesting(timed))
+        self.letters = {letter for rule in stepping for letter in flow.steps(rule)}
+        self.routes: dict[tuple[str, tuple[Slot, ...]], Route] = {}
+        self.given: dict[tuple[Place | None, int], tuple[int, ...]] = {}
+        givens = [given for _, scan in scans for given in scan.givens] if conditions else []
+        steps = [Step(given, frozenset(statement.reach(given.tree.args[0]))) for given in givens]
+        members = [Member(rule, rank) for rank, rule in enumerate(timed)]
+        items = self._arrange(members, [s for s in steps if not s.reach.isdisjoint(statement.draws)], ())
+        for tree, variables in givens:
+            # Those that are left read no draw, so any moment will do.
+            self.given.setdefault((tree.place, len(variables)), (len(items),) * len(variables))
+        self.timeline = Timeline(Loop("", items), frozenset(self.letters), self.routes, self.given)
+
+    def _nesting(self, timed: Sequence[Rule]) -> Iterator[tuple[Axis, Axis]]:
+        """A rule for whole rounds that reads a rule with inner steps shows which loop is inside which."""
+        known = set(map(id, timed))
+        for rule in timed:
+            own = dict(self.axes.of(rule))
+            for read in self.flow.reads(rule) if self.flow.steps(rule) else ():
+                if id(read.rule) in known:
+                    theirs = dict(self.axes.of(read.rule))
+                    inner = {theirs[letter] for letter in self.flow.steps(read.rule)} - set(own.values())
+                    for index in read.binding.values():
+                        if index and index.variable and index.variable in self.flow.steps(rule):
+                            yield from ((axis, own[index.variable]) for axis in inner)
+
+    def _arrange(
+        self, members: Sequence[Member], steps: Sequence[Step], positions: tuple[int, ...]
+    ) -> tuple[Loop | Rule, ...]:
+        phases = Phases(self.flow, self.axes, self.nesting, members)
+        make_loops(phases, steps)
+        loops = phases.loops
+        self._add_warm_ups(phases)
+        named = [(step, named_loop(phases, step, loops)) for step in steps]
+        items: list[Loop | Rule] = []
+        for position, phase in enumerate(phases.ordered(strictly=bool(steps))):
+            here = (*positions, position)
+            if not phase.classes:
+                ((rule, _, outer),) = phase.members
+                route = [part for pair in zip(positions, outer, strict=True) for part in pair]
+                self.routes[rule.name, rule.pattern] = (*route, position)
+                items.append(rule)
+                continue
+            own = [step for step, loop in named if loop is phase]
+            for step in (step for step in own if step.is_last):
+                if self.given.setdefault((step.given.tree.place, len(here)), here) != here:
+                    raise step.error("`given` is ambiguous: it names a different loop for different entries")
+            inner = [step._replace(before=here) for step in own if not step.is_last]
+            inside = phases.inside(phase)
+            self.letters.add(index := self._index(phase, inside))
+            self.letters.update(member.outer[-1] for member in inside)
+            items.append(
+                Loop(index, self._arrange(inside, inner, here), phase.is_run, self.axes.inside(phase.classes))
+            )
+        return tuple(items)
+
+    def _add_warm_ups(self, phases: Phases) -> None:
+        """A draw over the index of a loop that it is no part of, as in a warm-up, is still made step by step."""
+        axes = self.axes
+        counters = [axes.use([axis]) for axis in axes.stepped | axes.stepped_fixed]
+        # A variable that runs a random loop may also work out an index of a draw, as in `G[t, mod(t, n)]`.
+        weights = axes.use(axes.stepped_fixed).variables - axes.use(axes.stepped).variables
+        for candidate in phases.candidates():
+            use = axes.use(candidate.classes)
+            is_counted = not weights.isdisjoint(use.variables) or any(
+                use.shares_letter(counter) and not use.ranges_apart(counter) for counter in counters
+            )
+            if is_counted and phases.is_plain(candidate):
+                phases.add(candidate)
+
+    def _index(self, loop: Phase, inside: Sequence[Member]) -> str:
+        """What to call a loop: by a declared index if it has one, as that gives its length."""
+        letters = [member.outer[-1] for member in inside]
+        names = [*letters, *sorted(self.axes.use(loop.classes).ranges)]
+        return next((name for name in names if name in self.statement.indices), letters[0])
