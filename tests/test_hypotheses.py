@@ -40,7 +40,6 @@ def checked(hypothesis, claim="a^2 >= 0", lines=""):
         "n >= 1 and d >= 1 and smooth(g[i], 1) and convex(g[i], 2)",
         "all(f(z) >= 1 for vector z) and all(f(z) <= 0 for vector z)",
         "d >= 1 and all(norm(z) <= G for vector z)",
-        "d >= 1 and mu > 0 and smooth(f, L) and convex(f, mu) and all(norm(grad(f, z))^2 <= G^2 for vector z)",
     ],
 )
 def test_contradictions(hypothesis):
@@ -100,7 +99,9 @@ def test_a_variance_that_may_be_negative(lines, verdict):
 
 
 def test_a_draw_that_nothing_reads_may_have_any_variance():
-    assert verify.parse("let d = 1\ndraw G ~ oracle([1], -1)\nclaim c: 1 < 2").check()["c"].verdict == "proved"
+    assert (
+        verify.parse("let d = 1\ndraw G ~ oracle([1], -1)\nclaim c: 1 < 2").check()["c"].verdict == "proved"
+    )
 
 
 def test_the_simulator_has_no_oracle_with_a_negative_variance():

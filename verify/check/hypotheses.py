@@ -4,6 +4,7 @@ Both come from the methods that serve any claim, set on the claim `1 <= 0`. What
 and what proves it shows them contradictory.
 """
 
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -16,11 +17,12 @@ from verify.instance.evidence import Evidence, certify
 from verify.instance.judge import cannot_hold
 from verify.language.load import loads
 from verify.language.statement import Statement
-from verify.language.tree import Expr, Kind, number
+from verify.language.tree import Expr, Kind, conjuncts, number
 from verify.options import Options
 from verify.results import Result
 
 _FALSE = Expr("le", (number(1), number(0)), kind=Kind.TRUTH)
+_OPPOSITES = {"le": ["gt"], "lt": ["ge"], "ge": ["lt"], "gt": ["le"], "eq": ["lt", "gt"]}
 _CORNERS = 8
 _CORNER_WORK = 300_000
 _INSTANCE_WORK = 1_000_000
@@ -30,7 +32,7 @@ _SEARCH_WORK = 1_500_000
 
 def examine(statement: Statement, options: Options, result: Result) -> Plan[Result]:
     """`result` is `proved` or `open`, and no instance is known yet. An open claim has had its search."""
-    is_proved, absurd = result.verdict == "proved", _absurd(statement)
+    is_proved, absurd = result.verdict == "proved", statement.claiming(_FALSE)
     if is_proved:
         (example,) = yield [Task(at_a_corner, (statement,), _CORNER_WORK, "meeting the hypotheses", 0.9, 0.5)]
         if example:
@@ -53,7 +55,7 @@ def examine(statement: Statement, options: Options, result: Result) -> Plan[Resu
 def at_a_corner(statement: Statement, effort: Effort) -> Evidence | None:
     from verify.search.corners import corners
 
-    absurd = _absurd(statement)
+    absurd = statement.claiming(_FALSE)
     with suppress(Undecided):
         for corner in islice(corners(absurd, effort, "example", each=1), _CORNERS):
             found = certify(replace(corner.instance, claims=statement.claims), effort.allowance(_CORNER_WORK))
@@ -65,29 +67,40 @@ def at_a_corner(statement: Statement, effort: Effort) -> Evidence | None:
 def by_worst_case(absurd: Statement, effort: Effort) -> Result | None:
     """Hypotheses on a run are beyond the prover, and at fixed constants they are a semidefinite program."""
 
-    def decided(names: list[str]) -> Result | None:
-        hypotheses = {name: absurd.hypotheses[name] for name in names}
+    def decided(statement: Statement, without: Collection[str] = ()) -> Result | None:
+        hypotheses = {name: h for name, h in statement.hypotheses.items() if name not in without}
         with suppress(Undecided):
-            return methods.worst_case(replace(absurd, hypotheses=hypotheses), effort)
+            return methods.worst_case(replace(statement, hypotheses=hypotheses), effort)
         return None
 
-    names = list(absurd.hypotheses)
-    found = decided(names)
-    if found is None or found.verdict != "proved":
-        return found
-    for name in names[::-1]:
-        others = [other for other in names if other != name]
-        if (shorter := decided(others)) and shorter.verdict == "proved":
-            names, found = others, shorter
-    return replace(found, verdict="vacuous", reason=cannot_hold(names), used=tuple(names), worst=None)
+    for denied, statement in [(None, absurd), *_denials(absurd)]:
+        found, spared = decided(statement), set[str]()
+        if found and found.verdict == "refuted" and denied is None:
+            return found
+        if found and found.verdict == "proved":
+            for name in reversed(list(statement.hypotheses)):
+                if name != denied and (shorter := decided(statement, {*spared, name})):
+                    spared |= {name} if shorter.verdict == "proved" else set()
+            names = [name for name in absurd.hypotheses if name not in spared]
+            return methods.result(
+                absurd, "vacuous", cannot_hold(names), method=found.method, used=tuple(names)
+            )
+    return None
+
+
+def _denials(absurd: Statement) -> Iterator[tuple[str, Statement]]:
+    """For each inequality among the hypotheses, the statement that the others give its opposite."""
+    for name, hypothesis in reversed(list(absurd.hypotheses.items())):
+        parts = conjuncts(hypothesis.tree)
+        for part in parts:
+            rest = [other for other in parts if other is not part] or [replace(_FALSE, op="ge")]
+            tree = rest[0] if len(rest) == 1 else Expr("and", tuple(rest), kind=Kind.TRUTH)
+            weaker = replace(absurd, hypotheses={**absurd.hypotheses, name: replace(hypothesis, tree=tree)})
+            yield from ((name, weaker.claiming(replace(part, op=op))) for op in _OPPOSITES.get(part.op, ()))
 
 
 def with_claim_of(statement: Statement, witness: Evidence, effort: Effort) -> Evidence:
     return certify(replace(loads(witness.source), claims=statement.claims), effort)
-
-
-def _absurd(statement: Statement) -> Statement:
-    return replace(statement, claims={name: replace(c, tree=_FALSE) for name, c in statement.claims.items()})
 
 
 def _from_witness(statement: Statement, result: Result, witness: Evidence | None) -> Plan[Result]:

@@ -114,6 +114,10 @@ class Statement:
         planner = Planner(self, Flow(self.rules, Effort(limits.READING)))
         return replace(self, timeline=planner.timeline([*(h.tree for h in self.hypotheses.values()), tree]))
 
+    def claiming(self, tree: Expr) -> "Statement":
+        """This focused statement with another formula for its claim."""
+        return replace(self, claims={name: replace(c, tree=tree) for name, c in self.claims.items()})
+
     def reach(self, *trees: Expr) -> set[str]:
         """The names that `trees` read: directly, through rules and noise, or as a symbol's range."""
         return closure([part.name for tree in trees for part in walk(tree) if part.op == "ref"], self._reads)

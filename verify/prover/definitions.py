@@ -263,7 +263,8 @@ class Definitions(Lowering):
         args = [self.lower(arg, scope) for arg in tree.args if arg is not ref]
         if tree.op in ("minimizer", "lower_bound"):
             return function.bounded_below(function.at(args[0]) if tree.op == "minimizer" else args[0])
-        return functions.flag(tree.op, ref.name, *indices, *args)
+        flag = functions.flag(tree.op, ref.name, *indices, *args)
+        return flag if tree.op == "convex" else both(flag, function.differentiable())
 
 
 def _steps(rules: tuple[Rule, ...]) -> bool:

@@ -10,7 +10,6 @@ from verify.effort import Effort
 from verify.errors import TooMuchWork, Undecided, Unsupported
 from verify.instance.judge import cannot_hold
 from verify.language.statement import Statement
-from verify.language.tree import Expr
 from verify.prover import Certify, Finding
 from verify.prover.build import FALSE, TRUE, both, conjuncts, either, gt, implies, negation
 from verify.prover.context import Context
@@ -29,10 +28,6 @@ _SCHEDULE = ((QUICK, 1, 0.03), (QUICK, 5, 0.13), (THOROUGH, 0, 0.14), (THOROUGH 
 # The work that one replay is charged, and the most for a proof that is tried again with fewer hypotheses.
 _REPLAY = 50_000
 _SHORT = 120_000
-
-
-def with_claim(statement: Statement, tree: Expr) -> Statement:
-    return replace(statement, claims={name: replace(c, tree=tree) for name, c in statement.claims.items()})
 
 
 def needs(notes: Iterable[Note]) -> Condition:

@@ -10,7 +10,7 @@ from verify.language.statement import Statement
 from verify.language.tree import Expr, Kind, conjuncts, number, transform, walk
 from verify.prover import Certify, Finding
 from verify.prover.curves import Curves
-from verify.prover.inquiry import Inquiry, with_claim
+from verify.prover.inquiry import Inquiry
 from verify.prover.session import Session
 from verify.prover.tactics import QUICK, Prover
 
@@ -63,7 +63,7 @@ class Rates:
     def __init__(self, statement: Statement, session: Session, certify: Certify, seed: int) -> None:
         self.statement = statement
         (self.claim,) = statement.claims.values()
-        self.inquiry = Inquiry(with_claim(statement, at_one_point(self.claim.tree)), session, certify, seed)
+        self.inquiry = Inquiry(statement.claiming(at_one_point(self.claim.tree)), session, certify, seed)
 
     def decide(self) -> Finding:
         found = self._decide()
