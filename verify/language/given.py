@@ -68,7 +68,10 @@ def named_loop(phases: Phases, step: Step, loops: Sequence[Phase]) -> Phase:
         found = list(filter(step.reads, loops)) or list(loops)
         found = [loop for loop in found if loop.is_run] or found
         if use.shares_letter(axes.use(axes.stepped.union(*(loop.classes for loop in phases.loops)))):
-            found = [loop for loop in found if use.shares_letter(axes.use(loop.classes))]
+            lettered = [loop for loop in found if use.shares_letter(axes.use(loop.classes))]
+            # A letter chooses among loops only as the name of one, which all of its rules use.
+            if len(found) == 1 or all(len(axes.use(loop.classes).letters) == 1 for loop in lettered):
+                found = lettered
     if not found:
         raise step.error(
             "`given` names no loop that this formula reads; name the loops from the outermost in, "
@@ -90,8 +93,13 @@ def _indexed(phases: Phases, use: Use, loops: Sequence[Phase]) -> list[Phase]:
 def _refuse_doubt(phases: Phases, step: Step, loop: Phase) -> None:
     if loop.is_contested or not loop.classes.isdisjoint(phases.axes.contested):
         raise step.error(
-            f"`given` is ambiguous: the loop of {_names([loop])} runs over more than one index of a name"
+            f"`given` is ambiguous: the loop of {_names([loop])} may run over more than one index of a draw"
         )
+    for axis in sorted(loop.classes - phases.axes.stepped):
+        if phases.is_apart(loop, axis):
+            raise step.error(
+                f"`given` is ambiguous: only a letter puts `{axis[0]}` in the loop that it names"
+            )
     for other in phases.items:
         read = [rule for rule in other.draws if rule.name in step.reach]
         if other is not loop and read and _is_in_doubt(phases, step, loop, other):
@@ -109,6 +117,8 @@ def _is_in_doubt(phases: Phases, step: Step, loop: Phase, other: Phase) -> bool:
     is_ordered = phases.reads(loop, other) != phases.reads(other, loop)
     for axis in {axis for member in other.members for axis in phases.free(member)}:
         own = axes.use([axis])
+        if axis in loop.classes:
+            return True
         if axes.share_a_name(loop.classes, [axis]) or (other.is_run and axis not in other.classes):
             continue
         if use.shares_variable(own) or not own.letters.isdisjoint(use.ranges):

@@ -103,9 +103,7 @@ class Phases:
         """Join loops that run side by side, and put draws in the loops that they go with."""
         while pair := next(self._joinable(), None):
             loop, other = pair
-            use = self.axes.use(loop.classes)
-            rest = {axis for member in other.members for axis in self.free(member)} - other.classes
-            contested = loop.is_contested or other.is_contested or use.shares_variable(self.axes.use(rest))
+            contested = loop.is_contested or other.is_contested or self._is_a_guess(loop, other)
             self.add(Phase([*loop.members, *other.members], loop.classes | other.classes, contested))
 
     def reads(self, phase: Phase, other: Phase) -> bool:
@@ -114,8 +112,8 @@ class Phases:
 
     def is_apart(self, loop: Phase, axis: Axis) -> bool:
         """Whether an index that no rule steps is seen to be something else than the index of `loop`."""
-        use, own = self.axes.use(loop.classes), self.axes.use([axis])
-        if self.axes.share_a_name(loop.classes, [axis]):
+        use, own = self.axes.use(loop.classes - {axis}), self.axes.use([axis])
+        if self.axes.share_a_name(loop.classes - {axis}, [axis]):
             return True
         return not use.shares_variable(own) and use.ranges_apart(own)
 
@@ -181,8 +179,26 @@ class Phases:
                 continue
             if other in candidates and self.is_apart(loop, *other.classes):
                 continue
-            if all(signs[loop, other]) or self.reads(loop, other) == self.reads(other, loop):
+            if other in candidates and not signs[loop, other][0] and self._is_read(other, loops, loop):
+                continue
+            is_sure = signs[loop, other][0] and not uses[loop].letters.isdisjoint(uses[other].letters)
+            if is_sure or self.reads(loop, other) == self.reads(other, loop):
                 yield loop, other
+
+    def _is_read(self, phase: Phase, loops: Sequence[Phase], but: Phase) -> bool:
+        return any(self.reads(loop, phase) for loop in loops if loop is not but)
+
+    def _is_a_guess(self, loop: Phase, other: Phase) -> bool:
+        """Whether only a letter says by which of its indices `other` joins `loop`."""
+        use = self.axes.use(loop.classes)
+        rest = {axis for member in other.members for axis in self.free(member)} - other.classes
+        if use.shares_variable(self.axes.use(rest)):
+            return True
+        if use.shares_variable(self.axes.use(other.classes)) or not other.classes.isdisjoint(
+            self.axes.stepped
+        ):
+            return False
+        return not all(self.is_apart(loop, axis) for axis in rest - self.axes.stepped)
 
     def _needs(self, phase: Phase, others: Sequence[Phase], bookkeeping: bool) -> set[Phase]:
         # Inside a round only draws order draws, so that bookkeeping never moves one.

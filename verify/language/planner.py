@@ -1,6 +1,6 @@
 """Working out the order of the draws that some formulas read. Nothing that they do not read has a say."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -104,7 +104,7 @@ class _Plan:
         timed = [rule for rule in statement.draw_lines if rule.name in names]
         timed += [rule for rule in stepping if rule.name in statement.random]
         self.axes = Axes(flow, timed, [rule for rule in stepping if rule.name not in statement.random], scans)
-        self.nesting = set(self._nesting(timed))
+        self.nesting = self._nesting(timed)
         self.letters = {letter for rule in stepping for letter in flow.steps(rule)}
         self.routes: dict[tuple[str, tuple[Slot, ...]], Route] = {}
         self.given: dict[tuple[Place | None, int], tuple[int, ...]] = {}
@@ -117,18 +117,26 @@ class _Plan:
             self.given.setdefault((tree.place, len(variables)), (len(items),) * len(variables))
         self.timeline = Timeline(Loop("", items), frozenset(self.letters), self.routes, self.given)
 
-    def _nesting(self, timed: Sequence[Rule]) -> Iterator[tuple[Axis, Axis]]:
-        """A rule for whole rounds that reads a rule with inner steps shows which loop is inside which."""
+    def _nesting(self, timed: Sequence[Rule]) -> set[tuple[Axis, Axis]]:
+        """The pairs (inner, outer) of loops.
+
+        A rule for whole rounds reads the rules of the inner steps. Failing that, those read the round's.
+        """
         known = set(map(id, timed))
+        ends, starts = set(), set()
         for rule in timed:
-            own = dict(self.axes.of(rule))
-            for read in self.flow.reads(rule) if self.flow.steps(rule) else ():
-                if id(read.rule) in known:
-                    theirs = dict(self.axes.of(read.rule))
-                    inner = {theirs[letter] for letter in self.flow.steps(read.rule)} - set(own.values())
-                    for index in read.binding.values():
-                        if index and index.variable and index.variable in self.flow.steps(rule):
-                            yield from ((axis, own[index.variable]) for axis in inner)
+            own, steps = dict(self.axes.of(rule)), self.flow.steps(rule)
+            for read in self.flow.reads(rule) if steps else ():
+                if id(read.rule) not in known:
+                    continue
+                theirs = dict(self.axes.of(read.rule))
+                stepped = {theirs[letter] for letter in self.flow.steps(read.rule)}
+                for letter in {index.variable for index in read.binding.values() if index and index.variable}:
+                    if letter in steps:
+                        ends |= {(axis, own[letter]) for axis in stepped - set(own.values())}
+                    if own[letter] in stepped:
+                        starts |= {(own[v], own[letter]) for v in steps if own[v] not in theirs.values()}
+        return ends | {(inner, outer) for inner, outer in starts if (outer, inner) not in ends}
 
     def _arrange(
         self, members: Sequence[Member], steps: Sequence[Step], positions: tuple[int, ...]
