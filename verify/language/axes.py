@@ -74,9 +74,6 @@ class Use:
     ranges: set[str] = field(default_factory=set)
     letters: set[str] = field(default_factory=set)
 
-    def __or__(self, other: "Use") -> "Use":
-        return Use(self.variables | other.variables, self.ranges | other.ranges, self.letters | other.letters)
-
     def shares_variable(self, other: "Use") -> bool:
         return not self.variables.isdisjoint(other.variables)
 
@@ -124,8 +121,10 @@ class Axes:
 
     def use(self, classes: Iterable[Axis]) -> Use:
         total = Use()
-        for leader in classes:
-            total |= self._uses[leader]
+        for use in map(self._uses.__getitem__, classes):
+            total.variables |= use.variables
+            total.ranges |= use.ranges
+            total.letters |= use.letters
         return total
 
     def share_a_name(self, some: Iterable[Axis], others: Iterable[Axis]) -> bool:

@@ -113,7 +113,8 @@ def _refuse_doubt(phases: Phases, step: Step, loop: Phase) -> None:
 def _is_in_doubt(phases: Phases, step: Step, loop: Phase, other: Phase) -> bool:
     """Whether `other` might as well be inside `loop`, or on its other side."""
     axes = phases.axes
-    use = axes.use(loop.classes) | Use(step.use.variables)
+    use = axes.use(loop.classes)
+    use.variables |= step.use.variables
     is_ordered = phases.reads(loop, other) != phases.reads(other, loop)
     for axis in {axis for member in other.members for axis in phases.free(member)}:
         own = axes.use([axis])

@@ -25,6 +25,8 @@ from verify.language.tree import Expr, Kind, walk
 from verify.language.wellformed import refuse_malformed, with_dimension
 
 _KINDS = {"integer": Kind.NUMBER, "real": Kind.NUMBER, "vector": Kind.VECTOR, "function": Kind.FUNCTION}
+# The timelines of the claims may take this many times the work allowed to read the rules.
+_PLANS = 10
 
 
 def load(path: Path, *, name: str | None = None, settings: Sequence[str] = ()) -> Statement:
@@ -110,12 +112,14 @@ def _timeline(statement: Statement, flow: Flow) -> Timeline:
     claims = [formula.tree for formula in statement.claims.values()]
     if not claims:
         return planner.whole()
-    if len(claims) > 1:
-        for claim in claims if statement.draws else ():
+    timeline = None
+    with suppress(InputError):  # no verdict rests on the claims having an order in common
+        timeline = planner.timeline([*hypotheses, *claims])
+    if len(claims) > 1 and statement.draws:
+        flow.effort = Effort(limits.READING * _PLANS)
+        for claim in claims:
             planner.checked([*hypotheses, claim])
-        with suppress(InputError):  # no verdict rests on the claims having an order in common
-            return planner.timeline([*hypotheses, *claims])
-    return planner.timeline([*hypotheses, claims[0]])
+    return timeline or planner.timeline([*hypotheses, claims[0]])
 
 
 def _declarations(lines: list[Line]) -> tuple[dict[str, Symbol], dict[str, Expr]]:

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import permutations
+from itertools import chain, permutations, product
 from typing import NamedTuple
 
 from verify.errors import InputError
-from verify.language.axes import Axes, Use
+from verify.language.axes import Axes
 from verify.language.flow import Flow
 from verify.language.rules import Rule, Slot
 from verify.language.timeline import Axis
@@ -170,20 +170,21 @@ class Phases:
         """
         loops = self.loops
         candidates = self.candidates() if loops else []
-        self.flow.effort.spend(len(loops) * (len(loops) + len(candidates)) // 3)
+        self.flow.effort.spend(len(loops) * (len(loops) + len(candidates)) // 30)
         uses = {phase: self.axes.use(phase.classes) for phase in (*loops, *candidates)}
-        pairs = [*permutations(loops, 2), *((loop, other) for loop in loops for other in candidates)]
-        signs = {(a, b): _signs(uses[a], uses[b]) for a, b in pairs}
-        for loop, other in sorted(filter(lambda pair: any(signs[pair]), pairs), key=signs.__getitem__)[::-1]:
-            if self.axes.share_a_name(loop.classes, other.classes):
-                continue
-            if other in candidates and self.is_apart(loop, *other.classes):
-                continue
-            if other in candidates and not signs[loop, other][0] and self._is_read(other, loops, loop):
-                continue
-            is_sure = signs[loop, other][0] and not uses[loop].letters.isdisjoint(uses[other].letters)
-            if is_sure or self.reads(loop, other) == self.reads(other, loop):
-                yield loop, other
+        for shares_variable, shares_letter in ((True, True), (True, False), (False, True)):
+            for loop, other in chain(permutations(loops, 2), product(loops, candidates)):
+                use, own = uses[loop], uses[other]
+                if use.shares_variable(own) != shares_variable or use.shares_letter(own) != shares_letter:
+                    continue
+                if self.axes.share_a_name(loop.classes, other.classes):
+                    continue
+                if other not in loops and not shares_variable:
+                    if self.is_apart(loop, *other.classes) or self._is_read(other, loops, loop):
+                        continue
+                is_sure = shares_variable and not use.letters.isdisjoint(own.letters)
+                if is_sure or self.reads(loop, other) == self.reads(other, loop):
+                    yield loop, other
 
     def _is_read(self, phase: Phase, loops: Sequence[Phase], but: Phase) -> bool:
         return any(self.reads(loop, phase) for loop in loops if loop is not but)
@@ -220,7 +221,3 @@ class Phases:
                 }
             found |= self._sources[id(rule)]
         return found
-
-
-def _signs(one: Use, other: Use) -> tuple[bool, bool]:
-    return one.shares_variable(other), one.shares_letter(other)

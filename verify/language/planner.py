@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from verify.errors import InputError, Place
+from verify.errors import InputError, Place, TooMuchWork
 from verify.language.axes import Axes, Scan
 from verify.language.flow import Flow
 from verify.language.given import Step, make_loops, named_loop
@@ -54,7 +54,7 @@ class Planner:
     def _after(self, timeline: Timeline, draws: Sequence[Rule]) -> dict[tuple[str, tuple[Slot, ...]], Route]:
         """Routes for unread draws, whose noise is still checked. They need not have an order."""
         end = len(timeline.run.items)
-        with suppress(InputError):
+        with suppress(InputError, TooMuchWork):
             routes = self._of_rules({rule.name for rule in draws}).routes
             return {key: (end, *route) for key, route in routes.items()}
         return {(rule.name, rule.pattern): (end, n) for n, rule in enumerate(draws)}

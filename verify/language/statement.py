@@ -111,7 +111,7 @@ class Statement:
 
     def reading(self, tree: Expr) -> "Statement":
         """This statement with the timeline of what `tree` and the hypotheses read."""
-        planner = Planner(self, Flow(self.rules, Effort(limits.READING)))
+        planner = Planner(self, Flow(self.rules, Effort(2 * limits.READING)))
         return replace(self, timeline=planner.timeline([*(h.tree for h in self.hypotheses.values()), tree]))
 
     def reach(self, *trees: Expr) -> set[str]:
