@@ -5,22 +5,23 @@ only after exact replay.
 """
 
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from fractions import Fraction
 from itertools import combinations
 
+from flint import ctx
 from gmpy2 import mpq
 
 from verify.errors import Undecided
 from verify.graph.builder import Graph
 from verify.graph.node import ONE, PARTIAL, Fault, Node, Value, cone, has_flag, is_closed
-from verify.graph.numbers import ball, dyadic
+from verify.graph.numbers import ball, dyadic, to_float
 from verify.graph.rewrite import substitute
 
 _RLIMIT = 500_000
 _NODES = 3000
 _EXPONENT = 64
 _PAIRS = 6
+_ENCLOSED_BITS = 53
 
 # What holds of y = op(x), wherever that is defined.
 _SIGNED = "(= (> {x} 0) (> {y} 0)) (= (< {x} 0) (< {y} 0))"
@@ -178,11 +179,11 @@ class _Query:
 
     def _enclosure(self, node: Node) -> str:
         number = self.graph.enclosure(node)
-        with suppress(OverflowError):
-            if not isinstance(number, Fault) and 1e-300 < abs(float(number)) < 1e300:
-                low, high = dyadic(ball(number).lower()), dyadic(ball(number).upper())
-                return f" (<= {_number(low)} {self.term(node)} {_number(high)})"
-        return ""
+        if isinstance(number, Fault) or not 1e-300 < abs(to_float(number)) < 1e300:
+            return ""
+        with ctx.workprec(_ENCLOSED_BITS):
+            low, high = dyadic(ball(number).lower()), dyadic(ball(number).upper())
+        return f" (<= {_number(low)} {self.term(node)} {_number(high)})"
 
     def _relate(self, nodes: list[Node]) -> None:
         for op, lemma in _PAIR_LEMMAS.items():

@@ -215,7 +215,7 @@ class Formula:
         centres = dict.fromkeys(map(nearby, [span.inner, *self.centres]))
         points = [x for centre in centres for offset in _OFFSETS if span.holds(x := centre + offset)]
         balls = [balls_at(self.graph, [self.value], {self.t: x}, BITS)[0] for x in points]
-        heights = [mpq(float(height)) for height in balls if abs(height) < _HIGHEST] or [ZERO]
+        heights = [mpq(float(height)) for height in balls if -_HIGHEST < height < _HIGHEST] or [ZERO]
         return min(heights) - max(map(abs, heights)) / 32
 
     def valleys(self, span: Span) -> list[Valley]:

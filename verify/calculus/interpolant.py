@@ -17,14 +17,14 @@ from operator import mul
 from typing import Any, NamedTuple, TypeAlias
 
 from flint import arb, fmpq, fmpq_mat
-from gmpy2 import mpfr, mpq
+from gmpy2 import mpq
 
 from verify.calculus.derivative import dependents
 from verify.calculus.function import Function
 from verify.errors import Undecided, Unsupported
 from verify.graph.builder import Graph
 from verify.graph.node import ONE, ZERO, Fault, Node, Value
-from verify.graph.numbers import Real, ball, dyadic
+from verify.graph.numbers import Real, ball, dyadic, to_float
 from verify.graph.rewrite import substitute
 
 Point: TypeAlias = tuple[mpq, ...]
@@ -92,7 +92,7 @@ class Interpolant:
     def estimate(self, entry: int | None, *x: float) -> float:
         if not all(map(isfinite, x)):
             return nan
-        return float(mpfr(self.enclose([mpq(float(a)) for a in x], entry)))
+        return to_float(self.enclose([mpq(float(a)) for a in x], entry))
 
     @cached_property
     def _seen(self) -> dict[Point, Knot]:

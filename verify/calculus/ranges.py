@@ -5,7 +5,7 @@ A box that is one point, finite or not, gives the possible limits on approaching
 
 from collections.abc import Mapping, Sequence
 
-from gmpy2 import is_nan, mpq
+from gmpy2 import mpq
 
 from verify.calculus.evaluation import variable
 from verify.calculus.polynomial import Expander, parabola
@@ -55,7 +55,7 @@ def wave(graph: Graph, node: Node) -> "tuple[mpq, Scalar] | None":
 
 
 def _is_nan(x: Scalar) -> bool:
-    return is_infinite(x) and is_nan(x)
+    return is_infinite(x) and not sign(x)
 
 
 def _exactly(x: Scalar) -> Span:

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from flint import arb, fmpq, fmpq_poly
+from flint import arb, ctx, fmpq, fmpq_poly
 from gmpy2 import mpq
 
-from verify.calculus.evaluation import enclosed, variable
+from verify.calculus.evaluation import BITS, enclosed, variable
 from verify.calculus.scalars import HALF, Scalar, power
 from verify.graph.builder import Graph
 from verify.graph.node import ONE, Node, Value, cone
@@ -35,12 +35,14 @@ def rational_coefficients(p: fmpq_poly) -> list[mpq]:
 def real_roots(graph: Graph, p: fmpq_poly) -> list[Scalar]:
     """Each isolated root once. Those of degree above 2 are enclosed constants."""
     roots: list[Scalar] = []
+    graph.effort.spend(p.degree() ** 2 * (10 + p.numer().height_bits() // 64), "finding roots")
     for factor, _ in p.factor()[1]:
-        graph.effort.spend(10 * factor.degree() ** 2)
         if factor.degree() <= 2:
             roots += quadratic_roots(graph, *[*rational_coefficients(factor), 0 * ONE][:3])
             continue
-        for n in range(len(_isolated(factor))):
+        with ctx.workprec(BITS):
+            count = len(_isolated(factor))
+        for n in range(count):
             roots.append(enclosed(graph, lambda bits, p=factor, n=n: _isolated(p)[n]))  # type: ignore[misc]
     return sorted(roots)
 

@@ -6,16 +6,16 @@ from itertools import pairwise
 from typing import Any, NamedTuple, TypeAlias
 
 from flint import ctx
-from gmpy2 import mpfr, mpq
+from gmpy2 import mpq
 
+from verify.calculus.infinity import Infinity
 from verify.errors import Undecided
 from verify.graph.builder import Graph
 from verify.graph.node import ONE, PARTIAL, ZERO, Fault, Node, Value, has_flag, is_closed
-from verify.graph.numbers import ball, dyadic
+from verify.graph.numbers import ball, dyadic, to_float
 
 HALF = mpq(1, 2)
-# The only floats here are ±INF, as ends of intervals and as limits.
-INF = mpfr("inf")
+INF: Any = Infinity(1)
 _LARGEST = 2**4096
 
 Scalar: TypeAlias = "mpq | Closed"
@@ -84,7 +84,7 @@ class Closed:
         return sign(self - other) >= 0
 
     def __str__(self) -> str:
-        return f"{float(nearby(self)):.9g}…"
+        return f"{to_float(nearby(self)):.9g}…"
 
 
 class Span(NamedTuple):
@@ -118,7 +118,7 @@ class Span(NamedTuple):
 
 
 def is_infinite(x: Scalar) -> bool:
-    return type(x) is mpfr
+    return type(x) is Infinity
 
 
 def distinct(points: Iterable[Scalar]) -> list[Scalar]:
@@ -197,9 +197,9 @@ def nearby(x: Scalar) -> mpq:
         raise Undecided(str(number))
     with ctx.workprec(128):
         middle = ball(number).mid()
-    if abs(middle) > _LARGEST:
-        raise Undecided("a constant is too large")
-    return dyadic(middle) if abs(middle) * _LARGEST > 1 else ZERO
+        if abs(middle) > _LARGEST:
+            raise Undecided("a constant is too large")
+        return dyadic(middle) if abs(middle) * _LARGEST > 1 else ZERO
 
 
 def rational_below(x: Scalar, digits: int = 9) -> mpq:
@@ -207,7 +207,7 @@ def rational_below(x: Scalar, digits: int = 9) -> mpq:
     if not isinstance(x, Closed):
         return x
     middle = nearby(x)
-    step = mpq(10) ** (len(str(int(abs(middle)))) - digits)
+    step = mpq(10) ** (len(str(abs(middle) // 1)) - digits)
     below = (middle // step - 1) * step
     if not below < x:
         raise Undecided("a constant could not be enclosed closely")

@@ -88,7 +88,7 @@ class Graph:
         return node
 
     def is_infinite(self, value: Value) -> bool:
-        """Whether it is `inf`, or branches to it."""
+        """Whether it is `inf`, or a pick that has `inf` among its options."""
         return value in self._infinite
 
     def draw(self, draw: Draw, probabilities: Sequence[Value] = ()) -> Node:
@@ -277,6 +277,8 @@ class Graph:
             return options[0]
         if tuple(options) == (ZERO, ONE):
             return index
+        if any(option in self._infinite and option.op != "inf" for option in options):
+            return self._flattened(index, options)
         node = self._node("pick", (index, *options), None, min(map(self._sign_of, options)))
         if not self._infinite.isdisjoint(options):
             self._infinite.add(node)
@@ -334,6 +336,25 @@ class Graph:
             case "interpolant":
                 return self.interpolant(node.data[0], node.data[1], args)
         return self.apply(node.op, args[0], node.place) if args else node
+
+    def _flattened(self, index: Value, options: Sequence[Value]) -> Value:
+        """A pick among picks as one pick between a finite value and each `inf`, so that no `inf` lies deep."""
+        infinities: dict[Value, mpq] = {}
+
+        def split(value: Value) -> tuple[Value, Value]:
+            """The position of the `inf` that it is, or 0, and its value where it is finite."""
+            if value not in self._infinite:
+                return ZERO, value
+            if value.op == "inf":
+                return infinities.setdefault(value, mpq(len(infinities) + 1)), ZERO
+            return picked(value.args[0], value.args[1:])
+
+        def picked(index: Value, options: Sequence[Value]) -> tuple[Value, Value]:
+            positions, values = zip(*map(split, options), strict=True)
+            return self.pick(index, positions), self.pick(index, values)
+
+        position, finite = picked(index, options)
+        return self.pick(position, [finite, *infinities])
 
     def _branchwise(self, node: Node, change: Callable[[Value], Value]) -> Value:
         return self.pick(node.args[0], [change(option) for option in node.args[1:]])

@@ -8,10 +8,10 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from gmpy2 import mpfr, mpq
 from numpy.typing import NDArray
 
 from verify.graph.node import UNARY, Node, Value, cone
+from verify.graph.numbers import to_float
 
 Array = NDArray[np.float64]
 FloatEngine = Callable[[Sequence[Node], "Floats"], Sequence[Array]]
@@ -30,11 +30,6 @@ _FUNCTIONS: dict[str, Kernel] = {
     "fault": lambda: np.nan,
     "inf": lambda: np.nan,
 }
-
-
-def to_float(x: mpq) -> float:
-    """`float(x)` raises where this overflows to infinity."""
-    return float(mpfr(x))
 
 
 def apply(node: Node, args: Sequence[Any]) -> Any:

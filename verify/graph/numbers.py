@@ -5,6 +5,7 @@ A comparison of balls is true only when it is certain, so `not (a < b)` never me
 
 from collections.abc import Hashable, Sequence
 from contextlib import AbstractContextManager
+from math import inf
 from typing import Any, TypeAlias
 
 import flint
@@ -23,6 +24,7 @@ _AT_ZERO = {"exp": ONE, "sin": ZERO, "cos": ONE, "cosh": ONE, "sinh": ZERO, "tan
 
 
 def ball(x: Real) -> arb:
+    """A rational is rounded to Arb's global precision, which the caller must have set."""
     return x if isinstance(x, arb) else arb(flint.fmpq(int(x.numerator), int(x.denominator)))
 
 
@@ -37,6 +39,28 @@ def dyadic(x: arb) -> mpq:
     """The value of a ball of radius 0, such as a ball's `lower()`, `mid()` or `upper()`."""
     mantissa, exponent = x.man_exp()
     return mpq(int(mantissa)) * mpq(2) ** int(exponent)
+
+
+def to_float(x: Real) -> float:
+    """The float nearest to a rational or to the middle of a ball. No library's settings affect it."""
+    if isinstance(x, arb):
+        return float(x)
+    try:
+        return int(x.numerator) / int(x.denominator)
+    except OverflowError:
+        return inf if x > 0 else -inf
+
+
+def nearest_whole(x: mpq) -> mpq:
+    """Ties go to the even one. `round` would follow the rounding mode of gmpy2's context."""
+    whole, rest = divmod(2 * x.numerator + x.denominator, 2 * x.denominator)
+    return mpq(whole if rest else whole - whole % 2)
+
+
+def quotient(x: Real, y: Real) -> arb:
+    """x/y, to the precision of a float."""
+    with flint.ctx.workprec(53):
+        return ball(x) / ball(y)
 
 
 def hull(values: Sequence[Real]) -> Real:

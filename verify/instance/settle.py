@@ -14,7 +14,7 @@ from verify.errors import Undecided
 from verify.graph.algebraic import Algebraic
 from verify.graph.builder import Graph
 from verify.graph.node import ONE, Fault, Node, is_random
-from verify.graph.numbers import UNRESOLVED, Balls, Number, ball, sign
+from verify.graph.numbers import UNRESOLVED, Balls, Number, quotient, sign
 from verify.graph.valuation import Valuation, ladder
 from verify.instance.obligations import Obligation
 
@@ -34,7 +34,7 @@ class Reading:
         if not self.sides or any(isinstance(side, Fault) for side in self.sides):
             return None
         lesser, greater = self.sides[:: -1 if self.obligation.tree.op in ("ge", "gt") else 1]
-        ratio = float(ball(lesser) / ball(greater)) if sign(greater) == 1 else math.nan
+        ratio = float(quotient(lesser, greater)) if sign(greater) == 1 else math.nan
         return ratio if math.isfinite(ratio) else None
 
 

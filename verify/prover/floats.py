@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from gmpy2 import mpfr
 
 from verify.effort import Effort
 from verify.errors import Unsupported
+from verify.graph.numbers import to_float
 from verify.prover.build import root_degree
 from verify.prover.terms import BINDERS, RELATIONS, Atom, Condition, Poly
 
@@ -29,7 +29,7 @@ class Floats:
     def _terms(self, poly: Poly) -> list[Any]:
         terms = []
         for monomial, factor in poly.ordered:
-            term = np.float64(mpfr(factor))
+            term = np.float64(to_float(factor))
             for atom, n in monomial:
                 term = term * self.atom(atom) ** n
             terms.append(term)

@@ -5,14 +5,16 @@ from itertools import combinations
 from math import comb, factorial
 from typing import NamedTuple
 
-from flint import arb, fmpq
+from flint import arb, ctx, fmpq
 from gmpy2 import mpq
 
+from verify.graph.numbers import dyadic
 from verify.prover import build
 from verify.prover.build import TRUE, between, both, either, eq, ge, gt, implies, ne, negation
 from verify.prover.terms import ONE, ZERO, Atom, Condition, Poly, add, multiply
 
 _DEGREE = 12
+_WORKING_BITS = 53
 _ENCLOSED_BITS = 24
 _LARGEST_EXPONENT = 200
 
@@ -95,10 +97,11 @@ def enclosure(op: str, x: mpq | None) -> tuple[mpq, mpq] | None:
     """Short rationals on either side of exp, log, sin or cos of a number."""
     if x is None or (op == "log" and x <= 0) or (op != "log" and abs(x) > _LARGEST_EXPONENT):
         return None
-    ball = getattr(arb(fmpq(int(x.numerator), int(x.denominator))), op)()
-    if not ball.is_finite():
-        return None
-    ends = [mpq(int(m)) * mpq(2) ** int(e) for m, e in (ball.lower().man_exp(), ball.upper().man_exp())]
+    with ctx.workprec(_WORKING_BITS):
+        ball = getattr(arb(fmpq(int(x.numerator), int(x.denominator))), op)()
+        if not ball.is_finite():
+            return None
+        ends = [dyadic(ball.lower()), dyadic(ball.upper())]
     size = max(map(abs, ends))
     step = mpq(2) ** (size.numerator.bit_length() - size.denominator.bit_length() - _ENCLOSED_BITS)
     return ends[0] // step * step, -(-ends[1] // step) * step

@@ -6,10 +6,11 @@ from fractions import Fraction
 from typing import Any
 
 import numpy as np
-from gmpy2 import mpfr, mpq
+from gmpy2 import mpq
 
 from verify.effort import Effort
 from verify.errors import Undecided, Unsupported
+from verify.graph.numbers import to_float
 from verify.language.rules import Rule, Slot
 from verify.language.statement import Statement
 from verify.language.tree import Expr, Kind, number
@@ -113,7 +114,7 @@ class Hunt:
         return _rounded(value + abs(value) / denominator * (1 if is_lower else -1), 2 * denominator)
 
     def _floats(self, point: Point) -> Floats:
-        return Floats({x: np.float64(mpfr(mpq(v))) for x, v in point.items()}, self.effort)
+        return Floats({x: np.float64(to_float(mpq(v))) for x, v in point.items()}, self.effort)
 
     def seems_to_fail(self, point: Point) -> bool:
         with np.errstate(all="ignore"):

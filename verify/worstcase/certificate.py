@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal, localcontext
+from decimal import MAX_EMAX, MIN_EMIN, ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from operator import mul
 from typing import Any, NamedTuple
 
@@ -164,8 +164,10 @@ def _root(square: mpq) -> mpq:
 
 def decimal(value: mpq, *, up: bool) -> str:
     """Nine significant digits, rounded in one direction."""
-    with localcontext(prec=9, rounding=ROUND_CEILING if up else ROUND_FLOOR):
-        return str(Decimal(int(value.numerator)) / Decimal(int(value.denominator)))
+    # Whatever is left out here would be taken from the caller's defaults.
+    rounding = ROUND_CEILING if up else ROUND_FLOOR
+    context = Context(9, rounding, MIN_EMIN, MAX_EMAX, capitals=1, clamp=0, flags=[], traps=[])
+    return context.to_sci_string(context.divide(Decimal(int(value.numerator)), int(value.denominator)))
 
 
 def check(text: str) -> str:

@@ -10,6 +10,7 @@ from gmpy2 import mpq
 
 from verify.calculus.interpolant import Interpolant, Knot, Point, dot
 from verify.graph.node import ONE, ZERO
+from verify.graph.numbers import nearest_whole
 from verify.worstcase.forms import combine
 from verify.worstcase.model import Array
 
@@ -23,7 +24,7 @@ class Samples(NamedTuple):
 
 
 def on_grid(value: float, grid: mpq) -> mpq:
-    return round(mpq(float(value)) / grid) * grid
+    return nearest_whole(mpq(float(value)) / grid) * grid
 
 
 def vector_text(entries: Iterable[mpq]) -> str:

@@ -12,7 +12,7 @@ from verify.engines.trace import Tracer
 from verify.errors import InputError, Undecided
 from verify.graph.builder import Graph
 from verify.graph.node import bit_size
-from verify.graph.numbers import ball, dyadic
+from verify.graph.numbers import dyadic, quotient
 from verify.instance.judge import Judgement, judge
 from verify.language import text
 from verify.language.load import loads
@@ -212,4 +212,5 @@ def _ratio(judgement: Judgement) -> "mpq | None":
     lesser, greater = sides[:: -1 if op in ("ge", "gt") else 1]
     if type(lesser) is mpq and type(greater) is mpq and bit_size(lesser / greater) <= 128:
         return lesser / greater
-    return dyadic((ball(lesser) / ball(greater)).lower())
+    ratio = quotient(lesser, greater)
+    return dyadic(ratio.mid()) - dyadic(ratio.rad())

@@ -15,8 +15,9 @@ from verify.engines.moments.clock import Clock
 from verify.engines.moments.run import Run
 from verify.engines.moments.sparse import Block
 from verify.errors import TooMuchWork
-from verify.graph.floats import Array, Floats, apply, to_float
+from verify.graph.floats import Array, Floats, apply
 from verify.graph.node import ONE, Node, Value, is_closed
+from verify.graph.numbers import to_float
 
 # The most floats in one array of rounds, or in one stack of matrices.
 _CHUNK = 1 << 15

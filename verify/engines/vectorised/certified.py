@@ -101,9 +101,10 @@ class _Pool:
         valuation.values(list(plan.program.constants))
         self.first, outcomes = Enclosures(valuation, fine), Outcomes()
         # Arb is not used from threads, so every ball is rounded now.
-        for numbers in (self.first, self.first.careful):
-            for node in plan.program.constants:
-                numbers.constant(node)
+        with valuation.numbers.precision():
+            for numbers in (self.first, self.first.careful):
+                for node in plan.program.constants:
+                    numbers.constant(node)
         self.walks = {n: Walk(plan, n, outcomes) for n in (self.first, self.first.careful)}
 
     def results(

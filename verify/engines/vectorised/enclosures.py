@@ -13,9 +13,8 @@ from flint import arb
 from gmpy2 import mpq
 
 from verify.engines.vectorised.walk import Array
-from verify.graph.floats import to_float
 from verify.graph.node import ONE, ZERO, Fault, Node, Sign, Value
-from verify.graph.numbers import Number, dyadic
+from verify.graph.numbers import Number, dyadic, to_float
 from verify.graph.valuation import Valuation
 
 # One float for a whole array, or an array of the same shape.
@@ -228,7 +227,7 @@ class Enclosures:
         if exponent < 0:
             return self._pow(self._reciprocal(x), -exponent, known)
         if exponent.denominator > 1:
-            return self._root(x, to_float(exponent), known)
+            return self._root(x, exponent, known)
         result = x
         for bit in f"{int(exponent):b}"[1:]:
             result = self._mul(result, result)
@@ -240,14 +239,16 @@ class Enclosures:
         mid = 1.0 / x.mid
         return self._bounded(mid, np.abs(mid) * (_drift(np.abs(x.mid), x.rad) + EPS))
 
-    def _root(self, x: Enclosure, exponent: float, known: Sign) -> Enclosure:
+    def _root(self, x: Enclosure, exponent: mpq, known: Sign) -> Enclosure:
         """A positive power that is not whole. It rises with x, which may not be negative."""
         low, high = _ends(x)
         defined = (low >= 0) | bool(known) | ((x.rad == 0) & (x.mid == 0))
-        power = np.sqrt if exponent == 0.5 else lambda base: np.power(base, exponent)
+        # Rounding the exponent moves a result in the range of floats by under 2^-43 of it, which LIBRARY covers.
+        rounded, is_square_root = to_float(exponent), 2 * exponent == 1
+        power = np.sqrt if is_square_root else lambda base: np.power(base, rounded)
         # The true value is between those at the ends, and so, nearly, is `mid`.
         least, mid, most = (power(np.maximum(base, 0.0)) for base in (low, x.mid, high))
-        rad = np.abs(most - least) + 8 * (EPS if exponent == 0.5 else LIBRARY) * most
+        rad = np.abs(most - least) + 8 * (EPS if is_square_root else LIBRARY) * most
         return self._bounded(mid, np.where(defined, rad, nan))
 
     def _function(self, op: str, x: Enclosure) -> Enclosure:
@@ -326,4 +327,4 @@ def _rounded(number: Number) -> tuple[float, float, float]:
         return 0.0, nan, 0.0
     if rad := rad + abs(mpq(mid) - number):
         return mid, to_float(rad) * _UP + _SMALLEST, 0.0
-    return mid, 0.0, float(ONE / number.denominator)
+    return mid, 0.0, to_float(ONE / number.denominator)

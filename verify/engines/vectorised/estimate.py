@@ -13,6 +13,7 @@ from verify.errors import TooMuchWork
 from verify.graph import floats as plain
 from verify.graph.floats import Array, Floats
 from verify.graph.node import Node, Value, is_random
+from verify.graph.numbers import to_float
 
 # The effort allowed for planning one set of nodes.
 _PLANNING = 20_000_000
@@ -98,7 +99,7 @@ class _Plain:
 
     def constant(self, value: Value) -> Array:
         if value not in self._constants:
-            number = self.floats.known[value] if type(value) is Node else plain.to_float(value)
+            number = self.floats.known[value] if type(value) is Node else to_float(value)
             self._constants[value] = np.asarray(number, float).reshape(1, -1)
         return self._constants[value]
 
