@@ -1,5 +1,6 @@
 """The Python API and the pytest plugin."""
 
+import pickle
 from fractions import Fraction
 
 import mpmath
@@ -69,6 +70,33 @@ def test_evaluate():
         QUADRATIC.evaluate("1/(N - 3)")
     with pytest.raises(verify.Undecided, match="not fixed"):
         verify.load("scaffold/convex").evaluate("gap")
+
+
+def test_numbers_come_out_as_mpmath_numbers_that_keep_their_digits():
+    theorem = verify.parse("draw c ~ coin(1/2)")
+    with mpmath.workdps(5):
+        values = [
+            theorem.evaluate("sqrt(2)"),
+            theorem.evaluate("[1/3, sqrt(2)]", digits=40)[1],
+            theorem.simulate("sqrt(2)"),
+            theorem.simulate("[E(c), sqrt(2)]", digits=35)[1],
+            theorem.run(c=1)("[sqrt(1 + c)]", digits=60)[0],
+        ]
+        copies = pickle.loads(pickle.dumps(values))
+    for value, copy, digits in zip(values, copies, (30, 40, 50, 35, 60), strict=True):
+        assert isinstance(value, mpmath.mpf)
+        assert (copy, str(copy)) == (value, str(value))
+        with mpmath.workdps(100):
+            assert str(value) == mpmath.nstr(mpmath.sqrt(2), digits)
+            assert abs(value * value - 2) < mpmath.mpf(10) ** -digits
+
+
+def test_an_mpmath_number_goes_in_by_its_own_digits():
+    tenth, root = mpmath.mpf("0.1"), SYMBOLS.evaluate("sqrt(2)", digits=25)
+    for dps in (3, 80):
+        with mpmath.workdps(dps):
+            assert SYMBOLS.fix(a=tenth).evaluate("a") == Fraction(1, 10)
+            assert SYMBOLS.fix(a=root).evaluate("a") == Fraction("1.414213562373095048801689")
 
 
 def test_sympy():

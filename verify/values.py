@@ -10,10 +10,12 @@ from typing import Any
 import mpmath
 import sympy
 from gmpy2 import mpq
+from mpmath.libmp import dps_to_prec, from_man_exp, from_rational, prec_to_dps
 from sympy.printing.str import StrPrinter
 
 from verify.effort import Effort
 from verify.engines.choose import Engines
+from verify.engines.precise import Precise, precise
 from verify.engines.trace import Indices, Tracer
 from verify.engines.values import Members, Undefined, entrywise, label
 from verify.errors import InputError, Undecided
@@ -73,8 +75,15 @@ def _rational(value: Any) -> Fraction:
     if isinstance(value, numbers.Rational):
         return Fraction(int(value.numerator), int(value.denominator))
     if isinstance(value, (numbers.Real, Decimal)) and math.isfinite(value):
-        return Fraction(str(value))
+        return Fraction(Decimal(_printed(value)))
     raise InputError(f"{value!r} is not a finite number, a formula or an array of them")
+
+
+def _printed(value: Any) -> str:
+    """By the number's own precision, and not by mpmath's or numpy's settings."""
+    if type(value) is mpmath.mpf:
+        return str(mpmath.nstr(value, prec_to_dps(max(value.bc, 53))))
+    return repr(float(value)) if isinstance(value, float) else str(value)
 
 
 class _Printer(StrPrinter):
@@ -143,8 +152,6 @@ def _value(tracer: Tracer, tree: Expr, engines: Engines) -> Any:
 
 def _numbers(graph: Graph, entries: Any, engines: Engines) -> list[Any]:
     digits = engines.digits or _DIGITS
-    context = mpmath.MPContext()
-    context.dps = digits
     for system in ladder(4 * digits + 64, exact=engines.digits is None):
         values: list[Any] = Valuation(system, graph.effort, engines.expectations).values(entries)
         for fault in (value for value in values if isinstance(value, Fault) and value.certain):
@@ -158,7 +165,7 @@ def _numbers(graph: Graph, entries: Any, engines: Engines) -> list[Any]:
         if balls and engines.digits is None and not isinstance(system, Algebraic):
             continue  # they may yet turn out rational
         return [
-            as_fraction(value) if type(value) is mpq and engines.digits is None else _rounded(context, value)
+            as_fraction(value) if type(value) is mpq and engines.digits is None else _rounded(value, digits)
             for value in values
         ]
     raise Undecided(
@@ -166,11 +173,12 @@ def _numbers(graph: Graph, entries: Any, engines: Engines) -> list[Any]:
     )
 
 
-def _rounded(context: Any, value: Any) -> Any:
+def _rounded(value: Any, digits: int) -> Precise:
+    bits = dps_to_prec(digits)
     if type(value) is mpq:
-        return context.mpf(int(value.numerator)) / int(value.denominator)
+        return precise(from_rational(int(value.numerator), int(value.denominator), bits, "n"), digits)
     # Not by way of a fraction, which for 10^10^10 would fill the memory.
-    return context.mpf(tuple(map(int, value.mid().man_exp())))
+    return precise(from_man_exp(*map(int, value.mid().man_exp()), bits, "n"), digits)
 
 
 class Run:

@@ -1,6 +1,6 @@
 """The reference simulator: it reads the statement directly and walks every outcome of every draw in mpmath.
 
-It shares no code with the other engines, because they are tested against it. No verdict rests on it.
+It shares no arithmetic with the other engines, because they are tested against it. No verdict rests on it.
 """
 
 import operator
@@ -13,7 +13,8 @@ from typing import Any, NamedTuple
 import mpmath
 
 from verify.effort import Effort
-from verify.errors import Unsupported
+from verify.engines.precise import precise
+from verify.errors import TooMuchWork, Unsupported
 from verify.language.rules import Rule
 from verify.language.statement import Statement
 from verify.language.tree import COMPARISONS, PROPERTIES, REDUCTIONS, SCALAR_FUNCTIONS, Expr, Kind, walk
@@ -45,6 +46,7 @@ class Simulator:
 
     def __init__(self, statement: Statement, digits: int = 50, effort: Effort | None = None) -> None:
         self.statement = statement
+        self.digits = digits
         self.effort = effort or Effort(10**9)
         self.mp = mpmath.MPContext()
         # Gradients are central differences, which cost half of the digits.
@@ -54,7 +56,17 @@ class Simulator:
 
     def value(self, tree: Expr, scope: Mapping[str, Any] | None = None) -> Any:
         """The value of a formula that is the same on every path; for a condition, whether it holds on all."""
-        values = [value for _, _, value in self.paths(tree, scope)]
+        value = self.working_value(tree, scope)
+        if tree.kind is Kind.VECTOR:
+            return tuple([precise(self.mp.mpf(entry)._mpf_, self.digits) for entry in value])
+        return precise(self.mp.mpf(value)._mpf_, self.digits) if tree.kind is Kind.NUMBER else value
+
+    def working_value(self, tree: Expr, scope: Mapping[str, Any] | None = None) -> Any:
+        """As `value`, in numbers of the context `mp`."""
+        try:
+            values = [value for _, _, value in self.paths(tree, scope)]
+        except RecursionError:
+            raise TooMuchWork("the definitions nest too deeply for the simulator") from None
         if tree.kind is not Kind.TRUTH and len(values) > 1:
             raise Unsupported("this value is random; put it inside E(…)")
         return all(values) if tree.kind is Kind.TRUTH else values[0]

@@ -132,7 +132,7 @@ def _judged(
 
 def _value(instance: Statement, name: str) -> float | None:
     with suppress(*FAILURES):
-        value = float(Simulator(instance, 10, Effort(_POINT)).value(Expr("ref", name=name)))
+        value = float(Simulator(instance, 10, Effort(_POINT)).working_value(Expr("ref", name=name)))
         return value if abs(value) < HUGE else None
     return None
 

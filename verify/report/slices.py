@@ -46,7 +46,7 @@ def functions(instance: Statement) -> Iterator[Figure]:
     with suppress(*FAILURES):
         simulator = Simulator(instance, 10, Effort(_WORK))
         refs = list(islice(_functions(instance, simulator), _FUNCTIONS + 1))
-        points = list(watcher.points) or [tuple(map(float, simulator.value(Expr("zero"))))]
+        points = list(watcher.points) or [tuple(map(float, simulator.working_value(Expr("zero"))))]
         if refs and points[0]:
             yield _slices(simulator, refs, points)
 
@@ -54,7 +54,7 @@ def functions(instance: Statement) -> Iterator[Figure]:
 def _functions(instance: Statement, simulator: Simulator) -> Iterator[Expr]:
     for name, symbol in instance.symbols.items():
         if symbol.sort == "function" and name in instance.rules:
-            sizes = [int(simulator.value(instance.indices[index])) for index in symbol.indices]
+            sizes = [int(simulator.working_value(instance.indices[index])) for index in symbol.indices]
             for indices in product(*(range(min(size, _FUNCTIONS + 1)) for size in sizes)):
                 yield Expr("ref", tuple(map(number, indices)), name, kind=Kind.FUNCTION)
 
@@ -69,7 +69,7 @@ def _slices(simulator: Simulator, refs: list[Expr], points: list[tuple[float, ..
 
     def at(ref: Expr, place: Any) -> Any:
         point = tuple(o + place * u for o, u in zip(origin, direction, strict=True))
-        return simulator.value(Expr("call", (ref, Expr("var", name="x"))), {"x": point})
+        return simulator.working_value(Expr("call", (ref, Expr("var", name="x"))), {"x": point})
 
     for ref in refs[:_FUNCTIONS]:
         rows = []
