@@ -2,8 +2,10 @@
 
 from dataclasses import replace
 from fractions import Fraction
+from math import prod
 from unittest.mock import Mock
 
+import gmpy2
 import numpy as np
 import pytest
 from flint import arb
@@ -14,8 +16,10 @@ from support import CASES, judged, statement
 
 from verify.effort import Effort, OutOfTime
 from verify.engines.choose import Engines
-from verify.engines.moments import MomentTracer, balls, estimate, exact, rounded, solve, symmetry
+from verify.engines.moments import MomentTracer, balls, estimate, exact, pairs, rounded, solve, symmetry
 from verify.engines.moments.clients import Clients
+from verify.engines.moments.sparse import Block
+from verify.engines.moments.system import Row
 from verify.engines.trace import Tracer
 from verify.errors import TooMuchWork
 from verify.graph.builder import Graph
@@ -74,6 +78,43 @@ def test_the_reference_values(sizes, left, right):
 def test_a_hundred_distinct_clients_keep_nine_digits_over_a_thousand_rounds():
     for side, text in zip(sides((100, 10, 5, 1000), 9), ("76.2757282462", "302.039412285"), strict=True):
         assert_near(side, text, 9)
+
+
+@pytest.mark.parametrize(
+    ("sizes", "left", "right"), [TABLE[3], ((100, 10, 5, 1000), "76.2757282462", "302.039412285")]
+)
+def test_nine_digits_come_out_where_long_floats_are_doubles(monkeypatch, sizes, left, right):
+    monkeypatch.setattr(rounded, "_LONG", np.float64)
+    for side, text in zip(sides(sizes, 9), (left, right), strict=True):
+        assert_near(side, text, 9)
+
+
+@pytest.mark.parametrize("growth", ["11/10", "4", "9/10"])
+def test_nine_digits_come_out_past_the_range_of_doubles(monkeypatch, growth):
+    monkeypatch.setattr(rounded, "_LONG", np.float64)
+    judgement = judged(f"""
+        index t < 5000
+        draw c[t] ~ coin(1/2)
+        let X[0] = sqrt(2)
+        let X[t+1] = X[t]*({growth} + 2*c[t]/(t + 9))
+        claim positive: E(X[5000]) > 0
+        """)
+    square = 2 * prod(mpq(growth) + mpq(1, t + 9) for t in range(5000)) ** 2
+    low, high = ends(judgement.reading.sides[0])
+    assert low**2 <= square <= high**2 <= square * (1 + mpq(1, 10**9))
+
+
+@given(st.lists(st.tuples(*[st.integers(-(10**30), 10**30)] * 2), min_size=1, max_size=50), st.booleans())
+def test_pairs_of_doubles_keep_their_bits(factors, cancel):
+    factors += [(-a, b + 1) for a, b in factors] * cancel
+    left, right = ([mpq(n, 7) for n in column] for column in zip(*factors, strict=True))
+    block = Block([Row(list(range(len(left))), list(range(len(left))))])
+    with gmpy2.context(precision=200):
+        entries, vector = (pairs.converted(list(map(gmpy2.mpfr, column))) for column in (left, right))
+    ((head, tail),) = pairs.apply(block, entries, vector)
+    terms = [a * b for a, b in zip(left, right, strict=True)]
+    assert abs(mpq(head) + mpq(tail) - sum(terms)) <= (len(terms) + 4) * sum(map(abs, terms)) / 2**pairs.BITS
+    assert abs(tail) <= abs(head) / 2**24
 
 
 def traced(run, formula, free=(), tracer=MomentTracer, limit=10**8, digits=9):
@@ -199,8 +240,19 @@ def with_double_bounds(schedule):
         return rounded.carry(schedule, rounded.LONG_BITS)
 
 
+def without_long_floats(bits):
+    def carry(schedule):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(rounded, "_LONG", np.float64)
+            return rounded.carry(schedule, bits)
+
+    return carry
+
+
 ROUNDED = [
     (with_double_bounds, 8),
+    (without_long_floats(rounded.LONG_BITS), 9),
+    (without_long_floats(128), 28),
     (lambda schedule: rounded.carry(schedule, rounded.LONG_BITS), 8),
     (lambda schedule: rounded.carry(schedule, 128), 28),
 ]

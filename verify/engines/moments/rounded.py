@@ -5,8 +5,9 @@ round, it lies between the images of -Δ and Δ after it, and the bound grows on
 docs/moments.md has the argument. Every error here is in units of the working precision's roundoff.
 """
 
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import lru_cache, partial
 from itertools import chain
 from operator import sub
 from typing import Any, NamedTuple
@@ -17,14 +18,17 @@ from flint import arb, ctx
 from gmpy2 import mpfr, mpq
 from numpy.typing import NDArray
 
+from verify.engines.moments import pairs
 from verify.engines.moments.schedule import Reader, Schedule
 from verify.engines.moments.sparse import Block
 from verify.errors import Unsupported
 from verify.graph.numbers import UNRESOLVED, Number, Real
 
 _Array = NDArray[Any]
+_Apply = Callable[[Block, _Array, _Array], _Array]
 _LONG = np.longdouble
-LONG_BITS = min(int(np.finfo(_LONG).nmant) + 1, 64)
+# Hardware floats have at least this many bits: as long floats or, where those are shorter, as pairs of doubles.
+LONG_BITS = 64
 # Covers terms of second order in the roundoff, and the rounding of the bounds themselves.
 _SLACK = 1 + 2.0**-24
 # An exponent past the range of long floats.
@@ -45,28 +49,43 @@ class _Numbers(NamedTuple):
 
 def carry(schedule: Schedule, bits: int) -> Reader:
     """In hardware floats if `bits` is LONG_BITS, and otherwise in MPFR."""
+    form = "mpfr" if bits != LONG_BITS else "long" if np.finfo(_LONG).nmant >= 63 else "pairs"
+    bits = pairs.BITS if form == "pairs" else bits
+    # The bounds need range more than precision. Doubles are faster, and a later rung has the range.
+    kind = np.float64 if form != "mpfr" and schedule.system.size >= _LARGE else _LONG
+    # A context of our own, so that the caller's is neither read nor changed.
     with gmpy2.context(precision=bits), ctx.workprec(bits + 32), np.errstate(all="ignore"):
-        history = _Pass(schedule, bits).history()
+        history = _Pass(schedule, bits, form, kind).history()
+        if form == "mpfr" and not np.isfinite(history[-1][1]).all():
+            schedule.spend(2 * (schedule.rounds + 1) * schedule.system.size * schedule.numbers.cost)
+            # numpy's `max` would lose a NaN among objects, so none may arise.
+            traps = gmpy2.context(precision=bits, trap_overflow=True, trap_invalid=True)
+            with suppress(gmpy2.OverflowResultError, gmpy2.InvalidOperationError), traps:
+                history = _Pass(schedule, bits, form, object).history()
 
     def read(output: int, now: int) -> Number:
         middle, radius = (part[output] for part in history[now])
-        if not (np.isfinite(radius) and abs(middle) < np.inf):
+        try:
+            total = _as_ball(middle[0]) + _as_ball(middle[1]) if form == "pairs" else _as_ball(middle)
+            return total + arb(0, _as_ball(radius) * arb((1, -bits)))
+        except (OverflowError, ValueError):  # infinite, or NaN
             return UNRESOLVED
-        return _as_ball(middle) + arb(0, _as_ball(radius) * arb((1, -bits)))
 
     return read
 
 
 class _Pass:
-    def __init__(self, schedule: Schedule, bits: int) -> None:
+    """The moments are held in `form`. The bounds have the dtype `kind`, where `object` is for MPFR's range."""
+
+    def __init__(self, schedule: Schedule, bits: int, form: str, kind: Any) -> None:
         self.schedule = schedule
         self.system = system = schedule.system
-        # The bounds need range more than precision. Doubles are faster, and a later rung has the range.
-        self.kind = np.float64 if bits == LONG_BITS and system.size >= _LARGE else _LONG
-        limits = np.finfo(self.kind)
-        self.roundoff = max(limits.eps / 2, 2.0**-LONG_BITS)
+        self.form, self.kind = form, kind
+        self.apply: _Apply = pairs.apply if form == "pairs" else Block.apply
+        self.sqrt = np.frompyfunc(gmpy2.sqrt, 1, 1) if kind is object else np.sqrt
+        self.roundoff = 2.0**-53 if kind is object else max(np.finfo(kind).eps / 2, 2.0**-64)
         # Added to every size, which covers all underflow.
-        self.floor = np.sqrt(np.sqrt(limits.tiny))
+        self.floor = mpfr(2) ** -_FAR if kind is object else np.sqrt(np.sqrt(np.finfo(kind).tiny))
         self.constants = self._converted(schedule.constants, bits)
         self.ticks = self._converted(list(chain(*schedule.ticks)), bits)
         self.levels = [Block(level) for level in system.levels]
@@ -94,14 +113,12 @@ class _Pass:
         radii[self.affine] = self._widen(bound, radii)
         for tick in self.schedule.visits():
             step, rest = entries(tick or 0)
-            errors = self.roundings * (
-                _sizes(moments).astype(self.kind) + self.roundoff * np.abs(bound) + self.floor
-            )
+            errors = self.roundings * (self._sizes(moments) + self.roundoff * np.abs(bound) + self.floor)
             errors = (
                 self.last.apply(step.sizes, self._lifted(sized, errors, self.floor)) + self.floor
             ) * _SLACK
             errors[self.others] += self.rest.apply(rest, self._lifted(sized, radii, self.floor)) * _SLACK
-            moments = self.last.apply(step.working, self._lifted(working, moments))
+            moments = self.apply(self.last, step.working, self._lifted(working, moments, apply=self.apply))
             history.append((moments[size:].copy(), errors[size:].copy()))
             moments, radii = moments[:size], errors[:size]
             bound = self.last.apply(step.coarse, self._lifted(coarse, bound))[:size]
@@ -110,35 +127,54 @@ class _Pass:
 
     def _converted(self, values: Sequence[Real], bits: int) -> _Numbers:
         rounded = [mpfr(value) if type(value) is mpq else _as_mpfr(value.mid()) for value in values]
-        long = _long(rounded)
+        convert = partial(np.array, dtype=object) if self.kind is object else _long
+        long = convert(rounded)
         sizes = np.abs(long) + self.floor
         if balls := [n for n, value in enumerate(values) if type(value) is not mpq]:
-            sizes[balls] += _long([gmpy2.mul_2exp(_as_mpfr(values[n].rad()), bits) for n in balls])
-        working = long if bits == LONG_BITS else np.array(rounded, object)
+            sizes[balls] += convert([gmpy2.mul_2exp(_as_mpfr(values[n].rad()), bits) for n in balls])
+        working = (
+            long
+            if self.form == "long"
+            else pairs.converted(rounded)
+            if self.form == "pairs"
+            else np.array(rounded, object)
+        )
         return _Numbers(working, long.astype(self.kind), (sizes * _SLACK).astype(self.kind))
 
-    def _lifted(self, entries: Sequence[_Array], vector: _Array, floor: Any = 0) -> _Array:
+    def _lifted(
+        self, entries: Sequence[_Array], vector: _Array, floor: Any = 0, apply: _Apply = Block.apply
+    ) -> _Array:
         for level, own in zip(self.levels, entries, strict=True):
-            vector = np.concatenate((vector, level.apply(own, vector) + floor))
+            vector = np.concatenate((vector, apply(level, own, vector) + floor))
         return vector
 
     def _entries(self, tick: int) -> tuple[_Numbers, _Array]:
         coefficients, count = self.constants, len(self.system.cores)
         if self.mixing:
             cores = self.ticks.take(slice(tick * count, (tick + 1) * count))
-            for part, values in zip(coefficients, cores, strict=True):
-                part[self.system.varying] = self.mixing.apply(part[self.mixing.weights], values)
+            for part, values, apply in zip(
+                coefficients, cores, (self.apply, Block.apply, Block.apply), strict=True
+            ):
+                part[self.system.varying] = apply(self.mixing, part[self.mixing.weights], values)
         return coefficients.take(self.last.weights), coefficients.sizes[self.rest.weights]
+
+    def _sizes(self, moments: _Array) -> _Array:
+        if self.form == "pairs":
+            return np.abs(moments[:, 0] + moments[:, 1]).astype(self.kind)
+        if self.form == "long" or self.kind is object:
+            return np.abs(moments).astype(self.kind)
+        exponents = [gmpy2.get_exp(x) if gmpy2.is_regular(x) else -_FAR if x == 0 else _FAR for x in moments]
+        return np.ldexp(self.kind(1), np.array(exponents, np.intc))
 
     def _widen(self, bound: _Array, errors: _Array) -> _Array:
         """Add to `bound` a diagonal matrix that dominates `errors`. Return the error of each affine moment."""
-        roots = np.sqrt(errors)
+        roots = self.sqrt(errors)
         worst = np.max(errors[self.affine] / (roots[self.row] * roots[self.column]))
         diagonal = 2 * worst * _SLACK * errors[self.squares]
         # What is added to the constant 1 never decays, so the other atoms take on more.
         diagonal[1:] *= self.system.atoms
         bound[self.squares] += diagonal
-        roots = np.sqrt(np.abs(bound))
+        roots = self.sqrt(np.abs(bound))
         return roots[self.row] * roots[self.column] * _SLACK
 
 
@@ -159,13 +195,9 @@ def _long(numbers: Sequence[mpfr]) -> _Array:
     return np.ldexp(np.array(high).astype(_LONG) + np.array(low), exponents)
 
 
-def _sizes(vector: _Array) -> _Array:
-    if vector.dtype != object:
-        return np.abs(vector)
-    exponents = [gmpy2.get_exp(x) if gmpy2.is_regular(x) else -_FAR if x == 0 else _FAR for x in vector]
-    return np.ldexp(_LONG(1), np.array(exponents, np.intc))
-
-
 def _as_ball(x: Any) -> arb:
+    if type(x) is mpfr:
+        mantissa, exponent = x.as_mantissa_exp()
+        return arb((int(mantissa), int(exponent)))
     top, bottom = x.as_integer_ratio()
     return arb((int(top), 1 - bottom.bit_length()))

@@ -29,10 +29,14 @@ class Block:
     def apply(self, entries: NDArray[Any], vector: NDArray[Any]) -> NDArray[Any]:
         """Further axes of `entries` and `vector` broadcast against each other."""
         if len(entries) < _LARGE or vector.ndim > 1 or vector.dtype == object:
-            return np.add.reduceat(entries * vector[self.columns], self._starts)
+            return self.totals(entries * vector[self.columns])
         if self._matrix is None:
             from scipy.sparse import csr_array
 
             self._matrix = csr_array((entries, self.columns, self._bounds), (len(self._starts), len(vector)))
         self._matrix.data = entries
         return self._matrix @ vector
+
+    def totals(self, terms: NDArray[Any]) -> NDArray[Any]:
+        """The sum of each row, given a term for each entry."""
+        return np.add.reduceat(terms, self._starts)
