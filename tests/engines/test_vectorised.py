@@ -12,11 +12,13 @@ from gmpy2 import mpq
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import verify
 from verify.effort import Effort, OutOfTime
 from verify.engines import enumeration, vectorised
 from verify.engines.choose import Engines
 from verify.engines.program import Program
 from verify.engines.simulator import Simulator
+from verify.engines.trace import Tracer
 from verify.engines.vectorised import certified, enclosures, plan, route
 from verify.errors import TooMuchWork
 from verify.graph.builder import Graph
@@ -362,3 +364,20 @@ def test_unsampled_noise_is_not_counted():
     judgement = huber(4, max_paths=100_000)
     assert judgement.verdict == "open"
     assert "110,592 paths" in judgement.reason
+
+
+@given(
+    near=st.sampled_from(["1/2", "-1/2", "1", "2", "0", "-1", "1/3"]),
+    off=st.sampled_from(["1/(2*10^16)", "-1/(4*10^16)", "1/10^30", "1/10^400"]),
+    scale=st.sampled_from(["2^400", "2^-400", "1 + 10^-30"]),
+)
+def test_an_exponent_that_rounds_to_a_simple_one_keeps_its_own_bound(near, off, scale):
+    theorem = verify.parse("draw c ~ coin(1/2)")
+    formula = f"(({scale})*(1 + c))^({near} + {off})"
+    whole = theorem.extend(f"claim a: {formula} > 0").statement
+    graph = Graph(Effort(10**6))
+    node = Tracer(whole, graph).trace(whole.claims["a"].tree.args[0], {})
+    valuation = Valuation(Balls(256, 256), graph.effort)
+    (found,) = certified.expectations(plan.Plan(Program([(node,)], graph.effort), 10), 1, valuation, 1)
+    (truth,) = enumeration.expectations([node], valuation)
+    assert isinstance(found, Fault) or found.contains(truth)

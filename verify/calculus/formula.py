@@ -166,11 +166,12 @@ class Formula:
 
     @cached_property
     def _core(self) -> "Formula":
-        """Without a positive factor that all terms share."""
-        for node in next(iter(self.terms), ()):
-            if node.sign is Sign.POSITIVE and all(node in monomial for monomial in self.terms):
-                return Formula(self.graph, {poly.without(m, node): c for m, c in self.terms.items()})._core
-        return self
+        """Without the positive factors that all terms share."""
+        terms = self.terms
+        for node in next(iter(terms), ()):
+            if node.sign is Sign.POSITIVE and all(node in monomial for monomial in terms):
+                terms = {poly.without(m, node): c for m, c in terms.items()}
+        return self if terms is self.terms else Formula(self.graph, terms)
 
     def stretches(self, span: Span, anchors: Sequence[Scalar] = ()) -> Iterator[tuple[Span, int]]:
         """Parts that cover the span, in any order, each with a sign such that side·formula ≥ 0 on it."""

@@ -1,7 +1,8 @@
 """Looking up the entries of names, each once, however long the recurrence behind it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, NamedTuple, TypeAlias
 
 from gmpy2 import mpq
@@ -21,6 +22,8 @@ Indices: TypeAlias = tuple[int, ...]
 
 # Rules nest this many formula levels deep before the innermost is set aside, to stay inside Python's stack.
 _DEPTH = 120
+# The levels that another tracer's own calls count for.
+_DETOUR = 10
 
 
 class _Entry(NamedTuple):
@@ -33,6 +36,10 @@ class _TooDeep(Exception):
     pass
 
 
+class _TooManyDetours(Exception):
+    """As `_TooDeep`, but only the outermost lookup of the tracer that raised it can set the entry aside."""
+
+
 class Entries(ABC):
     def __init__(self, statement: Statement, graph: Graph) -> None:
         self.statement = statement
@@ -42,6 +49,8 @@ class Entries(ABC):
         self._undefined: dict[_Entry, Fault] = {}
         self._open: dict[_Entry, None] = {}
         self._depth = 0
+        # The levels outside the innermost detour.
+        self._outer_depth = 0
         self._tables: dict[str, tuple[dict[Indices, Rule], list[Rule]]] = {}
 
     @abstractmethod
@@ -111,8 +120,10 @@ class Entries(ABC):
                 if len(stack) == 1:
                     raise
                 self._undefined[stack.popitem()[0]] = undefined.fault
-            except _TooDeep as error:
-                deepest, levels = error.args
+            except (_TooDeep, _TooManyDetours) as error:
+                deepest, levels, owner = error.args
+                if type(error) is _TooManyDetours and (owner is not self or self._open):
+                    raise
                 if deepest in stack:
                     raise InputError(f"the rule for `{deepest.name}` is circular", place) from None
                 stack[deepest] = stack[current] + levels
@@ -121,6 +132,18 @@ class Entries(ABC):
                         stack[deepest], limits.RECURSION, f"the depth to which `{deepest.name}` calls itself"
                     )
         return value
+
+    @contextmanager
+    def detour(self) -> Iterator[None]:
+        """For another tracer that looks entries up here. A long recurrence is then set aside beneath it."""
+        depth, outer = self._depth, self._outer_depth
+        if outer and outer + depth > _DEPTH and len(self._open) > 1:
+            raise _TooManyDetours(next(reversed(self._open)), len(self._open), self)
+        self._depth, self._outer_depth = 0, outer + depth + _DETOUR
+        try:
+            yield
+        finally:
+            self._depth, self._outer_depth = depth, outer
 
     def _define(self, entry: _Entry, place: Place | None) -> Any:
         if entry in self._undefined:
@@ -133,7 +156,7 @@ class Entries(ABC):
             within(variables[name], limits.STEPS, f"the number of steps of `{name}` to unroll")
         height = 3 + (rule.height if rule else 0)
         if self._depth and self._depth + height > _DEPTH:
-            raise _TooDeep(entry, len(self._open))
+            raise _TooDeep(entry, len(self._open), self)
         self.graph.effort.spend(4 * height)
         self._open[entry] = None
         self._depth += height

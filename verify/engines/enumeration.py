@@ -21,6 +21,8 @@ from verify.graph.valuation import Valuation
 # One path to a state, last draw first: (the path before, the draw, its outcome).
 Trail = tuple[Any, Draw, tuple[int, ...]] | None
 
+_FOLLOWED = 32
+
 
 @dataclass(frozen=True)
 class Observation:
@@ -239,6 +241,27 @@ class Run:
             else:
                 weights[position] = numbers.add(weights[position], weight)
         return states if len(rows) == len(states.weights) else states.rows(rows, weights)
+
+
+class Spotcheck(Run):
+    """A run that follows only a few states, spread evenly. It can show that a mean is undefined, and no more."""
+
+    def faults(self) -> dict[int, Fault]:
+        """For some groups, a fault that they have on a path that can happen."""
+        found: dict[int, Fault] = {}
+        for seen in chain.from_iterable(self.rounds()):
+            for weight, value in zip(seen.weights, seen.columns[0], strict=True):
+                if type(value) is Fault and value.certain and sign(weight) == 1:
+                    found.setdefault(seen.group, value)
+        return found
+
+    def _merged(self, states: _States) -> _States:
+        states = super()._merged(states)
+        last = len(states.weights) - 1
+        if last <= _FOLLOWED:
+            return states
+        rows = [n * last // _FOLLOWED for n in range(_FOLLOWED + 1)]
+        return states.rows(rows, [states.weights[row] for row in rows])
 
 
 def _undefined_laws(chances: Column, outcomes: Column, count: int) -> None:

@@ -18,6 +18,9 @@ if TYPE_CHECKING:
 
 Outcomes = list[tuple[Any, Value]]
 
+# No engine can list the orders of nearly this many items, so it is not worth tracing more.
+_PERMUTED = 10_000
+
 
 def draw(
     tracer: "Tracer", rule: Rule, indices: tuple[int, ...], stamp: tuple[int, ...], scope: "Scope"
@@ -87,6 +90,8 @@ class _Drawing:
         if not 0 <= size <= n:
             raise Undefined(Fault(f"the law {op}({', '.join(map(str, sizes))}), which does not exist", place))
         within(n, limits.RANGE, f"the number of items that {self.draw.name} draws from")
+        if op == "permutation":
+            within(n, _PERMUTED, f"the number of items that {self.draw.name} permutes")
         graph.effort.spend(n)
         node = graph.draw(
             self.draw._replace(law="permutation" if op == "permutation" else "subset", n=n, size=size)

@@ -376,17 +376,23 @@ class Tracer(Entries):
             return self._quantify(tree, scope)
         return reductions.reduced(self, tree, scope)
 
-    def _quantify(self, tree: Expr, scope: Scope) -> Value:
-        op, inner, own = tree.op, dict(scope), []
+    def quantified(self, tree: Expr, scope: Scope) -> tuple[Expr, dict[str, Any], list[str]]:
+        """The body of like quantifiers over reals or vectors, its scope with fresh inputs, and the names bound."""
+        op, inner, bound = tree.op, dict(scope), []
         while tree.op == op and tree.args[1].op in ("vectors", "reals"):
             is_vector, mark = tree.args[1].op == "vectors", next(self._fresh)
             inputs = [
                 self.graph.input((tree.name, mark, j)) for j in range(self.dimension if is_vector else 1)
             ]
             inner[tree.name] = tuple(inputs) if is_vector else inputs[0]
-            own += inputs
+            bound.append(tree.name)
             tree = tree.args[0]
-        condition = self.trace(tree, inner)
+        return tree, inner, list(dict.fromkeys(bound))
+
+    def _quantify(self, tree: Expr, scope: Scope) -> Value:
+        op, (body, inner, bound) = tree.op, self.quantified(tree, scope)
+        own = [entry for name in bound for entry in scalars(inner[name])]
+        condition = self.trace(body, inner)
         valid = is_valid(self.graph, condition if op == "all" else self.graph.negation(condition), own)
         if isinstance(valid, Fault):
             raise Undefined(valid)

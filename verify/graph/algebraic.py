@@ -1,27 +1,36 @@
 """Balls that also know their exact value when it is algebraic, so that equalities are decided."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from fractions import Fraction
 from math import prod
-from typing import Any
+from typing import Any, TypeAlias
 
 from flint import arb, fmpz
-from flint.types._gr import gr_real_algebraic_ca_ctx
+from flint.types._gr import gr_real_algebraic_ca_ctx, gr_real_arb_ctx
 from gmpy2 import mpq
 
 from verify.graph.node import ZERO, Sign, bit_size
-from verify.graph.numbers import Balls, Number, Real, dyadic
+from verify.graph.numbers import Balls, Number, Real, dyadic, nearest_whole
 
 # Calcium cannot be interrupted, so it only gets numbers of bounded degree and height.
 _DEGREE = 256
 _HEIGHT = 200_000
+# It factors a rational to take its square root, which past this many bits can take minutes.
+_FACTORED = 128
+# Where digits do not show a sign it takes minimal polynomials, at about degree²·height/4 units of effort.
+_SLIGHT = 20_000
+_HEAVY = 4_000_000
+_TASK = "exact arithmetic with roots"
+
+# Each radicand, or a token for it, with the degree of its root.
+Radicals: TypeAlias = frozenset[tuple[Hashable, int]]
 
 
 class Surd(arb):
     """A ball with the exact number inside it, the radicals that built it, and a bound on its length."""
 
     exact: Any
-    radicals: frozenset[tuple[Hashable, int]]
+    radicals: Radicals
     height: int
 
 
@@ -44,27 +53,36 @@ class Algebraic(Balls):
         result = super().linear(constant, coefficients, xs)
         if type(result) is mpq or not self._tracked(constant, *coefficients, *xs):
             return result
-        terms = [self._exact(c) * self._exact(x) for c, x in zip(coefficients, xs, strict=True)]
-        height = max(map(_height, xs)) + sum(map(bit_size, coefficients))
-        return self._surd(result, sum(terms, self._exact(constant)), xs, height)
+
+        def exact() -> Any:
+            terms = [self._exact(c) * self._exact(x) for c, x in zip(coefficients, xs, strict=True)]
+            return sum(terms, self._exact(constant))
+
+        height = max(bit_size(constant), *map(_height, xs)) + sum(map(bit_size, coefficients))
+        return self._surd(result, exact, xs, height)
 
     def mul(self, x: Real, y: Real) -> Real:
         result = super().mul(x, y)
         if type(result) is mpq or not self._tracked(x, y):
             return result
-        return self._surd(result, self._exact(x) * self._exact(y), (x, y), _height(x) + _height(y))
+        return self._surd(result, lambda: self._exact(x) * self._exact(y), (x, y), _height(x) + _height(y))
 
     def pow(self, x: Real, exponent: mpq, known: Sign = Sign.UNKNOWN) -> Number:
         result = super().pow(x, exponent, known)
         root, height = int(exponent.denominator), _height(x) * int(abs(exponent.numerator))
         if not isinstance(result, arb) or not self._tracked(x) or root > _DEGREE or height > _HEIGHT:
             return result
+        # Calcium first asks for the sign of the base, which is costly where its terms nearly cancel.
+        if type(x) is Surd and x.rel_accuracy_bits() < self.bits - 48 and (root > 1 or exponent < 0):
+            if (work := _elimination(x.radicals, x.height)) > _HEAVY:
+                return result
+            self.spend(work, _TASK)
         radical = {(x if type(x) is mpq else object(), root)} if root > 1 else set()
-        return self._surd(result, self._exact(x) ** self._exact(exponent), (x,), height, radical)
+        return self._surd(result, lambda: self._raised(x, exponent), (x,), height, radical)
 
     def floor(self, x: Real) -> Real:
         if type(x) is Surd and x.contains_integer():
-            nearest = mpq(round(dyadic(x.mid())))
+            nearest = nearest_whole(dyadic(x.mid()))
             if self.sub(x, nearest) is ZERO:
                 return nearest
         return super().floor(x)
@@ -87,15 +105,52 @@ class Algebraic(Balls):
             return x.exact
         return self.field(str(fmpz(int(x.numerator)))) / self.field(str(fmpz(int(x.denominator))))
 
-    def _surd(self, enclosure: arb, exact: Any, parts: Sequence[Real], height: int, new: Any = ()) -> Real:
+    def _raised(self, x: Real, exponent: mpq) -> Any:
+        base, height = self._exact(x), _height(x)
+        if exponent.denominator > 1:
+            self.spend(50 + min(height, _FACTORED) ** 2 // 16, _TASK)
+        if exponent.denominator == 2 and height > _FACTORED:
+            # A fourth root is taken without factoring. The base is not negative.
+            base, exponent = base * base, exponent / 2
+        return base ** self._exact(exponent)
+
+    def _surd(
+        self, enclosure: arb, compute: Callable[[], Any], parts: Sequence[Real], height: int, new: Any = ()
+    ) -> Real:
         radicals = frozenset(new).union(*(part.radicals for part in parts if isinstance(part, Surd)))
-        if prod(root for _, root in radicals) > _DEGREE:
+        degree = _degree(radicals)
+        if degree > _DEGREE:
             return enclosure
-        if enclosure.contains(0) and exact.is_zero() is True:
-            return ZERO
+        self.spend(degree * (height // 512), _TASK)
+        try:
+            exact = compute()
+            if enclosure.contains(0) and self._is_zero(exact, radicals, height):
+                return ZERO
+        except AssertionError:  # how python-flint says that Calcium gave up
+            return enclosure
         surd = Surd(enclosure)
         surd.exact, surd.radicals, surd.height = exact, radicals, height
         return surd
+
+    def _is_zero(self, exact: Any, radicals: Radicals, height: int) -> bool:
+        """False says nothing."""
+        work = _elimination(radicals, height)
+        if work > _SLIGHT:
+            self.spend(_degree(radicals) * (10 + height // 64), _TASK)
+            # This ball is exactly 0 if the terms cancel as they stand.
+            shown = gr_real_arb_ctx.new(self.bits + 2 * height)(exact).is_zero()
+            if shown is not None or work > _HEAVY:
+                return shown is True
+            self.spend(work, _TASK)
+        return exact.is_zero() is True
+
+
+def _degree(radicals: Radicals) -> int:
+    return prod(root for _, root in radicals)
+
+
+def _elimination(radicals: Radicals, height: int) -> int:
+    return _degree(radicals) ** 2 * height // 4
 
 
 def _height(x: Real) -> int:

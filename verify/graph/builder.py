@@ -21,6 +21,7 @@ from verify.graph.node import (
     Sign,
     Value,
     bit_size,
+    cone,
     has_flag,
     is_closed,
 )
@@ -30,6 +31,7 @@ from verify.graph.valuation import Valuation, ladder
 # A longer rational is left as a node, so that only an exact evaluation pays for it.
 FOLD_BITS = 1024
 _NODE_COST = 12
+_POWER_DEPTH = 40
 _MINUS = mpq(-1)
 
 
@@ -76,7 +78,10 @@ class Graph:
         return self._node("input", (), label, flags=FREE)
 
     def opaque(self, enclose: Callable[[Valuation], Number], pending: bool = False) -> Node:
-        """A constant given by its enclosures. If `pending` it is costly, and may be undefined."""
+        """A constant given by its enclosures. If `pending` it is costly, and may be undefined.
+
+        `enclose.reads`, if there is one, lists values that it will ask for. They are worked out before it.
+        """
         return self._node("opaque", (), enclose, flags=(PENDING | PARTIAL) * pending)
 
     def fault(self, fault: Fault) -> Node:
@@ -178,7 +183,8 @@ class Graph:
     def dot(self, u: Sequence[Value], v: Sequence[Value]) -> Value:
         return self.sum([self.mul(x, y) for x, y in zip(u, v, strict=True)])
 
-    def pow(self, x: Value, exponent: Value, place: Place | None = None) -> Value:
+    def pow(self, x: Value, exponent: Value, place: Place | None = None, depth: int = 0) -> Value:
+        """`depth` counts the operations through which the power has been moved inward."""
         if type(exponent) is Node:
             positive = self._sign_of(x) is Sign.POSITIVE
             known = Sign.POSITIVE if positive else Sign.UNKNOWN
@@ -189,7 +195,10 @@ class Graph:
         if type(x) is not Node:
             if whole and x and bit_size(x) * abs(exponent) <= FOLD_BITS:
                 return x ** int(exponent)
-        elif (simpler := self._simpler_power(x, exponent, place)) is not None:
+        elif (
+            depth < _POWER_DEPTH
+            and (simpler := self._simpler_power(x, exponent, place, depth + 1)) is not None
+        ):
             return simpler
         base = self._sign_of(x)
         total = base is Sign.POSITIVE or (exponent >= 0 and (whole or base is Sign.NONNEGATIVE))
@@ -197,21 +206,25 @@ class Graph:
         known = base if base or not even_or_root else Sign.NONNEGATIVE
         return self._node("pow", (x,), exponent, known, PARTIAL * (not total), place)
 
-    def _simpler_power(self, x: Node, exponent: mpq, place: Place | None) -> "Value | None":
+    def _simpler_power(self, x: Node, exponent: mpq, place: Place | None, depth: int) -> "Value | None":
         whole = exponent.denominator == 1
         scale, core = _factored(x)
         if whole and core is not x and bit_size(scale) * abs(exponent) <= FOLD_BITS:
-            return self.mul(scale ** int(exponent), self.pow(core, exponent, place))
+            return self.mul(scale ** int(exponent), self.pow(core, exponent, place, depth))
         if x.op == "abs" and whole and exponent % 2 == 0:
-            return self.pow(x.args[0], exponent, place)
-        if x.op == "mul" and whole and exponent > 0 and any(arg.op in ("pow", "abs") for arg in x.args):
-            return self.mul(self.pow(x.args[0], exponent), self.pow(x.args[1], exponent))
+            return self.pow(x.args[0], exponent, place, depth)
+        if whole and exponent > 0 and _has_power(x):
+            powers: dict[Node, Value] = {}
+            for node in cone([x], _has_power):
+                raised = [powers[a] if a in powers else self.pow(a, exponent, None, depth) for a in node.args]
+                powers[node] = self.mul(*raised)
+            return powers[x]
         if x.op == "pow" and (x.data > 0 or self._sign_of(x.args[0]) is Sign.POSITIVE):
             inner, product = x.args[0], x.data * exponent
             if self._sign_of(inner) or (whole and x.data.denominator == 1):
-                return self.pow(inner, product, place)
+                return self.pow(inner, product, place, depth)
             if x.data % 2 == 0:
-                return self.pow(self.apply("abs", inner), product, place)
+                return self.pow(self.apply("abs", inner), product, place, depth)
         return None
 
     def apply(self, op: str, x: Value, place: Place | None = None) -> Value:
@@ -415,6 +428,11 @@ class Graph:
         if sign(number) == 1:
             node.sign = Sign.POSITIVE
         return node
+
+
+def _has_power(x: Node) -> bool:
+    """Whether it is a product with a factor that a whole power may simplify."""
+    return x.op == "mul" and any(arg.op in ("pow", "abs") for arg in x.args)
 
 
 def _factored(x: Node) -> tuple[mpq, Node]:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from verify.graph.node import UNARY, Node, Value, cone
+from verify.graph.node import UNARY, Node, Value, cone, prerequisites
 from verify.graph.numbers import to_float
 
 Array = NDArray[np.float64]
@@ -97,7 +97,9 @@ class Floats:
     def values(self, values: Sequence[Value]) -> list[Array]:
         known, asked = self.known, tuple(values)
         if asked not in self.recipes:
-            self.recipes[asked] = [_step(node) for node in cone(values) if not node.stamp]
+            self.recipes[asked] = [
+                _step(node) for node in cone(values, reads=prerequisites) if not node.stamp
+            ]
         before = len(known)
         with np.errstate(all="ignore"):
             for node, kernel, args in self.recipes[asked]:
@@ -106,7 +108,7 @@ class Floats:
                 if kernel:
                     known[node] = kernel(*[known[arg] if type(arg) is Node else arg for arg in args])
                 elif node.op == "expect":
-                    self._expect(cone(values, lambda node: node not in known))
+                    self._expect(cone(values, lambda node: node not in known, prerequisites))
                 else:
                     known[node] = node.data.estimate(self)
         self.work += 10 + 2 * len(values) + (len(known) - before) * (3 + self.size // 128)
@@ -118,7 +120,7 @@ class Floats:
         waiting: set[Node] = set()
         ready = []
         for node in nodes:
-            if not waiting.isdisjoint(node.args):
+            if not waiting.isdisjoint(prerequisites(node)):
                 waiting.add(node)
             elif node.op == "expect":
                 waiting.add(node)

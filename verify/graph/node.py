@@ -20,15 +20,14 @@
 | expect | x | | the expectation of x |
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from itertools import combinations, permutations
-from math import comb, factorial
 from operator import attrgetter
 from typing import Any, Literal, NamedTuple, TypeAlias, final
 
-from gmpy2 import mpq
+from gmpy2 import comb, fac, mpq
 
 from verify.errors import Place
 
@@ -77,7 +76,7 @@ class Draw(NamedTuple):
 
     @property
     def outcome_count(self) -> int:
-        return factorial(self.n) if self.law == "permutation" else comb(self.n, self.size)
+        return int(fac(self.n) if self.law == "permutation" else comb(self.n, self.size))
 
     def outcomes(self) -> Iterator[tuple[int, ...]]:
         return (
@@ -131,7 +130,16 @@ def bit_size(value: mpq) -> int:
     return value.numerator.bit_length() + value.denominator.bit_length()
 
 
-def cone(roots: Iterable[Value], within: Callable[[Node], object] = lambda node: True) -> list[Node]:
+def prerequisites(node: Node) -> Sequence[Value]:
+    """What is evaluated before it: its arguments, or what an opaque constant says that it reads."""
+    return getattr(node.data, "reads", ()) if node.op == "opaque" else node.args
+
+
+def cone(
+    roots: Iterable[Value],
+    within: Callable[[Node], object] = lambda node: True,
+    reads: Callable[[Node], Iterable[Value]] = attrgetter("args"),
+) -> list[Node]:
     """The nodes that `roots` read through nodes that are `within`, arguments first."""
     found: set[Node] = set()
     waiting = list(roots)
@@ -139,5 +147,5 @@ def cone(roots: Iterable[Value], within: Callable[[Node], object] = lambda node:
         node = waiting.pop()
         if type(node) is Node and node not in found and within(node):
             found.add(node)
-            waiting.extend(node.args)
+            waiting.extend(reads(node))
     return sorted(found, key=attrgetter("serial"))

@@ -3,7 +3,8 @@
 A comparison of balls is true only when it is certain, so `not (a < b)` never means `a >= b` here.
 """
 
-from collections.abc import Hashable, Sequence
+from bisect import bisect_left
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import AbstractContextManager
 from math import inf
 from typing import Any, TypeAlias
@@ -84,6 +85,8 @@ class Balls:
     def __init__(self, bits: int, exact_bits: int) -> None:
         self.bits = bits
         self.exact_bits = exact_bits
+        # Told in advance of work that `cost` does not cover. A valuation sets it.
+        self.spend: Callable[[int, str], None] = lambda units, task: None
 
     @property
     def cost(self) -> int:
@@ -176,7 +179,9 @@ class Balls:
             case "entry":
                 return mpq(args[0][node.data])
             case "member":
-                return ONE if node.data in args[0] else ZERO
+                # A subset is listed in rising order.
+                position = bisect_left(args[0], node.data)
+                return ONE if args[0][position : position + 1] == (node.data,) else ZERO
             case "pow":
                 return self.pow(args[0], node.data, getattr(node.args[0], "sign", Sign.UNKNOWN))
             case "power":

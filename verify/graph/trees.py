@@ -5,8 +5,9 @@ from fractions import Fraction
 
 from gmpy2 import mpq
 
+from verify import limits
 from verify.errors import Unsupported
-from verify.graph.node import ONE, UNARY, Node, Value
+from verify.graph.node import ONE, UNARY, Node, Value, cone
 from verify.language.tree import Expr, Kind, number
 
 
@@ -14,25 +15,27 @@ def as_fraction(value: mpq) -> Fraction:
     return Fraction(int(value.numerator), int(value.denominator))
 
 
-def as_tree(value: Value, leaves: Mapping[Node, Expr]) -> Expr:
+def as_tree(value: Value, leaves: Mapping[Node, Expr], depth: int = 0) -> Expr:
     """An input that is not among `leaves` stays an input. Shared nodes are written out each time."""
     if type(value) is not Node:
         return number(as_fraction(value))
     if value in leaves:
         return leaves[value]
+    if depth > limits.NESTING:
+        raise Unsupported("a value is nested too deeply to be written as a formula")
     op = value.op
     if op in ("input", "constant"):
         return Expr("input", name=value.data) if op == "input" else number(as_fraction(value.data))
     if op == "linear":
         # Higher powers first, as polynomials are written.
-        terms = [(as_fraction(c), as_tree(term, leaves)) for term, c in _terms(value).items() if c]
+        terms = [(as_fraction(c), as_tree(term, leaves, depth + 1)) for term, c in _terms(value).items() if c]
         terms.sort(key=lambda term: _rank(term[1]))
         parts = [
             _scaled(c, tree) if c > 0 or not n else Expr("neg", (_scaled(-c, tree),))
             for n, (c, tree) in enumerate(terms)
         ]
         return Expr("add", tuple(parts)) if len(parts) > 1 else parts[0] if parts else number(0)
-    args = tuple([as_tree(arg, leaves) for arg in value.args])
+    args = tuple([as_tree(arg, leaves, depth + 1) for arg in value.args])
     if op == "pow" and value.data == mpq(1, 2):
         return Expr("sqrt", args)
     if op == "pow" and value.data == -1:
@@ -50,11 +53,13 @@ def as_tree(value: Value, leaves: Mapping[Node, Expr]) -> Expr:
 
 def _terms(total: Node) -> dict[Value, mpq]:
     """The terms of a sum with their coefficients, inner sums opened."""
-    terms: dict[Value, mpq] = {ONE: total.data[0]}
-    for coefficient, arg in zip(total.data[1], total.args, strict=True):
-        for term, inner in (_terms(arg) if type(arg) is Node and arg.op == "linear" else {arg: ONE}).items():
-            terms[term] = terms.get(term, 0) + coefficient * inner
-    return terms
+    opened: dict[Value, dict[Value, mpq]] = {}
+    for node in cone([total], lambda node: node.op == "linear"):
+        terms = opened[node] = {ONE: node.data[0]}
+        for coefficient, arg in zip(node.data[1], node.args, strict=True):
+            for term, inner in opened.get(arg, {arg: ONE}).items():
+                terms[term] = terms.get(term, 0) + coefficient * inner
+    return opened[total]
 
 
 def _rank(tree: Expr) -> int:

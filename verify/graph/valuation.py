@@ -6,7 +6,7 @@ from typing import Any
 from verify.effort import Effort
 from verify.errors import Unsupported
 from verify.graph.algebraic import Algebraic
-from verify.graph.node import Node, Value, cone
+from verify.graph.node import Node, Value, cone, prerequisites
 from verify.graph.numbers import Balls, Number
 
 # Rationals up to this many bits are what `--exact` keeps exact.
@@ -27,6 +27,7 @@ def ladder(bits: int = 128, exact: bool = False) -> Iterator[Balls]:
 class Valuation:
     def __init__(self, numbers: Balls, effort: Effort, engine: Engine | None = None) -> None:
         self.numbers = numbers
+        numbers.spend = effort.spend
         self.effort = effort
         self.engine = engine
         self.known: dict[Node, Any] = {}
@@ -39,12 +40,12 @@ class Valuation:
     def values(self, values: Sequence[Value]) -> list[Number]:
         """Ask for many at once: expectations that are asked for together share one pass."""
         known = self.known
-        nodes = cone(values, lambda node: node not in known)
+        nodes = cone(values, lambda node: node not in known, prerequisites)
         # Level n needs n passes of the engine.
         levels: dict[Node, int] = {}
         by_level: dict[int, list[Node]] = {}
         for node in nodes:
-            below = max([levels.get(arg, 0) for arg in node.args if type(arg) is Node], default=0)
+            below = max([levels.get(arg, 0) for arg in prerequisites(node) if type(arg) is Node], default=0)
             levels[node] = level = below + (node.op == "expect")
             if not node.stamp:
                 by_level.setdefault(level, []).append(node)

@@ -15,7 +15,12 @@ from verify.graph.node import ONE, Node, Value
 Channels: TypeAlias = dict[Hashable, Poly]
 
 _NESTING = 100
+_CHAIN = 16
 _NOT_QUADRATIC = "a formula is not quadratic in the state"
+
+
+class _TooDeep(Exception):
+    pass
 
 
 class Average:
@@ -28,6 +33,8 @@ class Average:
         self.noise_only = noise_only
         self._of_noise = self if noise_only else Average(expansion, stamp, noise_only=True)
         self._covariances: dict[tuple[int, int, int], Poly] = {}
+        # How many covariances wait for the one being worked out.
+        self._chain = 0
         self._splits: dict[Hashable, list[tuple[Hashable, tuple[Factor, ...], Value]]] = {}
 
     def mean(self, value: Value) -> Poly:
@@ -40,15 +47,32 @@ class Average:
         if self._of_noise is not self:
             return self._of_noise.covariance(draw, first, second)
         key = (draw, min(first, second), max(first, second))
-        if key not in self._covariances:
-            graph, law = self.graph, self.expansion.laws[draw]
-            assert law.noise is not None
-            outcomes = zip(law.chances, law.noise[first], law.noise[second], strict=True)
-            poly = self.mean(graph.sum([graph.mul(p, graph.mul(x, y)) for p, x, y in outcomes]))
-            if self.expansion.has_weights(poly):
-                raise Unsupported("the variance of some noise reads a sum over a group of clients")
-            self._covariances[key] = poly
+        # A long chain of noise: set the deepest covariance aside, work it out first, and come back.
+        waiting = [key]
+        while key not in self._covariances:
+            try:
+                self._covariances[waiting[-1]] = self._covariance(*waiting[-1])
+                waiting.pop()
+            except _TooDeep as error:
+                if self._chain:
+                    raise
+                waiting.append(error.args)
         return self._covariances[key]
+
+    def _covariance(self, draw: int, first: int, second: int) -> Poly:
+        if self._chain >= _CHAIN:
+            raise _TooDeep(draw, first, second)
+        graph, law = self.graph, self.expansion.laws[draw]
+        assert law.noise is not None
+        outcomes = zip(law.chances, law.noise[first], law.noise[second], strict=True)
+        self._chain += 1
+        try:
+            poly = self.mean(graph.sum([graph.mul(p, graph.mul(x, y)) for p, x, y in outcomes]))
+        finally:
+            self._chain -= 1
+        if self.expansion.has_weights(poly):
+            raise Unsupported("the variance of some noise reads a sum over a group of clients")
+        return poly
 
     def left(self, poly: Poly, depth: int) -> Channels:
         """`depth` is at least that of the polynomial on the right."""

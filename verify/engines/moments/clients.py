@@ -40,12 +40,16 @@ class Clients:
         # The names whose rules, the formulas and the single clients that the groups already respect.
         self._seen: set[Hashable] = set()
         self._sums: dict[int, Expr] = {}
+        # The rules still to visit, each with its client slot.
+        self._waiting: list[tuple[Rule, int | None]] = []
 
     def groups(self, tree: Expr) -> list[Group]:
         """The groups that `tree` and all earlier formulas treat alike. None are given if all are small."""
         try:
             if self._groups:
                 self._visit(tree, None)
+                while self._waiting:
+                    self._rule(*self._waiting.pop())
         except (Undecided, Undefined, InputError):
             self._groups = []
         return self._groups
@@ -126,7 +130,7 @@ class Clients:
         if ref.name not in self._seen:
             self._seen.add(ref.name)
             for rule in (*self.statement.rules.get(ref.name, ()), *self.statement.noise.get(ref.name, ())):
-                self._rule(rule, slot)
+                self._waiting.append((rule, slot))
 
     def _rule(self, rule: Rule, slot: int | None) -> None:
         parameters = {part.name for part in rule.parameters}

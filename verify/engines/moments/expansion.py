@@ -90,13 +90,26 @@ class Expansion(Ring):
         shared = self.shared
         if not shared or not any(atom in shared for _, atoms in poly for atom in atoms):
             return poly
-        total = Sum(self.graph)
+        needed: set[int] = set()
+        waiting = [poly]
+        while waiting:
+            found = {
+                a for _, atoms in waiting.pop() for a in atoms if a in shared and a not in self._unfolded
+            }
+            waiting += [shared[atom] for atom in found - needed]
+            needed |= found
+        # A sum reads only sums with lower numbers.
+        for atom in sorted(needed):
+            self._unfolded[atom] = self._substituted(shared[atom])
+        return self._substituted(poly)
+
+    def _substituted(self, poly: Poly) -> Poly:
+        """`poly` with its random sums, each already unfolded, written out."""
+        shared, total = self.shared, Sum(self.graph)
         for (draws, atoms), coefficient in poly.items():
             part: Poly = {(draws, tuple(atom for atom in atoms if atom not in shared)): coefficient}
             for atom in atoms:
                 if atom in shared:
-                    if atom not in self._unfolded:
-                        self._unfolded[atom] = self.unfolded(shared[atom])
                     part = self.product(part, self._unfolded[atom])
             total.extend(part)
         return total.result()

@@ -6,7 +6,7 @@ from enum import Enum, auto
 from verify.language.rules import Rule
 from verify.language.statement import Statement
 from verify.language.timeline import Loop
-from verify.language.tree import REDUCTIONS, Expr, branches, free_variables
+from verify.language.tree import REDUCTIONS, Expr, branches, free_variables, walk
 
 _CHOICES = ("uniform", "coin", "table")
 
@@ -79,14 +79,20 @@ class Roles:
 
     def is_random(self, tree: Expr) -> bool:
         """Whether `tree` may read a draw outside every total expectation."""
-        if tree.op == "expect":
-            return len(tree.args) > 1
-        if tree.op == "ref" and self.of(tree.name) is not Role.FIXED:
-            if tree.name in self.statement.draws or self.is_recursive(tree.name):
-                return True
-            if any(self.is_random(rule.body) for rule in self.statement.rules[tree.name]):
-                return True
-        return any(map(self.is_random, tree.args))
+        waiting, seen = [tree], set()
+        while waiting:
+            part = waiting.pop()
+            if part.op == "expect":
+                if len(part.args) > 1:
+                    return True
+                continue
+            if part.op == "ref" and part.name not in seen and self.of(part.name) is not Role.FIXED:
+                if part.name in self.statement.draws or self.is_recursive(part.name):
+                    return True
+                seen.add(part.name)
+                waiting += [rule.body for rule in self.statement.rules[part.name]]
+            waiting += part.args
+        return False
 
     def runs_over_rounds(self, reduction: Expr) -> bool:
         """Whether its variable counts rounds or, if it reads none, is named like a loop."""
@@ -109,13 +115,20 @@ class Roles:
 
     def round_slots(self, name: str) -> set[int]:
         """The positions of the indices of `name` that count rounds."""
-        if name not in self._slots:
-            rules = self.statement.rules.get(name, ())
-            role = self.of(name)
-            self._slots[name] = self._loop_slots(name) if role is Role.STEPPED else set()
-            for rule in rules if role is Role.DERIVED else ():
+        # Plain definitions form no circle, and those that one reads are done before it.
+        waiting = [name]
+        while name not in self._slots:
+            role = self.of(current := waiting[-1])
+            rules = self.statement.rules[current] if role is Role.DERIVED else ()
+            read = {part.name for rule in rules for part in walk(rule.body) if part.op == "ref"}
+            if missing := [other for other in read if other not in self._slots]:
+                waiting += missing
+                continue
+            slots = self._loop_slots(current) if role is Role.STEPPED else set()
+            for rule in rules:
                 counting = self.counters(rule.body)
-                self._slots[name] |= {n for n, slot in enumerate(rule.pattern) if slot.variable in counting}
+                slots |= {n for n, slot in enumerate(rule.pattern) if slot.variable in counting}
+            self._slots[waiting.pop()] = slots
         return self._slots[name]
 
     def free(self, tree: Expr) -> list[str]:

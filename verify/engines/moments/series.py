@@ -25,6 +25,7 @@ class Series:
         self.run = run
         self.term = term
         self.rounds = rounds
+        self.reads = run.clock.plan([term])[1]
         self._unroll = unroll
 
     def __call__(self, valuation: Valuation) -> Number:

@@ -1,7 +1,7 @@
 """The tracer that hands expectations to the moment engine, and unrolls only those that it cannot do."""
 
-from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Hashable
+from contextlib import suppress
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
@@ -142,7 +142,7 @@ class MomentTracer(Tracer):
         key = (id(tree), counter, *others.values())
         if key not in self._traced and (id(tree), counter) not in self._refused:
             # Unrolling meets the same error again, if it is a real one.
-            with suppress(Undecided, Undefined, InputError), self._from_the_top():
+            with suppress(Undecided, Undefined, InputError), self.detour():
                 self._traced[key] = self._trace_in_run(tree, others, counter, chosen)
             if key not in self._traced:
                 self._refused.add((id(tree), counter))
@@ -190,15 +190,6 @@ class MomentTracer(Tracer):
         """After a failure, later formulas need a run without the state that it asked for."""
         if not run.is_closed():
             self._run = None
-
-    @contextmanager
-    def _from_the_top(self) -> Iterator[None]:
-        """A long recurrence that is set aside must not unwind through the tracer of the round."""
-        depth, self._depth = self._depth, 0
-        try:
-            yield
-        finally:
-            self._depth = depth
 
     def _constant(
         self, traced: _Traced, rounds: range, unroll: Callable[[], Any], pending: bool = True

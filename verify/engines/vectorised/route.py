@@ -7,11 +7,11 @@ from math import log
 
 from flint import arb
 
-from verify.engines.enumeration import Run, by_parts
+from verify.engines.enumeration import Run, Spotcheck, by_parts
 from verify.engines.program import Program
 from verify.engines.vectorised.plan import Plan
 from verify.errors import TooMuchWork
-from verify.graph.node import Node
+from verify.graph.node import Fault, Node
 from verify.graph.numbers import Balls, Number
 from verify.graph.valuation import Valuation
 
@@ -77,7 +77,20 @@ class Route:
 
         self.rounded = True
         self.used.add("vectorised enumeration")
-        return certified.expectations(arrays, len(terms), valuation, self.jobs, self.fine)
+        means = certified.expectations(arrays, len(terms), valuation, self.jobs, self.fine)
+        return self._resolved(arrays, means) if Fault in map(type, means) else means
+
+    def _resolved(self, arrays: Plan, means: list[Number]) -> list[Number]:
+        """Arrays cannot tell what is undefined from what is in doubt. A few paths often can, and else all."""
+        valuation, effort = self.valuation, self.valuation.effort
+        faults: dict[int, Fault] = {}
+        with suppress(TooMuchWork):
+            faults = Spotcheck(arrays.program, valuation, effort.allowance(CHEAP)).faults()
+        if faults:
+            return [faults.get(group, mean) for group, mean in enumerate(means)]
+        if 8 * arrays.work * valuation.numbers.cost <= effort.limit - effort.spent:
+            return self._scalars(Run(arrays.program, valuation, effort))
+        return means
 
     def _floats_can_do(self) -> bool:
         """Only on the ladder's first rung. A later one is reached because what floats gave was not enough."""
