@@ -59,10 +59,16 @@ _TERMS = {
 
 def decide(graph: Graph, condition: Value) -> bool | Fault:
     """False if it fails at some point, else a fault if it is undefined at one, else True."""
+    return examine(graph, condition)[0]
+
+
+def examine(graph: Graph, condition: Value) -> tuple[bool | Fault, dict[Node, Value]]:
+    """As `decide`, and with False the point at which it fails."""
     from verify.smt import Solver
 
     query = _Query(graph, condition)
     defined = query.defined(condition)
+    last: dict[Node, Value] = {}
     with Solver(graph.effort) as solver:
 
         def search(goal: str) -> bool | Fault | None:
@@ -70,8 +76,11 @@ def decide(graph: Graph, condition: Value) -> bool | Fault:
             answer = solver.check(query.text(goal), _RLIMIT)
             if answer.status != "sat":
                 return True if answer.status == "unsat" else None
-            found = (replay(graph, condition, point) for point in query.points(answer.model))
-            return next((result for result in found if result is not True and result is not None), None)
+            for point in query.points(answer.model):
+                if (found := replay(graph, condition, point)) is not True and found is not None:
+                    last.update(point)
+                    return found
+            return None
 
         result = search(f"(and {defined} (= {query.term(condition)} 0))")
         if result is not False and not isinstance(result, Fault) and has_flag(condition, PARTIAL):
@@ -79,7 +88,7 @@ def decide(graph: Graph, condition: Value) -> bool | Fault:
             result = result if undefined is True else undefined
     if result is None:
         raise Undecided("z3 found neither a proof nor a counterexample")
-    return result
+    return result, last
 
 
 def replay(graph: Graph, condition: Value, point: Mapping[Node, Value]) -> bool | Fault | None:

@@ -1,6 +1,6 @@
 """Whether a condition holds for all real values of its inputs."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 
 from gmpy2 import mpq
@@ -8,7 +8,7 @@ from gmpy2 import mpq
 from verify.calculus import polynomial as poly
 from verify.calculus import ranges
 from verify.calculus.attempts import every, first
-from verify.calculus.encoding import decide, replay
+from verify.calculus.encoding import decide, examine, replay
 from verify.calculus.function import Function
 from verify.calculus.quadratic import Quadratic
 from verify.calculus.scalars import Span
@@ -17,6 +17,7 @@ from verify.graph.builder import Graph
 from verify.graph.node import FREE, ONE, PARTIAL, PENDING, ZERO, Fault, Node, Value, cone, has_flag, is_random
 
 _QUADRATIC_VARIABLES = 400
+_STEPS = [mpq(n, 7) * mpq(2) ** e for e in sorted(range(-12, 13), key=abs) for n in (2, -2, 3, -3)]
 
 
 def is_valid(graph: Graph, condition: Value, inputs: Collection[Node]) -> bool | Fault:
@@ -25,8 +26,7 @@ def is_valid(graph: Graph, condition: Value, inputs: Collection[Node]) -> bool |
         raise Undecided("a condition under a quantifier reads the run, or a symbol that is free")
     condition = _simplified(graph, condition)
     free = _inputs(condition)
-    probes = [[ZERO] * len(free), [mpq((-1) ** j * (3 * j + 7), j + 2) for j in range(len(free))]]
-    results = [replay(graph, condition, dict(zip(free, probe, strict=True))) for probe in probes]
+    results = [replay(graph, condition, point) for point in _probes(free)]
     if False in results:
         return False
     if not free:
@@ -36,6 +36,30 @@ def is_valid(graph: Graph, condition: Value, inputs: Collection[Node]) -> bool |
             lambda: decide(graph, condition), lambda: next((r for r in results if isinstance(r, Fault)), None)
         )
     return every(lambda part: _holds(graph, part), _conjuncts(condition))
+
+
+def counterexample(graph: Graph, condition: Value) -> "dict[Node, Value] | None":
+    """A point at which the condition certainly fails, if a short search finds one."""
+    free = _inputs(condition)
+
+    def among(points: list[dict[Node, Value]]) -> "dict[Node, Value] | None":
+        return next((point for point in points if replay(graph, condition, point) is False), None)
+
+    def by_z3() -> "dict[Node, Value] | None":
+        holds, point = examine(graph, condition)
+        return point if holds is False else None
+
+    def on_a_line() -> "dict[Node, Value] | None":
+        return among([{x: step * entry for x, entry in _probes(free)[1].items()} for step in _STEPS])
+
+    with suppress(Undecided):
+        return first(lambda: among(_probes(free)), by_z3, on_a_line)
+    return None
+
+
+def _probes(free: Sequence[Node]) -> list[dict[Node, Value]]:
+    skew = {x: mpq((-1) ** j * (3 * j + 7), j + 2) for j, x in enumerate(free)}
+    return [dict.fromkeys(free, ZERO), skew]
 
 
 def _inputs(value: Value) -> tuple[Node, ...]:

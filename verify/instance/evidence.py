@@ -2,17 +2,21 @@
 
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from typing import Any, NamedTuple
 
 from flint import arb
 from gmpy2 import mpq
 
 from verify.effort import Effort
 from verify.engines.choose import Engines
+from verify.engines.values import scalars
 from verify.errors import InputError
 from verify.graph.node import Fault
-from verify.graph.numbers import Number, dyadic
+from verify.graph.numbers import Number, ball, dyadic
 from verify.graph.trees import as_fraction
 from verify.instance.judge import Judgement, Verdict, judge
+from verify.instance.obligations import Obligation
+from verify.instance.settle import is_infinity
 from verify.language import text
 from verify.language.load import loads
 from verify.language.statement import Statement
@@ -20,6 +24,13 @@ from verify.language.statement import Statement
 Interval = tuple[Fraction, Fraction]
 # A value whose binary exponent is beyond this is too long to write out.
 _EXPONENT = 1 << 22
+
+
+class Scaled(NamedTuple):
+    """An enclosure times 10^power. With no `power` it is `inf`, and the enclosure gives its sign."""
+
+    enclosure: Interval
+    power: int | None = 0
 
 
 @dataclass(frozen=True)
@@ -38,6 +49,10 @@ class Evidence:
     engines: tuple[str, ...] = ()
     # The values of the symbols and the laws of the noise, as "N = 2".
     values: tuple[str, ...] = ()
+    # Both sides of a comparison that fails, where one is infinite or beyond the range of `lhs` and `rhs`.
+    far: tuple[Scaled, Scaled] | None = None
+    # If `link` lies inside the condition that fails: it and its point, as "`i > 5` at i = 3".
+    part: str | None = None
 
 
 def certify(instance: Statement, effort: Effort, engines: Engines | None = None) -> Evidence:
@@ -68,8 +83,14 @@ def evidence(judgement: Judgement) -> Evidence:
         engines=judgement.engines,
     )
     reading = judgement.reading
+    if reading and reading.cause:
+        reading = reading.cause
+        found = replace(found, part=_located(reading.obligation))
     if reading is None or not reading.sides:
         return found
+    enclosed = all(type(x) is mpq or is_infinity(x) or ball(x).is_finite() for x in reading.sides)
+    if reading.holds is False and enclosed and any(map(_is_far, reading.sides)):
+        found = replace(found, far=(_scaled(reading.sides[0]), _scaled(reading.sides[1])))
     lhs, rhs = map(interval, reading.sides)
     obligation = reading.obligation
     return replace(found, lhs=lhs, rhs=rhs, link=text.formula(obligation.tree), indices=obligation.indices)
@@ -86,6 +107,31 @@ def interval(number: Number) -> Interval | None:
     tiny = mpq(1, 1 << _EXPONENT) if min(_exponent(middle), _exponent(radius)) < -_EXPONENT else 0
     centre, reach = (dyadic(part) if _exponent(part) >= -_EXPONENT else mpq(0) for part in (middle, radius))
     return as_fraction(centre - reach - 2 * tiny), as_fraction(centre + reach + 2 * tiny)
+
+
+def _located(obligation: Obligation) -> str:
+    values = []
+    for name, value in obligation.scope.items():
+        if all(type(entry) is mpq for entry in scalars(value)):
+            written = ", ".join(map(str, scalars(value)))
+            values.append(f"{name} = [{written}]" if type(value) is tuple else f"{name} = {written}")
+    return f"`{text.formula(obligation.tree)}`" + f" at {', '.join(values)}" * bool(values)
+
+
+def _is_far(number: Number) -> bool:
+    return is_infinity(number) or (
+        isinstance(number, arb) and number.is_finite() and abs(_exponent(number.mid())) > _EXPONENT
+    )
+
+
+def _scaled(number: Any) -> Scaled:
+    if type(number) is mpq:
+        return Scaled((as_fraction(number), as_fraction(number)))
+    if is_infinity(number):
+        side = Fraction(1 if number > 0 else -1)
+        return Scaled((side, side), None)
+    middle, radius, power = map(int, number.mid_rad_10exp(number.bits() // 3 + 40))
+    return Scaled((Fraction(middle - radius), Fraction(middle + radius)), power)
 
 
 def _exponent(x: arb) -> int:

@@ -1,13 +1,15 @@
 """Splitting a hypothesis or a claim into the comparisons that it asks for."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 from gmpy2 import mpq
 
 from verify.engines.trace import Scope, Tracer
 from verify.engines.values import Undefined
 from verify.graph.node import ONE, Node, Value
+from verify.instance.causes import Part, causes
 from verify.language.tree import COMPARISONS, Expr, Kind
 
 
@@ -16,6 +18,7 @@ class Obligation:
     """`holds` must be 1 wherever `guard` is. For a comparison of numbers, `sides` has its sides as written.
 
     `premise` is the part of the guard that comes from `implies` and from sets, not from earlier obligations.
+    For any other condition, `inner` gives comparisons inside it. Where one of them fails, so does it.
     """
 
     tree: Expr
@@ -24,10 +27,15 @@ class Obligation:
     holds: Value
     sides: tuple[Value, ...] = ()
     premise: Value = ONE
+    inner: Callable[[], Iterator["Obligation"]] | None = field(default=None, compare=False, repr=False)
 
     @property
     def indices(self) -> tuple[tuple[str, int], ...]:
-        return tuple((name, int(value)) for name, value in self.scope.items())
+        return tuple(
+            (name, int(value))
+            for name, value in self.scope.items()
+            if type(value) is mpq and value.denominator == 1
+        )
 
 
 def obligations(
@@ -67,8 +75,14 @@ def obligations(
                 left, right = [tracer.trace(side, scope) for side in tree.args]
                 yield asking(graph.compare(tree.op, left, right), left, right)
             else:
-                yield asking(tracer.trace(tree, scope))
+                inner = partial(_inner, tracer, Part(tree, scope, guard))
+                yield replace(asking(tracer.trace(tree, scope)), inner=inner)
         except Undefined as error:
             yield asking(graph.fault(error.fault))
 
     return split(tree, scope or {}, ONE, ONE)
+
+
+def _inner(tracer: Tracer, whole: Part) -> Iterator[Obligation]:
+    for (tree, scope, guard, _), left, right in causes(tracer, whole):
+        yield Obligation(tree, scope, guard, tracer.graph.compare(tree.op, left, right), (left, right))

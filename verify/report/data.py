@@ -10,7 +10,7 @@ from verify import __version__
 from verify.instance.evidence import Evidence
 from verify.language.text import fraction
 from verify.options import Options
-from verify.report.digits import bounds
+from verify.report.digits import bounds, far_bounds
 from verify.results import Checked, Probe, Result
 
 FORMAT = 1
@@ -71,6 +71,10 @@ def _result(result: Result, digits: int | None) -> dict[str, Any]:
 
 
 def _sides(evidence: Evidence | None, digits: int | None) -> dict[str, Any]:
+    if evidence and evidence.far:
+        left, right = evidence.far
+        ends = {"lhs": far_bounds(left, right, digits), "rhs": far_bounds(right, left, digits)}
+        return {**ends, "link": evidence.link}
     lhs, rhs = (evidence.lhs, evidence.rhs) if evidence else (None, None)
     return {
         "lhs": bounds(lhs, rhs, digits),

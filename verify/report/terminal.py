@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from verify.language import text
 from verify.language.statement import Statement
 from verify.options import Options
-from verify.report.digits import bounds, readable
+from verify.report.digits import both_sides, bounds
 from verify.results import SEVERITY, Checked, Probe, Result
 
 if TYPE_CHECKING:
@@ -66,13 +66,13 @@ def details(result: Result, options: Options) -> Iterator[str]:
     digits = None if options.exact else options.digits
     if result.evidence and result.evidence.values:
         yield "at " + shorten(", ".join(result.evidence.values), _VALUES, placeholder=" …")
-    if result.lhs and result.rhs:
+    if result.evidence and (sides := both_sides(result.evidence, digits)):
         ratio = (
             f", ratio {result.evidence.ratio:.6g}"
             if result.evidence and result.evidence.ratio is not None
             else ""
         )
-        yield f"LHS {readable(result.lhs, result.rhs, digits)}, RHS {readable(result.rhs, result.lhs, digits)}{ratio}"
+        yield sides + ratio
     if worst := bounds(result.worst, None, 5):
         yield f"worst LHS/RHS over all functions and dimensions: between {worst[0]} and {worst[1]}"
     if result.side_facts:

@@ -1,5 +1,7 @@
 """What is said of one result, in reports and in notebooks."""
 
+from dataclasses import replace
+
 from gmpy2 import mpq
 
 from verify.check.claim import free_symbols
@@ -58,7 +60,7 @@ def at_instance(result: Result, found: Evidence) -> str:
     """Both sides there and, for a witness, whether the simulator agrees."""
     said = []
     if values := sides(found):
-        indices = ", ".join(f"{name} = {value}" for name, value in found.indices)
+        indices = ", ".join(f"{name} = {value}" for name, value in found.indices if not found.part)
         quotient = "" if found.ratio is None else f", ratio {ratio(found.ratio)}"
         said.append(f"For {indices}: " * bool(indices) + f"{values}{quotient}.")
     if result.verdict == "refuted":
@@ -87,12 +89,12 @@ def ratio(value: float | None) -> str:
 
 def sides(evidence: Evidence | None) -> str:
     """As "LHS = 1/2, RHS ≈ 0.707106781", or nothing if there are no sides."""
-    if not (evidence and evidence.lhs and evidence.rhs):
-        return ""
+    if not (evidence and evidence.lhs and evidence.rhs) or evidence.far:
+        return digits.both_sides(evidence) if evidence else ""
     lhs, rhs = _shortened(evidence.lhs), _shortened(evidence.rhs)
     if lhs[0] <= rhs[1] and rhs[0] <= lhs[1]:
         lhs, rhs = ((mpq(low), mpq(high)) for low, high in (evidence.lhs, evidence.rhs))
-    return f"LHS {digits.readable(lhs, rhs)}, RHS {digits.readable(rhs, lhs)}"
+    return digits.both_sides(replace(evidence, lhs=lhs, rhs=rhs))
 
 
 def _shortened(value: Interval) -> tuple[mpq, mpq]:

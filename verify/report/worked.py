@@ -189,7 +189,8 @@ class _Working:
 
 
 def _comparison(witness: Statement, evidence: Evidence) -> Expr:
-    for claim in witness.claims.values():
+    # Where one comparison inside a condition fails, the claim need not.
+    for claim in () if evidence.part else witness.claims.values():
         for part in walk(claim.tree):
             if part.op in COMPARISONS and text.formula(part) == evidence.link:
                 return part
