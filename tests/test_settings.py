@@ -45,6 +45,8 @@ STATEMENTS = {
     "fact": "real s\nassume h: s > log(3)\nclaim a: s + exp(1) > 3.8168",
     "false fact": "real s\nassume h: s > 1/3\nclaim a: exp(s) > 3*s",
     "worst case": DESCENT.format("1/2"),
+    "tight worst case": "vector x, y\nfunction f\nassume h: smooth(f, 1) and convex(f, 0) and minimizer(y, f)\n"
+    "claim c: f(x - grad(f, x)) - f(y) <= norm(x - y)^2/6",
     "false worst case": DESCENT.format("1/100"),
 }
 
@@ -55,6 +57,7 @@ def outcome(name):
         return [
             theorem.evaluate("gap"),
             repr(theorem.fix(T=300).evaluate("gap*exp(100)", digits=40)),
+            repr(verify.parse(WALK.replace("15", "99")).evaluate("E((10^40*X[99])^2)", digits=40)),
             repr(theorem.simulate("[gap, sin(1)*log(3)^(1/3)]")),
             repr(theorem.run(B=[[0, 2]], G=np.full((1, 1, 3, 1), 0.1))("X[1]*sqrt(2)")),
         ]

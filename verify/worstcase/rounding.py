@@ -10,6 +10,7 @@ from flint import fmpq, fmpq_mat
 from gmpy2 import mpq
 
 from verify.graph.node import ONE, ZERO
+from verify.graph.numbers import to_float
 from verify.worstcase.certificate import Invalid, Proof, remainder, verify
 from verify.worstcase.constants import Coefficient, polynomial, terms
 from verify.worstcase.forms import Equations, Form, combine
@@ -154,7 +155,7 @@ def _relations(model: Model, kernel: Mapping[int, Array], tolerance: float) -> E
             ] @ basis
             for i in range(1, len(rests)):
                 gaps = np.abs(seen[:i] - seen[i]).max(1, initial=0)
-                if gaps.min() < tolerance * model.units.curvature:
+                if gaps.min() < tolerance * to_float(model.units.curvature):
                     relation = combine([(ONE, rests[i]), (-ONE, rests[int(gaps.argmin())])])
                     # Tagged so that the kernel's pivots are the last to be solved for.
                     relations.add({(row not in kernel, row): weight for row, weight in relation.items()})
