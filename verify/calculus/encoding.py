@@ -5,22 +5,23 @@ only after exact replay.
 """
 
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from fractions import Fraction
 from itertools import combinations
 
+from flint import ctx
 from gmpy2 import mpq
 
 from verify.errors import Undecided
 from verify.graph.builder import Graph
 from verify.graph.node import ONE, PARTIAL, Fault, Node, Value, cone, has_flag, is_closed
-from verify.graph.numbers import ball, dyadic
+from verify.graph.numbers import ball, dyadic, to_float
 from verify.graph.rewrite import substitute
 
 _RLIMIT = 500_000
 _NODES = 3000
 _EXPONENT = 64
 _PAIRS = 6
+_ENCLOSED_BITS = 53
 
 # What holds of y = op(x), wherever that is defined.
 _SIGNED = "(= (> {x} 0) (> {y} 0)) (= (< {x} 0) (< {y} 0))"
@@ -58,10 +59,16 @@ _TERMS = {
 
 def decide(graph: Graph, condition: Value) -> bool | Fault:
     """False if it fails at some point, else a fault if it is undefined at one, else True."""
+    return examine(graph, condition)[0]
+
+
+def examine(graph: Graph, condition: Value) -> tuple[bool | Fault, dict[Node, Value]]:
+    """As `decide`, and with False the point at which it fails."""
     from verify.smt import Solver
 
     query = _Query(graph, condition)
     defined = query.defined(condition)
+    last: dict[Node, Value] = {}
     with Solver(graph.effort) as solver:
 
         def search(goal: str) -> bool | Fault | None:
@@ -69,8 +76,11 @@ def decide(graph: Graph, condition: Value) -> bool | Fault:
             answer = solver.check(query.text(goal), _RLIMIT)
             if answer.status != "sat":
                 return True if answer.status == "unsat" else None
-            found = (replay(graph, condition, point) for point in query.points(answer.model))
-            return next((result for result in found if result is not True and result is not None), None)
+            for point in query.points(answer.model):
+                if (found := replay(graph, condition, point)) is not True and found is not None:
+                    last.update(point)
+                    return found
+            return None
 
         result = search(f"(and {defined} (= {query.term(condition)} 0))")
         if result is not False and not isinstance(result, Fault) and has_flag(condition, PARTIAL):
@@ -78,7 +88,7 @@ def decide(graph: Graph, condition: Value) -> bool | Fault:
             result = result if undefined is True else undefined
     if result is None:
         raise Undecided("z3 found neither a proof nor a counterexample")
-    return result
+    return result, last
 
 
 def replay(graph: Graph, condition: Value, point: Mapping[Node, Value]) -> bool | Fault | None:
@@ -178,11 +188,11 @@ class _Query:
 
     def _enclosure(self, node: Node) -> str:
         number = self.graph.enclosure(node)
-        with suppress(OverflowError):
-            if not isinstance(number, Fault) and 1e-300 < abs(float(number)) < 1e300:
-                low, high = dyadic(ball(number).lower()), dyadic(ball(number).upper())
-                return f" (<= {_number(low)} {self.term(node)} {_number(high)})"
-        return ""
+        if isinstance(number, Fault) or not 1e-300 < abs(to_float(number)) < 1e300:
+            return ""
+        with ctx.workprec(_ENCLOSED_BITS):
+            low, high = dyadic(ball(number).lower()), dyadic(ball(number).upper())
+        return f" (<= {_number(low)} {self.term(node)} {_number(high)})"
 
     def _relate(self, nodes: list[Node]) -> None:
         for op, lemma in _PAIR_LEMMAS.items():

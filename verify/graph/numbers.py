@@ -3,8 +3,10 @@
 A comparison of balls is true only when it is certain, so `not (a < b)` never means `a >= b` here.
 """
 
-from collections.abc import Hashable, Sequence
+from bisect import bisect_left
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import AbstractContextManager
+from math import inf
 from typing import Any, TypeAlias
 
 import flint
@@ -23,6 +25,7 @@ _AT_ZERO = {"exp": ONE, "sin": ZERO, "cos": ONE, "cosh": ONE, "sinh": ZERO, "tan
 
 
 def ball(x: Real) -> arb:
+    """A rational is rounded to Arb's global precision, which the caller must have set."""
     return x if isinstance(x, arb) else arb(flint.fmpq(int(x.numerator), int(x.denominator)))
 
 
@@ -37,6 +40,28 @@ def dyadic(x: arb) -> mpq:
     """The value of a ball of radius 0, such as a ball's `lower()`, `mid()` or `upper()`."""
     mantissa, exponent = x.man_exp()
     return mpq(int(mantissa)) * mpq(2) ** int(exponent)
+
+
+def to_float(x: Real) -> float:
+    """The float nearest to a rational or to the middle of a ball. No library's settings affect it."""
+    if isinstance(x, arb):
+        return float(x)
+    try:
+        return int(x.numerator) / int(x.denominator)
+    except OverflowError:
+        return inf if x > 0 else -inf
+
+
+def nearest_whole(x: mpq) -> mpq:
+    """Ties go to the even one. `round` would follow the rounding mode of gmpy2's context."""
+    whole, rest = divmod(2 * x.numerator + x.denominator, 2 * x.denominator)
+    return mpq(whole if rest else whole - whole % 2)
+
+
+def quotient(x: Real, y: Real) -> arb:
+    """x/y, to the precision of a float."""
+    with flint.ctx.workprec(53):
+        return ball(x) / ball(y)
 
 
 def hull(values: Sequence[Real]) -> Real:
@@ -60,6 +85,8 @@ class Balls:
     def __init__(self, bits: int, exact_bits: int) -> None:
         self.bits = bits
         self.exact_bits = exact_bits
+        # Told in advance of work that `cost` does not cover. A valuation sets it.
+        self.spend: Callable[[int, str], None] = lambda units, task: None
 
     @property
     def cost(self) -> int:
@@ -152,7 +179,9 @@ class Balls:
             case "entry":
                 return mpq(args[0][node.data])
             case "member":
-                return ONE if node.data in args[0] else ZERO
+                # A subset is listed in rising order.
+                position = bisect_left(args[0], node.data)
+                return ONE if args[0][position : position + 1] == (node.data,) else ZERO
             case "pow":
                 return self.pow(args[0], node.data, getattr(node.args[0], "sign", Sign.UNKNOWN))
             case "power":

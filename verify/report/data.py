@@ -10,7 +10,7 @@ from verify import __version__
 from verify.instance.evidence import Evidence
 from verify.language.text import fraction
 from verify.options import Options
-from verify.report.digits import bounds
+from verify.report.digits import bounds, far_bounds
 from verify.results import Checked, Probe, Result, Setback
 
 FORMAT = 1
@@ -73,10 +73,15 @@ def _result(result: Result, digits: int | None) -> dict[str, Any]:
 
 
 def _sides(evidence: Evidence | None, digits: int | None) -> dict[str, Any]:
+    far = None
+    if evidence and evidence.far:
+        left, right = evidence.far
+        far = {"lhs": far_bounds(left, right, digits), "rhs": far_bounds(right, left, digits)}
     lhs, rhs = (evidence.lhs, evidence.rhs) if evidence else (None, None)
     return {
         "lhs": bounds(lhs, rhs, digits),
         "rhs": bounds(rhs, lhs, digits),
+        "far": far,
         "link": evidence and evidence.link,
     }
 

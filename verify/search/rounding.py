@@ -10,7 +10,7 @@ from gmpy2 import mpq
 from verify.errors import Unsupported
 from verify.graph.floats import Array
 from verify.graph.node import Fault, Node, Value, is_closed
-from verify.graph.numbers import ball
+from verify.graph.numbers import to_float
 from verify.graph.rewrite import substitute
 from verify.search.space import Space, place
 
@@ -45,7 +45,7 @@ def exact_point(
         number = graph.enclosure(value)
         if isinstance(number, Fault):
             raise Unsupported("the hypotheses leave no room at this point")
-        exact[node], floats.known[node] = value, np.array([float(ball(number))])
+        exact[node], floats.known[node] = value, np.array([to_float(number)])
     return exact
 
 
