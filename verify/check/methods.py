@@ -43,9 +43,9 @@ def by_conflict(absurd: Statement, effort: Effort) -> Result:
 
 
 def by_proof(statement: Statement, seed: int, effort: Effort, *, absurd: bool = False) -> Result:
-    from verify import prover
+    from verify import tactics
 
-    finding = prover.prove(statement, effort, partial(_completed, effort=effort), seed, absurd=absurd)
+    finding = tactics.prove(statement, effort, partial(_completed, effort=effort), seed, absurd=absurd)
     found = None
     if finding.witness is not None and finding.judgement is None:
         found = Evidence(text.statement(finding.witness), finding.verdict, finding.reason)
@@ -93,10 +93,10 @@ def _has_free_symbols(statement: Statement) -> bool:
 
 def side_facts(statement: Statement, effort: Effort) -> tuple[tuple[SideFact, ...], Evidence | None]:
     """The conditions under which the claim is defined, and a point where one of them fails."""
-    from verify import prover
+    from verify import tactics
 
     facts, undefined = [], None
-    for fact in prover.side_conditions(statement, effort):
+    for fact in tactics.side_conditions(statement, effort):
         verdict = fact.verdict
         for candidate in fact.candidates if undefined is None else ():
             instance, judgement = _completed(candidate, effort)
@@ -108,9 +108,9 @@ def side_facts(statement: Statement, effort: Effort) -> tuple[tuple[SideFact, ..
 
 
 def warnings(statement: Statement, effort: Effort) -> tuple[str, ...]:
-    from verify import prover
+    from verify import tactics
 
-    return tuple(prover.warnings(statement, effort))
+    return tuple(tactics.warnings(statement, effort))
 
 
 def worst_case(statement: Statement, effort: Effort) -> Result | None:

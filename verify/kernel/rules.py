@@ -1,0 +1,120 @@
+"""The rules of inference. Nothing else can make a `Theorem`, and each theorem records the rule that made it."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import InitVar, dataclass
+from functools import wraps
+from typing import Any, ParamSpec
+
+from verify.algebra import build
+from verify.algebra.build import TRUE, between, both, compare, either, eq, implies, negation
+from verify.algebra.terms import Condition, Poly, add, merged, multiply
+from verify.kernel.sorts import Formula, Number, Variable, Whole, checked, require
+
+_SEAL = object()
+_P = ParamSpec("_P")
+_Sequent = tuple[Iterable[Condition], Condition]
+# A factor `(op, p)` is the comparison of p with 0, or the square of p.
+Factor = tuple[str, Number]
+Product = tuple[Number, tuple[Factor, ...]]
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Theorem:
+    """At all values of the variables where the hypotheses hold, so does the conclusion."""
+
+    hypotheses: frozenset[Condition]
+    conclusion: Condition
+    rule: str
+    arguments: tuple[Any, ...]
+    seal: InitVar[object]
+
+    def __post_init__(self, seal: object) -> None:
+        require(seal is _SEAL, "only a rule can make a theorem")
+
+
+def _rule(function: Callable[_P, _Sequent]) -> Callable[_P, Theorem]:
+    @wraps(function)
+    def apply(*arguments: Any) -> Theorem:
+        hypotheses, conclusion = checked(function, arguments)
+        return Theorem(frozenset(hypotheses) - {TRUE}, conclusion, function.__name__, arguments, _SEAL)
+
+    return apply  # type: ignore[return-value]
+
+
+@_rule
+def assume(condition: Formula) -> _Sequent:
+    return [condition], condition
+
+
+@_rule
+def discharge(condition: Formula, theorem: Theorem) -> _Sequent:
+    return theorem.hypotheses - {condition}, implies(condition, theorem.conclusion)
+
+
+@_rule
+def propagate(goal: Formula, premises: tuple[Theorem, ...]) -> _Sequent:
+    """The goal, if its denial conflicts with the premises by unit propagation alone."""
+    conditions = [negation(goal), *(premise.conclusion for premise in premises)]
+    require(consequences(conditions) is None, "a step does not follow from its premises")
+    return frozenset().union(*(premise.hypotheses for premise in premises)), goal
+
+
+@_rule
+def generalise(variable: Variable, limits: tuple[Whole, ...], theorem: Theorem) -> _Sequent:
+    """For all values of a variable, or for all between two limits, which may have been assumed."""
+    require(not limits or (len(limits) == 2 and variable.op == "integer"), "a range is of integers")
+    hypotheses = theorem.hypotheses - {between(limits[0], variable.poly, limits[1]) if limits else TRUE}
+    require(all(variable not in term.free for term in (*hypotheses, *limits)), "a variable is not arbitrary")
+    return hypotheses, build.quantified("all", variable, theorem.conclusion, *limits)
+
+
+@_rule
+def ring(poly: Poly, multiples: tuple[tuple[Poly, Poly], ...]) -> _Sequent:
+    """A sum of multiples of zeros is zero. Each pair is a multiplier and a number or vector taken to be 0."""
+    require(not merged(poly - add(a * b for a, b in multiples)).terms, "an identity is false")
+    return [], implies(both(*[eq(zero) for _, zero in multiples]), eq(poly))
+
+
+@_rule
+def sign(products: tuple[Product, ...]) -> _Sequent:
+    """Comparisons cannot all hold if products of them add up to 0, where none is negative and one is positive.
+
+    A product with an equation among its factors is 0, whatever its weight. Any other has a positive number for weight.
+    """
+    terms, is_positive = [], False
+    for weight, factors in products:
+        ops = {op for op, _ in factors}
+        require(ops <= {"ge", "gt", "eq", "ne", "square"}, "a factor is no comparison")
+        require("eq" in ops or (weight.value or 0) > 0, "a weight is not positive")
+        is_positive |= ops <= {"gt", "ne"}
+        terms.append(weight * multiply(p * p if op in ("ne", "square") else p for op, p in factors))
+    require(is_positive, "no product is positive")
+    require(not merged(add(terms)).terms, "the products do not add up to 0")
+    assumed = [compare(op, poly) for _, factors in products for op, poly in factors if op != "square"]
+    return [], either(*map(negation, assumed))
+
+
+def consequences(conditions: Iterable[Condition]) -> dict[Condition, None] | None:
+    """What the conditions give by unit propagation, or None if they conflict."""
+    known: dict[Condition, None] = {}
+    waiting, clauses = list(conditions), []
+
+    def fails(part: Condition) -> bool:
+        if part.op in ("and", "or") and (any if part.op == "and" else all)(map(fails, part.args)):
+            return True
+        return negation(part) in known
+
+    while waiting:
+        while waiting:
+            if (condition := waiting.pop()) not in known:
+                if negation(condition) in known:
+                    return None
+                known[condition] = None
+                waiting += condition.args if condition.op == "and" else ()
+                clauses += [condition.args] if condition.op == "or" else []
+        clauses = [[part for part in clause if not fails(part)] for clause in clauses]
+        if not all(clauses):
+            return None
+        waiting = [clause[0] for clause in clauses if len(clause) == 1]
+        clauses = [clause for clause in clauses if len(clause) > 1]
+    return known

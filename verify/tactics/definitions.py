@@ -1,0 +1,272 @@
+"""Lowering names: symbols, `let`s, recurrences, draws, and functions with their properties."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import Any
+
+from verify.algebra import build
+from verify.algebra.build import FALSE, TRUE, between, both, either, eq, ge, implies, negation, quantified
+from verify.algebra.terms import ZERO, Atom, Condition, Poly, add, as_poly
+from verify.effort import Effort
+from verify.errors import Unsupported
+from verify.language.rules import Rule
+from verify.language.statement import Statement
+from verify.language.tree import Expr, Kind, branches
+from verify.tactics import functions
+from verify.tactics.lower import INFINITY, Lowering, Members, Note, Scope, selected, unit
+
+Indices = tuple[Poly, ...]
+# Iterates are written out up to this step.
+_EARLY = 2
+
+
+class Definitions(Lowering):
+    """With `coordinates`, a vector symbol is written out entry by entry. That needs a fixed `d`."""
+
+    def __init__(self, statement: Statement, effort: Effort, coordinates: bool = False) -> None:
+        super().__init__(statement, effort)
+        self.coordinates = coordinates
+        # The equations of the recurrences met so far.
+        self.equations: list[Condition] = []
+        # The names of a run that were met. Their rules are not followed.
+        self.run: dict[str, None] = {}
+        # The free entries that were read, even if they cancel afterwards.
+        self.symbols: dict[Atom, None] = {}
+        self._known: dict[tuple[Any, ...], tuple[Any, list[Note], bool]] = {}
+        self._steps: dict[str, tuple[Atom, list[Note]]] = {}
+        # The names of the recurrence that is being read, with the index of the entry that it defines.
+        self._reading: dict[str, Poly] = {}
+        self._cycles: dict[str, list[str]] = {}
+
+    def reference(self, tree: Expr, scope: Scope) -> Any:
+        ref = tree if tree.op == "ref" else tree.args[0]
+        indices = self.indices(ref, scope)
+        arguments = () if tree is ref else tuple([self.lower(arg, scope) for arg in tree.args[1:]])
+        if tree.op == "grad":
+            return self.gradient(ref, indices, arguments[0])
+        return self.entry(ref, tree.kind, indices, arguments)
+
+    def indices(self, ref: Expr, scope: Scope) -> Indices:
+        return tuple([self.limit(self.lower(arg, scope), arg) for arg in ref.args])
+
+    def entry(self, ref: Expr, kind: Kind, indices: Indices, arguments: tuple[Any, ...] = ()) -> Any:
+        key = ref.name, indices, arguments, tuple(self._reading.items())
+        if key not in self._known:
+            outer, self.notes, opaque, self.opaque = self.notes, [], self.opaque, False
+            try:
+                value = self._entry(ref, kind, indices, arguments)
+                self._known[key] = value, list(dict.fromkeys(self.notes)), self.opaque
+            finally:
+                self.notes, self.opaque = outer, opaque
+        value, notes, opaque = self._known[key]
+        self.notes += notes
+        self.opaque |= opaque
+        return value
+
+    def _entry(self, ref: Expr, kind: Kind, indices: Indices, arguments: tuple[Any, ...]) -> Any:
+        name, rules = ref.name, self.statement.rules.get(ref.name, ())
+        if name in self.statement.symbols and (name in self.statement.draws or self._cycle(name)):
+            self.need("form", self._inside(name, indices), "{} exists", ref)
+        if name in self.statement.draws:
+            return self._of_run(ref, kind, indices, arguments)
+        cycle = self._cycle(name)
+        if not (cycle and _steps(rules)):
+            return self._by_rules(ref, kind, indices, arguments)
+        if self.statement.is_random(ref):
+            return self._of_run(ref, kind, indices, arguments)
+        if kind is not Kind.NUMBER or len(indices) > 1 or arguments:
+            is_early = all(index.value is not None and index.value <= _EARLY for index in indices)
+            return (self._by_rules if is_early else self._of_run)(ref, kind, indices, arguments)
+        (index,) = indices
+        lag = (self._reading[name] - index).value if name in self._reading else None
+        if lag == 0 or (index.value is not None and index.value <= build.UNROLLED):
+            return self._by_rules(ref, kind, indices, arguments)
+        self.need("form", ge(index), "{} exists", ref)
+        if name not in self._reading:
+            self._recurrence(cycle, index)
+        elif lag is None or lag < 0:
+            raise Unsupported(f"the rule for `{name}` does not step back by a constant")
+        return Atom("real", indices, name).poly
+
+    def _cycle(self, name: str) -> list[str]:
+        """The names that read `name` and that it reads."""
+        if name not in self._cycles:
+            statement = self.statement
+            read = statement.reach(*[rule.body for rule in statement.rules.get(name, ())])
+            others = sorted(read) if name in read else []
+            self._cycles[name] = [n for n in others if name in statement.reach(Expr("ref", name=n))]
+        return self._cycles[name]
+
+    def _recurrence(self, cycle: list[str], last: Poly) -> None:
+        """Record the equations of a cycle of names, and what its entries up to `last` need."""
+        if cycle[0] not in self._steps:
+            step, start = self.variable("integer"), len(self.notes)
+            outer, self._reading = self._reading, {**self._reading, **dict.fromkeys(cycle, step.poly)}
+            try:
+                for name in cycle:
+                    rules = self.statement.rules[name]
+                    if (
+                        len(rules[0].pattern) != 1
+                        or rules[0].parameters
+                        or rules[0].body.kind is not Kind.NUMBER
+                    ):
+                        raise Unsupported(f"`{name}` is not a sequence of numbers")
+                    if _steps(rules):
+                        value = self._by_rules(Expr("ref", name=name), Kind.NUMBER, (step.poly,), ())
+                        if INFINITY in value.free:
+                            raise Unsupported(f"the sequence `{name}` may be infinite")
+                        equation = implies(ge(step.poly), eq(Atom("real", (step.poly,), name).poly, value))
+                        self.equations.append(quantified("all", step, equation))
+            finally:
+                self._reading = outer
+            self._steps[cycle[0]], self.notes[start:] = (step, self.notes[start:]), []
+        step, notes = self._steps[cycle[0]]
+        self.notes += [replace(n, condition=quantified("all", step, n.condition, ZERO, last)) for n in notes]
+
+    def _by_rules(self, ref: Expr, kind: Kind, indices: Indices, arguments: tuple[Any, ...]) -> Any:
+        symbol, rules = self.statement.symbols.get(ref.name), self.statement.rules.get(ref.name, ())
+        inside = self._inside(ref.name, indices) if symbol else FALSE
+        cases = []
+        for rule in rules:
+            slots = list(zip(rule.pattern, indices, strict=True))
+            test = both(*[(ge if slot.variable else eq)(n, slot.offset) for slot, n in slots])
+            test = both(test, inside) if symbol else test
+            if test != FALSE:
+                scope = {slot.variable: n - slot.offset for slot, n in slots if slot.variable}
+                scope.update(zip([part.name for part in rule.parameters], arguments, strict=True))
+                with self.guarded(test):
+                    value = self.extended(rule.body, scope)
+                    if symbol and symbol.sort == "integer":
+                        value = self.limit(value, ref)
+                cases.append((test, value))
+        self.need("form", either(inside, *[test for test, _ in cases]), "{} exists", ref)
+        result: Any
+        covers = any(all(slot.variable and not slot.offset for slot in rule.pattern) for rule in rules)
+        if symbol and not covers and all(test != TRUE for test, _ in cases):
+            result = self._free(symbol.sort, ref.name, (*indices, *arguments))
+            if inside == TRUE and not arguments:
+                self.symbols |= dict.fromkeys(atom for atom in result.atoms if atom.op != "unit")
+        else:
+            result = cases.pop()[1] if cases else TRUE if kind is Kind.TRUTH else ZERO
+        for test, value in cases:
+            result = selected(test, value, result)
+        return result
+
+    def _inside(self, name: str, indices: Indices) -> Condition:
+        """That an entry of a symbol is within its declared range."""
+        sizes = [self.size(index) for index in self.statement.symbols[name].indices]
+        return both(*[between(0, n, size - 1) for n, size in zip(indices, sizes, strict=True)])
+
+    def size(self, index: str) -> Poly:
+        bound = self.statement.indices[index]
+        return self.limit(self.lower(bound, {}), bound)
+
+    def _free(self, sort: str, name: str, indices: Indices) -> Poly:
+        if sort != "vector" or not self.coordinates:
+            return Atom("real" if sort == "function" else sort, indices, name).poly
+        positions = [as_poly(n) for n in range(int(self.dimension().offset))]
+        return add(Atom("real", (*indices, n), name).poly * unit(n) for n in positions)
+
+    def _of_run(self, ref: Expr, kind: Kind, indices: Indices, arguments: tuple[Any, ...]) -> Any:
+        self.run[ref.name] = None
+        covered = [self._covers(rule, indices) for rule in self.statement.rules[ref.name]]
+        self.need("form", either(*covered), "{} exists", ref)
+        value = self.unknown(ref.name, kind, (*indices, *arguments))
+        if kind is not Kind.SET:
+            return build.gt(value) if kind is Kind.TRUTH else value
+        (rule, *others) = self.statement.rules[ref.name]
+        if others or rule.body.op != "subset":
+            raise Unsupported(f"the prover cannot follow the set `{ref.name}`")
+        scope = {slot.variable: n - slot.offset for slot, n in zip(rule.pattern, indices, strict=True)}
+        items, size = [self.lower(arg, scope) for arg in rule.body.args]  # type: ignore[arg-type]
+        return Members(ZERO, build.floor(items) - 1, size, ref.name, indices)
+
+    def _covers(self, rule: Rule, indices: Indices) -> Condition:
+        """That a rule gives this entry, within the ranges over which `follow_run` follows it."""
+        parts = []
+        for slot, n in zip(rule.pattern, indices, strict=True):
+            parts.append((ge if slot.variable else eq)(n, slot.offset))
+            if slot.variable and slot.variable in self.statement.indices:
+                parts.append(ge(self.size(slot.variable) - 1, n - slot.offset))
+        return both(*parts)
+
+    def follow_run(self) -> None:
+        """Note what the rules of the run need, wherever their indices are in range."""
+        done: set[str] = set()
+        while waiting := [name for name in self.run if name not in done]:
+            done.update(waiting)
+            for rule in (rule for name in waiting for rule in self.statement.rules[name]):
+                with ExitStack() as stack:
+                    scope = dict(self._enter(rule, stack))
+                    if rule.is_draw:
+                        self._law(rule.body, scope)
+                    else:
+                        self.extended(rule.body, scope)
+
+    def _enter(self, rule: Rule, stack: ExitStack) -> Iterator[tuple[str, Poly]]:
+        for name in (slot.variable for slot in rule.pattern if slot.variable):
+            variable = self.variable("integer")
+            limits = (ZERO, self.size(name) - 1) if name in self.statement.indices else ()
+            stack.enter_context(self.binding(variable, *limits))
+            stack.enter_context(self.guarded(TRUE if limits else ge(variable.poly)))
+            yield name, variable.poly
+        for parameter in rule.parameters:
+            variable = self.variable("vector" if parameter.kind is Kind.VECTOR else "real")
+            stack.enter_context(self.binding(variable))
+            yield parameter.name, variable.poly
+
+    def _law(self, law: Expr, scope: Scope) -> None:
+        if len(branches(law)) > 1:
+            test = self.lower(law.args[0], scope)
+            for guard, arm in zip((test, negation(test)), law.args[1:], strict=True):
+                with self.guarded(guard):
+                    self._law(arm, scope)
+            return
+        args = [self.lower(arg, scope) for arg in law.args]
+        if law.op in ("subset", "uniform", "permutation"):
+            args = [self.limit(value, tree) for value, tree in zip(args, law.args, strict=True)]
+        match law.op:
+            case "subset":
+                self.need("value", between(0, args[1], args[0]), "0 <= {1} <= {0}", *law.args)
+            case "uniform" | "permutation":
+                least = int(law.op == "uniform")
+                self.need("value", ge(args[0], least), f"{{}} >= {least}", law.args[0])
+            case "oracle":
+                self.need("value", ge(args[1]), "{} >= 0", law.args[1])
+            case "coin":
+                self.need("value", between(0, args[0], 1), "0 <= {} <= 1", law.args[0])
+            case "table" if any(chance.value is None for chance in args[1::2]):
+                proper = both(*map(ge, args[1::2]), eq(add(args[1::2]), 1))
+                self.need("value", proper, "{} is a law", law)
+
+    def gradient(self, ref: Expr, indices: Indices, point: Poly) -> Poly:
+        function = self.function(ref, indices)
+        try:
+            gradient, differentiable = function.gradient(point)
+        except Unsupported:
+            gradient = self.unknown(f"grad({ref.name})", Kind.VECTOR, (*indices, point))
+            differentiable = functions.flag("differentiable", ref.name, *indices)
+        self.need("form", differentiable, "{} is differentiable", ref)
+        return gradient
+
+    def function(self, ref: Expr, indices: Indices) -> functions.Function:
+        point = self.variable("vector")
+        with self.binding(point):
+            value = self.entry(ref, Kind.NUMBER, indices, (point.poly,))
+        return functions.Function(point, value, self.dimension())
+
+    def property(self, tree: Expr, scope: Scope) -> Condition:
+        """A flag that stands for the property. `consequences` says what follows from it."""
+        ref = next(arg for arg in tree.args if arg.kind is Kind.FUNCTION)
+        indices = self.indices(ref, scope)
+        function = self.function(ref, indices)
+        args = [self.lower(arg, scope) for arg in tree.args if arg is not ref]
+        if tree.op in ("minimizer", "lower_bound"):
+            return function.bounded_below(function.at(args[0]) if tree.op == "minimizer" else args[0])
+        flag = functions.flag(tree.op, ref.name, *indices, *args)
+        return flag if tree.op == "convex" else both(flag, function.differentiable())
+
+
+def _steps(rules: tuple[Rule, ...]) -> bool:
+    return any(slot.variable and slot.offset for rule in rules for slot in rule.pattern)

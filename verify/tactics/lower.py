@@ -1,0 +1,352 @@
+"""From formulas to terms, noting what each needs in order to be defined before anything can cancel."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from itertools import count
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+from gmpy2 import mpq
+
+from verify.algebra import build
+from verify.algebra.build import TRUE, between, both, choice, eq, ge, gt, implies, ne, negation, quantified
+from verify.algebra.terms import ONE, ZERO, Atom, Condition, Poly, add, as_poly, multiply
+from verify.effort import Effort
+from verify.errors import Unsupported
+from verify.language import text
+from verify.language.statement import Statement
+from verify.language.tree import COMPARISONS, PROPERTIES, REDUCTIONS, Expr, Kind, free_variables, number
+
+Scope: TypeAlias = Mapping[str, Any]
+INFINITY = Atom("real", name="#inf")
+
+
+@dataclass(frozen=True)
+class Note:
+    """A condition met on the way. A `hint` is always true. The others suffice for being defined.
+
+    `value` is for denominators, roots, logarithms, laws and means; `form` is for indices, limits and gradients.
+    """
+
+    role: Literal["value", "form", "hint"]
+    condition: Condition
+    text: str = ""
+
+
+class Members(NamedTuple):
+    """The items from `low` to `high`, or those of them that a draw called `name` picks."""
+
+    low: Poly
+    high: Poly
+    size: Poly
+    name: str = ""
+    indices: tuple[Poly, ...] = ()
+
+    def has(self, item: Poly) -> Condition:
+        return gt(Atom("real", (*self.indices, item), self.name).poly) if self.name else TRUE
+
+
+def whole(poly: Poly) -> Condition:
+    return eq(build.floor(poly), poly)
+
+
+def unit(position: Poly) -> Poly:
+    return Atom("unit", (position,)).poly
+
+
+class Lowering:
+    """The built-in operations. `Definitions` adds the names."""
+
+    def __init__(self, statement: Statement, effort: Effort) -> None:
+        self.statement = statement
+        self.effort = effort
+        self.notes: list[Note] = []
+        # Set once a term stands for something that the prover does not model, such as an expectation.
+        self.opaque = False
+        # Set once a vector is written out entry by entry.
+        self.has_units = False
+        self._serial = count()
+        self._lengths: dict[Poly, Poly] = {}
+
+    def reference(self, tree: Expr, scope: Scope) -> Any:
+        raise NotImplementedError
+
+    def property(self, tree: Expr, scope: Scope) -> Condition:
+        raise NotImplementedError
+
+    def dimension(self) -> Poly:
+        return self.lower(Expr("ref", name="d"), {})
+
+    def variable(self, sort: str) -> Atom:
+        return Atom(sort, name=f"@{next(self._serial)}")
+
+    def need(self, role: Any, condition: Condition, template: str = "", *trees: Expr) -> None:
+        if condition != TRUE:
+            self.notes.append(Note(role, condition, template.format(*map(text.formula, trees))))
+
+    @contextmanager
+    def guarded(self, guard: Condition) -> Iterator[None]:
+        start = len(self.notes)
+        yield
+        self.notes[start:] = [
+            note if note.role == "hint" else replace(note, condition=implies(guard, note.condition))
+            for note in dict.fromkeys(self.notes[start:])
+        ]
+
+    @contextmanager
+    def binding(self, variable: Atom, *limits: Poly) -> Iterator[None]:
+        start = len(self.notes)
+        yield
+        self.notes[start:] = [
+            replace(note, condition=quantified("all", variable, note.condition, *limits))
+            for note in dict.fromkeys(self.notes[start:])
+            if limits or note.role != "hint" or variable not in note.condition.free
+        ]
+
+    def lower(self, tree: Expr, scope: Scope) -> Any:
+        """A polynomial, a condition or `Members`, according to the kind of `tree`."""
+        value = self.extended(tree, scope)
+        if isinstance(value, Poly) and INFINITY in value.free:
+            raise Unsupported("`inf` stands where a number is needed")
+        return value
+
+    def extended(self, tree: Expr, scope: Scope) -> Any:
+        """As `lower`, but it may come to `inf`."""
+        self.effort.spend(30, "reading the statement")
+        op = tree.op
+        if op in REDUCTIONS:
+            return self._reduction(tree, scope)
+        if op in PROPERTIES:
+            return self.property(tree, scope)
+        if op in COMPARISONS:
+            return _compared(op, *[self.extended(arg, scope) for arg in tree.args])
+        match op:
+            case "number":
+                return as_poly(mpq(tree.value))
+            case "zero":
+                return ZERO
+            case "inf":
+                return INFINITY.poly
+            case "var":
+                return scope[tree.name]
+            case "ref" | "call" | "grad":
+                return self.reference(tree, scope)
+            case "neg":
+                return -self.extended(tree.args[0], scope)
+            case "min" | "max":
+                result, *rest = [self.extended(arg, scope) for arg in tree.args]
+                for value in rest:
+                    result = _extreme(op, result, value)
+                return result
+            case "and" | "chain" | "or" | "implies":
+                return self._connective(tree, scope)
+            case "if":
+                return self._branch(tree, scope)
+            case "pow" if tree.args[0].op == "norm" and tree.args[1] == number(2):
+                return self.square(self.lower(tree.args[0].args[0], scope))
+        return self._apply(tree, scope, [self.lower(arg, scope) for arg in tree.args])
+
+    def square(self, vector: Poly) -> Poly:
+        square = build.dot(vector, vector)
+        self.need("hint", ge(square))
+        return square
+
+    def _norm(self, vector: Poly) -> Poly:
+        length = build.root(self.square(vector), 2)
+        for other, other_length in list(self._lengths.items())[-3:]:
+            self.need(
+                "hint", between(-length * other_length, build.dot(vector, other), length * other_length)
+            )
+        if not any(variable.name.startswith("@") for variable in vector.free):
+            self._lengths[vector] = length
+        return length
+
+    def limit(self, value: Poly, tree: Expr) -> Poly:
+        self.need("form", whole(value), "{} is whole", tree)
+        return build.floor(value)
+
+    def unknown(self, name: str, kind: Kind, indices: tuple[Poly, ...]) -> Poly:
+        self.opaque = True
+        return Atom("vector" if kind is Kind.VECTOR else "real", indices, name).poly
+
+    def _apply(self, tree: Expr, scope: Scope, args: list[Any]) -> Any:
+        x, y = (args or [ZERO])[0], (args or [ZERO])[-1]
+        match tree.op:
+            case "add":
+                return add(args)
+            case "mul":
+                return multiply(args)
+            case "not":
+                return negation(x)
+            case "div" | "mod":
+                self.need("value", ne(y), "{} != 0", tree.args[1])
+                ratio = x * build.inverse(y)
+                return ratio if tree.op == "div" else x - y * build.floor(ratio)
+            case "pow":
+                return self._power(tree, x, y)
+            case "sqrt":
+                self.need("value", ge(x), "{} >= 0", tree.args[0])
+                return build.root(x, 2)
+            case "log":
+                self.need("value", gt(x), "{} > 0", tree.args[0])
+                return build.log(x)
+            case "norm":
+                return self._norm(x)
+            case "dot":
+                self.need("hint", ge(build.dot(x, x) * build.dot(y, y), build.dot(x, y) ** 2))
+                return build.dot(x, y)
+            case "vector":
+                self.has_units = True
+                self.need("form", eq(self.dimension(), len(args)), "{} has d entries", tree)
+                return add(entry * unit(as_poly(n)) for n, entry in enumerate(args))
+            case "component":
+                position = self.limit(y, tree.args[1])
+                self.need("form", between(0, position, self.dimension() - 1), "{} exists", tree)
+                return build.dot(x, unit(position))
+            case "range":
+                low, high = self.limit(x, tree.args[0]), self.limit(y, tree.args[1])
+                return Members(low, high, high + 1 - low)
+            case "member":
+                item = self.limit(x, tree.args[0])
+                return both(between(y.low, item, y.high), y.has(item))
+            case "expect" | "top":
+                if tree.op == "top":
+                    kept = self.limit(y, tree.args[1])
+                    self.need("value", between(0, kept, self.dimension()), "0 <= {} <= d", tree.args[1])
+                indices = tuple(scope[name] for name in sorted(free_variables(tree)))
+                return self.unknown(text.formula(tree), tree.kind, indices)
+        if tree.op not in _TOTAL:
+            raise Unsupported(f"the prover cannot use `{tree.op}` here")
+        return _TOTAL[tree.op](x)
+
+    def _power(self, tree: Expr, base: Poly, exponent: Poly) -> Poly:
+        if exponent.value is None:
+            allowed = build.either(gt(base), both(eq(base), ge(exponent)), both(gt(-base), whole(exponent)))
+            self.need("value", allowed, "{} is defined", tree)
+        elif exponent.value.denominator > 1:
+            positive = exponent.value > 0
+            self.need("value", (ge if positive else gt)(base), f"{{}} >{'=' * positive} 0", tree.args[0])
+        elif exponent.value < 0:
+            self.need("value", ne(base), "{} != 0", tree.args[0])
+        return build.power(base, exponent)
+
+    def _connective(self, tree: Expr, scope: Scope) -> Condition:
+        is_and = tree.op in ("and", "chain")
+        result = self.lower(tree.args[0], scope)
+        result = negation(result) if tree.op == "implies" else result
+        for arg in tree.args[1:]:
+            if (guard := result if is_and else negation(result)) != build.FALSE:
+                with self.guarded(guard):
+                    result = (both if is_and else build.either)(result, self.lower(arg, scope))
+        return result
+
+    def _branch(self, tree: Expr, scope: Scope) -> Any:
+        test = self.lower(tree.args[0], scope)
+        if test in (TRUE, build.FALSE):
+            return self.extended(tree.args[1 if test == TRUE else 2], scope)
+        with self.guarded(test):
+            then = self.extended(tree.args[1], scope)
+        with self.guarded(negation(test)):
+            return selected(test, then, self.extended(tree.args[2], scope))
+
+    def _reduction(self, tree: Expr, scope: Scope) -> Any:
+        op, (body, domain) = tree.op, tree.args
+        if domain.op in ("vectors", "reals"):
+            variable = self.variable(domain.op[:-1])
+            with self.binding(variable):
+                return quantified(op, variable, self.lower(body, {**scope, tree.name: variable.poly}))
+        members = self.lower(domain, scope)
+        limits = members.low, members.high
+        if op in ("mean", "least", "greatest"):
+            self.need("value", gt(members.size), f"the {REDUCTIONS[op]} over {{}} is not of nothing", domain)
+        if op == "collect":
+            self.need("form", eq(members.size, self.dimension()), "{} has d entries", tree)
+
+        def term(item: Poly) -> Any:
+            with self.guarded(inside := members.has(item)):
+                value = self.lower(body, {**scope, tree.name: item})
+            if op in ("all", "any"):
+                return implies(inside, value) if op == "all" else both(inside, value)
+            if op == "collect":
+                return value * unit(item - members.low)
+            return choice(inside, value, ONE if op == "prod" else ZERO)
+
+        variable = self.variable("integer")
+        if members.name and op in ("least", "greatest", "collect"):
+            raise Unsupported("the prover cannot list a random set")
+        if (items := build.listed(*limits)) is not None:
+            return _folded(op, [term(item) for item in items], members.size)
+        with self.binding(variable, *limits):
+            value = term(variable.poly)
+        if op in ("all", "any"):
+            return quantified(op, variable, value, *limits)
+        total = build.series("sum" if op in ("mean", "collect") else op, variable, value, *limits)
+        if value.is_vector and op != "collect" and not self.opaque:
+            squares = build.series("sum", variable, build.dot(value, value), *limits)
+            self.need("hint", ge(build.count(*limits) * squares, build.dot(total, total)))
+        return total * build.inverse(members.size) if op == "mean" else total
+
+
+def selected(test: Condition, then: Any, otherwise: Any) -> Any:
+    if isinstance(then, Members):
+        raise Unsupported("the prover cannot branch between sets")
+    if isinstance(then, Atom):
+        return both(implies(test, then), build.either(test, otherwise))
+    return choice(test, then, otherwise)
+
+
+def _folded(op: str, values: list[Any], size: Poly) -> Any:
+    if op in ("least", "greatest"):
+        result = values[0] if values else ZERO
+        for value in values[1:]:
+            result = _extreme("min" if op == "least" else "max", result, value)
+        return result
+    if op in ("all", "any"):
+        return both(*values) if op == "all" else build.either(*values)
+    return multiply(values) if op == "prod" else add(values) * (build.inverse(size) if op == "mean" else ONE)
+
+
+def _arms(value: Poly) -> tuple[Condition, Poly, Poly] | None:
+    """The test and the arms of a branch that may come to `inf`."""
+    if INFINITY not in value.free or value.atoms == [INFINITY]:
+        return None
+    ((((atom, _),), side),) = value.terms.items()
+    return atom.args[0], atom.args[1] * side, atom.args[2] * side
+
+
+def _side(value: Poly) -> mpq:
+    return value.ordered[0][1] if INFINITY in value.free else mpq(0)
+
+
+def _extreme(op: str, x: Poly, y: Poly) -> Poly:
+    for a, b in ((x, y), (y, x)):
+        if arms := _arms(a):
+            return choice(arms[0], _extreme(op, arms[1], b), _extreme(op, arms[2], b))
+    if _side(x) or _side(y):
+        return (min if op == "min" else max)(x, y, key=_side)
+    return build.smaller(x, y) if op == "min" else build.larger(x, y)
+
+
+def _compared(op: str, x: Poly, y: Poly) -> Condition:
+    if arms := _arms(x):
+        return selected(arms[0], _compared(op, arms[1], y), _compared(op, arms[2], y))
+    if arms := _arms(y):
+        return selected(arms[0], _compared(op, x, arms[1]), _compared(op, x, arms[2]))
+    gap = as_poly(_side(x) - _side(y)) if _side(x) or _side(y) else x - y
+    if gap.is_vector:
+        gap = build.dot(gap, gap)
+    return build.compare({"le": "ge", "lt": "gt"}.get(op, op), -gap if op in ("le", "lt") else gap)
+
+
+_TOTAL: dict[str, Any] = {
+    "exp": build.exp,
+    "abs": build.absolute,
+    "sign": lambda x: choice(gt(x), ONE, choice(eq(x), ZERO, -ONE)),
+    "floor": build.floor,
+    "ceil": lambda x: -build.floor(-x),
+    "sin": lambda x: build.wave("sin", x),
+    "cos": lambda x: build.wave("cos", x),
+    "cosh": lambda x: (build.exp(x) + build.exp(-x)) / 2,
+    "sinh": lambda x: (build.exp(x) - build.exp(-x)) / 2,
+    "tanh": lambda x: 1 - 2 * build.inverse(build.exp(2 * x) + 1),
+}
