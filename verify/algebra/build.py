@@ -206,6 +206,13 @@ def rational_power(base: Poly, exponent: mpq) -> Poly:
     return (base if exponent >= 0 else inverse(base)) ** abs(int(exponent.numerator))
 
 
+def signed_power(base: Poly, exponent: Poly) -> Poly:
+    """The value of the atom `power`, at any base."""
+    if exponent.value is None or exponent.value.denominator == 1:
+        return power(base, exponent)
+    return choice(ge(base), ONE, as_poly(-1 if exponent.value // 1 % 2 else 1)) * power(absolute(base), exponent)
+
+
 def exp(poly: Poly) -> Poly:
     return Atom("exp", (poly,)).poly if poly.terms else ONE
 
@@ -223,6 +230,10 @@ def floor(poly: Poly) -> Poly:
     whole = add(part for part in (poly - poly.offset).parts() if part.is_whole) + poly.offset // 1
     rest = poly - whole
     return whole if rest.value is not None else whole + Atom("floor", (rest,)).poly
+
+
+def whole(poly: Poly) -> Condition:
+    return eq(floor(poly), poly)
 
 
 def wave(op: str, poly: Poly) -> Poly:
@@ -256,8 +267,13 @@ def listed(low: Poly, high: Poly) -> list[Poly] | None:
     return None if size is None or size > UNROLLED else [low + n for n in range(int(size))]
 
 
+def _whole_limits(low: Poly, high: Poly) -> tuple[Poly, Poly]:
+    return low if low.is_whole else -floor(-low), high if high.is_whole else floor(high)
+
+
 def series(op: str, variable: Atom, body: Poly, low: Poly, high: Poly) -> Poly:
-    """One of `SERIES`, over whole limits."""
+    """One of `SERIES`, over the integers between the limits."""
+    low, high = _whole_limits(low, high)
     items = listed(low, high)
     if items is not None:
         values = [substitute(body, {variable: item}) for item in items]
@@ -299,6 +315,7 @@ def _sum(variable: Atom, term: Poly, low: Poly, high: Poly) -> Poly:
 
 def quantified(op: str, variable: Atom, body: Condition, *limits: Poly) -> Condition:
     """`all` or `any`."""
+    limits = _whole_limits(*limits) if limits else ()
     if limits and (items := listed(*limits)) is not None:
         return _joined("and" if op == "all" else "or", [substitute(body, {variable: n}) for n in items])
     if variable not in body.free:
@@ -341,10 +358,7 @@ def rebuilt(atom: Atom, args: list[Any]) -> Any:
         return wave(op, args[0])
     if op == "root":
         return root(args[0], root_degree(atom))
-    if op == "power" and args[1].value is not None and args[1].value.denominator > 1:
-        signed = choice(ge(args[0]), ONE, as_poly(-1 if args[1].value // 1 % 2 else 1))
-        return signed * power(absolute(args[0]), args[1])
-    makers: dict[str, Any] = {"inverse": inverse, "power": power, "exp": exp, "log": log, "floor": floor}
+    makers: dict[str, Any] = {"inverse": inverse, "power": signed_power, "exp": exp, "log": log, "floor": floor}
     return {**makers, "if": choice, "dot": dot}[op](*args)
 
 

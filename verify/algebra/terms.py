@@ -14,8 +14,10 @@ language gives none, the value is this one. `lower` lists separately what being 
 | unit, dot | position; two vector atoms | a unit vector; an inner product |
 | sum, prod, least, greatest | variable, body, low, high | the last two are 0 on an empty range |
 
+Vectors that are symbols or variables lie in ℝ^d. Unit vectors lie in a larger space, with one for each real position.
+
 A vector is a polynomial with one vector atom in each term. Conditions are atoms too: `ge`, `gt`, `eq` and `ne`
-compare a polynomial with 0, `and` and `or` join conditions, and `all` and `any` bind a variable, perhaps in a range.
+compare a number with 0 (the last two a vector as well), `and` and `or` join conditions, and `all` and `any` bind a variable, perhaps in a range.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -88,6 +90,11 @@ class Atom(str):
         if self.op == "if":
             return self.args[1].is_whole and self.args[2].is_whole
         return self.op in ("integer", "floor") or (self.op in ("sum", "prod") and self.args[1].is_whole)
+
+    @property
+    def is_opaque(self) -> bool:
+        """Whether it stands for something that has no term, such as an expectation or a property."""
+        return self.name.startswith("?")
 
     @property
     def is_entry(self) -> bool:
@@ -233,6 +240,7 @@ def as_poly(value: Operand) -> Poly:
 
 
 ZERO, ONE = as_poly(0), as_poly(1)
+DIMENSION = Atom("integer", name="d")
 
 
 def from_monomial(monomial: Monomial) -> Poly:

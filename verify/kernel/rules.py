@@ -1,16 +1,21 @@
 """The rules of inference. Nothing else can make a `Theorem`, and each theorem records the rule that made it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import InitVar, dataclass
 from functools import wraps
+from itertools import islice
 from typing import Any, ParamSpec
 
 from verify.algebra import build
 from verify.algebra.build import TRUE, between, both, compare, either, eq, implies, negation
-from verify.algebra.terms import Condition, Poly, add, merged, multiply
+from verify.algebra.terms import Condition, Poly, Term, add, merged, multiply
+from verify.effort import Effort
+from verify.kernel import functions, lemmas, schemas, series
 from verify.kernel.sorts import Formula, Number, Variable, Whole, checked, require
 
 _SEAL = object()
+_LEMMAS: dict[str, Any] = {f.__name__: f for module in (schemas, lemmas, series, functions) for f in module.LEMMAS}
+_RLIMIT = 3_000_000
 _P = ParamSpec("_P")
 _Sequent = tuple[Iterable[Condition], Condition]
 # A factor `(op, p)` is the comparison of p with 0, or the square of p.
@@ -64,7 +69,8 @@ def generalise(variable: Variable, limits: tuple[Whole, ...], theorem: Theorem) 
     """For all values of a variable, or for all between two limits, which may have been assumed."""
     require(not limits or (len(limits) == 2 and variable.op == "integer"), "a range is of integers")
     hypotheses = theorem.hypotheses - {between(limits[0], variable.poly, limits[1]) if limits else TRUE}
-    require(all(variable not in term.free for term in (*hypotheses, *limits)), "a variable is not arbitrary")
+    others: list[Term] = [*hypotheses, *limits]
+    require(all(variable not in term.free for term in others), "a variable is not arbitrary")
     return hypotheses, build.quantified("all", variable, theorem.conclusion, *limits)
 
 
@@ -94,10 +100,38 @@ def sign(products: tuple[Product, ...]) -> _Sequent:
     return [], either(*map(negation, assumed))
 
 
+@_rule
+def lemma(name: str, position: int, arguments: tuple) -> _Sequent:
+    """One of the conditions that a lemma yields at these arguments."""
+    require(name in _LEMMAS and position >= 0, "there is no such lemma")
+    found = next(islice(checked(_LEMMAS[name], arguments), position, None), None)
+    require(found is not None, f"the lemma `{name}` does not apply")
+    return [], found  # type: ignore[return-value]
+
+
+@_rule
+def unsatisfiable(conditions: tuple[Formula, ...], strategy: str) -> _Sequent:
+    """On z3's word alone. A certificate says how many of its steps are these."""
+    from verify.algebra.queries import STRATEGIES, query
+    from verify.smt import Solver
+
+    require(strategy in STRATEGIES, "z3 has no such strategy")
+    with Solver(Effort(1)) as solver:
+        answer = solver.check(query(conditions, strategy).text, _RLIMIT)  # type: ignore[arg-type]
+    require(answer.status == "unsat", f"z3 answers `{answer.status}`")
+    return [], either(*map(negation, conditions))
+
+
+RULES: dict[str, Callable[..., Theorem]] = {
+    rule.__name__: rule  # type: ignore[misc]
+    for rule in (assume, discharge, propagate, generalise, ring, sign, lemma, unsatisfiable)
+}
+
+
 def consequences(conditions: Iterable[Condition]) -> dict[Condition, None] | None:
     """What the conditions give by unit propagation, or None if they conflict."""
     known: dict[Condition, None] = {}
-    waiting, clauses = list(conditions), []
+    waiting, clauses = list(conditions), list[Sequence[Condition]]()
 
     def fails(part: Condition) -> bool:
         if part.op in ("and", "or") and (any if part.op == "and" else all)(map(fails, part.args)):

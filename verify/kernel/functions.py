@@ -1,12 +1,13 @@
 """Functions on ℝ^d as terms: their gradients, and the inequalities that their properties give."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from verify.algebra import build
 from verify.algebra.build import TRUE, both, dot, either, eq, ge, gt, implies, quantified, substitute
 from verify.algebra.terms import ZERO, Atom, Condition, Poly, add, fresh, from_monomial, subatoms
 from verify.errors import Unsupported
+from verify.kernel.sorts import Number, Vector
 
 GRADIENT = "∇"
 
@@ -83,32 +84,34 @@ def _two_point(
         yield ge((smoothness + modulus) * inner, change + modulus * smoothness * distance)
 
 
-def affine_gradient(atom: Atom) -> Condition:
+def gradient_of(function: str, indices: Sequence[Poly], point: Poly) -> Poly:
+    """Of a function that is a symbol."""
+    return Atom("vector", (*indices, point), GRADIENT + function).poly
+
+
+def affine_gradient(function: str, indices: tuple[Number, ...], point: Vector) -> Iterator[Condition]:
     """The gradient of a quadratic at a combination of vectors, from its gradients at them and at 0."""
-    if not atom.name.startswith(GRADIENT):
-        return TRUE
-    *indices, point = atom.args
 
     def linear(vector: Poly) -> Poly:
         parts = []
         for part, factor in build.coordinates(vector).items():
             if part.op == "sum":
-                index = fresh("integer", atom, vector)
+                index = fresh("integer", *indices, point, vector)
                 parts.append(
                     factor * build.series("sum", index, linear(build.at(part, index.poly)), *part.args[2:])
                 )
             else:
-                parts.append(factor * (Atom("vector", (*indices, part.poly), atom.name).poly - origin))
+                parts.append(factor * (gradient_of(function, indices, part.poly) - origin))
         return add(parts)
 
-    origin = Atom("vector", (*indices, ZERO), atom.name).poly
-    gap = atom.poly - origin - linear(point)
-    return implies(flag("quadratic", atom.name.lstrip(GRADIENT), *indices), eq(dot(gap, gap)))
+    origin = gradient_of(function, indices, ZERO)
+    gap = gradient_of(function, indices, point) - origin - linear(point)
+    yield implies(flag("quadratic", function, *indices), eq(dot(gap, gap)))
 
 
 def flag(quality: str, function: str, *args: Poly) -> Condition:
     """That a function has a property. `args` are its indices and the property's constants."""
-    return gt(Atom("real", (*args, ZERO), f"{quality}({function})").poly)
+    return gt(Atom("real", (*args, ZERO), f"?{quality} {function}").poly)
 
 
 def _flag(value: Atom) -> Condition:
@@ -136,8 +139,11 @@ def _atom_gradient(atom: Atom, point: Atom) -> tuple[Poly, Condition]:
     if atom.op == "dot" and all(arg == point.poly for arg in reading):
         return add(b for a, b in (atom.args, atom.args[::-1]) if a == point.poly), TRUE
     if atom.op == "real" and reading == [atom.args[-1]] == [point.poly]:
-        return Atom("vector", atom.args, GRADIENT + atom.name).poly, _flag(atom)
+        return gradient_of(atom.name, atom.args[:-1], point.poly), _flag(atom)
     if atom.op == "if" and point not in subatoms(atom.args[0]):
         (then, first), (otherwise, second) = (_gradient(arm, point) for arm in atom.args[1:])
         return build.choice(atom.args[0], then, otherwise), both(first, second)
     raise Unsupported("the prover cannot differentiate this function")
+
+
+LEMMAS = (affine_gradient,)

@@ -1,23 +1,22 @@
 """A statement as facts, a goal, and the conditions for being defined."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from verify.algebra import build
 from verify.algebra.build import TRUE, both, ge, gt, implies, quantified
-from verify.algebra.terms import Condition, Poly
+from verify.algebra.terms import DIMENSION, Condition, Poly
 from verify.effort import Effort
 from verify.errors import Undecided, Unsupported
 from verify.language.statement import Statement
 from verify.language.tree import PROPERTIES, Expr, Kind, conjuncts, free_variables
-from verify.tactics.definitions import Definitions
-from verify.tactics.instances import DIMENSION
-from verify.tactics.lower import Note, Scope
+from verify.kernel.definitions import Definitions
+from verify.kernel.lower import Note, Scope
 
 
-class Fact(NamedTuple):
+class Given(NamedTuple):
     condition: Condition
     # The hypotheses that it rests on.
     sources: frozenset[str] = frozenset()
@@ -31,13 +30,16 @@ class Hypothesis:
     condition: Condition | None
     notes: list[Note]
     # What its properties of functions imply, with those before it, or else the parts that the prover can say.
-    consequences: list[Fact] = field(default_factory=list)
+    consequences: list[Given] = field(default_factory=list)
 
     @property
-    def facts(self) -> list[Fact]:
-        hints = [Fact(note.condition) for note in self.notes if note.role == "hint"]
-        own = [] if self.condition is None else [Fact(self.condition, frozenset([self.name])), *hints]
+    def givens(self) -> list[Given]:
+        own = [] if self.condition is None else [Given(self.condition, frozenset([self.name]))]
         return own + self.consequences
+
+
+def needs(notes: Iterable[Note]) -> Condition:
+    return both(*[note.condition for note in notes if note.role != "hint"])
 
 
 class _Property(NamedTuple):
@@ -79,15 +81,28 @@ class Problem:
             raise Unsupported("the definitions nest too deeply for the prover") from None
         return condition, list(dict.fromkeys(self.lowering.notes))
 
-    def facts(self, before: int | None = None) -> list[Fact]:
-        """What the hypotheses say, or those before a position, with what is always true."""
-        given = [fact for hypothesis in self.hypotheses[:before] for fact in hypothesis.facts]
-        always, dimension = [*self.lowering.equations], self.lowering.dimension()
-        if "d" not in self.statement.rules:
-            always.append(ge(dimension))
-        if self.lowering.has_units:
-            always.append(build.eq(DIMENSION.poly, dimension))
-        return given + [Fact(condition) for condition in always]
+    def read_claim(self, tree: Expr) -> tuple[Any, list[Note]]:
+        """As `read`, for a formula that must be modelled in full."""
+        if self.statement.is_random(tree):
+            raise Unsupported("the claim is about a random run")
+        found = self.read(tree)
+        if self.lowering.opaque:
+            raise Unsupported("the claim reads iterates, `top`, or a gradient with no simple formula")
+        return found
+
+    def givens(self, before: int | None = None) -> list[Given]:
+        """What the hypotheses say, or those before a position, with what the definitions say."""
+        given = [given for hypothesis in self.hypotheses[:before] for given in hypothesis.givens]
+        dimension = self.lowering.dimension()
+        own = build.eq(DIMENSION.poly, dimension) if "d" in self.statement.rules else ge(dimension)
+        return given + [Given(condition) for condition in (*self.lowering.equations, own)]
+
+    def definedness(self, notes: list[Note]) -> list[tuple[int | None, list[Note]]]:
+        """The notes of each hypothesis, a claim and the run, each with how many hypotheses it may rest on."""
+        self.lowering.notes = []
+        self.lowering.follow_run()
+        of_run = [note for note in dict.fromkeys(self.lowering.notes) if note.role != "hint"]
+        return [*enumerate(h.notes for h in self.hypotheses), (None, notes), (None, of_run + self.dimension_notes())]
 
     def dimension_notes(self) -> list[Note]:
         """What makes `d` a dimension. A rule that gives it may fail to."""
@@ -105,14 +120,16 @@ class Problem:
             with suppress(Undecided):
                 condition, _ = self.read(part)
                 if not self.lowering.opaque:
-                    hypothesis.consequences.append(Fact(condition, frozenset([name])))
+                    hypothesis.consequences.append(Given(condition, frozenset([name])))
         for found in _properties(name, tree, ()) if hypothesis.condition else ():
             earlier = [other for other in self._properties if other.subject == found.subject]
             self._properties.append(found)
             for group in ([found], *([other, found] for other in earlier)):
-                with suppress(Undecided):
-                    implied = implies(self._inhabited(group), self._implied(group, found.subject[1], {}))
-                    hypothesis.consequences.append(Fact(implied, frozenset(p.source for p in group)))
+                for pointwise in (False, True)[: 1 + self.pointwise]:
+                    with suppress(Undecided):
+                        implied = self._implied(group, found.subject[1], {}, pointwise)
+                        sources = frozenset(other.source for other in group)
+                        hypothesis.consequences.append(Given(implies(self._inhabited(group), implied), sources))
         return hypothesis
 
     def _inhabited(self, group: list[_Property]) -> Condition:
@@ -120,13 +137,13 @@ class Problem:
         return both(*[gt(self.lowering.lower(b.args[1], {}).size) for found in group for b in found.binders])
 
     def _implied(
-        self, group: list[_Property], binders: tuple[tuple[str, Expr], ...], scope: Scope
+        self, group: list[_Property], binders: tuple[tuple[str, Expr], ...], scope: Scope, pointwise: bool
     ) -> Condition:
-        """What one property of a function gives, or two together."""
+        """What one property of a function gives, or two together: about its constants, or between points."""
         lowering = self.lowering
         if binders:
             members, index = lowering.lower(binders[0][1], scope), lowering.variable("integer")
-            inner = self._implied(group, binders[1:], {**scope, binders[0][0]: index.poly})
+            inner = self._implied(group, binders[1:], {**scope, binders[0][0]: index.poly}, pointwise)
             return quantified("all", index, inner, members.low, members.high)
         ref = group[0].subject[0]
         function = lowering.function(ref, lowering.indices(ref, scope))
@@ -137,22 +154,16 @@ class Problem:
         modulus, smoothness = given.get("convex"), given.get("smooth")
         if len(given) < len(group):
             return TRUE
-        parts = []
-        if given.keys() <= {"convex", "smooth"}:
-            parts.append(function.constants(modulus, smoothness))
-        if given.keys() in ({"smooth"}, {"quadratic"}):
-            parts.append(function.differentiable())
-        with suppress(Unsupported):
-            if not self.pointwise:
-                return both(*parts)
-            if given.keys() <= {"convex", "smooth"} or given.keys() == {"quadratic"}:
-                parts.append(function.inequalities(modulus, smoothness, "quadratic" in given))
-            elif given.keys() == {"minimizer"}:
-                parts.append(function.stationary(given["minimizer"]))
-            elif smoothness is not None and "quadratic" not in given:
-                bound = function.at(given["minimizer"]) if "minimizer" in given else given["lower_bound"]
-                parts.append(function.gap(bound, smoothness))
-        return both(*parts)
+        if not pointwise:
+            return function.constants(modulus, smoothness) if given.keys() <= {"convex", "smooth"} else TRUE
+        if given.keys() <= {"convex", "smooth"} or given.keys() == {"quadratic"}:
+            return function.inequalities(modulus, smoothness, "quadratic" in given)
+        if given.keys() == {"minimizer"}:
+            return function.stationary(given["minimizer"])
+        if smoothness is not None and given.keys() & {"minimizer", "lower_bound"}:
+            bound = function.at(given["minimizer"]) if "minimizer" in given else given["lower_bound"]
+            return function.gap(bound, smoothness)
+        return TRUE
 
 
 def _properties(source: str, tree: Expr, binders: tuple[Expr, ...]) -> Iterator[_Property]:
@@ -161,21 +172,3 @@ def _properties(source: str, tree: Expr, binders: tuple[Expr, ...]) -> Iterator[
             yield _Property(source, part, binders)
         elif part.op == "all" and part.args[1].op == "range" and not free_variables(part.args[1]):
             yield from _properties(source, part.args[0], (*binders, part))
-
-
-def split(facts: list[Fact]) -> list[Fact]:
-    """One fact for each conjunct, without repeats, and without the cases that an earlier fact plainly excludes."""
-    parts: dict[Condition, Fact] = {}
-    waiting = facts[::-1]
-    while waiting:
-        condition, sources = waiting.pop()
-        cases = condition.args if condition.op == "or" else ()
-        excluded = {case: parts[denial] for case in cases if (denial := build.negation(case)) in parts}
-        if condition.op == "and":
-            waiting += [Fact(part, sources) for part in reversed(condition.args)]
-        elif excluded:
-            rest = build.either(*[case for case in cases if case not in excluded])
-            waiting.append(Fact(rest, sources.union(*[fact.sources for fact in excluded.values()])))
-        else:
-            parts.setdefault(condition, Fact(condition, sources))
-    return list(parts.values())

@@ -1,8 +1,9 @@
 """From formulas to terms, noting what each needs in order to be defined before anything can cancel."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from hashlib import blake2b
 from itertools import count
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -13,6 +14,7 @@ from verify.algebra.build import TRUE, between, both, choice, eq, ge, gt, implie
 from verify.algebra.terms import ONE, ZERO, Atom, Condition, Poly, add, as_poly, multiply
 from verify.effort import Effort
 from verify.errors import Unsupported
+from verify.kernel import schemas, series
 from verify.language import text
 from verify.language.statement import Statement
 from verify.language.tree import COMPARISONS, PROPERTIES, REDUCTIONS, Expr, Kind, free_variables, number
@@ -23,7 +25,7 @@ INFINITY = Atom("real", name="#inf")
 
 @dataclass(frozen=True)
 class Note:
-    """A condition met on the way. A `hint` is always true. The others suffice for being defined.
+    """A condition met on the way. A `hint` is a lemma that may help, and the others suffice for being defined.
 
     `value` is for denominators, roots, logarithms, laws and means; `form` is for indices, limits and gradients.
     """
@@ -31,6 +33,12 @@ class Note:
     role: Literal["value", "form", "hint"]
     condition: Condition
     text: str = ""
+    # For a hint: the lemma, its arguments, and the variables with limits that are bound around it.
+    origin: tuple[Any, ...] = field(default=(), compare=False)
+
+    def for_all(self, variable: Atom, *limits: Poly) -> "Note":
+        condition = quantified("all", variable, self.condition, *limits)
+        return replace(self, condition=condition, origin=(*self.origin, (variable, limits)))
 
 
 class Members(NamedTuple):
@@ -44,10 +52,6 @@ class Members(NamedTuple):
 
     def has(self, item: Poly) -> Condition:
         return gt(Atom("real", (*self.indices, item), self.name).poly) if self.name else TRUE
-
-
-def whole(poly: Poly) -> Condition:
-    return eq(build.floor(poly), poly)
 
 
 def unit(position: Poly) -> Poly:
@@ -66,7 +70,7 @@ class Lowering:
         # Set once a vector is written out entry by entry.
         self.has_units = False
         self._serial = count()
-        self._lengths: dict[Poly, Poly] = {}
+        self._measured: dict[Poly, None] = {}
 
     def reference(self, tree: Expr, scope: Scope) -> Any:
         raise NotImplementedError
@@ -78,11 +82,15 @@ class Lowering:
         return self.lower(Expr("ref", name="d"), {})
 
     def variable(self, sort: str) -> Atom:
-        return Atom(sort, name=f"@{next(self._serial)}")
+        return Atom(sort, name=f"%@{next(self._serial)}")
 
     def need(self, role: Any, condition: Condition, template: str = "", *trees: Expr) -> None:
         if condition != TRUE:
             self.notes.append(Note(role, condition, template.format(*map(text.formula, trees))))
+
+    def hint(self, lemma: Callable[..., Iterator[Condition]], *arguments: Any) -> None:
+        if (condition := next(lemma(*arguments))) != TRUE:
+            self.notes.append(Note("hint", condition, origin=(lemma, arguments)))
 
     @contextmanager
     def guarded(self, guard: Condition) -> Iterator[None]:
@@ -98,7 +106,7 @@ class Lowering:
         start = len(self.notes)
         yield
         self.notes[start:] = [
-            replace(note, condition=quantified("all", variable, note.condition, *limits))
+            note.for_all(variable, *limits)
             for note in dict.fromkeys(self.notes[start:])
             if limits or note.role != "hint" or variable not in note.condition.free
         ]
@@ -147,22 +155,19 @@ class Lowering:
         return self._apply(tree, scope, [self.lower(arg, scope) for arg in tree.args])
 
     def square(self, vector: Poly) -> Poly:
-        square = build.dot(vector, vector)
-        self.need("hint", ge(square))
-        return square
+        self.hint(schemas.square, vector)
+        return build.dot(vector, vector)
 
     def _norm(self, vector: Poly) -> Poly:
         length = build.root(self.square(vector), 2)
-        for other, other_length in list(self._lengths.items())[-3:]:
-            self.need(
-                "hint", between(-length * other_length, build.dot(vector, other), length * other_length)
-            )
-        if not any(variable.name.startswith("@") for variable in vector.free):
-            self._lengths[vector] = length
+        for other in list(self._measured)[-3:]:
+            self.hint(schemas.lengths, vector, other)
+        if not any(variable.name.startswith("%@") for variable in vector.free):
+            self._measured[vector] = None
         return length
 
     def limit(self, value: Poly, tree: Expr) -> Poly:
-        self.need("form", whole(value), "{} is whole", tree)
+        self.need("form", build.whole(value), "{} is whole", tree)
         return build.floor(value)
 
     def unknown(self, name: str, kind: Kind, indices: tuple[Poly, ...]) -> Poly:
@@ -193,7 +198,7 @@ class Lowering:
             case "norm":
                 return self._norm(x)
             case "dot":
-                self.need("hint", ge(build.dot(x, x) * build.dot(y, y), build.dot(x, y) ** 2))
+                self.hint(schemas.cauchy_schwarz, x, y)
                 return build.dot(x, y)
             case "vector":
                 self.has_units = True
@@ -214,14 +219,14 @@ class Lowering:
                     kept = self.limit(y, tree.args[1])
                     self.need("value", between(0, kept, self.dimension()), "0 <= {} <= d", tree.args[1])
                 indices = tuple(scope[name] for name in sorted(free_variables(tree)))
-                return self.unknown(text.formula(tree), tree.kind, indices)
+                return self.unknown(f"?{blake2b(repr(tree).encode(), digest_size=20).hexdigest()}", tree.kind, indices)
         if tree.op not in _TOTAL:
             raise Unsupported(f"the prover cannot use `{tree.op}` here")
         return _TOTAL[tree.op](x)
 
     def _power(self, tree: Expr, base: Poly, exponent: Poly) -> Poly:
         if exponent.value is None:
-            allowed = build.either(gt(base), both(eq(base), ge(exponent)), both(gt(-base), whole(exponent)))
+            allowed = build.either(gt(base), both(eq(base), ge(exponent)), both(gt(-base), build.whole(exponent)))
             self.need("value", allowed, "{} is defined", tree)
         elif exponent.value.denominator > 1:
             positive = exponent.value > 0
@@ -282,8 +287,7 @@ class Lowering:
             return quantified(op, variable, value, *limits)
         total = build.series("sum" if op in ("mean", "collect") else op, variable, value, *limits)
         if value.is_vector and op != "collect" and not self.opaque:
-            squares = build.series("sum", variable, build.dot(value, value), *limits)
-            self.need("hint", ge(build.count(*limits) * squares, build.dot(total, total)))
+            self.hint(series.mean_square, (variable, *limits), value)
         return total * build.inverse(members.size) if op == "mean" else total
 
 

@@ -13,8 +13,8 @@ from verify.errors import Unsupported
 from verify.language.rules import Rule
 from verify.language.statement import Statement
 from verify.language.tree import Expr, Kind, branches
-from verify.tactics import functions
-from verify.tactics.lower import INFINITY, Lowering, Members, Note, Scope, selected, unit
+from verify.kernel import functions
+from verify.kernel.lower import INFINITY, Lowering, Members, Note, Scope, selected, unit
 
 Indices = tuple[Poly, ...]
 # Iterates are written out up to this step.
@@ -122,7 +122,7 @@ class Definitions(Lowering):
                 self._reading = outer
             self._steps[cycle[0]], self.notes[start:] = (step, self.notes[start:]), []
         step, notes = self._steps[cycle[0]]
-        self.notes += [replace(n, condition=quantified("all", step, n.condition, ZERO, last)) for n in notes]
+        self.notes += [note.for_all(step, ZERO, last) for note in notes]
 
     def _by_rules(self, ref: Expr, kind: Kind, indices: Indices, arguments: tuple[Any, ...]) -> Any:
         symbol, rules = self.statement.symbols.get(ref.name), self.statement.rules.get(ref.name, ())
@@ -245,7 +245,7 @@ class Definitions(Lowering):
         try:
             gradient, differentiable = function.gradient(point)
         except Unsupported:
-            gradient = self.unknown(f"grad({ref.name})", Kind.VECTOR, (*indices, point))
+            gradient = self.unknown(f"?gradient {ref.name}", Kind.VECTOR, (*indices, point))
             differentiable = functions.flag("differentiable", ref.name, *indices)
         self.need("form", differentiable, "{} is differentiable", ref)
         return gradient

@@ -1,0 +1,44 @@
+"""What theorems establish about a statement. Each function raises `Invalid` unless they do."""
+
+from collections.abc import Iterable, Sequence
+
+from verify.algebra.build import FALSE, TRUE
+from verify.algebra.terms import Condition
+from verify.effort import Effort
+from verify.kernel.problem import Given, Problem
+from verify.kernel.rules import Theorem
+from verify.kernel.sorts import Invalid, require
+from verify.language.statement import Statement
+from verify.language.tree import Expr
+
+
+def shown(goal: Condition, givens: Iterable[Given], theorems: Sequence[Theorem], what: str) -> set[str]:
+    """The hypotheses from which one of the theorems has the goal."""
+    sources: dict[Condition, frozenset[str]] = {}
+    for given in givens:
+        sources.setdefault(given.condition, given.sources)
+    for theorem in theorems:
+        if theorem.conclusion == goal and theorem.hypotheses <= sources.keys():
+            return set().union(*[sources[hypothesis] for hypothesis in theorem.hypotheses])
+    if goal != TRUE:
+        raise Invalid(f"no theorem shows {what}")
+    return set()
+
+
+def proved(statement: Statement, claim: Expr, defined: Expr, theorems: Sequence[Theorem], effort: Effort) -> set[str]:
+    """`claim` holds, and `defined` and the hypotheses are defined. Returns the hypotheses that the claim needs."""
+    problem = Problem(statement, effort, pointwise=True)
+    goal, _ = problem.read_claim(claim)
+    for before, notes in problem.definedness(problem.read_claim(defined)[1]):
+        for note in notes:
+            if note.role != "hint":
+                shown(note.condition, problem.givens(before), theorems, f"`{note.text}`")
+    require(problem.gap is None, str(problem.gap))
+    return shown(goal, problem.givens(), theorems, "the claim")
+
+
+def vacuous(statement: Statement, theorems: Sequence[Theorem], effort: Effort) -> set[str]:
+    """Returns the hypotheses that contradict each other."""
+    conflict = shown(FALSE, Problem(statement, effort, pointwise=True).givens(), theorems, "a contradiction")
+    require(conflict, "the contradiction is in no hypothesis")
+    return conflict

@@ -1,0 +1,124 @@
+"""Lemmas about equality, quantifiers, induction and vectors. Each yields conditions that are always true."""
+
+from collections.abc import Iterator
+
+from verify.algebra import build
+from verify.algebra.build import FALSE, TRUE, between, both, dot, either, eq, ge, implies, quantified, substitute
+from verify.algebra.terms import BINDERS, DIMENSION, ZERO, Atom, Condition, Poly, add
+from verify.kernel.sorts import Formula, Index, Number, Value, Variable, Vector, Whole, require
+
+
+def within(binder: Atom, value: Poly) -> Condition:
+    return between(binder.args[2], value, binder.args[3]) if binder.args[2:] else TRUE
+
+
+def in_the_space(value: Poly) -> Condition:
+    """A unit vector may come from a branch that is not taken, and then lie outside the dimension."""
+    vectors = [atom for atom in value.atoms if atom.is_vector]
+    if any(atom.op == "sum" and _sums_units(atom) for atom in vectors):
+        return FALSE
+    places = [atom.args[0] for atom in vectors if atom.op == "unit"]
+    return both(*[both(between(0, n, DIMENSION.poly - 1), build.whole(n)) for n in places])
+
+
+def _sums_units(total: Atom) -> bool:
+    vectors = [atom for atom in total.args[1].atoms if atom.is_vector]
+    return any(atom.op == "unit" or (atom.op == "sum" and _sums_units(atom)) for atom in vectors)
+
+
+def suits(variable: Atom, value: Poly) -> bool:
+    return _alike(variable.poly, value) and (variable.op != "integer" or value.is_whole)
+
+
+def _alike(old: Poly, new: Poly) -> bool:
+    return old.is_vector == new.is_vector or ZERO in (old, new)
+
+
+def instance(binder: Formula, value: Poly) -> Iterator[Condition]:
+    require(binder.op == "all" and suits(binder.args[0], value), "a value does not suit its quantifier")
+    yield implies(both(binder, within(binder, value), in_the_space(value)), build.at(binder, value))
+
+
+def equal_values(poly: Poly, changes: tuple[tuple[Value, Poly], ...]) -> Iterator[Condition]:
+    """Atoms may be replaced by what they equal, at any depth."""
+    yield implies(_equations(changes), eq(poly, substitute(poly, dict(changes))))
+
+
+def equal_conditions(condition: Formula, changes: tuple[tuple[Value, Poly], ...]) -> Iterator[Condition]:
+    equations, changed = _equations(changes), substitute(condition, dict(changes))
+    yield implies(both(equations, condition), changed)
+    yield implies(both(equations, changed), condition)
+
+
+def _equations(changes: tuple[tuple[Atom, Poly], ...]) -> Condition:
+    require(all(_alike(atom.poly, value) for atom, value in changes), "a number is confused with a vector")
+    return both(*[eq(atom.poly, value) for atom, value in changes])
+
+
+def congruence(atom: Value, arguments: tuple[Poly, ...]) -> Iterator[Condition]:
+    """Equal arguments give equal values."""
+    require(atom.op not in (*BINDERS, "if") and len(arguments) == len(atom.args), "these are not its arguments")
+    require(all(map(_alike, atom.args, arguments)), "a number is confused with a vector")
+    yield implies(both(*map(eq, atom.args, arguments)), eq(atom.poly, build.rebuilt(atom, list(arguments))))
+
+
+def branch(test: Formula, then: Number, otherwise: Number) -> Iterator[Condition]:
+    value = build.choice(test, then, otherwise)
+    yield implies(test, eq(value, then))
+    yield either(test, eq(value, otherwise))
+
+
+def induction(step: Index, claim: Formula, first: Whole, last: Whole) -> Iterator[Condition]:
+    start, following, end = (substitute(claim, {step: n}) for n in (first, step.poly + 1, last))
+    steps = quantified("all", step, implies(claim, following), first, last - 1)
+    yield implies(both(ge(last, first), start, steps), end)
+
+
+def gram(form: Number, vectors: tuple[tuple[Variable, Vector], ...]) -> Iterator[Condition]:
+    """A quadratic form that is never negative at numbers is never negative at vectors, coordinate by coordinate."""
+    values, terms, always = dict(vectors), [], ge(form)
+    for monomial, factor in form.grouped(values.__contains__).items():
+        pair = [values[atom] for atom, n in monomial for _ in range(n)]
+        require(len(pair) == 2 and factor.free.isdisjoint(values), "this is no quadratic form")
+        terms.append(factor * dot(*pair))
+    for variable in values:
+        require(variable.op == "real", "a form is in real variables")
+        always = quantified("all", variable, always)
+    yield implies(always, ge(add(terms)))
+
+
+def square(v: Vector) -> Iterator[Condition]:
+    yield ge(dot(v, v))
+    yield implies(eq(dot(v, v)), eq(v))
+
+
+def cauchy_schwarz(u: Vector, v: Vector) -> Iterator[Condition]:
+    yield ge(dot(u, u) * dot(v, v), dot(u, v) ** 2)
+
+
+def lengths(u: Vector, v: Vector) -> Iterator[Condition]:
+    product = build.root(dot(u, u), 2) * build.root(dot(v, v), 2)
+    yield between(-product, dot(u, v), product)
+
+
+def determinant(u: Vector, v: Vector, w: Vector) -> Iterator[Condition]:
+    """Of a Gram matrix."""
+    a, b, c, x, y, z = dot(u, u), dot(v, v), dot(w, w), dot(v, w), dot(u, w), dot(u, v)
+    yield ge(a * b * c + 2 * x * y * z, a * x**2 + b * y**2 + c * z**2)
+
+
+def no_dimension(v: Vector) -> Iterator[Condition]:
+    yield implies(both(ge(-DIMENSION.poly), in_the_space(v)), eq(v))
+
+
+def far_away(point: Variable, centre: Vector, distance: Number) -> Iterator[Condition]:
+    """With a dimension, some point lies beyond any distance."""
+    require(point.op == "vector" and point not in centre.free | distance.free, "the point is not new")
+    offset = point.poly - centre
+    yield implies(ge(DIMENSION.poly, 1), quantified("any", point, ge(dot(offset, offset), distance)))
+
+
+LEMMAS = (
+    *(instance, equal_values, equal_conditions, congruence, branch, induction),
+    *(gram, square, cauchy_schwarz, lengths, determinant, no_dimension, far_away),
+)
