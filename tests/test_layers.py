@@ -5,7 +5,7 @@ import ast
 from support import ROOT
 
 LAYERS = [
-    "errors limits",
+    "errors limits rationals",
     "effort options files processes smt streams",
     "language",
     "graph targets",

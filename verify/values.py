@@ -22,7 +22,6 @@ from verify.errors import InputError, Undecided
 from verify.graph.algebraic import Algebraic
 from verify.graph.builder import Graph
 from verify.graph.node import ONE, ZERO, Fault, Value, is_random
-from verify.graph.trees import as_fraction
 from verify.graph.valuation import Valuation, ladder
 from verify.instance.noise import noise_obligations
 from verify.language import text
@@ -30,6 +29,7 @@ from verify.language.hints import suggestion
 from verify.language.spelling import name_among
 from verify.language.statement import Statement
 from verify.language.tree import Expr, Kind
+from verify.rationals import as_fraction
 
 _WORK = 60_000_000
 _DIGITS = 30
@@ -73,7 +73,7 @@ def _written(value: Any) -> str:
 def _rational(value: Any) -> Fraction:
     """A float means the decimal that Python prints for it, so 0.1 is 1/10."""
     if isinstance(value, numbers.Rational):
-        return Fraction(int(value.numerator), int(value.denominator))
+        return as_fraction(value)
     if isinstance(value, (numbers.Real, Decimal)) and math.isfinite(value):
         return Fraction(Decimal(_printed(value)))
     raise InputError(f"{value!r} is not a finite number, a formula or an array of them")
@@ -158,7 +158,7 @@ def _numbers(graph: Graph, entries: Any, engines: Engines) -> list[Any]:
             raise ArithmeticError(f"undefined: {fault}")
         if isinstance(system, Algebraic):
             with system.precision():
-                values = [system.simplest(value) for value in values]
+                values = [system.as_rational(value) for value in values]
         balls: list[Any] = [value for value in values if type(value) is not mpq]
         if any(isinstance(ball, Fault) or ball.rel_accuracy_bits() < 3.33 * digits + 1 for ball in balls):
             continue

@@ -14,9 +14,10 @@ from verify.engines.trace import Tracer
 from verify.graph.builder import Graph
 from verify.graph.floats import Floats
 from verify.graph.node import Fault
-from verify.graph.numbers import Balls, ball, dyadic
+from verify.graph.numbers import Balls, ball
 from verify.graph.valuation import EXACT_BITS, Valuation
 from verify.instance.noise import noise_obligations
+from verify.rationals import dyadic
 
 LINE = """
     integer N, T

@@ -25,11 +25,12 @@ from verify.errors import TooMuchWork
 from verify.graph.builder import Graph
 from verify.graph.floats import Floats
 from verify.graph.node import cone
-from verify.graph.numbers import Balls, dyadic
+from verify.graph.numbers import Balls
 from verify.graph.valuation import EXACT_BITS, Valuation
 from verify.instance.judge import judge
 from verify.language.load import load
 from verify.language.tree import Expr
+from verify.rationals import dyadic
 
 TABLE = [
     ((3, 2, 2, 10), "2.20273420436154958812805107569", "57.0650707514793943586978117107"),

@@ -18,9 +18,10 @@ from verify.instance.judge import judge
 from verify.language import text
 from verify.language.rules import Rule
 from verify.language.tree import Expr
+from verify.rationals import readable_within
 from verify.search.landscape import Landscape, ratio
 from verify.search.merging import Estimates
-from verify.search.rounding import exact_point, simplest
+from verify.search.rounding import exact_point
 from verify.search.shapes import FAMILIES, NOISES
 from verify.search.structure import Structure
 
@@ -139,8 +140,8 @@ def test_floats_agree_with_the_certified_ratio_and_points_are_admissible(family,
         (3.14159, 2e-3, "22/7"),
     ],
 )
-def test_simplest(x, radius, expected):
-    assert simplest(x, radius) == Fraction(expected)
+def test_readable_within(x, radius, expected):
+    assert readable_within(x, radius) == Fraction(expected)
 
 
 def test_probe():

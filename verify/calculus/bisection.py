@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING
 from flint import arb, ctx
 from gmpy2 import mpq
 
-from verify.calculus.evaluation import BITS, balls_at, enclosed, simple_rational, variable
+from verify.calculus.evaluation import BITS, balls_at, enclosed, variable
 from verify.calculus.scalars import Scalar, Span, as_value, distinct, is_infinite, nearby, sign
 from verify.errors import Undecided
 from verify.graph.node import Value
-from verify.graph.numbers import ball, dyadic
+from verify.graph.numbers import ball
+from verify.rationals import dyadic, nearest_rational
 
 if TYPE_CHECKING:
     from verify.calculus.formula import Formula
@@ -141,7 +142,7 @@ def _root(formula: "Formula", box: Span, rising: int) -> Scalar:
                     return ball(low).union(ball(high))
 
     root = enclosed(graph, enclose)
-    guess = simple_rational(_hull(formula, [root]), BITS // 4)
+    guess = nearest_rational(_hull(formula, [root]), BITS // 4)
     with suppress(Undecided):
         if box.holds(guess) and not formula.at(guess):
             return guess

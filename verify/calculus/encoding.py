@@ -14,8 +14,9 @@ from gmpy2 import mpq
 from verify.errors import Undecided
 from verify.graph.builder import Graph
 from verify.graph.node import ONE, PARTIAL, Fault, Node, Value, cone, has_flag, is_closed
-from verify.graph.numbers import ball, dyadic, to_float
+from verify.graph.numbers import ball
 from verify.graph.rewrite import substitute
+from verify.rationals import dyadic, to_float
 
 _RLIMIT = 500_000
 _NODES = 3000

@@ -1,17 +1,15 @@
 """The values of formulas at points: exactly, and as balls."""
 
 from collections.abc import Callable, Mapping, Sequence
-from fractions import Fraction
 from typing import Any
 
 from flint import arb
-from gmpy2 import mpq
 
 from verify.calculus.polynomial import Polynomial
 from verify.calculus.scalars import Closed, Scalar, applied, as_scalar, as_value, flat_sum, is_constant
 from verify.graph.builder import Graph
 from verify.graph.node import ONE, Fault, Node, Value, cone
-from verify.graph.numbers import UNRESOLVED, Balls, Number, Real, ball, dyadic
+from verify.graph.numbers import UNRESOLVED, Balls, Number, Real, ball
 from verify.graph.valuation import Valuation
 
 ENTIRE = ("exp", "sin", "cos", "cosh", "sinh", "tanh")
@@ -54,12 +52,6 @@ def balls_at(graph: Graph, values: Sequence[Value], point: Mapping[Node, Real], 
     valuation.known.update(point)
     with valuation.numbers.precision():
         return [arb.nan() if isinstance(x, Fault) else ball(x) for x in valuation.values(values)]
-
-
-def simple_rational(x: arb, bits: int) -> mpq:
-    """The rational nearest to the middle of `x` whose denominator has this many bits."""
-    middle = dyadic(x.mid())
-    return mpq(Fraction(int(middle.numerator), int(middle.denominator)).limit_denominator(2**bits))
 
 
 class _Enclosed:

@@ -16,7 +16,7 @@ from math import isfinite, nan
 from operator import mul
 from typing import Any, NamedTuple, TypeAlias
 
-from flint import arb, fmpq, fmpq_mat
+from flint import arb, fmpq_mat
 from gmpy2 import mpq
 
 from verify.calculus.derivative import dependents
@@ -24,8 +24,14 @@ from verify.calculus.function import Function
 from verify.errors import Undecided, Unsupported
 from verify.graph.builder import Graph
 from verify.graph.node import ONE, ZERO, Fault, Node, Value
-from verify.graph.numbers import Real, ball, dyadic, to_float
+from verify.graph.numbers import Real, ball
 from verify.graph.rewrite import substitute
+from verify.rationals import (
+    as_fmpq,
+    as_mpq,
+    dyadic,
+    to_float,
+)
 
 Point: TypeAlias = tuple[mpq, ...]
 
@@ -138,10 +144,10 @@ class Interpolant:
 
 def _solve(matrix: list[list[mpq]], right: list[mpq]) -> list[mpq]:
     def converted(rows: list[list[mpq]]) -> fmpq_mat:
-        return fmpq_mat([[fmpq(int(x.numerator), int(x.denominator)) for x in row] for row in rows])
+        return fmpq_mat([[as_fmpq(x) for x in row] for row in rows])
 
     solution = converted(matrix).solve(converted([[x] for x in right]))
-    return [mpq(int(x.p), int(x.q)) for x in solution.entries()]
+    return [as_mpq(x) for x in solution.entries()]
 
 
 def traced(graph: Graph, args: Sequence[Any]) -> "Value | Fault":

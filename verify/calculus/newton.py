@@ -7,12 +7,13 @@ from functools import cache
 from flint import arb, arb_mat, ctx
 from gmpy2 import mpq
 
-from verify.calculus.evaluation import balls_at, enclosed, simple_rational, values_at
+from verify.calculus.evaluation import balls_at, enclosed, values_at
 from verify.calculus.scalars import Point
 from verify.errors import Undecided
 from verify.graph.builder import Graph
 from verify.graph.node import Node, Value
-from verify.graph.numbers import ball, dyadic
+from verify.graph.numbers import ball
+from verify.rationals import dyadic, nearest_rational
 
 RADIUS = mpq(1, 2**20)
 _BITS = 192
@@ -35,7 +36,7 @@ def convex_minimiser(
         return balls_at(graph, [value, *gradient], dict(zip(inputs, x, strict=True)), bits)
 
     start = _descend(evaluate, [arb(0)] * len(inputs), _BITS)
-    guess = tuple([simple_rational(x, _BITS // 3) for x in start])
+    guess = tuple([nearest_rational(x, _BITS // 3) for x in start])
     with suppress(Undecided):
         if not any(values_at(graph, gradient, dict(zip(inputs, guess, strict=True)))):
             return guess, modulus(guess) > 0

@@ -2,13 +2,17 @@
 
 from typing import Any
 
-from flint import arb, ctx, fmpq, fmpq_poly
+from flint import arb, ctx, fmpq_poly
 from gmpy2 import mpq
 
 from verify.calculus.evaluation import BITS, enclosed, variable
 from verify.calculus.scalars import HALF, Scalar, power
 from verify.graph.builder import Graph
 from verify.graph.node import ONE, Node, Value, cone
+from verify.rationals import (
+    as_fmpq,
+    as_mpq,
+)
 
 _DEGREE = 120
 
@@ -29,7 +33,7 @@ def quadratic_roots(graph: Graph, c: Scalar, b: Scalar, a: Scalar) -> list[Scala
 
 
 def rational_coefficients(p: fmpq_poly) -> list[mpq]:
-    return [mpq(int(c.p), int(c.q)) for c in p.coeffs()]
+    return [as_mpq(c) for c in p.coeffs()]
 
 
 def real_roots(graph: Graph, p: fmpq_poly) -> list[Scalar]:
@@ -59,7 +63,7 @@ def as_ratio(graph: Graph, value: Value) -> Ratio | None:
     known: dict[Any, Ratio] = {variable(graph): (fmpq_poly([0, 1]), one)}
 
     def ratio(x: Value) -> Ratio:
-        return known[x] if type(x) is Node else (one * fmpq(int(x.numerator), int(x.denominator)), one)
+        return known[x] if type(x) is Node else (one * as_fmpq(x), one)
 
     for node in cone([value], lambda node: node not in known):
         args = [ratio(arg) for arg in node.args]

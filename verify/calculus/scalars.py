@@ -12,7 +12,8 @@ from verify.calculus.infinity import Infinity
 from verify.errors import Undecided
 from verify.graph.builder import Graph
 from verify.graph.node import ONE, PARTIAL, ZERO, Fault, Node, Value, has_flag, is_closed
-from verify.graph.numbers import ball, dyadic, to_float
+from verify.graph.numbers import ball
+from verify.rationals import dyadic, to_float
 
 HALF = mpq(1, 2)
 INF: Any = Infinity(1)

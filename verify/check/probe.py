@@ -15,9 +15,9 @@ from verify.language import text
 from verify.language.statement import Formula, Statement, Symbol
 from verify.language.tree import COMPARISONS, LAWS, PROPERTIES, Expr, Kind, number, walk
 from verify.options import Options
+from verify.rationals import readable_within
 from verify.results import Probe, Result
 from verify.search.explore import Lead
-from verify.search.rounding import simplest
 from verify.search.shrink import witness
 
 # A constant is moved by at most this factor, and its edge is found to within this share.
@@ -134,7 +134,7 @@ def _bisect(
             found.append((safe * factor, at))
     while found and abs(log(safe / found[-1][0])) > _PRECISION:
         low, high = sorted((safe, found[-1][0]))
-        middle = simplest(sqrt(low * high), float(low) * min(log(high / low) / 8, 0.3))
+        middle = readable_within(sqrt(low * high), float(low) * min(log(high / low) / 8, 0.3))
         if at := (yield from attempt(middle, found[-1][1])):
             found.append((middle, at))
         else:

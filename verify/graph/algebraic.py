@@ -1,7 +1,6 @@
 """Balls that also know their exact value when it is algebraic, so that equalities are decided."""
 
 from collections.abc import Callable, Hashable, Sequence
-from fractions import Fraction
 from math import prod
 from typing import Any, TypeAlias
 
@@ -10,7 +9,12 @@ from flint.types._gr import gr_real_algebraic_ca_ctx, gr_real_arb_ctx
 from gmpy2 import mpq
 
 from verify.graph.node import ZERO, Sign, bit_size
-from verify.graph.numbers import Balls, Number, Real, dyadic, nearest_whole
+from verify.graph.numbers import Balls, Number, Real
+from verify.rationals import (
+    dyadic,
+    nearest_rational,
+    nearest_whole,
+)
 
 # Calcium cannot be interrupted, so it only gets numbers of bounded degree and height.
 _DEGREE = 256
@@ -87,14 +91,11 @@ class Algebraic(Balls):
                 return nearest
         return super().floor(x)
 
-    def simplest(self, x: Number) -> Number:
+    def as_rational(self, x: Number) -> Number:
         """`x` as a rational, if it is one of moderate length."""
         if type(x) is not Surd:
             return x
-        middle = dyadic(x.mid())
-        guess = mpq(
-            Fraction(int(middle.numerator), int(middle.denominator)).limit_denominator(2 ** (self.bits // 3))
-        )
+        guess = nearest_rational(x, self.bits // 3)
         return guess if self.sub(x, guess) is ZERO else x
 
     def _tracked(self, *xs: Real) -> bool:

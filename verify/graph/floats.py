@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from verify.graph.node import UNARY, Node, Value, cone, prerequisites
-from verify.graph.numbers import to_float
+from verify.rationals import to_float
 
 Array = NDArray[np.float64]
 FloatEngine = Callable[[Sequence[Node], "Floats"], Sequence[Array]]

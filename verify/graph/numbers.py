@@ -6,7 +6,6 @@ A comparison of balls is true only when it is certain, so `not (a < b)` never me
 from bisect import bisect_left
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import AbstractContextManager
-from math import inf
 from typing import Any, TypeAlias
 
 import flint
@@ -15,6 +14,11 @@ from flint import arb
 from gmpy2 import mpq
 
 from verify.graph.node import ONE, ZERO, Fault, Node, Sign, bit_size
+from verify.rationals import (
+    as_fmpq,
+    dyadic,
+)
+from verify.rationals import to_float as to_float  # the prover reads it from here
 
 Real: TypeAlias = "mpq | arb"
 Number: TypeAlias = "mpq | arb | Fault"
@@ -26,7 +30,7 @@ _AT_ZERO = {"exp": ONE, "sin": ZERO, "cos": ONE, "cosh": ONE, "sinh": ZERO, "tan
 
 def ball(x: Real) -> arb:
     """A rational is rounded to Arb's global precision, which the caller must have set."""
-    return x if isinstance(x, arb) else arb(flint.fmpq(int(x.numerator), int(x.denominator)))
+    return x if isinstance(x, arb) else arb(as_fmpq(x))
 
 
 def sign(x: Real) -> int | None:
@@ -34,28 +38,6 @@ def sign(x: Real) -> int | None:
     if type(x) is mpq:
         return gmpy2.sign(x)
     return 1 if x > 0 else -1 if x < 0 else 0 if x.is_zero() else None
-
-
-def dyadic(x: arb) -> mpq:
-    """The value of a ball of radius 0, such as a ball's `lower()`, `mid()` or `upper()`."""
-    mantissa, exponent = x.man_exp()
-    return mpq(int(mantissa)) * mpq(2) ** int(exponent)
-
-
-def to_float(x: Real) -> float:
-    """The float nearest to a rational or to the middle of a ball. No library's settings affect it."""
-    if isinstance(x, arb):
-        return float(x)
-    try:
-        return int(x.numerator) / int(x.denominator)
-    except OverflowError:
-        return inf if x > 0 else -inf
-
-
-def nearest_whole(x: mpq) -> mpq:
-    """Ties go to the even one. `round` would follow the rounding mode of gmpy2's context."""
-    whole, rest = divmod(2 * x.numerator + x.denominator, 2 * x.denominator)
-    return mpq(whole if rest else whole - whole % 2)
 
 
 def quotient(x: Real, y: Real) -> arb:

@@ -9,12 +9,11 @@ from verify import limits
 from verify.errors import TooMuchWork, Unsupported
 from verify.graph.node import ONE, UNARY, Node, Value, cone
 from verify.language.tree import Expr, Kind, number
+from verify.rationals import (
+    as_fraction,
+)
 
 _LARGEST = 30_000
-
-
-def as_fraction(value: mpq) -> Fraction:
-    return Fraction(int(value.numerator), int(value.denominator))
 
 
 def as_tree(value: Value, leaves: Mapping[Node, Expr]) -> Expr:

@@ -12,14 +12,14 @@ from verify.engines.choose import Engines
 from verify.engines.values import scalars
 from verify.errors import InputError
 from verify.graph.node import Fault
-from verify.graph.numbers import Number, ball, dyadic
-from verify.graph.trees import as_fraction
+from verify.graph.numbers import Number, ball
 from verify.instance.judge import Judgement, Verdict, judge
 from verify.instance.obligations import Obligation
 from verify.instance.settle import is_infinity
 from verify.language import text
 from verify.language.load import loads
 from verify.language.statement import Statement
+from verify.rationals import as_fraction, dyadic
 
 Interval = tuple[Fraction, Fraction]
 # A value whose binary exponent is beyond this is too long to write out.

@@ -162,7 +162,7 @@ def _outcome(
     for role in ("broken", "tightest"):
         if isinstance(numbers, Algebraic) and (shown := getattr(outcome, role)):
             with numbers.precision():
-                setattr(outcome, role, replace(shown, sides=tuple(map(numbers.simplest, shown.sides))))
+                setattr(outcome, role, replace(shown, sides=tuple(map(numbers.as_rational, shown.sides))))
     return outcome
 
 

@@ -15,6 +15,9 @@ from verify import limits
 from verify.errors import InputError, Place
 from verify.language import hints
 from verify.language.tree import COMPARISONS, Expr
+from verify.rationals import (
+    as_fraction,
+)
 
 _RELATIONS = {spelling: op for op, spelling in COMPARISONS.items()} | {
     "=": "eq",
@@ -243,9 +246,7 @@ class _Builder(lark.visitors.Transformer_NonRecursive[lark.Token, list[Line]]):
         self.digits += value.numerator.num_digits() + value.denominator.num_digits()
         if self.digits > 2 * limits.FILE_BYTES:
             raise InputError("written out, these numbers would not fit in a file", self.at(token))
-        return Expr(
-            "number", value=Fraction(int(value.numerator), int(value.denominator)), place=self.at(token)
-        )
+        return Expr("number", value=as_fraction(value), place=self.at(token))
 
     def name(self, token: lark.Token) -> Expr:
         if token == "∞":

@@ -8,8 +8,6 @@ from fractions import Fraction
 from itertools import islice
 from typing import Any
 
-from gmpy2 import mpq
-
 from verify.effort import Effort
 from verify.engines.choose import Engines
 from verify.engines.simulator import Simulator
@@ -138,7 +136,7 @@ def _value(instance: Statement, name: str) -> float | None:
 
 
 def _float(value: Fraction) -> float:
-    return float(mpq(value)) if abs(value) < HUGE else math.inf
+    return float(value) if abs(value) < HUGE else math.inf
 
 
 def corner_ratios(cases: Sequence[CornerCase]) -> Iterator[Figure]:

@@ -8,9 +8,9 @@ import numpy as np
 
 from verify.errors import TooMuchWork
 from verify.graph.floats import Array
+from verify.rationals import readable_within, reading_cost
 from verify.search.landscape import Landscape
 from verify.search.optimise import Climb
-from verify.search.rounding import length, simplest
 from verify.search.template import Role
 
 _TOLERANCES = (0.9, 0.5, 0.2, 0.05, 1e-2, 1e-3, 1e-4, 1e-6, 1e-9)
@@ -57,7 +57,7 @@ class Plainer:
             return
         if x in (low, high):
             self.frozen[n] = self.point[n]
-            if simplest(x, abs(x) * 1e-12).denominator < _SHORT:
+            if readable_within(x, abs(x) * 1e-12).denominator < _SHORT:
                 return
         options = [value for value in _candidates(x, low, high) if low <= value <= high]
         if not options:
@@ -99,5 +99,7 @@ def _candidates(x: float, low: float, high: float) -> list[Fraction]:
     for tolerance in _TOLERANCES:
         radius = min(abs(x), high - low) * tolerance
         # To each side too, for the plainest value near `x` may be a bound that is not allowed.
-        values |= {simplest(x + side * radius * 0.6, radius * (0.4 if side else 1)) for side in (0, -1, 1)}
-    return sorted(values, key=lambda value: (length(value), abs(value - x), value))
+        values |= {
+            readable_within(x + side * radius * 0.6, radius * (0.4 if side else 1)) for side in (0, -1, 1)
+        }
+    return sorted(values, key=lambda value: (reading_cost(value), abs(value - x), value))

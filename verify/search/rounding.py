@@ -10,8 +10,11 @@ from gmpy2 import mpq
 from verify.errors import Unsupported
 from verify.graph.floats import Array
 from verify.graph.node import Fault, Node, Value, is_closed
-from verify.graph.numbers import to_float
 from verify.graph.rewrite import substitute
+from verify.rationals import (
+    readable_within,
+    to_float,
+)
 from verify.search.space import Space, place
 
 _CLOSE = 1e-12
@@ -36,7 +39,7 @@ def exact_point(
             if not math.isfinite(x):
                 raise Unsupported("the hypotheses leave no room at this point")
             room = min(x - low, high - x, abs(x))
-            value = mpq(simplest(x, max(room * tolerance, abs(x) * _CLOSE)))
+            value = mpq(readable_within(x, max(room * tolerance, abs(x) * _CLOSE)))
             if min(x - low, high - x) <= abs(x) * _CLOSE:
                 bounds = [bound.value for bound in (*interval.low, *interval.high) if not bound.strict]
                 near = [(b, at[0]) for b, at in zip(bounds, space.largest(bounds, floats), strict=True)]
@@ -47,29 +50,3 @@ def exact_point(
             raise Unsupported("the hypotheses leave no room at this point")
         exact[node], floats.known[node] = value, np.array([to_float(number)])
     return exact
-
-
-def simplest(x: float, radius: float) -> Fraction:
-    """The number within `radius` of `x` that is easiest to read."""
-    if abs(x) <= radius:
-        return Fraction(0)
-    # In floats the ends could round to the same number, or cross.
-    low, high = Fraction(abs(x)) - Fraction(max(radius, 0)), Fraction(abs(x)) + Fraction(max(radius, 0))
-    rounded = [Fraction(f"{abs(x):.{digits}e}") for digits in range(17)]
-    rounded += [1 / Fraction(f"{1 / abs(x):.{digits}e}") for digits in range(3) if abs(x) > 1e-300]
-    best = min((c for c in (_least_denominator(low, high), *rounded) if low <= c <= high), key=length)
-    return best if x > 0 else -best
-
-
-def length(x: Fraction) -> tuple[float, int]:
-    """How hard a number is to read. Zeros are easy."""
-    x = abs(x)
-    digits = f"{x.numerator}{x.denominator if x.denominator > 1 else ''}"
-    return len(digits) - 0.8 * digits.count("0"), x.numerator + x.denominator
-
-
-def _least_denominator(low: Fraction, high: Fraction) -> Fraction:
-    if math.ceil(low) <= high:
-        return Fraction(math.ceil(low))
-    whole = math.floor(low)
-    return whole + 1 / _least_denominator(1 / (high - whole), 1 / (low - whole))

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from fractions import Fraction
 
 import numpy as np
 from gmpy2 import mpq
@@ -12,6 +11,10 @@ from verify.effort import Effort
 from verify.errors import TooMuchWork, Unsupported
 from verify.graph.node import ONE
 from verify.language.statement import Statement
+from verify.rationals import (
+    as_fraction,
+    rational_within,
+)
 from verify.worstcase import WorstCase, rounding
 from verify.worstcase.certificate import Evidence, Proof, are_laws, conclusion, decimal, establishes, write
 from verify.worstcase.forms import Form, combine, difference
@@ -52,11 +55,11 @@ def decide(statement: Statement, problem: Problem, effort: Effort) -> WorstCase:
         for finding in sorted(findings, key=lambda own: (own.proved, -(own.evidence.ratio or 0)))[:_ATTEMPTS]:
             for model, iterates in finding.leads:
                 hunt.follow(model, iterates)
-    highest = None if upper is None else _fraction(upper)
+    highest = None if upper is None else as_fraction(upper)
     result = WorstCase(
         "open",
         "",
-        worst=None if highest is None or hunt.lower is None else (_fraction(hunt.lower), highest),
+        worst=None if highest is None or hunt.lower is None else (as_fraction(hunt.lower), highest),
         certificate=write(problem, evidence, filter(None, signs), proved, upper)
         if proved or upper is not None
         else None,
@@ -117,7 +120,7 @@ def _ratio(
             return ratio, proof
     best = min(iterates, key=lambda iterate: iterate.error, default=None)
     if best is not None and best.error < _TIGHT:  # the dual has no interior
-        ratio = rounding.simplest(best.value, 10 * best.error * max(abs(best.value), 1e-3))
+        ratio = rational_within(best.value, 10 * best.error * max(abs(best.value), 1e-3))
         if proof := rounding.on_face(model, margin(ratio), iterates):
             return ratio, proof
     return None, None
@@ -144,7 +147,3 @@ def _feasible(iterates: Sequence[Iterate]) -> Iterator[Iterate]:
     """The iterates with the least values first. Later ones leave more room for rounding."""
     usable = [iterate for iterate in iterates if iterate.residual < 1e-6 and abs(iterate.value) < 1e40]
     yield from sorted(usable, key=lambda iterate: iterate.value)[:12]
-
-
-def _fraction(value: mpq) -> Fraction:
-    return Fraction(int(value.numerator), int(value.denominator))

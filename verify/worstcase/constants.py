@@ -12,7 +12,8 @@ from gmpy2 import mpq
 from verify.errors import Unsupported
 from verify.graph.builder import Graph
 from verify.graph.node import ONE, PARTIAL, ZERO, Node, Value, cone
-from verify.graph.numbers import ball, dyadic
+from verify.graph.numbers import ball
+from verify.rationals import dyadic
 
 # The numbers of the constants that are multiplied, in rising order.
 Monomial: TypeAlias = tuple[int, ...]

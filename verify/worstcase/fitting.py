@@ -10,7 +10,7 @@ from gmpy2 import mpq
 
 from verify.calculus.interpolant import Interpolant, Knot, Point, dot
 from verify.graph.node import ONE, ZERO
-from verify.graph.numbers import nearest_whole
+from verify.rationals import nearest_whole
 from verify.worstcase.forms import combine
 from verify.worstcase.model import Array
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from fractions import Fraction
 
 import numpy as np
 import scipy.linalg
@@ -10,7 +9,12 @@ from flint import fmpq, fmpq_mat
 from gmpy2 import mpq
 
 from verify.graph.node import ONE, ZERO
-from verify.graph.numbers import to_float
+from verify.rationals import (
+    as_fmpq,
+    as_mpq,
+    rational_within,
+    to_float,
+)
 from verify.worstcase.certificate import Invalid, Proof, remainder, verify
 from verify.worstcase.constants import Coefficient, polynomial, terms
 from verify.worstcase.forms import Equations, Form, combine
@@ -24,14 +28,6 @@ Kernel = Mapping[int, Mapping[int, mpq]]
 _EXACT_ORDER = 60
 # Symmetries come from linear algebra alone, so they are this accurate.
 _SHARP = 1e-11
-
-
-def simplest(value: float, tolerance: float) -> mpq:
-    """A fraction within `tolerance` of `value`, with about the least denominator."""
-    exact, limit = Fraction(value), 1
-    while abs((near := exact.limit_denominator(limit)) - exact) > tolerance:
-        limit *= 2
-    return mpq(near)
 
 
 def without_facts(program: Program, form: Form) -> Proof | None:
@@ -68,7 +64,9 @@ def on_face(model: Model, form: Form, iterates: Sequence[Iterate]) -> Proof | No
             if proof := _checked(model.program, form, _numbered(model, rounded), kernel):
                 return proof
     for tolerance in (1e-2, 1e-4, 1e-6):
-        rounded = {int(row): simplest(y, tolerance * abs(y)) for row, y in zip(rows, values, strict=True)}
+        rounded = {
+            int(row): rational_within(y, tolerance * abs(y)) for row, y in zip(rows, values, strict=True)
+        }
         with suppress(Invalid):
             _project(model, form, rounded, {}, rows)
             _restore_symmetries(model, form, rounded, iterate)
@@ -105,7 +103,7 @@ def _rational(model: Model, kernel: Mapping[int, Array], tolerance: float) -> Ke
     units = model.units.rows
     return {
         pivot: {
-            row: simplest(entry, tolerance) * units[row] / units[pivot]
+            row: rational_within(entry, tolerance) * units[row] / units[pivot]
             for row, entry in enumerate(vector)
             if abs(entry) > tolerance and row not in kernel
         }
@@ -250,20 +248,14 @@ def _solve(matrix: Sequence[Sequence[Coefficient]], right: Sequence[Coefficient]
         solution = _flint(matrix).solve(_flint(sides)).tolist()
     except ZeroDivisionError:
         raise Invalid from None
-    return [polynomial(zip(monomials, map(_mpq, row), strict=True)) for row in solution]
+    return [polynomial(zip(monomials, map(as_mpq, row), strict=True)) for row in solution]
 
 
 def _flint(matrix: Sequence[Sequence[mpq]]) -> fmpq_mat:
     if any(type(entry) is not mpq for row in matrix for entry in row):
         raise Invalid
     zero = fmpq()
-    return fmpq_mat(
-        [[fmpq(int(x.numerator), int(x.denominator)) if x else zero for x in row] for row in matrix]
-    )
-
-
-def _mpq(value: fmpq) -> mpq:
-    return mpq(int(value.p), int(value.q))
+    return fmpq_mat([[as_fmpq(x) if x else zero for x in row] for row in matrix])
 
 
 def _checked(
@@ -294,5 +286,5 @@ def _exact_kernel(program: Program, form: Form, multipliers: Mapping[int, Coeffi
         echelon, rank = _flint(stack).rref()
         reduced = {next(j for j, x in enumerate(row) if x != 0): row for row in echelon.tolist()[:rank]}
         for j in sorted(set(range(len(used))) - reduced.keys()):
-            kernel[used[j]] = {used[i]: -_mpq(row[j]) for i, row in reduced.items() if row[j] != 0}
+            kernel[used[j]] = {used[i]: -as_mpq(row[j]) for i, row in reduced.items() if row[j] != 0}
     return kernel

@@ -12,11 +12,12 @@ from verify.engines.trace import Tracer
 from verify.errors import InputError, Undecided
 from verify.graph.builder import Graph
 from verify.graph.node import bit_size
-from verify.graph.numbers import dyadic, quotient
+from verify.graph.numbers import quotient
 from verify.instance.judge import Judgement, judge
 from verify.language import text
 from verify.language.load import loads
 from verify.language.statement import Statement
+from verify.rationals import dyadic
 from verify.worstcase import fitting
 from verify.worstcase.flatten import flattened
 from verify.worstcase.forms import UNIT

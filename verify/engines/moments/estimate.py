@@ -17,7 +17,7 @@ from verify.engines.moments.sparse import Block
 from verify.errors import TooMuchWork
 from verify.graph.floats import Array, Floats, apply
 from verify.graph.node import ONE, Node, Value, is_closed
-from verify.graph.numbers import to_float
+from verify.rationals import to_float
 
 # The most floats in one array of rounds, or in one stack of matrices.
 _CHUNK = 1 << 15

@@ -14,8 +14,9 @@ from gmpy2 import mpq
 
 from verify.engines.vectorised.walk import Array
 from verify.graph.node import ONE, ZERO, Fault, Node, Sign, Value
-from verify.graph.numbers import Number, dyadic, to_float
+from verify.graph.numbers import Number
 from verify.graph.valuation import Valuation
+from verify.rationals import dyadic, to_float
 
 # One float for a whole array, or an array of the same shape.
 Bound: TypeAlias = Any

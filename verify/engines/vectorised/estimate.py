@@ -13,7 +13,7 @@ from verify.errors import TooMuchWork
 from verify.graph import floats as plain
 from verify.graph.floats import Array, Floats
 from verify.graph.node import Node, Value, is_random
-from verify.graph.numbers import to_float
+from verify.rationals import to_float
 
 # The effort allowed for planning one set of nodes.
 _PLANNING = 20_000_000

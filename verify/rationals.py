@@ -1,0 +1,82 @@
+"""Conversions between `Fraction`, `mpq`, `fmpq`, balls and floats, and rounding to short rationals."""
+
+import math
+from fractions import Fraction
+from numbers import Rational
+
+from flint import arb, fmpq
+from gmpy2 import mpq
+
+
+def as_fraction(x: "mpq | Rational") -> Fraction:
+    """`Fraction(x)` would keep gmpy2's integers inside."""
+    return Fraction(int(x.numerator), int(x.denominator))
+
+
+def as_fmpq(x: "mpq | Rational") -> fmpq:
+    return fmpq(int(x.numerator), int(x.denominator))
+
+
+def as_mpq(x: fmpq) -> mpq:
+    return mpq(int(x.p), int(x.q))
+
+
+def dyadic(x: arb) -> mpq:
+    """The value of a ball of radius 0, such as a ball's `lower()`, `mid()` or `upper()`."""
+    mantissa, exponent = x.man_exp()
+    return mpq(int(mantissa)) * mpq(2) ** int(exponent)
+
+
+def to_float(x: "mpq | arb") -> float:
+    """The float nearest to a rational or to the middle of a ball. No library's settings affect it."""
+    if isinstance(x, arb):
+        return float(x)
+    try:
+        return int(x.numerator) / int(x.denominator)
+    except OverflowError:
+        return math.inf if x > 0 else -math.inf
+
+
+def nearest_whole(x: mpq) -> mpq:
+    """Ties go to the even one. `round` would follow the rounding mode of gmpy2's context."""
+    whole, rest = divmod(2 * x.numerator + x.denominator, 2 * x.denominator)
+    return mpq(whole if rest else whole - whole % 2)
+
+
+def nearest_rational(x: arb, bits: int) -> mpq:
+    """The rational nearest to the middle of `x` whose denominator is at most 2^bits."""
+    return mpq(as_fraction(dyadic(x.mid())).limit_denominator(2**bits))
+
+
+def rational_within(x: float, radius: float) -> mpq:
+    """A rational within `radius` of `x`, with about the least denominator."""
+    exact, limit = Fraction(x), 1
+    while abs((near := exact.limit_denominator(limit)) - exact) > radius:
+        limit *= 2
+    return mpq(near)
+
+
+def readable_within(x: float, radius: float) -> Fraction:
+    """The number within `radius` of `x` that is easiest to read."""
+    if abs(x) <= radius:
+        return Fraction(0)
+    # In floats the ends could round to the same number, or cross.
+    low, high = Fraction(abs(x)) - Fraction(max(radius, 0)), Fraction(abs(x)) + Fraction(max(radius, 0))
+    rounded = [Fraction(f"{abs(x):.{digits}e}") for digits in range(17)]
+    rounded += [1 / Fraction(f"{1 / abs(x):.{digits}e}") for digits in range(3) if abs(x) > 1e-300]
+    best = min((c for c in (_least_denominator(low, high), *rounded) if low <= c <= high), key=reading_cost)
+    return best if x > 0 else -best
+
+
+def reading_cost(x: Fraction) -> tuple[float, int]:
+    """How hard a number is to read. Zeros are easy."""
+    x = abs(x)
+    digits = f"{x.numerator}{x.denominator if x.denominator > 1 else ''}"
+    return len(digits) - 0.8 * digits.count("0"), x.numerator + x.denominator
+
+
+def _least_denominator(low: Fraction, high: Fraction) -> Fraction:
+    if math.ceil(low) <= high:
+        return Fraction(math.ceil(low))
+    whole = math.floor(low)
+    return whole + 1 / _least_denominator(1 / (high - whole), 1 / (low - whole))
