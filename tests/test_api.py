@@ -136,6 +136,14 @@ def test_results_display_in_a_notebook():
     assert "<b>" not in theorem._repr_html_()
 
 
+def test_results_pickle_and_still_display():
+    checked = verify.parse("claim c: 2 < 1").check()
+    copy = pickle.loads(pickle.dumps(checked))
+    assert (type(copy), type(copy["c"])) == (verify.Checked, verify.Result)
+    assert copy.results == checked.results
+    assert copy["c"]._repr_html_() == checked["c"]._repr_html_()
+
+
 def test_the_plugin_leaves_a_users_own_verify_module_alone(pytester):
     pytester.makepyfile(
         verify="ANSWER = 42", test_own="import verify\ndef test(): assert verify.ANSWER == 42"

@@ -1,7 +1,9 @@
-"""Imports run one way."""
+"""Imports run one way, including those inside functions."""
 
 import ast
+from graphlib import CycleError, TopologicalSorter
 
+import pytest
 from support import ROOT
 
 LAYERS = [
@@ -15,24 +17,50 @@ LAYERS = [
     "prover search worstcase results values",
     "check",
     "report",
-    "api",
+    "api jupyter",
     "cli pytest_plugin",
 ]
 LEVEL = {name: level for level, names in enumerate(LAYERS) for name in names.split()}
+MODULES = {
+    ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
+    for path in sorted((ROOT / "verify").rglob("*.py"))
+}
 
 
-def imported(path):
-    """The parts of the package that a module needs in order to load."""
-    for node in ast.parse(path.read_text("utf-8")).body:
-        if isinstance(node, ast.ImportFrom) and node.module.startswith("verify"):
-            names = node.module.split(".")[1:2] or [alias.name for alias in node.names]
-            yield from (name for name in names if name in LEVEL)
+def imported(node):
+    """The modules of the package that the code under `node` may import when it runs."""
+    if isinstance(node, ast.Import):
+        yield from (alias.name for alias in node.names if alias.name in MODULES)
+    elif isinstance(node, ast.ImportFrom):
+        assert node.level == 0, "imports are absolute"
+        for alias in node.names:
+            yield from [name for name in (f"{node.module}.{alias.name}", node.module) if name in MODULES][:1]
+    else:
+        for_types = isinstance(node, ast.If) and ast.unparse(node.test).endswith("TYPE_CHECKING")
+        for child in node.orelse if for_types else ast.iter_child_nodes(node):
+            yield from imported(child)
+
+
+IMPORTS = {name: set(imported(ast.parse(path.read_text("utf-8")))) for name, path in MODULES.items()}
+
+
+def test_imports_inside_functions_are_seen_and_those_for_types_are_not():
+    source = (
+        "if TYPE_CHECKING:\n import verify.cli\ndef f():\n from verify import api, Result\n import verify.smt"
+    )
+    assert set(imported(ast.parse(source))) == {"verify", "verify.api", "verify.smt"}
 
 
 def test_no_part_imports_one_above_it():
-    upward = []
-    for path in (ROOT / "verify").rglob("*.py"):
-        part = path.relative_to(ROOT / "verify").parts[0].removesuffix(".py")
-        if not part.startswith("__"):
-            upward += [(path.name, other) for other in imported(path) if LEVEL[other] > LEVEL[part]]
-    assert upward == []
+    # The package's own two files are its front door, which stands in no layer.
+    level = {name: LEVEL[name.split(".")[1]] for name in MODULES.keys() - {"verify", "verify.__main__"}}
+    upward = [(name, other) for name in level for other in IMPORTS[name] if level.get(other, 0) > level[name]]
+    assert sorted(upward) == []
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    checked = {name: others for name, others in IMPORTS.items() if not name.startswith("verify.prover")}
+    try:
+        TopologicalSorter(checked).prepare()
+    except CycleError as error:
+        pytest.fail(" imports ".join(reversed(error.args[1])))

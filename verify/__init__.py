@@ -17,6 +17,5 @@ def __getattr__(name: str) -> object:
     # Imported on first use, so that `verify --help` is quick.
     if name not in __all__:
         raise AttributeError(f"module 'verify' has no attribute {name!r}")
-    return getattr(
-        import_module("verify.results" if name in ("Checked", "Probe", "Result") else "verify.api"), name
-    )
+    module = {"Checked": "jupyter", "Result": "jupyter", "Probe": "results"}.get(name, "api")
+    return getattr(import_module(f"verify.{module}"), name)

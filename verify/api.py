@@ -13,6 +13,7 @@ from verify import files, limits, processes, targets
 from verify.check import run
 from verify.check.tasks import METHODS, Progress
 from verify.errors import InputError
+from verify.jupyter import displayable
 from verify.language import text
 from verify.language.hints import suggestion
 from verify.language.load import build, declares
@@ -101,14 +102,14 @@ class Theorem:
         options = _options(choices)
         (report,) = check({self.name: [self]}, options, claim)
         write(report)
-        return report.statements[0]
+        return displayable(report.statements[0])
 
     def probe(self, claim: str | None = None, **choices: Unpack[Choices]) -> Checked:
         """As `check`, and also which hypotheses are needed and how far each constant can move."""
         options = _options(choices)
         (report,) = check({self.name: [self]}, options, claim, probing=True)
         write(report)
-        return report.statements[0]
+        return displayable(report.statements[0])
 
     def sympy(self, name: str) -> "Basic":
         """A hypothesis or a claim by name, or any formula, as an unevaluated sympy expression."""

@@ -25,3 +25,5 @@ DIMENSION = 1_000
 STEPS = 100_000
 RECURSION = 5_000
 GRAPH_NODES = 1_500_000
+# The order of the Gram matrix of a worst-case program.
+GRAM_ORDER = 400

@@ -127,11 +127,6 @@ class Result:
         """Whether every method ran to its end."""
         return not self.setbacks
 
-    def _repr_html_(self) -> str:
-        from verify.report.notebook import result_html
-
-        return result_html(self)
-
     def fails(self, strict: bool = False) -> bool:
         """Whether this result makes the command exit with status 1."""
         if self.expected:
@@ -170,11 +165,6 @@ class Checked:
     results: tuple[Result, ...] = ()
     warnings: tuple[str, ...] = ()
     probes: tuple[Probe, ...] = ()
-
-    def _repr_html_(self) -> str:
-        from verify.report.notebook import checked_html
-
-        return checked_html(self)
 
     def __getitem__(self, claim: str) -> Result:
         return {result.claim: result for result in self.results}[claim]

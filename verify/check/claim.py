@@ -45,7 +45,7 @@ def decide(statement: Statement, options: Options, *, thorough: bool = True) -> 
 
 def _decide(statement: Statement, options: Options, thorough: bool) -> Plan[Result]:
     (claim,) = statement.claims.values()
-    free, work = bool(free_symbols(statement)), options.work(_INSTANCE_WORK)
+    free, work = bool(statement.free_symbols), options.work(_INSTANCE_WORK)
     (judged,) = yield [
         Task(
             methods.as_instance,
@@ -79,7 +79,7 @@ def _decide(statement: Statement, options: Options, thorough: bool) -> Plan[Resu
 def _prove(statement: Statement, options: Options) -> Plan[Result]:
     """By the worst case over all functions where that applies, and else by the prover."""
     worst = None
-    if any(statement.symbols[name].sort == "function" for name in free_symbols(statement)):
+    if any(statement.symbols[name].sort == "function" for name in statement.free_symbols):
         work = options.work(_WORST_CASE_WORK)
         (worst,) = yield [Task(methods.worst_case, (statement,), work, "finding the worst case", 0.01, 0.6)]
     if worst and worst.verdict != "open":
@@ -99,10 +99,3 @@ def _from_instance(statement: Statement, found: Evidence) -> Result:
     kept = None if found.verdict in ("open", "vacuous") else found
     details = {"method": method, "used": used, "evidence": kept, "satisfiable": found.is_admissible or None}
     return methods.result(statement, found.verdict, found.reason, **details)
-
-
-def free_symbols(statement: Statement) -> list[str]:
-    """The symbols with no rule, but for `d` and for minimisers, which an instance may leave unset."""
-    parts = [part for hypothesis in statement.hypotheses.values() for part in walk(hypothesis.tree)]
-    unset = {"d", *(part.args[0].name for part in parts if part.op == "minimizer")}
-    return [name for name in statement.symbols if name not in statement.rules and name not in unset]

@@ -69,7 +69,7 @@ def by_proof(statement: Statement, seed: int, effort: Effort, *, absurd: bool = 
 def _completed(candidate: Statement, effort: Effort) -> tuple[Statement, Judgement]:
     """`candidate` with its remaining symbols filled in, so as to break the claim if a few tries can."""
     best = candidate, judge(candidate, effort.allowance(_CANDIDATE))
-    if best[1].verdict == "vacuous" or not (best[1].unfixed or _has_free_symbols(candidate)):
+    if best[1].verdict == "vacuous" or not (best[1].unfixed or candidate.unset):
         return best
     from verify.search.corners import corners
 
@@ -85,10 +85,6 @@ def _completed(candidate: Statement, effort: Effort) -> tuple[Statement, Judgeme
             ):
                 break
     return max(tried, key=lambda pair: rank.get(pair[1].verdict, 0), default=best)
-
-
-def _has_free_symbols(statement: Statement) -> bool:
-    return any(name not in statement.rules for name in statement.symbols if name != "d")
 
 
 def side_facts(statement: Statement, effort: Effort) -> tuple[tuple[SideFact, ...], Evidence | None]:

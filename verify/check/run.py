@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from verify.check import methods
-from verify.check.claim import decide, free_symbols
+from verify.check.claim import decide
 from verify.check.tasks import Plan, Progress, Task
 from verify.check.workers import Job, Workers
 from verify.errors import InputError
@@ -104,7 +104,7 @@ def _claims(statements: Sequence[Statement], claim: str | None) -> list[tuple[in
 def _plan(statement: Statement, claim: str, options: Options, warns: bool) -> Plan[_Found]:
     """A statement's warnings are looked for in the time that its last claim has left."""
     result = yield from decide(statement.focused(claim), options)
-    if not (warns and free_symbols(statement)):
+    if not (warns and statement.free_symbols):
         return result, ()
     (found,) = yield [
         Task(methods.warnings, (statement,), _WARNING_WORK, "looking for slips", 0.99, optional=True)

@@ -135,6 +135,18 @@ class Statement:
         stated = [formula.tree for formula in (*self.hypotheses.values(), *self.claims.values())]
         return [*stated, *bodies, *self.indices.values()]
 
+    @property
+    def unset(self) -> list[str]:
+        """The symbols with no rule, but for `d`."""
+        return [name for name in self.symbols if name not in self.rules and name != "d"]
+
+    @property
+    def free_symbols(self) -> list[str]:
+        """The unset symbols but for minimisers, which an instance may leave unset."""
+        parts = [part for hypothesis in self.hypotheses.values() for part in walk(hypothesis.tree)]
+        minimisers = {part.args[0].name for part in parts if part.op == "minimizer"}
+        return [name for name in self.unset if name not in minimisers]
+
     @cached_property
     def draws(self) -> frozenset[str]:
         return frozenset(name for name, rules in self.rules.items() if any(rule.is_draw for rule in rules))

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby, islice
 
-from verify.check.claim import free_symbols
 from verify.language import text
 from verify.language.rules import Rule
 from verify.language.statement import Formula, Statement
@@ -130,7 +129,7 @@ def _symbols(statement: Statement) -> Iterator[Block]:
 
 
 def _freedom(statement: Statement) -> Text:
-    free: list[Text] = [math(Expr("ref", name=name)) for name in free_symbols(statement)[:_LINES]]
+    free: list[Text] = [math(Expr("ref", name=name)) for name in statement.free_symbols[:_LINES]]
     is_spatial = any(symbol.sort in ("vector", "function") for symbol in statement.symbols.values())
     if is_spatial and "d" not in statement.rules:
         free.append(("the dimension ", math(Expr("ref", name="d"))))

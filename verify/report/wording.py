@@ -4,7 +4,6 @@ from dataclasses import replace
 
 from gmpy2 import mpq
 
-from verify.check.claim import free_symbols
 from verify.instance.evidence import Evidence, Interval
 from verify.language.statement import Statement
 from verify.report import digits
@@ -32,7 +31,7 @@ MEANINGS = {
 
 def standing(result: Result, statement: Statement) -> str:
     """The verdict, or "instance" for a claim that is proved only because nothing in it is free."""
-    is_instance = result.verdict == "proved" and result.evidence and not free_symbols(statement)
+    is_instance = result.verdict == "proved" and result.evidence and not statement.free_symbols
     return "instance" if is_instance else result.verdict
 
 

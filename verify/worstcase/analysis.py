@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from fractions import Fraction
+from typing import Literal
 
 import numpy as np
 from gmpy2 import mpq
@@ -10,12 +12,13 @@ from gmpy2 import mpq
 from verify.effort import Effort
 from verify.errors import TooMuchWork, Unsupported
 from verify.graph.node import ONE
+from verify.instance.judge import Judgement
 from verify.language.statement import Statement
 from verify.rationals import (
     as_fraction,
     rational_within,
 )
-from verify.worstcase import WorstCase, rounding
+from verify.worstcase import rounding
 from verify.worstcase.certificate import Evidence, Proof, are_laws, conclusion, decimal, establishes, write
 from verify.worstcase.forms import Form, combine, difference
 from verify.worstcase.model import Model
@@ -27,6 +30,22 @@ from verify.worstcase.witness import Hunt
 # A value this near to the claim's own is taken for a tight claim, which needs an exact face.
 _TIGHT = 1e-5
 _ATTEMPTS = 4
+
+
+@dataclass(frozen=True)
+class WorstCase:
+    verdict: Literal["proved", "refuted", "open"]
+    reason: str
+    # Certified bounds on the highest LHS/RHS. `extremal` attains the lower one.
+    worst: tuple[Fraction, Fraction] | None = None
+    # JSON text for `check_certificate`. Without the verdict `proved` it shows only the upper end of `worst`.
+    certificate: str | None = None
+    witness: Statement | None = None
+    # What `judge` says of the witness.
+    judgement: Judgement | None = None
+    extremal: Statement | None = None
+    # The upper end of `worst`, which is known even where no instance gives a lower one.
+    upper: Fraction | None = None
 
 
 @dataclass

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 from flint import fmpz_mat
 from gmpy2 import isqrt, mpq
 
+from verify import limits
 from verify.effort import Effort
 from verify.errors import InputError, Undecided
 from verify.graph.node import ONE, ZERO
-from verify.worstcase import MAX_SIZE
 from verify.worstcase.constants import Coefficient, polynomial, terms
 from verify.worstcase.forms import UNIT, Form, combine, difference
 from verify.worstcase.problem import Goal, Problem, read
@@ -192,7 +192,7 @@ def check(text: str) -> str:
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError, Undecided) as error:
         raise InputError(f"the certificate is malformed: {type(error).__name__}: {error}") from None
     try:
-        problem = read(source, Effort(10**9), MAX_SIZE)
+        problem = read(source, Effort(10**9), limits.GRAM_ORDER)
         proved, worst = conclusion(problem, evidence)
         is_defined = are_laws(problem, signs)
     except (Invalid, Undecided, IndexError) as error:

@@ -6,18 +6,20 @@ The batch is the last axis of a column of rounds, and the first axis of a matrix
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 from math import inf, isqrt
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 from weakref import proxy
 
 import numpy as np
 
 from verify.engines.moments.clock import Clock
-from verify.engines.moments.run import Run
 from verify.engines.moments.sparse import Block
 from verify.errors import TooMuchWork
 from verify.graph.floats import Array, Floats, apply
 from verify.graph.node import ONE, Node, Value, is_closed
 from verify.rationals import to_float
+
+if TYPE_CHECKING:
+    from verify.engines.moments.run import Run
 
 # The most floats in one array of rounds, or in one stack of matrices.
 _CHUNK = 1 << 15
@@ -27,7 +29,7 @@ _MOST_TICKS = 8
 _Reader = Callable[[int, range], Array]
 
 
-def total(run: Run, term: Value, rounds: range, floats: Floats) -> Array:
+def total(run: "Run", term: Value, rounds: range, floats: Floats) -> Array:
     """The sum of `term` over `rounds`."""
     result = np.zeros(floats.size)
     if parts := run.discounted_outputs(term, rounds):
@@ -69,7 +71,7 @@ def _repetition(cores: Array) -> _Pattern | None:
 
 
 class Estimate:
-    def __init__(self, run: Run, floats: Floats) -> None:
+    def __init__(self, run: "Run", floats: Floats) -> None:
         system = run.system()
         self.run, self.system, self.size = run, system, len(system.steps)
         # `floats` keeps this object. A cycle would keep every batch's arrays until the collector runs.
