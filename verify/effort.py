@@ -1,7 +1,8 @@
 """Counting work, so that results do not depend on the speed of the machine."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -39,6 +40,15 @@ class Effort:
         """Record why a whole method gave up."""
         if isinstance(error, TooMuchWork):
             self.cuts.add("work")
+
+    @contextmanager
+    def limited_to(self, limit: int) -> Iterator[None]:
+        """Another limit for a while. What is spent meanwhile still counts."""
+        before, self.limit = self.limit, limit
+        try:
+            yield
+        finally:
+            self.limit = before
 
     def allowance(self, limit: int, share: float = 1.0) -> "Effort":
         """A separate allowance for one attempt, with this share of the time that is left."""

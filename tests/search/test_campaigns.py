@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -87,6 +88,17 @@ def test_an_interrupted_campaign_leaves_no_process_and_resumes(tmp_path, interru
     assert result["verdict"] == "open"
     assert after["rounds"] > before["rounds"]
     assert after["leads"][0]["score"] >= before["leads"][0]["score"]
+
+
+def test_a_stored_campaign_resumes(tmp_path):
+    (stored,) = (CASES / "stored" / "campaigns").iterdir()
+    shutil.copytree(stored.parent, tmp_path / "campaigns")
+    before = json.loads(stored.read_text("utf-8"))
+    verify.load(DESCENT).check(effort=0.01, out=tmp_path, resume=True)
+    after = json.loads((tmp_path / "campaigns" / stored.name).read_text("utf-8"))
+    assert before["format"] == after["format"] == 1
+    assert after["rounds"] > before["rounds"]
+    assert any(lead in after["leads"] for lead in before["leads"])
 
 
 def test_a_budget_ends_the_search():

@@ -116,9 +116,9 @@ def test_an_undefined_corner_of_a_run():
 )
 def test_floats_agree_with_the_certified_ratio_and_points_are_admissible(family, noise, name, seed):
     random = np.random.default_rng(seed)
-    wishes = tuple((size, int(random.integers(0, 2)) + (size == "d")) for size in "dNSKT")
+    offsets = tuple((size, int(random.integers(0, 2)) + (size == "d")) for size in "dNSKT")
     statement = verify.load(f"scaffold/{name}").statement.focused("bound")
-    landscape = Landscape(statement, Structure(wishes, family, noise), Effort(10**8))
+    landscape = Landscape(statement, Structure(offsets, family, noise), Effort(10**8))
     z = random.uniform(-0.7, 0.7, (64, len(landscape.variables)))
     scores = landscape.scores(z)
     values = exact_point(landscape.space, z[np.argmax(scores)], 1e-9)

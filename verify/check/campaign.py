@@ -7,6 +7,7 @@ from itertools import count, islice
 from math import prod
 from pathlib import Path
 from random import Random
+from typing import Any
 
 from verify import files
 from verify.check.tasks import Plan, Task
@@ -22,6 +23,8 @@ from verify.search.shrink import instance_at, witness
 from verify.search.structure import Choices, Structure
 
 FORMAT = 1
+# What this format calls the offsets of a structure.
+_OFFSETS_KEY = "wishes"
 # The work of a campaign on a claim about a run, and on any other.
 RUN_WORK = 14_000_000
 FACT_WORK = 1_500_000
@@ -185,7 +188,7 @@ class Campaign:
                 best.setdefault((*lead.sizes.items(), lead.structure.family, lead.structure.settled), lead)
         self.leads = list(best.values())[:_KEPT]
         if self.path:
-            saved = {"format": FORMAT, "rounds": self.rounds, "leads": [asdict(lead) for lead in self.leads]}
+            saved = {"format": FORMAT, "rounds": self.rounds, "leads": list(map(_as_saved, self.leads))}
             files.save(self.path, json.dumps(saved))
 
     def _restore(self, path: Path) -> None:
@@ -193,9 +196,18 @@ class Campaign:
         if saved["format"] != FORMAT:
             raise InputError(f"{path} was saved by a later release; run without --resume to start again")
         self.rounds = saved["rounds"]
-        for lead in saved["leads"]:
-            wishes = tuple(map(tuple, lead["structure"].pop("wishes")))
-            self.leads.append(Lead(**lead | {"structure": Structure(wishes, **lead["structure"])}))
+        self.leads += map(_from_saved, saved["leads"])
+
+
+def _as_saved(lead: Lead) -> dict[str, Any]:
+    saved = asdict(lead)
+    saved["structure"][_OFFSETS_KEY] = saved["structure"].pop("offsets")
+    return saved
+
+
+def _from_saved(saved: Any) -> Lead:
+    offsets = tuple(map(tuple, saved["structure"].pop(_OFFSETS_KEY)))
+    return Lead(**saved | {"structure": Structure(offsets, **saved["structure"])})
 
 
 def _size(lead: Lead) -> int:

@@ -100,8 +100,8 @@ def _edge_by_search(
     if lead is None:
         return None
     # A constant that bounds a range was chosen with the sizes.
-    wishes = tuple(wish for wish in lead.structure.wishes if wish[0] != name)
-    first = replace(lead, structure=replace(lead.structure, wishes=wishes))
+    offsets = tuple(offset for offset in lead.structure.offsets if offset[0] != name)
+    first = replace(lead, structure=replace(lead.structure, offsets=offsets))
 
     def attempt(value: Fraction, last: Lead | None) -> Plan[Lead | None]:
         """A short search around a point that broke the claim at another value."""

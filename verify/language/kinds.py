@@ -66,7 +66,8 @@ class Kinds:
 
     def _settle(self, rules: Sequence[Rule], formulas: Sequence[Expr]) -> None:
         known = -1
-        while known < (known := len(self.values) + len(self.parameters)):
+        while known < len(self.values) + len(self.parameters):
+            known = len(self.values) + len(self.parameters)
             for rule in rules:
                 self.current = rule
                 if kind := self._infer(rule.body, self._scope(rule))[1]:

@@ -28,6 +28,10 @@ _SETUP = 300_000
 _HOPELESS = 60
 # Coordinates that give an unbounded variable the values ±1, and values near those.
 _SMALL = (0.55, -0.55, 0.55, -0.55, 0.67, -0.67, 0.43)
+# A constraint is tight if its sides differ by this share or less.
+_TIGHT = 1e-12
+# The tolerance to which a corner is rounded, which gives very plain numbers.
+_COARSE = 0.4
 
 
 @dataclass(frozen=True)
@@ -74,13 +78,13 @@ def corners(
 def _structures(choices: Choices, random: Random) -> Iterator[Structure]:
     plainest = choices.plainest()
     noisy = replace(plainest, noise=choices.noises[-1 if len(choices.noises) == 1 else 1])
-    roomy = replace(noisy, wishes=tuple((name, 1) for name in choices.sizes))
+    roomy = replace(noisy, offsets=tuple((name, 1) for name in choices.sizes))
     yield from (plainest, roomy)
     if choices.minimised:
         yield from (replace(roomy, centred=False, settled=settled) for settled in (False, True))
-    yield from (roomy.wishing(name, 0) for name in choices.sizes)
-    yield replace(plainest, wishes=tuple((name, 1 if name == "d" else NEGATIVE) for name in choices.sizes))
-    yield from (noisy.wishing(name, 1) for name in choices.sizes if name != "d")
+    yield from (roomy.with_offset(name, 0) for name in choices.sizes)
+    yield replace(plainest, offsets=tuple((name, 1 if name == "d" else NEGATIVE) for name in choices.sizes))
+    yield from (noisy.with_offset(name, 1) for name in choices.sizes if name != "d")
     for turn in count():
         structure = choices.fresh(random, (0, 0, 1, 1, 1, 1, 2, 2, GREATEST if turn % 2 else 0))
         family, noise = (options[turn % len(options)] for options in (choices.families, choices.noises))
@@ -88,8 +92,10 @@ def _structures(choices: Choices, random: Random) -> Iterator[Structure]:
         if choices.sizes and turn % 3 == 2:
             # Some hypotheses are tight only when one size is well above the others.
             name = choices.sizes[turn // 3 % len(choices.sizes)]
-            structure = replace(structure, wishes=plainest.wishes).wishing(name, 0 if name == "d" else 7)
-        yield structure.wishing("d", 2) if family == "rotated quadratic" else structure
+            structure = replace(structure, offsets=plainest.offsets).with_offset(
+                name, 0 if name == "d" else 7
+            )
+        yield structure.with_offset("d", 2) if family == "rotated quadratic" else structure
 
 
 def _promising(
@@ -108,7 +114,7 @@ def _promising(
         tight = {
             c.label
             for c, gap, scale in zip(labelled, gaps, scales, strict=True)
-            if abs(gap[row]) <= 1e-12 * abs(scale[row])
+            if abs(gap[row]) <= _TIGHT * abs(scale[row])
         }
         values = {node: floats.known[node][row] for node in space.variables}
         features = sorted(
@@ -148,7 +154,7 @@ def _coordinates(landscape: Landscape, random: Random, extreme: bool) -> list[fl
 
 
 def _corner(statement: Statement, landscape: Landscape, choices: Choices, z: Array) -> Corner:
-    graph, values = landscape.graph, exact_point(landscape.space, z, 0.4)
+    graph, values = landscape.graph, exact_point(landscape.space, z, _COARSE)
     labelled = _labelled(landscape)
     gaps = substitute(graph, [graph.sub(c.left, c.right) for c in labelled], values)
     tight = [
@@ -185,7 +191,7 @@ def _labelled(landscape: Landscape) -> list[Constraint]:
 
 
 def _common_features(landscape: Landscape, choices: Choices) -> list[str]:
-    least = [name for name, wish in landscape.structure.wishes if wish == 0 and name in landscape.sizes]
+    least = [name for name, offset in landscape.structure.offsets if offset == 0 and name in landscape.sizes]
     return [f"d = {landscape.sizes[name]}" if name == "d" else f"{name} at its least" for name in least]
 
 

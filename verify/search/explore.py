@@ -9,7 +9,7 @@ from verify.engines.values import Undefined
 from verify.errors import TooMuchWork, Undecided
 from verify.graph.floats import Array
 from verify.language.statement import Statement
-from verify.search.landscape import BROKEN, Landscape
+from verify.search.landscape import BROKEN, CLEARLY_BROKEN, Landscape
 from verify.search.optimise import Climb
 from verify.search.structure import Structure
 
@@ -80,7 +80,7 @@ def explore(statement: Statement, start: Lead, seed: int, effort: Effort) -> Lea
         work = min(effort.spent, effort.limit) + 10_000
         return Lead(start.structure, work=work, too_large=isinstance(error, TooMuchWork))
     free = replace(moderate, reach=1.0)
-    if moderate.score < 0.02:
+    if moderate.score < CLEARLY_BROKEN:
         free.run(moderate.point, 80, population)
     promising = Lead.of(moderate if TIGHT < free.score <= BROKEN else free)
     return replace(Lead.of(free), promise=promising.score, promising=promising.point)

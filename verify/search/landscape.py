@@ -24,9 +24,14 @@ from verify.search.template import Role, Template
 
 # Scores lie in [-1, 1]. Above this the claim seems broken; below -1 the hypotheses do.
 BROKEN = 1e-9
+# There is no need to climb above this.
+CLEARLY_BROKEN = 0.02
 _TIE = 1e-12
 _TERMS = 3
-HAIRS = [1 + 1e-12 * np.sin(np.arange(count)) for count in (3, 16)]
+# Factors so near to 1 that scaling the variables by them changes how everything rounds, and little else.
+FEW_NUDGES, MANY_NUDGES = (1 + 1e-12 * np.sin(np.arange(count)) for count in (3, 16))
+# A value that nudging moves by more than this share of itself is taken for rounding error.
+_NOISE = 1e-3
 # The optimiser's own effort for one batch.
 _GENERATION = 500
 _TINY = mpq(1, 10**150)
@@ -51,7 +56,7 @@ class Landscape:
     @cached_property
     def sizes(self) -> dict[str, int]:
         rules = self.template.sized.rules
-        return {name: int(rules[name][0].body.value) for name, _ in self.structure.wishes if name in rules}
+        return {name: int(rules[name][0].body.value) for name, _ in self.structure.offsets if name in rules}
 
     def _opened(self, tree: Expr) -> Expr:
         """The claim with a variable of the search for each point that it is quantified over."""
@@ -115,10 +120,10 @@ class Landscape:
         violation = self.space.violation(floats)
         self.charge(floats)
         # Selection would find the points that pass a few trials by luck, so those get many more.
-        for hairs in HAIRS:
+        for nudges in (FEW_NUDGES, MANY_NUDGES):
             if len(rows := np.flatnonzero((margins > BROKEN).any(axis=0) & (violation == 0))):
                 steady = self._steady(
-                    z[rows], {n: values[rows] for n, values in (pinned or {}).items()}, hairs
+                    z[rows], {n: values[rows] for n, values in (pinned or {}).items()}, nudges
                 )
                 margins[:, rows] = np.where(steady | (margins[:, rows] <= BROKEN), margins[:, rows], -1.0)
         best = margins.max(axis=0, initial=-1.0)
@@ -126,22 +131,22 @@ class Landscape:
             best = np.where(best > BROKEN, best, margins[list(focus)].max(axis=0))
         return np.where(violation > 0, -1 - violation, best)
 
-    def is_noise(self, z: Array, pinned: Mapping[int, Array], hairs: Array) -> NDArray[np.bool_]:
+    def is_noise(self, z: Array, pinned: Mapping[int, Array], nudges: Array) -> NDArray[np.bool_]:
         """For each row, whether rounding error makes up a good part of its highest score."""
-        margins = np.nan_to_num(self._nudged(self._measures[0], z, pinned, hairs), nan=-1.0)
+        margins = np.nan_to_num(self._nudged(self._measures[0], z, pinned, nudges), nan=-1.0)
         best = np.where(np.abs(margins) > _TIE, margins, -1.0).max(axis=0, initial=-1.0)
-        return np.ptp(best, axis=1) > 1e-3 * (1 + best.min(axis=1))
+        return np.ptp(best, axis=1) > _NOISE * (1 + best.min(axis=1))
 
-    def _steady(self, z: Array, pinned: Mapping[int, Array], hairs: Array) -> NDArray[np.bool_]:
+    def _steady(self, z: Array, pinned: Mapping[int, Array], nudges: Array) -> NDArray[np.bool_]:
         """For each obligation and row, whether its gap is more than rounding error."""
-        gaps = self._nudged(self._measures[1], z, pinned, hairs)
-        return np.ptp(gaps, axis=2) < 1e-3 * gaps.min(axis=2)
+        gaps = self._nudged(self._measures[1], z, pinned, nudges)
+        return np.ptp(gaps, axis=2) < _NOISE * gaps.min(axis=2)
 
-    def _nudged(self, values: list[Value], z: Array, pinned: Mapping[int, Array], hairs: Array) -> Array:
-        """By value, row and hair. Scaling the variables by a hair changes how everything rounds, and little else."""
-        repeated = {n: np.repeat(column, len(hairs)) for n, column in pinned.items()}
-        floats = self.space.decode(np.repeat(z, len(hairs), axis=0), repeated, np.tile(hairs, len(z)))
-        nudged = np.array(self.space.largest(values, floats)).reshape(-1, len(z), len(hairs))
+    def _nudged(self, values: list[Value], z: Array, pinned: Mapping[int, Array], nudges: Array) -> Array:
+        """By value, row and nudge."""
+        repeated = {n: np.repeat(column, len(nudges)) for n, column in pinned.items()}
+        floats = self.space.decode(np.repeat(z, len(nudges), axis=0), repeated, np.tile(nudges, len(z)))
+        nudged = np.array(self.space.largest(values, floats)).reshape(-1, len(z), len(nudges))
         self.charge(floats)
         return nudged
 

@@ -9,11 +9,20 @@ import numpy as np
 from verify.errors import TooMuchWork
 from verify.graph.floats import Array
 from verify.graph.node import is_random
-from verify.search.landscape import BROKEN, HAIRS, Landscape, oriented
+from verify.search.landscape import BROKEN, CLEARLY_BROKEN, FEW_NUDGES, MANY_NUDGES, Landscape, oriented
 from verify.search.space import EDGE
 from verify.search.template import Role
 
 _EIGEN_VARIABLES = 24
+# A climb has stalled if this many generations close less than this share of the distance that is left.
+_PATIENCE = 12
+_LEAST_GAIN = 0.01
+# A score this near below 0 is a tight bound, which climbing only makes tighter.
+_AT_BOUND = -1e-6
+# Differential evolution: the range of the differential weight, and the crossover rates to choose from.
+_WEIGHTS = (0.3, 1.0)
+_CROSSOVERS = (0.3, 0.9, 1.0)
+_JUMP_CHANCE = 0.25
 
 
 @dataclass
@@ -33,7 +42,7 @@ class Climb:
     point: Array = field(default_factory=lambda: np.zeros(0))
 
     def run(
-        self, start: Array | None, generations: int, population: int = 64, enough: float = 0.02
+        self, start: Array | None, generations: int, population: int = 64, enough: float = CLEARLY_BROKEN
     ) -> "Climb":
         """Stop at a score of `enough`, when progress stalls, or when the effort is spent."""
         before = self.score, self.point
@@ -51,18 +60,15 @@ class Climb:
         return self
 
     def _ended_on_noise(self) -> bool:
+        if not -1 < self.score <= BROKEN:
+            return False
         effort = self.landscape.effort
-        # This is asked even when the effort is spent.
-        limit, effort.limit = effort.limit, 2 * max(effort.limit, effort.spent)
         try:
-            return (
-                -1 < self.score <= BROKEN
-                and self.landscape.is_noise(self.point[None], self._pins(1), HAIRS[-1])[0]
-            )
+            # This is asked even when the effort is spent.
+            with effort.limited_to(2 * max(effort.limit, effort.spent)):
+                return self.landscape.is_noise(self.point[None], self._pins(1), MANY_NUDGES)[0]
         except TooMuchWork:
             return False  # nudged points may have more states; the score is certified later anyway
-        finally:
-            effort.limit = limit
 
     def _evolve(self, start: Array | None, generations: int, size: int, enough: float) -> None:
         random, width = self.random, len(self.landscape.variables)
@@ -87,8 +93,10 @@ class Climb:
                 self._note(z, scores)
             history.append(self.score)
             # The distance to a violation, and to the floor, must keep changing by a fair share.
-            gain = self.score - history[-13] if generation > 12 else np.inf
-            stalled = gain <= 0.01 * min(abs(self.score), abs(1 + self.score)) or -1e-6 < self.score < 0
+            gain = self.score - history[-1 - _PATIENCE] if generation > _PATIENCE else np.inf
+            stalled = (
+                gain <= _LEAST_GAIN * min(abs(self.score), abs(1 + self.score)) or _AT_BOUND < self.score < 0
+            )
             if self.score >= enough or stalled or not width or generation == generations:
                 return
             trial = self._trials(z, scores)
@@ -108,10 +116,12 @@ class Climb:
         random, (size, width) = self.random, z.shape
         leaders = np.argsort(-scores, kind="stable")[random.integers(0, max(size // 6, 1), size)]
         a, b = random.integers(0, size, (2, size))
-        mutant = z + random.uniform(0.3, 1.0, (size, 1)) * (z[leaders] - z + z[a] - z[b])
-        trial = np.where(random.random(z.shape) < random.choice([0.3, 0.9, 1.0], (size, 1)), mutant, z)
+        mutant = z + random.uniform(*_WEIGHTS, (size, 1)) * (z[leaders] - z + z[a] - z[b])
+        trial = np.where(random.random(z.shape) < random.choice(_CROSSOVERS, (size, 1)), mutant, z)
         # A jump in one coordinate frees it from a dead zone that the whole population shares.
-        jump = (random.random((size, 1)) < 0.25) & (np.arange(width) == random.integers(0, width, (size, 1)))
+        jump = (random.random((size, 1)) < _JUMP_CHANCE) & (
+            np.arange(width) == random.integers(0, width, (size, 1))
+        )
         return np.clip(np.where(jump, self._sample(size, width), trial), -1, 1)
 
     def _pins(self, size: int) -> dict[int, Array]:
@@ -128,7 +138,7 @@ class Climb:
             z[:, n] = at
         scores = self.landscape.scores(z, self._pins(len(z)), self.focus)
         if self.wary:
-            noise = self.landscape.is_noise(z, self._pins(len(z)), HAIRS[0])
+            noise = self.landscape.is_noise(z, self._pins(len(z)), FEW_NUDGES)
             scores = np.where(noise & (scores <= BROKEN), scores.clip(max=-1.0), scores)
         return scores
 

@@ -22,7 +22,7 @@ _MARGIN = 0.15
 _CLIMBING = 0.5
 
 
-class Plainer:
+class Rounder:
     """A point with some variables pinned to rationals. The others keep their place between their bounds."""
 
     def __init__(self, landscape: Landscape, point: Array) -> None:
@@ -79,11 +79,9 @@ class Plainer:
         climb = Climb(
             self.landscape, self.random, None, {n: float(value) for n, value in pinned.items()}, self.frozen
         )
-        limit, effort.limit = effort.limit, int(effort.limit * _CLIMBING)
-        with suppress(TooMuchWork):
+        with suppress(TooMuchWork), effort.limited_to(int(effort.limit * _CLIMBING)):
             if effort.spent < effort.limit:
                 climb.run(self.point, 14, 32, enough)
-        effort.limit = limit
         if climb.score >= floor:
             self.pinned, self.point = pinned, climb.point
         return climb.score >= floor

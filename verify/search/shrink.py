@@ -13,9 +13,9 @@ from verify.errors import Undecided
 from verify.instance.evidence import Evidence, certify
 from verify.language.statement import Statement
 from verify.search.explore import Lead, affordable
-from verify.search.landscape import BROKEN, Landscape
+from verify.search.landscape import BROKEN, CLEARLY_BROKEN, Landscape
 from verify.search.optimise import Climb
-from verify.search.plain import Plainer
+from verify.search.plain import Rounder
 from verify.search.rounding import exact_point
 from verify.search.structure import Structure
 
@@ -25,6 +25,11 @@ _NUMBERS = 1_500_000
 _CERTIFY = 8_000_000
 _FINEST = 1e-10
 _SHORT_RUN = 10
+# Scores that are always enough to keep: while sizes shrink, and while numbers are rounded.
+_SIZES_FLOOR = 5e-3
+_NUMBERS_FLOOR = 1e-4
+# The share of its ratio that an instance may lose for rounder numbers.
+_RATIO_LOSS = 1e-3
 
 
 @np.errstate(all="ignore")
@@ -32,7 +37,7 @@ def witness(statement: Statement, lead: Lead, effort: Effort) -> Evidence | None
     """The smallest certified instance near a lead that seems to break the claim."""
     smaller = _smaller(statement, lead, effort.allowance(_SIZES, share=0.3))
     # A violation that is barely there would need long numbers.
-    found = _certified(statement, smaller, max(BROKEN, min(smaller.score / 20, 1e-4)), effort)
+    found = _certified(statement, smaller, max(BROKEN, min(smaller.score / 20, _NUMBERS_FLOOR)), effort)
     for fallback in (smaller,) if smaller is lead else (smaller, lead):
         if found is None or found.verdict != "refuted":
             found = _certified(statement, fallback, None, effort)
@@ -42,7 +47,7 @@ def witness(statement: Statement, lead: Lead, effort: Effort) -> Evidence | None
 @np.errstate(all="ignore")
 def instance_at(statement: Statement, lead: Lead, effort: Effort) -> Evidence | None:
     """The instance at a lead that does not break the claim, with numbers as plain as keep its ratio."""
-    found = _certified(statement, lead, lead.score - 1e-3 * (1 + lead.score), effort)
+    found = _certified(statement, lead, lead.score - _RATIO_LOSS * (1 + lead.score), effort)
     return found if found and found.verdict != "vacuous" else _certified(statement, lead, None, effort)
 
 
@@ -50,13 +55,13 @@ def _certified(statement: Statement, lead: Lead, floor: float | None, effort: Ef
     """With `floor`, the numbers are made as plain as keep the score above it."""
     with suppress(Undecided, Undefined):
         landscape = Landscape(statement, lead.structure, effort.allowance(_NUMBERS, share=0.5))
-        plainer = Plainer(landscape, np.nan_to_num(lead.coordinates(landscape)))
+        rounder = Rounder(landscape, np.nan_to_num(lead.coordinates(landscape)))
         if floor is not None:
             with suppress(OutOfTime):
-                plainer.simplify(floor)
+                rounder.simplify(floor)
         landscape.effort.limit += landscape.effort.spent
         landscape.effort.deadline = effort.deadline
-        values = exact_point(landscape.space, plainer.point, _FINEST, plainer.pinned)
+        values = exact_point(landscape.space, rounder.point, _FINEST, rounder.pinned)
         return certify(landscape.template.instance(values), effort.allowance(_CERTIFY))
     return None
 
@@ -73,32 +78,34 @@ def _smaller(statement: Statement, lead: Lead, effort: Effort) -> Lead:
             landscape = Landscape(statement, structure, own)
             start = lead.coordinates(landscape)
             climb = Climb(landscape, random).run(
-                start, 30, min(affordable(landscape), 48), enough=min(lead.score, 0.02)
+                start, 30, min(affordable(landscape), 48), enough=min(lead.score, CLEARLY_BROKEN)
             )
         except (Undecided, Undefined, OutOfTime):
             return False
         finally:
             effort.spent += min(own.spent, _ATTEMPT)
-        if climb.score <= max(BROKEN, min(lead.score / 10, 5e-3)):
+        if climb.score <= max(BROKEN, min(lead.score / 10, _SIZES_FLOOR)):
             return False
         lead = Lead.of(climb)
         return True
 
     # One leap to something small saves many steps, and often lands.
-    small = Structure(tuple((name, int(name == "d" or wish != 0)) for name, wish in lead.structure.wishes))
-    sizes = [name for name, wish in small.wishes if wish and name != "d"]
-    least = replace(small, wishes=tuple((name, int(name == "d")) for name, _ in small.wishes))
-    if max((wish for _, wish in lead.structure.wishes), default=0) < _SHORT_RUN:
-        any(map(attempt, dict.fromkeys((least, *(small.wishing(name, 0) for name in sizes), small))))
+    small = Structure(
+        tuple((name, int(name == "d" or offset != 0)) for name, offset in lead.structure.offsets)
+    )
+    sizes = [name for name, offset in small.offsets if offset and name != "d"]
+    least = replace(small, offsets=tuple((name, int(name == "d")) for name, _ in small.offsets))
+    if max((offset for _, offset in lead.structure.offsets), default=0) < _SHORT_RUN:
+        any(map(attempt, dict.fromkeys((least, *(small.with_offset(name, 0) for name in sizes), small))))
     for change in _plainer_choices(lead.structure):
         attempt(replace(lead.structure, **change))
-    for name, wish in sorted(lead.structure.wishes, key=lambda item: item[1]):
-        low, high = int(name == "d"), wish
-        if attempt(lead.structure.wishing(name, low)):
+    for name, offset in sorted(lead.structure.offsets, key=lambda item: item[1]):
+        low, high = int(name == "d"), offset
+        if attempt(lead.structure.with_offset(name, low)):
             continue
         while high - low > max(1, high // 16):
             middle = (low + high) // 2 if high < 16 else int(((low + 1) * high) ** 0.5)
-            low, high = (low, middle) if attempt(lead.structure.wishing(name, middle)) else (middle, high)
+            low, high = (low, middle) if attempt(lead.structure.with_offset(name, middle)) else (middle, high)
     for change in _plainer_choices(lead.structure):
         attempt(replace(lead.structure, **change))
     return lead

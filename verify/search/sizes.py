@@ -1,4 +1,4 @@
-"""Choosing the integers of an instance, as near to a structure's wishes as the hypotheses allow."""
+"""Choosing the integers of an instance, as near to what a structure asks for as the hypotheses allow."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -21,15 +21,17 @@ from verify.search.space import Space
 from verify.search.structure import GREATEST, NEGATIVE, Structure
 
 _Entry = tuple[str, tuple[int, ...]]
-# How far from its wish a size may move to meet a condition such as "T is even".
+# How far from the wanted value a size may move to meet a condition such as "T is even".
 _DETOURS = np.array([0, *(side * n for n in range(1, 65) for side in (1, -1))])
+# A bound this near to a whole number is that number.
+_ROUNDING = 1e-9
 
 
 def sized(statement: Statement, structure: Structure, effort: Effort) -> Statement:
     """Plain sizes come first, since they say how many entries a family of integers has."""
-    wishes = dict(structure.wishes)
-    symbols = [statement.symbols[name] for name in wishes]
-    statement = _chosen(statement, [(s.name, ()) for s in symbols if not s.indices], wishes, effort)
+    offsets = dict(structure.offsets)
+    symbols = [statement.symbols[name] for name in offsets]
+    statement = _chosen(statement, [(s.name, ()) for s in symbols if not s.indices], offsets, effort)
     tracer = Tracer(statement, Graph(effort))
     entries = [
         (symbol.name, indices)
@@ -38,7 +40,7 @@ def sized(statement: Statement, structure: Structure, effort: Effort) -> Stateme
         for indices in product(*(range(tracer.size(index)) for index in symbol.indices))
         if all(rule.match(indices) is None for rule in statement.rules.get(symbol.name, ()))
     ]
-    return _chosen(statement, entries, wishes, effort)
+    return _chosen(statement, entries, offsets, effort)
 
 
 def _rule(entry: _Entry, body: Expr) -> Rule:
@@ -46,7 +48,7 @@ def _rule(entry: _Entry, body: Expr) -> Rule:
 
 
 def _chosen(
-    statement: Statement, entries: Sequence[_Entry], wishes: dict[str, int], effort: Effort
+    statement: Statement, entries: Sequence[_Entry], offsets: dict[str, int], effort: Effort
 ) -> Statement:
     if not entries:
         return statement
@@ -69,19 +71,21 @@ def _chosen(
     space = Space(graph, [graph.input(label(*entry)) for entry in entries], constraints)
     values: list[int] = []
     for n, entry in enumerate(entries):
-        values.append(_next_size(space, values, n, wishes[entry[0]], absolute=entry[0] == "d"))
+        values.append(_next_size(space, values, n, offsets[entry[0]], absolute=entry[0] == "d"))
     return statement.fixed(_rule(entry, number(value)) for entry, value in zip(entries, values, strict=True))
 
 
-def _next_size(space: Space, earlier: list[int], n: int, wish: int, absolute: bool) -> int:
+def _next_size(space: Space, earlier: list[int], n: int, offset: int, absolute: bool) -> int:
     floats = space.start(len(_DETOURS))
     floats.known.update(zip(space.variables, map(float, earlier), strict=False))
     span = space.span(n, floats)
-    low = np.ceil(span.low[0] - 1e-9) if span.low_closed[0] else np.floor(span.low[0] + 1e-9) + 1
-    high = np.floor(span.high[0] + 1e-9) if span.high_closed[0] else np.ceil(span.high[0] - 1e-9) - 1
+    low = np.ceil(span.low[0] - _ROUNDING) if span.low_closed[0] else np.floor(span.low[0] + _ROUNDING) + 1
+    high = (
+        np.floor(span.high[0] + _ROUNDING) if span.high_closed[0] else np.ceil(span.high[0] - _ROUNDING) - 1
+    )
     least = low if np.isfinite(low) else min(0, high)
     special = {GREATEST: high if np.isfinite(high) else least + 3, NEGATIVE: least - 1}
-    wanted = special.get(wish, wish if absolute else least + wish)
+    wanted = special.get(offset, offset if absolute else least + offset)
     if (forced := space.intervals[n].forced) is not None:
         wanted = np.round(floats.values([forced])[0][0])
     candidates = floats.known[space.variables[n]] = np.clip(wanted, low, high) + _DETOURS

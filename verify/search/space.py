@@ -23,7 +23,13 @@ from verify.search.merging import Estimates
 # Beyond this a coordinate means "on the bound", and within 1 - EDGE of 0 it means 0 for an unbounded variable.
 EDGE = 0.9
 _PAIRS = 24
+# By how much a constraint may fail and still count as met: relatively, and absolutely.
 _TOLERANCE = 1e-10
+_SLACK = 1e-14
+# Keeps a logarithm or a quotient finite at 0.
+_TINY = 1e-300
+# An unbounded variable spans this share of the logarithms that a bounded one does.
+_UNBOUNDED_SPAN = 0.7
 
 
 class Bound(NamedTuple):
@@ -156,14 +162,16 @@ class Space:
         """Where a variable that is unbounded, or bounded only by 0 from below, has this value."""
         logs = np.linspace(-EDGE, EDGE, 2001)
         if self.intervals[n].low:
-            return float(np.interp(np.log(value + 1e-300), stretch(logs), logs, left=-1))
-        size = np.interp(np.log(abs(value) + 1e-300) / 0.7, stretch(logs), (logs + 2 - EDGE) / 2, left=0)
+            return float(np.interp(np.log(value + _TINY), stretch(logs), logs, left=-1))
+        size = np.interp(
+            np.log(abs(value) + _TINY) / _UNBOUNDED_SPAN, stretch(logs), (logs + 2 - EDGE) / 2, left=0
+        )
         return float(np.sign(value) * size)
 
     def decode(
-        self, z: Array, pinned: Mapping[int, Array] | None = None, hair: Array | None = None
+        self, z: Array, pinned: Mapping[int, Array] | None = None, nudge: Array | None = None
     ) -> Floats:
-        """The points at the rows of `z`. A pinned variable takes the given values, and all are scaled by `hair`."""
+        """The points at the rows of `z`. A pinned variable takes the given values, and all are scaled by `nudge`."""
         floats = self.start(len(z))
         with np.errstate(all="ignore"):
             for n, node in enumerate(self.variables):
@@ -173,13 +181,13 @@ class Space:
                 floats.work += 25
                 if not (self.intervals[n].low or self.intervals[n].high):
                     value = pinned[n] if pinned and n in pinned else unbounded(z[:, n])
-                    floats.known[node] = value if hair is None else value * hair ** (1 + n % 3)
+                    floats.known[node] = value if nudge is None else value * nudge ** (1 + n % 3)
                     continue
                 floats.work += 80
                 span = self.span(n, floats)
                 value = pinned[n] if pinned and n in pinned else place(z[:, n], span)
                 floats.known[node] = (
-                    value if hair is None else np.clip(value * hair ** (1 + n % 3), span.low, span.high)
+                    value if nudge is None else np.clip(value * nudge ** (1 + n % 3), span.low, span.high)
                 )
         return floats
 
@@ -202,10 +210,10 @@ class Space:
         with np.errstate(all="ignore"):
             for check, gap, scale in zip(checks, gaps, scales, strict=True):
                 gap = np.abs(gap) if check.op == "eq" else gap
-                broken = gap >= 0 if check.op == "lt" else gap > _TOLERANCE * np.abs(scale) + 1e-14
+                broken = gap >= 0 if check.op == "lt" else gap > _TOLERANCE * np.abs(scale) + _SLACK
                 undefined |= ~np.isfinite(gap)
                 total += np.where(
-                    broken & ~(undefined & lenient), 0.1 + gap / (np.abs(gap) + np.abs(scale) + 1e-300), 0
+                    broken & ~(undefined & lenient), 0.1 + gap / (np.abs(gap) + np.abs(scale) + _TINY), 0
                 )
         for node in self.variables[:count]:
             total = total + ~np.isfinite(floats.known[node])
@@ -236,5 +244,5 @@ def place(z: Array, span: Span) -> Array:
 
 
 def unbounded(z: Array) -> Array:
-    size = np.exp(stretch(np.minimum(2 * np.abs(z) - 2 + EDGE, EDGE).clip(-EDGE)) * 0.7)
+    size = np.exp(stretch(np.minimum(2 * np.abs(z) - 2 + EDGE, EDGE).clip(-EDGE)) * _UNBOUNDED_SPAN)
     return np.where(np.abs(z) < 1 - EDGE, 0.0, np.sign(z) * size)

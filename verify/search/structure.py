@@ -10,7 +10,7 @@ from verify.language.timeline import Loop
 from verify.language.tree import Expr, walk
 from verify.search.shapes import FAMILIES, NOISES, QUADRATIC
 
-# Wishes for a size, besides a number of steps above its least value.
+# Offsets with a meaning of their own: the greatest value allowed, and one below the least.
 GREATEST, NEGATIVE = -1, -2
 LARGEST_SIZE = 30_000
 
@@ -18,7 +18,7 @@ LARGEST_SIZE = 30_000
 @dataclass(frozen=True)
 class Structure:
     # For each size: how far above its least value it is, as far as the hypotheses allow. For `d`, its value.
-    wishes: tuple[tuple[str, int], ...] = ()
+    offsets: tuple[tuple[str, int], ...] = ()
     family: str = "quadratic"
     noise: str = "none"
     # How many different values a family of symbols takes along one index, and whether the first is used once.
@@ -38,13 +38,15 @@ class Structure:
         """Whether its gradients and noise leave a linear method linear, so that long runs are cheap."""
         return self.family in QUADRATIC and self.noise != "state-dependent"
 
-    def wishing(self, name: str, wish: int) -> "Structure":
-        return replace(self, wishes=tuple((size, wish if size == name else old) for size, old in self.wishes))
+    def with_offset(self, name: str, offset: int) -> "Structure":
+        return replace(
+            self, offsets=tuple((size, offset if size == name else old) for size, old in self.offsets)
+        )
 
     def outweighs(self, other: "Structure") -> bool:
         """Whether it is sure to take at least the work of `other`."""
         larger = all(
-            own >= max(wish, 0) for (_, own), (_, wish) in zip(self.wishes, other.wishes, strict=True)
+            own >= max(offset, 0) for (_, own), (_, offset) in zip(self.offsets, other.offsets, strict=True)
         )
         noisier = self.noise != "none" or other.noise == "none"
         return larger and noisier and (other.affine or not self.affine)
@@ -99,13 +101,13 @@ class Choices:
     def plainest(self) -> Structure:
         return Structure(tuple((name, int(name == "d")) for name in self.sizes))
 
-    def fresh(self, random: Random, wishes: tuple[int, ...]) -> Structure:
-        """A structure whose sizes are drawn from `wishes`."""
+    def fresh(self, random: Random, offsets: tuple[int, ...]) -> Structure:
+        """A structure whose sizes are drawn from `offsets`."""
         family = random.choice((*self.families, *self.families[:2], "quadratic"))
         several = family == "rotated quadratic" or (self.entrywise and random.random() < 0.8)
         dimensions = (2, 2, 3) if several else (1, 1, 1, 1, 1, 2)
         return Structure(
-            tuple((name, random.choice(dimensions if name == "d" else wishes)) for name in self.sizes),
+            tuple((name, random.choice(dimensions if name == "d" else offsets)) for name in self.sizes),
             family,
             random.choice(self.noises),
             alike=self.indexed and random.random() < 0.2,
@@ -121,13 +123,13 @@ class Choices:
         noise, shaped = self.noises[:2][-1], len(self.families) > 1
 
         def structure(steps: int, first: int, rest: int, **choices: object) -> Structure:
-            wishes = dict.fromkeys(self.sizes, rest) | dict.fromkeys(others[:1], first)
-            wishes |= dict.fromkeys(self.horizons[:1], steps)
-            if "d" in wishes:
-                wishes["d"] = (
+            offsets = dict.fromkeys(self.sizes, rest) | dict.fromkeys(others[:1], first)
+            offsets |= dict.fromkeys(self.horizons[:1], steps)
+            if "d" in offsets:
+                offsets["d"] = (
                     2 if (self.entrywise and first) or choices.get("family") == "rotated quadratic" else 1
                 )
-            return replace(Structure(tuple(wishes.items()), noise=noise), **choices)  # type: ignore[arg-type]
+            return replace(Structure(tuple(offsets.items()), noise=noise), **choices)  # type: ignore[arg-type]
 
         settled = self.minimised and self.random
         kinked, lopsided = ("two kinks", "two kinks on one side") if shaped else ("quadratic", "quadratic")
@@ -142,56 +144,58 @@ class Choices:
         yield structure(8, 1, 0, settled=settled)
         yield structure(2000, 2, 0)
         for name in (*others, *self.horizons[1:]):
-            yield replace(structure(1, 1, 1), groups=2, settled=settled and name in others).wishing(name, 30)
+            yield replace(structure(1, 1, 1), groups=2, settled=settled and name in others).with_offset(
+                name, 30
+            )
         yield structure(20, 15, 1, groups=2)
         # Crowds: all taking part, and then only one.
         crowd = structure(1000, 120, 0, groups=1, settled=settled)
-        yield reduce(lambda grown, name: grown.wishing(name, GREATEST), others[1:], crowd)
+        yield reduce(lambda grown, name: grown.with_offset(name, GREATEST), others[1:], crowd)
         yield structure(10_000, 400, 0, groups=2, settled=settled)
 
     def varied(self, random: Random) -> Structure:
         """A fresh structure of small or middling size."""
         structure = self.fresh(random, (0, 0, 1, 1, 1, 2, 3))
         if self.horizons and random.random() < 0.3:
-            structure = replace(structure, wishes=self.plainest().wishes)
+            structure = replace(structure, offsets=self.plainest().offsets)
         structure = replace(structure, settled=self.minimised and self.random and random.random() < 0.25)
         if not self.horizons:
             return structure
         name = random.choice([*self.horizons, self.horizons[0]])
         if structure.affine:
-            return structure.wishing(
+            return structure.with_offset(
                 name, random.choice((1, 2, 4, 8, 16, *(64, 256) * (name == self.horizons[0])))
             )
         steps = random.choice((0, 1, 2, 3, 5, 8, 12, 20))
         if steps > 3 and self.random:
             # Without moments, a long run needs few paths.
-            structure = replace(structure, wishes=self.plainest().wishes) if steps > 5 else structure
+            structure = replace(structure, offsets=self.plainest().offsets) if steps > 5 else structure
             structure = replace(structure, noise="none") if random.random() < 0.7 else structure
-        return structure.wishing(name, steps)
+        return structure.with_offset(name, steps)
 
     def near(self, random: Random, structure: Structure) -> Structure:
         """`structure` with one choice changed. Most often a size grows, since short runs leave bounds slack."""
         roll = random.random()
         if self.sizes and roll < 0.75:
-            name, wish = random.choice(
-                [w for w in structure.wishes for _ in range(1 + (w[0] in self.horizons[:1]))]
+            name, offset = random.choice(
+                [w for w in structure.offsets for _ in range(1 + (w[0] in self.horizons[:1]))]
             )
-            wish = max(wish, 0)
+            offset = max(offset, 0)
             if name == "d":
-                return structure.wishing(name, random.choice((1, 2, 3, 4) if self.entrywise else (1, 2)))
+                return structure.with_offset(name, random.choice((1, 2, 3, 4) if self.entrywise else (1, 2)))
             grown = (
-                wish + 1,
-                2 * wish + 2,
-                *(4 * wish + 4, 10 * wish + 10) * (structure.affine or not self.random),
+                offset + 1,
+                2 * offset + 2,
+                *(4 * offset + 4, 10 * offset + 10) * (structure.affine or not self.random),
             )
-            wish = min(random.choice((*grown, *grown, wish // 2, GREATEST)), LARGEST_SIZE)
-            if self.indexed and wish > 4 and name not in self.horizons and structure.groups > 2:
+            offset = min(random.choice((*grown, *grown, offset // 2, GREATEST)), LARGEST_SIZE)
+            if self.indexed and offset > 4 and name not in self.horizons and structure.groups > 2:
                 structure = replace(structure, groups=2, lone=random.random() < 0.5)
-            return structure.wishing(name, wish)
+            return structure.with_offset(name, offset)
         other = self.fresh(random, (0,))
         if roll < 0.88:
-            rotated = other.family == "rotated quadratic" and dict(structure.wishes).get("d") == 1
-            return replace(structure.wishing("d", 2) if rotated else structure, family=other.family)
+            rotated = other.family == "rotated quadratic" and dict(structure.offsets).get("d") == 1
+            return replace(structure.with_offset("d", 2) if rotated else structure, family=other.family)
         return replace(
             structure, noise=other.noise, alike=other.alike, convex=other.convex, lone=not structure.lone
         )
