@@ -36,11 +36,11 @@ def decide(statement: Statement, options: Options, *, thorough: bool = True) -> 
     task = Task(
         methods.simulated, (result.evidence,), _SIMULATOR_WORK, "confirming the witness", 0.99, local=True
     )
-    (confirmed,) = yield [task]
-    if confirmed is False:
-        reason = "certified arithmetic breaks the claim at an instance where the mpmath simulator does not"
-        return replace(result, verdict="open", reason=reason, evidence=None, best=result.evidence)
-    return replace(result, confirmed=bool(confirmed))
+    (opinion,) = yield [task]
+    confirmed, dispute = opinion or (False, None)
+    if dispute:
+        return replace(result, verdict="open", reason=dispute, evidence=None, best=result.evidence)
+    return replace(result, confirmed=confirmed)
 
 
 def _decide(statement: Statement, options: Options, thorough: bool) -> Plan[Result]:

@@ -139,12 +139,33 @@ def certified_case(statement: Statement, constants: Statement, found: Result) ->
     )
 
 
-def simulated(witness: Evidence, effort: Effort) -> bool | None:
-    """Whether the mpmath simulator breaks the claim too. None if it cannot reach the witness, or cannot tell."""
+def simulated(witness: Evidence, effort: Effort) -> tuple[bool, str | None]:
+    """Whether the mpmath simulator breaks the claim too, and on what it clearly disagrees, if on anything."""
+    from verify.check.spotcheck import broken_hypothesis
+
+    try:
+        statement = loads(witness.source)
+    except InputError:
+        return False, None
+    breaks = _simulator_breaks(statement, witness, effort)
+    if breaks is False:
+        return (
+            False,
+            "certified arithmetic breaks the claim at an instance where the mpmath simulator does not",
+        )
+    if broken := broken_hypothesis(statement, effort):
+        return (
+            False,
+            f"certified arithmetic admits a witness at which the mpmath simulator finds {broken} false",
+        )
+    return bool(breaks), None
+
+
+def _simulator_breaks(statement: Statement, witness: Evidence, effort: Effort) -> bool | None:
+    """None if it cannot reach the witness, or cannot tell."""
     from verify.engines.simulator import Simulator
 
     with suppress(Undecided, InputError, ArithmeticError, RecursionError):
-        statement = loads(witness.source)
         (claim,) = statement.claims.values()
         if not Simulator(statement, effort=effort).value(claim.tree):
             return True
