@@ -15,9 +15,9 @@ from verify.language import text
 from verify.language.statement import Formula, Statement, Symbol
 from verify.language.tree import COMPARISONS, LAWS, PROPERTIES, Expr, Kind, number, walk
 from verify.options import Options
+from verify.rationals import readable_within
 from verify.results import Probe, Result
 from verify.search.explore import Lead
-from verify.search.rounding import simplest
 from verify.search.shrink import witness
 
 # A constant is moved by at most this factor, and its edge is found to within this share.
@@ -100,8 +100,8 @@ def _edge_by_search(
     if lead is None:
         return None
     # A constant that bounds a range was chosen with the sizes.
-    wishes = tuple(wish for wish in lead.structure.wishes if wish[0] != name)
-    first = replace(lead, structure=replace(lead.structure, wishes=wishes))
+    offsets = tuple(offset for offset in lead.structure.offsets if offset[0] != name)
+    first = replace(lead, structure=replace(lead.structure, offsets=offsets))
 
     def attempt(value: Fraction, last: Lead | None) -> Plan[Lead | None]:
         """A short search around a point that broke the claim at another value."""
@@ -134,7 +134,7 @@ def _bisect(
             found.append((safe * factor, at))
     while found and abs(log(safe / found[-1][0])) > _PRECISION:
         low, high = sorted((safe, found[-1][0]))
-        middle = simplest(sqrt(low * high), float(low) * min(log(high / low) / 8, 0.3))
+        middle = readable_within(sqrt(low * high), float(low) * min(log(high / low) / 8, 0.3))
         if at := (yield from attempt(middle, found[-1][1])):
             found.append((middle, at))
         else:

@@ -8,9 +8,9 @@ import numpy as np
 
 from verify.errors import TooMuchWork
 from verify.graph.floats import Array
+from verify.rationals import readable_within, reading_cost
 from verify.search.landscape import Landscape
 from verify.search.optimise import Climb
-from verify.search.rounding import length, simplest
 from verify.search.template import Role
 
 _TOLERANCES = (0.9, 0.5, 0.2, 0.05, 1e-2, 1e-3, 1e-4, 1e-6, 1e-9)
@@ -22,7 +22,7 @@ _MARGIN = 0.15
 _CLIMBING = 0.5
 
 
-class Plainer:
+class Rounder:
     """A point with some variables pinned to rationals. The others keep their place between their bounds."""
 
     def __init__(self, landscape: Landscape, point: Array) -> None:
@@ -57,7 +57,7 @@ class Plainer:
             return
         if x in (low, high):
             self.frozen[n] = self.point[n]
-            if simplest(x, abs(x) * 1e-12).denominator < _SHORT:
+            if readable_within(x, abs(x) * 1e-12).denominator < _SHORT:
                 return
         options = [value for value in _candidates(x, low, high) if low <= value <= high]
         if not options:
@@ -79,11 +79,9 @@ class Plainer:
         climb = Climb(
             self.landscape, self.random, None, {n: float(value) for n, value in pinned.items()}, self.frozen
         )
-        limit, effort.limit = effort.limit, int(effort.limit * _CLIMBING)
-        with suppress(TooMuchWork):
+        with suppress(TooMuchWork), effort.limited_to(int(effort.limit * _CLIMBING)):
             if effort.spent < effort.limit:
                 climb.run(self.point, 14, 32, enough)
-        effort.limit = limit
         if climb.score >= floor:
             self.pinned, self.point = pinned, climb.point
         return climb.score >= floor
@@ -99,5 +97,7 @@ def _candidates(x: float, low: float, high: float) -> list[Fraction]:
     for tolerance in _TOLERANCES:
         radius = min(abs(x), high - low) * tolerance
         # To each side too, for the plainest value near `x` may be a bound that is not allowed.
-        values |= {simplest(x + side * radius * 0.6, radius * (0.4 if side else 1)) for side in (0, -1, 1)}
-    return sorted(values, key=lambda value: (length(value), abs(value - x), value))
+        values |= {
+            readable_within(x + side * radius * 0.6, radius * (0.4 if side else 1)) for side in (0, -1, 1)
+        }
+    return sorted(values, key=lambda value: (reading_cost(value), abs(value - x), value))
