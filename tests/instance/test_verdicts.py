@@ -201,7 +201,7 @@ def test_a_circle_that_shows_only_at_run_time():
 
 def test_a_law_that_reads_ahead_only_at_run_time():
     with pytest.raises(InputError, match="strictly earlier"):
-        verdict("E(A[0]) > 0", WALK + "draw A[t] ~ coin(1/2 + Z[2*t+1]/4)")
+        verdict("E(A[0] + X[1]) > 0", WALK + "draw A[t] ~ coin(1/2 + Z[2*t+1]/4)")
 
 
 @pytest.mark.parametrize(

@@ -107,7 +107,7 @@ noise G[i,t] = if %s > 0 then {{1: 1/2, -1: 1/2}} else {{0: 1}}"""
 
 
 def test_only_draws_that_are_read_need_an_order():
-    assert load(CASES / "faults" / "no_draws.thm").timeline.run.items == ()
+    assert text.order(load(CASES / "faults" / "no_draws.thm").timeline.run) == ""
     tangled = "draw Z ~ coin(X[2]/2)\ndraw H[t] ~ coin(Z/2 + X[t]/4)\n"
     assert judged(WALK + tangled + "claim c: E(X[2]) == 1").verdict == "proved"
     with pytest.raises(InputError, match="cannot be ordered"):

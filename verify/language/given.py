@@ -1,19 +1,22 @@
 """Which loop a step after `given` names. Where that hangs on a choice of letters, the formula is refused."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from verify.errors import InputError
 from verify.language.axes import Given, Use
 from verify.language.phases import Phase, Phases
+from verify.language.rules import Rule
 from verify.language.tree import free_variables
 
 
 class Step(NamedTuple):
-    """One step of a `given`. `reach` has the names that its `E` reads, and `before` the loops named so far."""
+    """One step of a `given`. `before` has the positions of the loops that its earlier steps name."""
 
     given: Given
+    # The names that its `E` reads, and those that the noise of each oracle reads.
     reach: frozenset[str]
+    noise: Mapping[str, set[str]]
     before: tuple[int, ...] = ()
 
     @property
@@ -101,13 +104,27 @@ def _refuse_doubt(phases: Phases, step: Step, loop: Phase) -> None:
                 f"`given` is ambiguous: only a letter puts `{axis[0]}` in the loop that it names"
             )
     for other in phases.items:
-        read = [rule for rule in other.draws if rule.name in step.reach]
-        if other is not loop and read and _is_in_doubt(phases, step, loop, other):
+        if other is loop or not step.reads(other):
+            continue
+        read = [rule for rule in other.draws if rule.name in step.reach] or _brought(phases, loop, other)
+        if read and _is_in_doubt(phases, step, loop, other):
             raise step.error(
                 f"`given` is ambiguous: the data flow does not say whether `{read[0].name}` is drawn before, "
                 f"in or after the loop of {_names([loop])}; read both at one index if they share a loop, "
                 "and else give each phase an index of its own and let the later one read the earlier"
             )
+
+
+def _brought(phases: Phases, loop: Phase, other: Phase) -> list[Rule]:
+    """The draws outside `loop` that go in step with `other`, and so might join `loop` if `other` did."""
+    use = phases.axes.use(other.classes)
+    return [
+        member.rule
+        for phase in phases.items
+        for member in phase.members
+        if phase is not loop and member.rule.is_draw
+        if use.shares_variable(phases.axes.use(phases.free(member)))
+    ]
 
 
 def _is_in_doubt(phases: Phases, step: Step, loop: Phase, other: Phase) -> bool:
@@ -127,10 +144,10 @@ def _is_in_doubt(phases: Phases, step: Step, loop: Phase, other: Phase) -> bool:
         is_apart = axis not in axes.stepped and phases.is_apart(loop, axis)
         if not is_apart and (use.shares_letter(own) or not is_ordered):
             return True
+    if is_ordered or any(b.name in step.noise.get(a.name, ()) for a in loop.draws for b in other.draws):
+        return False
     # Only a run that draws has a place among draws that it neither reads nor is read by.
-    return not is_ordered and not (
-        loop.is_run and (loop.draws or (phases.is_outermost and _is_last(phases, other)))
-    )
+    return not (loop.is_run and (loop.draws or (phases.is_outermost and _is_last(phases, other))))
 
 
 def _is_last(phases: Phases, phase: Phase) -> bool:

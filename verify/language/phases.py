@@ -179,9 +179,9 @@ class Phases:
                     continue
                 if self.axes.share_a_name(loop.classes, other.classes):
                     continue
-                if other not in loops and not shares_variable:
-                    if self.is_apart(loop, *other.classes) or self._is_read(other, loops, loop):
-                        continue
+                by_letter = other not in loops and not shares_variable
+                if by_letter and (self.is_apart(loop, *other.classes) or self._is_read(other, loops, loop)):
+                    continue
                 is_sure = shares_variable and not use.letters.isdisjoint(own.letters)
                 if is_sure or self.reads(loop, other) == self.reads(other, loop):
                     yield loop, other

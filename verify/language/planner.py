@@ -96,26 +96,37 @@ class _Plan:
     ) -> None:
         statement = self.statement = planner.statement
         flow = self.flow = planner.flow
-        rules = [rule for name in sorted(names) for rule in statement.rules.get(name, ())]
+        rules = [rule for name, group in statement.rules.items() if name in names for rule in group]
         noise = [rule for name in sorted(names) for rule in statement.noise.get(name, ())]
         scans = [*formulas, *((rule, planner.scan(rule)) for rule in (*rules, *noise))]
         flow.effort.spend(len(scans) // 4)
         stepping = [rule for rule in rules if not rule.is_draw and flow.steps(rule)]
         timed = [rule for rule in statement.draw_lines if rule.name in names]
-        timed += [rule for rule in stepping if rule.name in statement.random]
+        timed += sorted(
+            (rule for rule in stepping if rule.name in statement.random), key=lambda rule: rule.name
+        )
         self.axes = Axes(flow, timed, [rule for rule in stepping if rule.name not in statement.random], scans)
         self.nesting = self._nesting(timed)
         self.letters = {letter for rule in stepping for letter in flow.steps(rule)}
         self.routes: dict[tuple[str, tuple[Slot, ...]], Route] = {}
         self.given: dict[tuple[Place | None, int], tuple[int, ...]] = {}
         givens = [given for _, scan in scans for given in scan.givens] if conditions else []
-        steps = [Step(given, frozenset(statement.reach(given.tree.args[0]))) for given in givens]
+        noisy = names & statement.noise.keys() if givens else ()
+        heard = {name: statement.reach(*(law.body for law in statement.noise[name])) for name in noisy}
+        steps = [Step(given, frozenset(statement.reach(given.tree.args[0])), heard) for given in givens]
         members = [Member(rule, rank) for rank, rule in enumerate(timed)]
         items = self._arrange(members, [s for s in steps if not s.reach.isdisjoint(statement.draws)], ())
+        if not any(isinstance(item, Loop) and item.steps for item in items):
+            items += self._fixed_loops(stepping)
         for tree, variables in givens:
             # Those that are left read no draw, so any moment will do.
             self.given.setdefault((tree.place, len(variables)), (len(items),) * len(variables))
         self.timeline = Timeline(Loop("", items), frozenset(self.letters), self.routes, self.given)
+
+    def _fixed_loops(self, stepping: Sequence[Rule]) -> tuple[Loop, ...]:
+        """The outer loops of a run that reads no draw. They order nothing, but say how long the run is."""
+        outer = [next(v for v, _ in rule.pattern if v and v in self.letters) for rule in stepping]
+        return tuple(Loop(letter, ()) for letter in dict.fromkeys(outer))
 
     def _nesting(self, timed: Sequence[Rule]) -> set[tuple[Axis, Axis]]:
         """The pairs (inner, outer) of loops.

@@ -20,7 +20,10 @@ class Role(Enum):
 
 
 class Roles:
-    """The loop of rounds is the last outermost one that steps and draws. `index` is empty if there is none."""
+    """The loop of rounds is the last outermost one that steps and draws, or else that steps a random value.
+
+    `index` is empty if there is none.
+    """
 
     def __init__(self, statement: Statement) -> None:
         self.statement = statement
@@ -28,9 +31,14 @@ class Roles:
         self._axes: frozenset[Axis] = frozenset()
         routes = statement.timeline.routes
         drawing = {route[0] for route in routes.values()}
-        for position, item in enumerate(statement.timeline.run.items):
-            if isinstance(item, Loop) and item.steps and position in drawing:
-                self.position, self.index, self._axes = position, item.index, item.axes
+        loops = [
+            (position in drawing, position, item)
+            for position, item in enumerate(statement.timeline.run.items)
+            if isinstance(item, Loop) and item.steps and item.axes
+        ]
+        if loops:
+            _, self.position, loop = max(loops)
+            self.index, self._axes = loop.index, loop.axes
         self.running = {name for (name, _), route in routes.items() if int(route[0]) >= self.position}
         # The draws whose only randomness is an oracle's error.
         self.oracles = {
