@@ -11,7 +11,7 @@ from verify.effort import Effort
 from verify.engines.choose import Engines
 from verify.errors import InputError, Undecided
 from verify.instance.evidence import Evidence, certify, evidence
-from verify.instance.judge import Judgement, judge
+from verify.instance.judge import Judgement, cannot_hold, judge
 from verify.language import text
 from verify.language.load import loads
 from verify.language.statement import Statement
@@ -43,27 +43,29 @@ def by_conflict(absurd: Statement, effort: Effort) -> Result:
 
 
 def by_proof(statement: Statement, seed: int, effort: Effort, *, absurd: bool = False) -> Result:
-    from verify import tactics
+    """The tactics only propose. The verdict is the kernel's on a certificate, or the judge's on a witness."""
+    from verify.kernel.certificate import replay
+    from verify.kernel.rates import at_one_point, is_rate
+    from verify.tactics.decide import decide
 
-    finding = tactics.prove(statement, effort, partial(_completed, effort=effort), seed, absurd=absurd)
-    found = None
-    if finding.witness is not None and finding.judgement is None:
-        found = Evidence(text.statement(finding.witness), finding.verdict, finding.reason)
-    elif finding.witness is not None:
-        found = certify(finding.witness, effort.allowance(4 * _CANDIDATE))
-        if found.verdict != finding.verdict:
-            return result(statement, "open", f"a witness did not replay: {found.reason}")
-    constant = None if finding.constant is None else str(finding.constant)
-    reason = found.reason if found else finding.reason
-    return result(
-        statement,
-        finding.verdict,
-        reason,
-        method=finding.method or None,
-        used=tuple(finding.used),
-        constant=constant,
-        evidence=found,
-    )
+    finding = decide(statement, effort, partial(_completed, effort=effort), seed, absurd=absurd)
+    found = result(statement, "open", finding.reason, method=finding.method or None)
+    if finding.certificate:
+        established = replay(finding.certificate)
+        reason = cannot_hold(established.used) if established.verdict == "vacuous" else finding.reason
+        curve = finding.witness and Evidence(text.statement(finding.witness), established.verdict, reason)
+        constant = None if finding.constant is None else str(finding.constant)
+        details = {"used": established.used, "certificate": finding.certificate, "constant": constant}
+        return replace(found, verdict=established.verdict, reason=reason, evidence=curve, **details)
+    if finding.witness is None:
+        return found
+    (claim,) = finding.witness.claims.values()
+    evidence = certify(finding.witness.claiming(at_one_point(claim.tree)), effort.allowance(4 * _CANDIDATE))
+    if evidence.verdict != finding.verdict:
+        return result(statement, "open", f"a witness did not replay: {evidence.reason}")
+    if is_rate(claim.tree):
+        evidence = Evidence(text.statement(finding.witness), evidence.verdict, finding.reason)
+    return replace(found, verdict=evidence.verdict, reason=evidence.reason, evidence=evidence)
 
 
 def _completed(candidate: Statement, effort: Effort) -> tuple[Statement, Judgement]:
@@ -89,10 +91,10 @@ def _completed(candidate: Statement, effort: Effort) -> tuple[Statement, Judgeme
 
 def side_facts(statement: Statement, effort: Effort) -> tuple[tuple[SideFact, ...], Evidence | None]:
     """The conditions under which the claim is defined, and a point where one of them fails."""
-    from verify import tactics
+    from verify.tactics.definedness import side_conditions
 
     facts, undefined = [], None
-    for fact in tactics.side_conditions(statement, effort):
+    for fact in side_conditions(statement, effort):
         verdict = fact.verdict
         for candidate in fact.candidates if undefined is None else ():
             instance, judgement = _completed(candidate, effort)
@@ -104,9 +106,9 @@ def side_facts(statement: Statement, effort: Effort) -> tuple[tuple[SideFact, ..
 
 
 def warnings(statement: Statement, effort: Effort) -> tuple[str, ...]:
-    from verify import tactics
+    from verify.tactics.warnings import warnings
 
-    return tuple(tactics.warnings(statement, effort))
+    return tuple(warnings(statement, effort))
 
 
 def worst_case(statement: Statement, effort: Effort) -> Result | None:

@@ -21,7 +21,7 @@ _WORK = 10**9
 @dataclass(frozen=True)
 class Established:
     claim: str
-    verdict: str
+    verdict: Any
     # The hypotheses that the proof needs, or that are in conflict.
     used: tuple[str, ...]
     # How many steps rest on z3's `unsat`.

@@ -1,84 +1,98 @@
 """What is known at one place in a proof, with a quick test of what follows from it."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
 from typing import Any, TypeVar
 
-from gmpy2 import mpq
-
 from verify.algebra import build
-from verify.algebra.build import FALSE, TRUE, between, ge, gt, implies, negation
+from verify.algebra.build import FALSE, TRUE, between, compare, ge, gt, negation
 from verify.algebra.factors import factored
-from verify.algebra.terms import SERIES, Atom, Condition, Poly, Term, fresh, subatoms
-from verify.tactics import lemmas
-from verify.tactics.instances import instances, is_quantified
-from verify.tactics.problem import Fact, split
-from verify.tactics.session import Session, Step
+from verify.algebra.terms import ONE, RELATIONS, SERIES, ZERO, Atom, Condition, Monomial, Poly, Term, fresh, subatoms
+from verify.kernel import lemmas, rules, schemas, series
+from verify.kernel.rules import Product
+from verify.tactics.facts import Equal, Fact, assumed, cite, follows, for_all, instances_of, nonzero, split, sum_of_products
+from verify.tactics.logic import Proof
+from verify.tactics.instances import instances, is_quantified, matching
+from verify.tactics.session import Session
 
 _RLIMIT = 15_000
 # A quick test reads a fact with such an atom only if the question has the atom too.
 _HARD = ("exp", "log", "power", "dot", "sin", "cos", *SERIES)
+ORIGIN = ("exp", ZERO)
 T = TypeVar("T")
+Test = Callable[[Poly], Condition]
 
 
 class Context:
     def __init__(self, session: Session, facts: Iterable[Fact], parent: "Context | None" = None) -> None:
         self.session = session
-        self.facts = split(list(facts))
+        self.facts = split(facts)
         session.effort.spend(20 + 4 * len(self.facts), "the proof")
         self._parent = parent
-        self._known: dict[Condition, list[Step] | None] = {}
-        self._results: dict[Hashable, tuple[Any, list[Step]]] = {}
+        self._known: dict[Condition, Fact | None] = {}
+        self._results: dict[Hashable, Any] = {}
         self._children: dict[tuple[Condition, ...], Context] = {}
 
     def given(self, *conditions: Condition) -> "Context":
+        """What is proved there may assume the conditions. `Proof.under` brings it back."""
         if all(condition == TRUE for condition in conditions):
             return self
         if conditions not in self._children:
-            self._children[conditions] = Context(self.session, [*self.facts, *map(Fact, conditions)], self)
+            self._children[conditions] = Context(self.session, [*self.facts, *map(assumed, conditions)], self)
         return self._children[conditions]
 
     def remembered(self, key: Hashable, work: Callable[[], T]) -> T:
-        """The result of `work`, which is done once. The steps that it took join the session's each time."""
-        steps = self.session.steps
-        if key in self._results:
-            steps += self._results[key][1]
-        else:
-            start, result = len(steps), work()
-            self._results[key] = result, steps[start:]
-        return self._results[key][0]
+        if key not in self._results:
+            self._results[key] = work()
+        return self._results[key]
 
     def fresh(self, sort: str, *terms: Term) -> Atom:
         return fresh(sort, *terms, *[fact.condition for fact in self.facts])
 
-    def inside(self, low: Poly, high: Poly, *terms: Term) -> tuple[Atom, "Context"]:
-        """A new index, and the context in which it lies in a range."""
+    def inside(self, low: Poly, high: Poly, *terms: Term) -> "Range":
+        """With a new index, which none of `terms` reads."""
         index = self.fresh("integer", low, high, *terms)
-        return index, self.given(between(low, index.poly, high))
+        return Range(index, low, high, self.given(between(low, index.poly, high)))
 
-    def holds(self, condition: Condition) -> bool:
-        """Whether it is quickly shown. The steps join the session's."""
-        if condition in (TRUE, FALSE) or condition.op == "and":
-            return condition != FALSE and self.session.attempt(lambda: all(map(self.holds, condition.args)))
-        steps = self.session.steps
-        if (inherited := self._recalled(condition)) is not None:
-            steps += inherited
-            return True
+    def generally(self, goal: Condition, prove: Callable[["Context", Condition], Fact | None]) -> Fact | None:
+        """An `all`, from its body at a new variable."""
+        variable = self.fresh(goal.args[0].op, goal)
+        body = prove(self.given(schemas.within(goal, variable.poly)), build.at(goal, variable.poly))
+        return body and Fact(goal, Proof(rules.generalise, variable, goal.args[2:], Proof(self.session.closed, body)))
+
+    def last_case(self, goal: Condition, prove: Callable[["Context", Condition], Fact | None]) -> Fact | None:
+        """An `or`, from its last case where the others fail."""
+        denied = [negation(case) for case in goal.args[:-1]]
+        last = prove(self.given(*denied), goal.args[-1])
+        return last and follows(goal, last.under(*denied))
+
+    def holds(self, condition: Condition) -> Fact | None:
+        """If it is quickly shown."""
+        if condition.op == "and" or condition == FALSE:
+            return each(condition, map(self.holds, condition.args)) if condition != FALSE else None
+        if known := self._recalled(condition):
+            return known
         if condition not in self._known:
-            start, self._known[condition] = len(steps), None
-            if self.session.attempt(lambda: self.is_evident(condition) or self._decide(condition)):
-                self._known[condition] = steps[start:]
-        return self._known[condition] is not None
+            self._known[condition] = None
+            self._known[condition] = self.evident(condition) or self._decide(condition)
+        return self._known[condition]
 
-    def sign(self, poly: Poly, *, strict: bool = True) -> int:
-        """1 or -1 if it is known to be positive or negative, and else 0. Unless `strict`, 0 counts as either."""
-        test = gt if strict else ge
-        return 1 if self.holds(test(poly)) else -1 if self.holds(test(-poly)) else 0
+    def sign(self, poly: Poly, test: Test = gt) -> tuple[int, Fact] | None:
+        """1 or -1, if the polynomial times that is known to pass the test."""
+        return next(((side, fact) for side in (1, -1) if (fact := self.holds(test(poly * side)))), None)
 
-    def _recalled(self, condition: Condition) -> list[Step] | None:
-        known = self._known.get(condition)
-        return self._parent._recalled(condition) if known is None and self._parent else known
+    def unit(self, fact: Fact) -> Fact | None:
+        """The one comparison that a fact comes to once its other cases are ruled out."""
+        if fact.condition.op != "or" or fact.condition == FALSE:
+            return fact if fact.condition.op in RELATIONS else None
+        *guards, last = fact.condition.args
+        denied = self.holds(build.both(*map(negation, guards))) if last.op in RELATIONS else None
+        return denied and fact.giving(last, denied)
+
+    def _recalled(self, condition: Condition) -> Fact | None:
+        return self._known.get(condition) or (self._parent and self._parent._recalled(condition))
 
     @cached_property
     def _bounds(self) -> dict[Poly, list[Fact]]:
@@ -88,96 +102,163 @@ class Context:
                 bounds.setdefault(fact.condition.args[0] - fact.condition.args[0].offset, []).append(fact)
         return bounds
 
-    def is_evident(self, condition: Condition) -> bool:
-        """Whether it is a fact, a weaker bound than a fact, or a sum of products of positive atoms."""
-        if condition in (TRUE, FALSE):
-            return condition == TRUE
-        if condition.op == "or":
-            return any(self.session.attempt(lambda p=part: self.is_evident(p)) for part in condition.args)  # type: ignore[misc]
-        if condition.op == "ne":
-            return self.is_evident(build.either(gt(condition.args[0]), gt(-condition.args[0])))
-        if condition.op not in ("ge", "gt"):
-            return False
-        poly, strict = condition.args[0], condition.op == "gt"
+    def evident(self, condition: Condition) -> Fact | None:
+        """If it is a fact, a weaker bound than a fact, or a sum of products of positive atoms."""
+        op = condition.op
+        if op == "or":
+            return next((case.giving(condition) for case in map(self.evident, condition.args) if case), None)
+        if op == "ne" and not (poly := condition.args[0]).is_vector:
+            return next((nonzero(poly, n, fact) for n in (1, -1) if (fact := self.evident(gt(poly * n)))), None)
+        if op not in ("ge", "gt"):
+            return follows(TRUE) if condition == TRUE else None
+        poly = condition.args[0]
         for fact in self._bounds.get(poly - poly.offset, ()):
             slack = poly.offset - fact.condition.args[0].offset
-            if slack > 0 or (slack == 0 and (fact.condition.op == "gt" or not strict)):
-                self.session.steps.append(Step(sources=fact.sources))
-                return True
-        if atom := poly.atom:
-            if atom.op == "if":
-                return all(self.is_evident(build.compare(condition.op, arm)) for arm in atom.args[1:])
-            if atom.op in ("inverse", "root"):
-                return (atom.op == "root" and not strict) or self.is_evident(
-                    build.compare(condition.op, atom.args[0])
-                )
-            return atom.op == "exp" or (atom.op == "dot" and atom.args[0] == atom.args[1] and not strict)
+            if fact.condition == condition:
+                return fact
+            if slack > 0 or (slack == 0 and fact.condition.op == "gt"):
+                return sum_of_products(op, poly, [(ONE, (fact.factor,)), *[(ONE * slack, ())] * (slack > 0)], fact)
+        return self._evident_atom(condition, poly.atom) if poly.atom else self._evident_sum(condition)
+
+    def _evident_atom(self, condition: Condition, atom: Atom) -> Fact | None:
+        op, arithmetic = condition.op, self.session.arithmetic
+        if atom.op == "if":
+            arms = [self.evident(compare(op, arm)) for arm in atom.args[1:]]
+            branches = [cite(schemas.branch, *atom.args, position=n) for n in (0, 1)]
+            return arithmetic(condition, *filter(None, arms), *branches) if all(arms) else None
+        if atom.op == "exp" or (op == "ge" and (atom.op == "root" or (atom.op == "dot" and len({*atom.args}) == 1))):
+            return arithmetic(condition, cite(lemmas.definition, atom))
+        inside = self.evident(compare(op, atom.args[0])) if atom.op in ("inverse", "root") else None
+        return inside and follows(condition, inside, cite(lemmas.keeps_sign, atom, position=int(op == "gt")))
+
+    def _evident_sum(self, condition: Condition) -> Fact | None:
+        poly, premises = condition.args[0], list[Fact]()
         if any(factor < 0 for factor in poly.terms.values()):
-            return False
+            return None
 
-        def signed(monomial: tuple[tuple[Atom, int], ...], test: Callable[[Poly], Condition]) -> bool:
-            factors = [test(atom.poly) for atom, n in monomial if n % 2 or test is gt]
-            return self.session.attempt(lambda: all(c != condition and self.is_evident(c) for c in factors))
+        def product(monomial: Monomial, op: str) -> Product | None:
+            odd = [atom.poly for atom, n in monomial if n % 2 or op == "gt"]
+            signs = (None if compare(op, x) == condition else self.evident(compare(op, x)) for x in odd)
+            if not (known := each(build.both(*[compare(op, x) for x in odd]), signs)):
+                return None
+            premises.append(known)
+            factors = [(op, atom.poly) for atom, n in monomial for _ in range(n if op == "gt" else n % 2)]
+            factors += [("square", atom.poly ** (n // 2)) for atom, n in monomial if n > 1 and op == "ge"]
+            return ONE * poly.terms[monomial], tuple(factors)
 
-        monomials = [monomial for monomial, _ in poly.ordered]
-        return all(signed(m, ge) for m in monomials) and (not strict or any(signed(m, gt) for m in monomials))
+        products = {}
+        for monomial, _ in poly.ordered:
+            if not (found := product(monomial, "ge")):
+                return None
+            products[monomial] = found
+        if condition.op == "gt":
+            strict = next(({m: found} for m in products if (found := product(m, "gt"))), None)
+            if strict is None:
+                return None
+            products |= strict
+        return sum_of_products(condition.op, poly, products.values(), *premises)
 
-    def _decide(self, condition: Condition) -> bool:
+    def _decide(self, condition: Condition) -> Fact | None:
         if condition.op == "or" and is_quantified(condition.args[-1]):
-            return self.given(*map(negation, condition.args[:-1])).holds(condition.args[-1])
+            return self.last_case(condition, Context.holds)
         if condition.op == "all":
-            variable = self.fresh(condition.args[0].op, condition)
-            limits = (
-                [between(condition.args[2], variable.poly, condition.args[3])] if condition.args[2:] else []
-            )
-            return self.given(*limits).holds(build.at(condition, variable.poly))
+            return self.generally(condition, Context.holds)
         factors = factored(condition.args[0])[1] if condition.op == "ne" else []
         if factors[1:] or (factors and factors[0][1] > 1):
-            return all(self.holds(build.ne(factor)) for factor, _ in factors)
+            return self._nonzero_product(condition, [factor for factor, n in factors for _ in range(n)])
         own = subatoms(condition, bound=False)
         ground = [fact for fact in self.facts if not is_quantified(fact.condition)]
         if any(atom.is_entry for atom in own):
             ground += self.instances(list(own), vectors=False)
         usable = [fact for fact in ground if _is_light(fact.condition, own)]
-        facts = [Fact(negation(condition)), *connected(usable, condition)]
+        facts = [assumed(negation(condition)), *connected(usable, condition)]
         atoms = list(subatoms(*[fact.condition for fact in facts], bound=False))
-        known = [lemma for atom in atoms for lemma in (*lemmas.definition(atom), *self.series_sign(atom))]
-        pairs = combinations([lemmas.ORIGIN, *lemmas.points(atoms)[:3]], 2)
-        known += [lemma for a, b in pairs for lemma in lemmas.convexity(a, b, 0)]
-        return self.session.check([*facts, *map(Fact, known)], _RLIMIT).status == "unsat"
+        facts += [f for atom in atoms for f in (*instances_of(lemmas.definition, atom), *self.series_sign(atom))]
+        for a, b in combinations([ORIGIN, *points(atoms)[:3]], 2):
+            facts += instances_of(lemmas.convexity, a, b, 0)
+        absurdity = self.session.check(facts, _RLIMIT).absurdity
+        return absurdity and follows(condition, absurdity.under(negation(condition)))
+
+    def _nonzero_product(self, condition: Condition, factors: list[Poly]) -> Fact | None:
+        known = self.holds(build.both(*map(build.ne, factors)))
+        poly, scale = condition.args[0], factored(condition.args[0])[0]
+        products = ((ONE * scale**2, tuple([("ne", factor) for factor in factors])), (-poly, (("eq", poly),)))
+        return known and follows(condition, known, Proof(rules.sign, products))
 
     def instances(self, atoms: Sequence[Atom], vectors: bool = True) -> list[Fact]:
-        found = []
-        for fact in self.facts:
-            if is_quantified(fact.condition) and (
-                vectors or not any(a.is_vector for a in fact.condition.inside)
-            ):
-                found += [
-                    Fact(instance, fact.sources)
-                    for instance in instances(fact.condition, atoms, self.session.effort)
-                ]
+        values = matching(atoms, self.session)
+        return split(
+            instance
+            for fact in self.facts
+            if is_quantified(fact.condition) and (vectors or not any(a.is_vector for a in fact.condition.inside))
+            for instance in instances(fact, values, self.session)
+        )
 
-        return split(found)
-
-    def series_sign(self, atom: Atom) -> list[Condition]:
+    def series_sign(self, atom: Atom) -> list[Fact]:
         """The sign of a series whose terms have one."""
         if atom.op not in SERIES or atom.is_vector:
             return []
-        index, inner = self.inside(*atom.args[2:], atom)
-        term, inhabited = build.at(atom, index.poly), ge(atom.args[3], atom.args[2])
-        empty = {"sum": build.eq(atom.poly), "prod": build.eq(atom.poly, 1)}.get(atom.op, TRUE)
-        found = [build.either(inhabited, empty)]
+        inner = self.inside(*atom.args[2:], atom)
+        term = build.at(atom, inner.index.poly)
+        found = instances_of(series.empty, atom.op, inner.span, term) if atom.op in ("sum", "prod") else []
+        tests = [(side, op) for side in (1, -1)[: 1 + (atom.op != "prod")] for op in ("gt", "ge")]
+        shows = inner.context.holds
         if atom.op == "sum" and len(term.atoms) == 1 and any(part.is_vector for part in subatoms(term)):
-            return (
-                [*found, ge(atom.poly)]
-                if inner.session.attempt(lambda: inner.is_evident(ge(term)))
-                else found
-            )
-        for side in (mpq(1),) if atom.op == "prod" else (mpq(1), mpq(-1)):
-            for test in (gt, ge):
-                if inner.holds(test(term * side)):
-                    return [*found, implies(inhabited, test(atom.poly * side))]
+            tests, shows = [(1, "ge")], inner.context.evident
+        for side, op in tests:
+            if known := shows(compare(op, term * side)):
+                (lemma,) = instances_of(series.termwise, atom.op, inner.span, op, term, side)
+                return [*found, lemma.using(inner.throughout(known))]
         return found
+
+
+@dataclass(frozen=True)
+class Range:
+    """An index between two limits, and the context that knows it to be there."""
+
+    index: Atom
+    low: Poly
+    high: Poly
+    context: Context
+
+    @property
+    def span(self) -> series.Span:
+        return self.index, self.low, self.high
+
+    @property
+    def size(self) -> Poly:
+        return self.high + 1 - self.low
+
+    def total(self, term: Poly, skip: int = 0) -> Poly:
+        return build.series("sum", self.index, term, self.low + skip, self.high)
+
+    def throughout(self, fact: Fact) -> Fact:
+        return for_all(self.index, (self.low, self.high), Fact(fact.condition, Proof(self.context.session.closed, fact)))
+
+    def always(self, proof: Proof) -> Proof:
+        return Proof(rules.generalise, self.index, (self.low, self.high), Proof(self.context.session.closed, proof))
+
+    def summed(self, op: str, term: Poly, known: Proof) -> list[Proof]:
+        """From which the sum has the sign that `known` gives its terms."""
+        return [cite(series.termwise, "sum", self.span, op, term, 1), self.always(known)]
+
+    def same_total(self, terms: Equal) -> Equal:
+        lemma = cite(series.same_series, "sum", self.span, terms.old, terms.new, self.low, self.high)
+        return Equal(self.total(terms.old), self.total(terms.new), lemma, self.always(terms))
+
+
+def each(goal: Condition, parts: Iterable[Fact | None]) -> Fact | None:
+    """The goal, if every part that gives it is shown. It stops at the first that is not."""
+    found = []
+    for part in parts:
+        if part is None:
+            return None
+        found.append(part)
+    return follows(goal, *found)
+
+
+def points(atoms: Iterable[Atom]) -> list[lemmas.Point]:
+    return [(atom.op, atom.args[0]) for atom in atoms if atom.op in ("exp", "log")]
 
 
 def _is_light(condition: Condition, own: dict[Atom, None]) -> bool:
@@ -197,7 +278,6 @@ def connected(facts: Sequence[Fact], seed: Term) -> list[Fact]:
     if seed == FALSE:
         return list(facts)
     reached, reads = symbols(seed), [symbols(fact.condition) for fact in facts]
-    size = -1
-    while size < (size := len(reached)):
-        reached = reached.union(*[names for names in reads if names & reached])
+    while wider := set().union(*[names for names in reads if names & reached]) - reached:
+        reached |= wider
     return [fact for fact, names in zip(facts, reads, strict=True) if names <= reached]

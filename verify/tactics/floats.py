@@ -9,7 +9,7 @@ from verify.algebra.build import root_degree
 from verify.algebra.terms import BINDERS, RELATIONS, Atom, Condition, Poly
 from verify.effort import Effort
 from verify.errors import Unsupported
-from verify.graph.numbers import to_float
+from verify.rationals import to_float
 
 # A series is evaluated over at most this many terms, counting every point of the batch.
 _CELLS = 250_000

@@ -10,21 +10,27 @@ from verify.kernel.sorts import Invalid
 
 
 class Proof:
-    """`function(*arguments)`, run once, when first called. Arguments that are proofs become their theorems.
+    """`function(*arguments)`, run once, when first asked for. Arguments that are proofs become their theorems.
 
     A search tries far more than it keeps, and only what it keeps goes through the kernel.
     """
-
-    __slots__ = ("_arguments", "_function", "_theorem")
 
     def __init__(self, function: Callable[..., Theorem], *arguments: Any) -> None:
         self._function, self._arguments = function, arguments
         self._theorem: Theorem | None = None
 
-    def __call__(self) -> Theorem:
+    @property
+    def theorem(self) -> Theorem:
         if self._theorem is None:
-            self._theorem = self._function(*[a() if type(a) is Proof else a for a in self._arguments])
+            self._theorem = self._function(*[a.theorem if isinstance(a, Proof) else a for a in self._arguments])
         return self._theorem
+
+    def __call__(self) -> Theorem:
+        return self.theorem
+
+    def under(self, *conditions: Condition) -> "Proof":
+        """With these assumptions made premises."""
+        return Proof(under, conditions, self)
 
 
 def logic(goal: Condition, *premises: Theorem) -> Theorem:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import islice, product
 
 from verify.algebra.terms import SERIES, Atom, Condition, subatoms
+from verify.kernel.functions import GRADIENT
 from verify.language.rules import Rule
 from verify.language.statement import Statement
 from verify.language.tree import number
@@ -33,7 +34,7 @@ def size_symbols(statement: Statement, conditions: list[Condition]) -> list[str]
 
 def reads_function(statement: Statement, condition: Condition) -> bool:
     functions = {name for name, symbol in statement.symbols.items() if symbol.sort == "function"}
-    return any("(" in atom.name or atom.name.lstrip("∇") in functions for atom in subatoms(condition))
+    return any(atom.is_opaque or atom.name.removeprefix(GRADIENT) in functions for atom in subatoms(condition))
 
 
 def small_cases(statement: Statement, names: list[str], limit: int) -> Iterator[Statement]:

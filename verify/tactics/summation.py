@@ -1,37 +1,44 @@
-"""Tactics for sums: term by term, summing a hypothesis, telescoping, and induction."""
+"""Tactics for sums: term by term, summing a hypothesis, telescoping, and bounds by a mean."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 
 from verify.algebra import build
-from verify.algebra.build import at, between, ge, gt, negation, substitute
-from verify.algebra.terms import SERIES, ZERO, Atom, Condition, Poly, add, comparisons, subatoms
-from verify.tactics.context import Context
-from verify.tactics.ground import Ground
-from verify.tactics.session import Step
+from verify.algebra.build import at, compare, ge, gt, negation, substitute
+from verify.algebra.terms import ONE, ZERO, Atom, Condition, Poly, add, subatoms
+from verify.kernel import lemmas, schemas, series
+from verify.tactics.context import Context, Range
+from verify.tactics.facts import Equal, Fact, assumed, cite, combination, follows, nonzero, scaled, sum_of_products
+from verify.tactics.logic import Proof
+from verify.tactics.offers import Offer, on_simplified
 from verify.tactics.simplify import Simplifier
-
-Goals = list[tuple[Context, Condition]]
 
 
 @dataclass(frozen=True)
 class _Opened:
-    """A polynomial as `rest` plus the sum of `term` over `index`. `inner` knows that the index is in range."""
+    """A polynomial as `rest` plus the sum of `term` over a range. `equation()` says so."""
 
-    index: Atom
-    inner: Context
-    low: Poly
-    high: Poly
+    range: Range
     term: Poly
     rest: Poly
-
-    def total(self, term: Poly, skip: int = 0) -> Poly:
-        return build.series("sum", self.index, term, self.low + skip, self.high)
+    equation: Callable[[], Equal]
 
     def entries(self, poly: Poly) -> list[Atom]:
         """Its atoms that read a family at the index."""
-        return [a for a in poly.atoms if any(b.is_entry and self.index in b.free for b in subatoms(a))]
+        return [a for a in poly.atoms if any(b.is_entry and self.range.index in b.free for b in subatoms(a))]
+
+    def if_empty(self, goal: Condition, rest: Fact) -> Proof:
+        """The goal where the range is empty, from the same comparison of the rest."""
+        empty = negation(gt(self.range.size))
+        nothing = cite(series.empty, "sum", self.range.span, self.term)
+        return self.range.context.session.arithmetic(goal, rest, nothing, assumed(empty), self.equation()).under(empty)
+
+    def counted(self, inhabited: Fact) -> Equal:
+        size = self.range.size
+        enough = self.range.context.session.arithmetic(ge(size), inhabited)
+        return Equal(self.range.total(ONE), size, cite(schemas.branch, ge(size), size, ZERO), enough)
 
 
 def _summed(atom: Atom) -> Atom | None:
@@ -40,51 +47,98 @@ def _summed(atom: Atom) -> Atom | None:
     return inside[0] if len(inside) == 1 and inside[0].op == "sum" else None
 
 
-def _opened(context: Context, poly: Poly) -> Iterator[_Opened]:
-    """One for each length of range. A sum that is a little longer leaves its last terms in the rest."""
-    sums = {atom: found for atom in poly.atoms if (found := _summed(atom))}
-    ordered = sorted(sums, key=lambda atom: not any(inner.is_entry for inner in subatoms(atom)))
-    spans = {atom: sums[atom].args[3] - sums[atom].args[2] for atom in ordered}
-    for span in dict.fromkeys(spans.values()):
-        low, high = next(sums[atom].args[2:] for atom in ordered if spans[atom] == span)
-        index, inner = context.inside(low, high, poly)
-        term, rest = ZERO, poly
-        for atom in ordered:
-            extra = (spans[atom] - span).value
-            if extra == 0 or (extra in (1, 2) and context.holds(ge(span + 1))):
-                slope, start = rest.by_power(atom).get(1, ZERO), sums[atom].args[2]
-                term += slope * _term(atom, sums[atom], start + index.poly - low)
-                last = add(_term(atom, sums[atom], start + span + n + 1) for n in range(int(extra or 0)))
-                rest += slope * (last - atom.poly)
-        if rest != poly:
-            yield _Opened(index, inner, low, high, Simplifier(inner).poly(term), rest)
-
-
 def _term(atom: Atom, total: Atom, position: Poly) -> Poly:
     one = at(total, position)
     return build.dot(one, add(atom.args) - total.poly) if atom.op == "dot" else one
 
 
-def _simplified(context: Context, goal: Condition) -> Condition:
-    return Simplifier(context).condition(goal) if goal.op in ("ge", "gt", "eq") else goal
+def _split(span: series.Span, term: Poly, middle: Poly, *premises: Proof) -> Equal:
+    index, low, high = span
+    parts = series.over((index, low, middle), term) + series.over((index, middle + 1, high), term)
+    return Equal(series.over(span, term), parts, cite(series.split, "sum", span, term, middle), *premises)
 
 
-def termwise(context: Context, goal: Condition) -> Iterator[Goals]:
-    goal = _simplified(context, goal)
-    for sum_ in _opened(context, goal.args[0]) if goal.op in ("ge", "gt", "eq") else ():
-        size, term = sum_.high + 1 - sum_.low, sum_.term
-        weak = "eq" if goal.op == "eq" else "ge"
-        yield [(context, build.compare(goal.op, sum_.rest)), (sum_.inner, build.compare(weak, term))]
-        empty = context.given(ge(-size)), build.compare(goal.op, sum_.rest)
-        if sum_.rest.terms or goal.op == "gt":
-            yield [(sum_.inner, build.compare(goal.op, term * size + sum_.rest)), empty]
-        unknown = add(part for part in term.parts() if sum_.entries(part))
-        if unknown.terms and unknown != term:
-            others = build.compare(goal.op, sum_.rest + sum_.total(term - unknown))
-            yield [(sum_.inner, build.compare(weak, unknown)), (context, others)]
+def _shifted(span: series.Span, term: Poly, by: Poly) -> Equal:
+    index, low, high = span
+    moved = series.over((index, low - by, high - by), substitute(term, {index: index.poly + by}))
+    return Equal(series.over(span, term), moved, cite(series.shift, span, term, by))
 
 
-def scaled_fact(context: Context, goal: Condition) -> Iterator[Goals]:
+def _opened(context: Context, poly: Poly) -> Iterator[_Opened]:
+    """One for each length of range. A sum that is a little longer leaves its last terms in the rest."""
+    sums = {atom: found for atom in poly.atoms if (found := _summed(atom))}
+    ordered = sorted(sums, key=lambda atom: not any(inner.is_entry for inner in subatoms(atom)))
+    lengths = {atom: sums[atom].args[3] - sums[atom].args[2] for atom in ordered}
+    for length in dict.fromkeys(lengths.values()):
+        inner = context.inside(*next(sums[atom].args[2:] for atom in ordered if lengths[atom] == length), poly)
+        term, rest, moves = ZERO, poly, []
+        for atom in ordered:
+            extra, total = (lengths[atom] - length).value, sums[atom]
+            proper = context.holds(ge(length + 1)) if extra in (1, 2) else None
+            if extra == 0 or proper:
+                slope, start = rest.by_power(atom).get(1, ZERO), total.args[2]
+                term += slope * _term(atom, total, start + inner.index.poly - inner.low)
+                last = add(_term(atom, total, start + length + n + 1) for n in range(int(extra or 0)))
+                rest += slope * (last - atom.poly)
+                moves.append((slope, _term(atom, total, inner.index.poly), total.args[2:], proper))
+        if rest != poly:
+            simpler = Simplifier(inner.context).poly(term)
+            yield _Opened(inner, simpler.new, rest, partial(_opening, poly, rest, inner, simpler, moves))
+
+
+def _opening(
+    poly: Poly, rest: Poly, inner: Range, terms: Equal, moves: list[tuple[Poly, Poly, tuple[Poly, ...], Fact | None]]
+) -> Equal:
+    steps = [(ONE, inner.same_total(terms))]
+    for slope, term, (start, stop), proper in moves:
+        end = start + inner.size - 1
+        steps += [(slope, _split((inner.index, start, stop), term, end, proper))] if proper else []
+        steps.append((slope, _shifted((inner.index, start, end), term, start - inner.low)))
+    return combination(poly, rest + inner.total(terms.new), lambda: steps)
+
+
+@on_simplified("ge", "gt", "eq")
+def termwise(context: Context, goal: Condition) -> Iterator[Offer]:
+    for opened in _opened(context, goal.args[0]):
+        unknown = add(part for part in opened.term.parts() if opened.entries(part))
+        yield _by_terms(context, goal, opened, opened.term)
+        if opened.rest.terms or goal.op == "gt":
+            yield _shared_out(context, goal, opened)
+        if unknown.terms and unknown != opened.term:
+            yield _by_terms(context, goal, opened, unknown)
+
+
+def _by_terms(context: Context, goal: Condition, opened: _Opened, part: Poly) -> Offer:
+    """A part of the term has a sign, and so has what is left."""
+    inner, op = opened.range, "eq" if goal.op == "eq" else "ge"
+
+    def conclude(*facts: Fact) -> Fact:
+        terms, others = facts[::order]
+        return context.session.arithmetic(goal, others, *inner.summed(op, part, terms), opened.equation())
+
+    left = compare(goal.op, opened.rest + inner.total(opened.term - part))
+    # The goal that is likelier to fail goes first.
+    order = -1 if part == opened.term else 1
+    return Offer([(inner.context, compare(op, part)), (context, left)][::order], conclude)
+
+
+def _shared_out(context: Context, goal: Condition, opened: _Opened) -> Offer:
+    """Each term with its share of the rest."""
+    inner, op, poly = opened.range, goal.op, goal.args[0]
+    share, inhabited = opened.term * inner.size + opened.rest, assumed(gt(inner.size))
+
+    def conclude(terms: Fact, rest: Fact) -> Fact:
+        steps = [(inner.size, opened.equation()), (-opened.rest, opened.counted(inhabited))]
+        total = combination(inner.size * poly, inner.total(share), lambda: steps)
+        same = scaled(op, poly, total, [("gt", inner.size)], inhabited)
+        found = same.backward(follows(same.new, inhabited, *inner.summed(op, share, terms)))
+        return follows(goal, found.under(inhabited.condition), opened.if_empty(goal, rest))
+
+    empty = context.given(negation(inhabited.condition))
+    return Offer([(inner.context, compare(op, share)), (empty, compare(op, opened.rest))], conclude)
+
+
+def scaled_fact(context: Context, goal: Condition) -> Iterator[Offer]:
     """Subtract a multiple of a fact, where that cancels every entry of a family."""
 
     def entries(poly: Poly) -> list[Atom]:
@@ -95,153 +149,139 @@ def scaled_fact(context: Context, goal: Condition) -> Iterator[Goals]:
     for fact in context.facts:
         if fact.condition.op not in ("ge", "gt") or {*entries(fact.condition.args[0])} != {*wanted}:
             continue
-        known = fact.condition.args[0]
-        lines = [(goal.args[0].linear_in(atom), known.linear_in(atom)) for atom in wanted]
+        lines = [(goal.args[0].linear_in(atom), fact.condition.args[0].linear_in(atom)) for atom in wanted]
         slopes = [(own[0], other[0]) for own, other in lines if own and other]
         for own, other in sorted(slopes, key=lambda pair: len(pair[1].terms))[:1]:
             simplifier = Simplifier(context)
-            weight = simplifier.poly(own * build.inverse(other))
-            rest = simplifier.condition(ge(goal.args[0], weight * known))
-            if not any(atom.is_entry for atom in rest.inside):
-                context.session.steps.append(Step(sources=fact.sources))
-                yield [(context, ge(weight)), (context, rest)]
+            weight = simplifier.poly(own * build.inverse(other)).new
+            rest = goal.args[0] - weight * fact.condition.args[0]
+            same = simplifier.condition(ge(rest))
+            if not any(atom.is_entry for atom in same.new.inside):
+                products = [(ONE, (("ge", weight), fact.factor)), (ONE, (("ge", rest),))]
+                conclude = partial(sum_of_products, "ge", goal.args[0], products, fact, same.way(False))
+                yield Offer([(context, ge(weight)), (context, same.new)], conclude)
 
 
-def below_the_mean(context: Context, goal: Condition) -> Iterator[Goals]:
+@on_simplified("ge", "gt")
+def below_the_mean(context: Context, goal: Condition) -> Iterator[Offer]:
     """A least term is at most any weighted mean of the terms, and a greatest at least."""
-    goal = _simplified(context, goal)
-    for atom in goal.args[0].atoms if goal.op in ("ge", "gt") else ():
+    for atom in goal.args[0].atoms:
         if atom.op in ("least", "greatest") and (line := goal.args[0].linear_in(atom)):
-            low, high = atom.args[2:]
-            index, inner = context.inside(low, high, goal)
-            slope = _Opened(index, inner, low, high, ZERO, line[0])
-            slope = next((o for o in _opened(context, line[0]) if (o.low, o.high) == (low, high)), slope)
-            weight = slope.term + slope.rest * build.inverse(high + 1 - low)
-            total = slope.total(weight * at(atom, slope.index.poly))
-            yield [
-                (context, ge(high, low)),
-                (slope.inner, ge(-weight if atom.op == "least" else weight)),
-                (context, build.compare(goal.op, total + line[1])),
-            ]
+            plain = _Opened(context.inside(*atom.args[2:], goal), ZERO, line[0], partial(Equal, line[0], line[0]))
+            same = (o for o in _opened(context, line[0]) if o.range.span[1:] == atom.args[2:])
+            slope = next((opened for opened in same if opened.range.index not in goal.free), plain)
+            yield _mean_for_extreme(context, goal, atom, slope, line[1])
 
 
-def jensen(context: Context, goal: Condition) -> Iterator[Goals]:
+def _mean_for_extreme(context: Context, goal: Condition, extreme: Atom, slope: _Opened, others: Poly) -> Offer:
+    inner, side = slope.range, -1 if extreme.op == "least" else 1
+    term, share = at(extreme, inner.index.poly), build.inverse(inner.size)
+    weight = slope.term + slope.rest * share
+
+    def conclude(inhabited: Fact, signs: Fact, bound: Fact) -> Fact:
+        gap, inside = extreme.poly - term, assumed(build.between(inner.low, inner.index.poly, inner.high))
+        beyond = cite(series.one_term, extreme.op, inner.span, term, inner.index.poly)
+        products = [(ONE, (("ge", weight * side), ("ge", gap * side)))]
+        each = sum_of_products("ge", weight * gap, products, signs, beyond, inside)
+        whole = Equal(inner.size * share, ONE, cite(lemmas.reciprocal, inner.size), nonzero(inner.size, 1, inhabited))
+        spread = -slope.rest * extreme.poly
+        steps = [(extreme.poly, slope.equation()), (spread * share, slope.counted(inhabited)), (spread, whole)]
+        total = combination(goal.args[0] - others, extreme.poly * inner.total(weight), lambda: steps)
+        return context.session.arithmetic(goal, bound, total, *inner.summed("ge", weight * gap, each))
+
+    mean = compare(goal.op, inner.total(weight * term) + others)
+    return Offer([(context, gt(inner.size)), (inner.context, ge(weight * side)), (context, mean)], conclude)
+
+
+@on_simplified("ge", "gt")
+def jensen(context: Context, goal: Condition) -> Iterator[Offer]:
     """Trade the square of a sum of vectors for the sum of their squares."""
-    goal = _simplified(context, goal)
-    for fact in context.facts if goal.op in ("ge", "gt") else ():
+    poly = goal.args[0]
+    for fact in context.facts:
         if fact.sources or fact.condition.op != "ge" or not fact.condition.height:
             continue
         bound = Simplifier(context).poly(fact.condition.args[0])
-        squares = [a for a in bound.atoms if a.op == "dot" and all(v.atom.op == "sum" for v in a.args)]
-        if squares and any(atom.op == "sum" for atom in bound.atoms):
-            own, other = goal.args[0].linear_in(squares[0]), bound.linear_in(squares[0])
-            if own and other and context.holds(ge(weight := own[0] * build.inverse(other[0]))):
-                yield [(context, build.compare(goal.op, goal.args[0] - weight * bound))]
+        squares = [a for a in bound.new.atoms if a.op == "dot" and all(v.atom.op == "sum" for v in a.args)]
+        if squares and any(atom.op == "sum" for atom in bound.new.atoms):
+            own, other = poly.linear_in(squares[0]), bound.new.linear_in(squares[0])
+            if own and other and (sign := context.holds(ge(weight := own[0] * build.inverse(other[0])))):
+                rest = poly - weight * bound.new
+                products = [(ONE, ((goal.op, rest),)), (ONE, (("ge", weight), fact.factor)), bound.term(-weight)]
+                conclude = partial(sum_of_products, goal.op, poly, products, fact, sign, bound)
+                yield Offer([(context, compare(goal.op, rest))], conclude)
 
 
-def telescoping(context: Context, goal: Condition) -> Iterator[Goals]:
+@on_simplified("ge", "gt", "eq")
+def telescoping(context: Context, goal: Condition) -> Iterator[Offer]:
     """Summation by parts: pair the entry at t + 1 in one term with the entry at t in the next."""
-    goal = _simplified(context, goal)
-    for sum_ in _opened(context, goal.args[0]) if goal.op in ("ge", "gt", "eq") else ():
-        index, atoms = sum_.index, sum_.entries(sum_.term)
+    for opened in _opened(context, goal.args[0]):
+        index, atoms = opened.range.index, opened.entries(opened.term)
         following = {atom: substitute(atom.poly, {index: index.poly + 1}).atom for atom in atoms}
-        pairs = {atom: later for atom, later in following.items() if later in atoms}
-        if pairs:
-            late = add(part for part in sum_.term.parts() if {*part.atoms} & {*pairs.values()})
-            early = add(part for part in (sum_.term - late).parts() if {*part.atoms} & {*pairs})
-            ends = substitute(early, {index: sum_.low}) + substitute(late, {index: sum_.high})
-            middle = sum_.total(early + substitute(late, {index: index.poly - 1}), skip=1)
-            moved = sum_.rest + sum_.total(sum_.term - early - late) + ends + middle
-            inhabited = ge(sum_.high, sum_.low)
-            yield [
-                (context.given(inhabited), build.compare(goal.op, moved)),
-                (context.given(negation(inhabited)), build.compare(goal.op, sum_.rest)),
-            ]
+        if pairs := {atom: later for atom, later in following.items() if later in atoms}:
+            late = add(part for part in opened.term.parts() if {*part.atoms} & {*pairs.values()})
+            early = add(part for part in (opened.term - late).parts() if {*part.atoms} & {*pairs})
+            yield _by_parts(context, goal, opened, early, late)
 
 
-def summed_hypothesis(context: Context, goal: Condition) -> Iterator[Goals]:
+def _by_parts(context: Context, goal: Condition, opened: _Opened, early: Poly, late: Poly) -> Offer:
+    inner, (index, low, high) = opened.range, opened.range.span
+    ends = substitute(early, {index: low}) + substitute(late, {index: high})
+    middle = inner.total(early + substitute(late, {index: index.poly - 1}), skip=1)
+    moved = opened.rest + inner.total(opened.term - early - late) + ends + middle
+    inhabited = assumed(gt(inner.size))
+
+    def conclude(paired: Fact, rest: Fact) -> Fact:
+        steps = [_split(inner.span, early, low, inhabited), _split(inner.span, late, high - 1, inhabited)]
+        steps += [_shifted((index, low, high - 1), late, -ONE), opened.equation()]
+        same = scaled(goal.op, goal.args[0], combination(goal.args[0], moved, lambda: [(ONE, s) for s in steps]))
+        return follows(goal, same.backward(paired).under(inhabited.condition), opened.if_empty(goal, rest))
+
+    some, none = context.given(inhabited.condition), context.given(negation(inhabited.condition))
+    return Offer([(some, compare(goal.op, moved)), (none, compare(goal.op, opened.rest))], conclude)
+
+
+@on_simplified("ge", "gt", "eq")
+def summed_hypothesis(context: Context, goal: Condition) -> Iterator[Offer]:
     """Subtract a weighted sum of a fact that holds at every index, so that one family cancels."""
-    goal = _simplified(context, goal)
-    for sum_ in _opened(context, goal.args[0]) if goal.op in ("ge", "gt", "eq") else ():
-        if not sum_.entries(sum_.term):
-            continue
-        for bound, sources in islice(_bounds(sum_, goal), 3):
-            context.session.steps.append(Step(sources=sources))
-            yield [(context, build.compare(goal.op, goal.args[0] - sum_.total(bound)))]
+    for opened in _opened(context, goal.args[0]):
+        for op, bound, known in islice(_bounds(opened, goal), 3) if opened.entries(opened.term) else ():
+            conclude = partial(context.session.arithmetic, goal, *opened.range.summed(op, bound, known))
+            yield Offer([(context, compare(goal.op, goal.args[0] - opened.range.total(bound)))], conclude)
 
 
-def _bounds(sum_: _Opened, goal: Condition) -> Iterator[tuple[Poly, frozenset[str]]]:
-    inner = sum_.inner
+def _bounds(opened: _Opened, goal: Condition) -> Iterator[tuple[str, Poly, Proof]]:
+    """Terms that are 0, or at least 0, throughout the range."""
+    inner, index = opened.range.context, opened.range.index
     # A witness would depend on the index, so it cannot be summed over.
     allowed = goal.free.union(*[fact.condition.free for fact in inner.facts])
-    atoms = list(subatoms(sum_.term, sum_.rest, bound=False))
-    facts = [fact for fact in inner.instances(atoms) if fact.condition.free <= allowed]
-    reader, options = Ground.of(inner, build.TRUE), []
-    for fact in facts:
-        unit = reader.unit(fact) if sum_.index in fact.condition.free else None
-        if unit is None or unit.op == "ne" or (goal.op == "eq" and unit.op != "eq"):
+    atoms = list(subatoms(opened.term, opened.rest, bound=False))
+    options = []
+    for fact in inner.instances(atoms):
+        unit = inner.unit(fact) if index in fact.condition.free <= allowed else None
+        if unit is None or unit.condition.op == "ne" or (goal.op == "eq" and unit.condition.op != "eq"):
             continue
-        poly = Simplifier(inner).poly(unit.args[0])
-        for atom in sum_.entries(sum_.term):
-            own, other = sum_.term.linear_in(atom), poly.linear_in(atom)
-            if own and other and len(poly.terms) > 1:
-                kin = sum(a.name == atom.name and a.op != "dot" for a in poly.atoms) + 3 * (atom.op == "dot")
-                left = [
-                    a
-                    for a in sum_.entries(own[1] * other[0] - own[0] * other[1])
-                    if a.op != "dot" or _is_mixed(sum_, a)
-                ]
-                cost = 9 * len(sum_.entries(other[0]) + sum_.entries(own[0])) + len(left) + kin
-                options.append((cost, own[0] * build.inverse(other[0]), poly, unit.op, fact.sources))
-    for _, weight, poly, op, sources in sorted(options, key=lambda option: option[0]):
-        weight = Simplifier(inner).poly(weight)
-        if op == "eq" or inner.holds(ge(weight)):
-            yield Simplifier(inner).poly(weight * poly), sources
+        simpler = Simplifier(inner).poly(unit.condition.args[0])
+        for atom in opened.entries(opened.term):
+            own, other = opened.term.linear_in(atom), simpler.new.linear_in(atom)
+            if own and other and len(simpler.new.terms) > 1:
+                kin = sum(a.name == atom.name and a.op != "dot" for a in simpler.new.atoms) + 3 * (atom.op == "dot")
+                left = opened.entries(own[1] * other[0] - own[0] * other[1])
+                # The sum of an inner product is an inner product, unless both of its vectors vary.
+                left = [a for a in left if a.op != "dot" or all(index in vector.free for vector in a.args)]
+                cost = 9 * len(opened.entries(other[0]) + opened.entries(own[0])) + len(left) + kin
+                options.append((cost, own[0] * build.inverse(other[0]), simpler, unit))
+    for _, weight, simpler, unit in sorted(options, key=lambda option: option[0]):
+        if found := _weighted(inner, Simplifier(inner).poly(weight).new, simpler, unit):
+            yield found
 
 
-def _is_mixed(sum_: _Opened, product: Atom) -> bool:
-    """Whether both vectors of an inner product vary, so that its sum is no inner product."""
-    return all(sum_.index in vector.free for vector in product.args)
-
-
-def induction(context: Context, goal: Condition) -> Iterator[Goals]:
-    """On a whole number that is a limit, an index or an exponent, from a lower bound up to its own value."""
-    places = []
-    if any(
-        (atom.is_vector and atom.op == "sum") or (atom.is_entry and atom.args[-1].is_vector)
-        for atom in goal.inside
-    ):
-        return
-    for atom in subatoms(goal):
-        if atom.op in SERIES or atom.op == "power":
-            places.append(atom.args[-1])
-        elif atom.is_entry:
-            places += atom.args
-    found = [atom for place in places for atom in place.atoms if atom.is_whole and atom.free <= goal.free]
-    for counter in list(dict.fromkeys(found))[:3]:
-        step = context.fresh("integer", goal)
-        claim = substitute(goal, {counter: step.poly})
-        for base in islice(_bases(context, counter, claim, step), 2):
-            inner = context.given(between(base, step.poly, counter.poly - 1))
-            ends = [(a.args[3] - step.poly).value for a in subatoms(claim, bound=False) if a.op in SERIES]
-            last = min([int(end) for end in ends if end is not None], default=0)
-            peeler = Simplifier(inner, (step, last))
-            assumed, wanted = (peeler.condition(substitute(claim, {step: step.poly + n})) for n in (0, 1))
-            yield [(context, substitute(claim, {step: base})), (inner.given(assumed), wanted)]
-
-
-def _bases(context: Context, counter: Atom, claim: Condition, step: Atom) -> Iterator[Poly]:
-    """Lower bounds on `counter`: where a range starts, what a fact gives, and the greatest small number."""
-    gaps = [a.args[3] + 1 - a.args[2] for a in subatoms(claim, bound=False) if a.op in SERIES]
-    gaps = [substitute(gap, {step: counter.poly}) for gap in gaps]
-    gaps += [
-        part.args[0] for fact in context.facts for part in comparisons(fact.condition) if part.op == "ge"
-    ]
-    lines = [line for gap in gaps if (line := gap.linear_in(counter)) and line[0].value == 1]
-    starts = [-line[1] for line in lines if line[1].is_whole]
-    numbers = sorted({ZERO, ZERO + 1, *[s for s in starts if s.value is not None]}, key=lambda s: -s.offset)
-    ranges = [-line[1] for gap in gaps[:1] if (line := gap.linear_in(counter)) and line[0].value == 1]
-    symbolic = [start for start in [*ranges, *starts] if start.value is None and start.is_whole]
-    greatest = islice((n for n in numbers if context.holds(ge(counter.poly, n))), 1)
-    ordered = [*symbolic[: len(ranges)], *greatest, *symbolic]
-    return (base for base in dict.fromkeys(ordered) if context.holds(gt(counter.poly + 1, base)))
+def _weighted(context: Context, weight: Poly, simpler: Equal, unit: Fact) -> tuple[str, Poly, Proof] | None:
+    sign = None if unit.condition.op == "eq" else context.holds(ge(weight))
+    if unit.condition.op != "eq" and not sign:
+        return None
+    bound = Simplifier(context).poly(weight * simpler.new)
+    if sign:
+        products = [(ONE, (("ge", weight), unit.factor)), simpler.term(-weight), bound.term(-ONE)]
+        return "ge", bound.new, sum_of_products("ge", bound.new, products, sign, unit, simpler, bound)
+    steps = [(weight, Equal(simpler.old, ZERO, unit)), (-weight, simpler), (-ONE, bound)]
+    return "eq", bound.new, combination(bound.new, ZERO, lambda: steps)

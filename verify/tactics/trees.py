@@ -8,7 +8,7 @@ from verify.algebra.terms import RELATIONS, Atom, Monomial, Poly
 from verify.errors import Unsupported
 from verify.language import text
 from verify.language.tree import Expr, Kind, number
-from verify.tactics.refute import fraction
+from verify.rationals import as_fraction
 
 
 def as_text(poly: Poly) -> str:
@@ -18,7 +18,7 @@ def as_text(poly: Poly) -> str:
 def as_tree(poly: Poly) -> Expr:
     terms = []
     for monomial, factor in sorted(poly.ordered, key=lambda term: term[1] < 0):
-        term = _term(monomial, fraction(abs(factor)))
+        term = _term(monomial, as_fraction(abs(factor)))
         terms.append(Expr("neg", (term,)) if factor < 0 else term)
     return Expr("add", tuple(terms)) if terms[1:] else terms[0] if terms else number(0)
 

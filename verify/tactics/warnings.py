@@ -4,22 +4,23 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from verify.algebra.build import eq
-from verify.algebra.terms import ZERO, Poly
+from verify.algebra.terms import DIMENSION, ZERO, Poly
 from verify.effort import Effort
 from verify.errors import Undecided
+from verify.kernel import claims
 from verify.language.statement import Statement
 from verify.language.tree import Expr, walk
 from verify.smt import Solver
 from verify.tactics.context import Context
-from verify.tactics.inquiry import contradictory
-from verify.tactics.problem import Problem
+from verify.tactics.attempt import contradiction, known
+from verify.kernel.problem import Problem
 from verify.tactics.session import Session
 from verify.tactics.trees import as_text
 
 _WORK = 1_000_000
 
 
-def slips(statement: Statement, effort: Effort) -> list[str]:
+def warnings(statement: Statement, effort: Effort) -> list[str]:
     found = list(_idle_symbols(statement))
     with Solver(effort) as solver, suppress(Undecided):
         found.extend(_lost_corners(statement, Session(solver, effort.allowance(_WORK))))
@@ -76,17 +77,19 @@ def _steps(head: Expr) -> bool:
 def _lost_corners(statement: Statement, session: Session) -> Iterator[str]:
     """Inequalities between free symbols that the other hypotheses turn into equations."""
     problem = Problem(statement, session.effort)
-    context = Context(session, problem.facts())
-    if contradictory(context, 0):
+    context = Context(session, known(problem))
+    if contradiction(context, 0):
         return
     seen: set[Poly] = set()
     for fact in context.facts:
         gap = fact.condition.args[0] if fact.condition.op == "ge" and fact.sources else ZERO
+        # That d is not negative rules nothing out.
+        gap = -gap if gap == -DIMENSION.poly else gap
         if gap.terms and all(atom.is_variable for atom in gap.atoms) and not {gap, -gap} & seen:
-            start = len(session.steps)
-            if context.holds(eq(gap)) and len(fact.sources) == 1:
+            if (tight := context.holds(eq(gap))) and len(fact.sources) == 1:
                 seen.add(gap)
-                names = {*fact.sources, *session.used(statement.hypotheses, start)}
+                used = claims.shown(tight.condition, problem.givens(), [session.closed(tight.theorem)], "an equation")
+                names = fact.sources | used
                 listed = ", ".join(f"`{name}`" for name in statement.hypotheses if name in names)
                 above = Poly({monomial: c for monomial, c in gap.terms.items() if c > 0})
                 yield f"the hypotheses {listed} rule out every case with {as_text(above - gap)} < {as_text(above)}"

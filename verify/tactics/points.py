@@ -11,16 +11,15 @@ from gmpy2 import mpq
 from verify.algebra import build
 from verify.algebra.build import both, negation
 from verify.algebra.terms import Atom, Condition, Poly, as_poly, subatoms
-from verify.effort import Effort
 from verify.errors import Undecided, Unsupported
-from verify.graph.numbers import to_float
+from verify.rationals import as_fraction, to_float
 from verify.language.rules import Rule, Slot
 from verify.language.statement import Statement
 from verify.language.tree import Expr, Kind, number
-from verify.tactics import lemmas
+from verify.kernel import lemmas
 from verify.tactics.floats import Floats
-from verify.tactics.instances import instances
-from verify.tactics.problem import Fact
+from verify.tactics.instances import instances, matching
+from verify.tactics.facts import assumed
 from verify.tactics.region import Region
 from verify.tactics.session import Session
 
@@ -32,28 +31,28 @@ _DENOMINATORS = (1, 2, 4, 10, 30, 100, 1000, 10**4, 10**6, 10**9, 10**13)
 _RLIMIT = 40_000
 
 
-class Hunt:
+class PointSearch:
     """For points where the hypotheses hold and `wanted` does not."""
 
     def __init__(
         self,
         hypotheses: Sequence[Condition],
         wanted: Condition,
-        effort: Effort,
+        session: Session,
         beside: Iterable[Atom] = (),
     ) -> None:
         """A point also fixes the symbols in `beside`, which may have cancelled."""
-        self.effort = effort
+        self.session, self.effort = session, session.effort
         self.wanted = wanted
         parts = build.conjuncts(both(*hypotheses))
         self.is_complete = all(map(is_numeric, parts))
         if not is_numeric(wanted):
             raise Unsupported("the condition is not about finitely many numbers")
-        self.hypotheses = list(_about_numbers(parts, wanted, effort))
+        self.hypotheses = list(_about_numbers(parts, wanted, session))
         # A premise of the claim bounds the region too, so that points reach its boundary.
         premises = [negation(case) for case in wanted.args[:-1]] if wanted.op == "or" else []
         bounds = build.conjuncts(both(*self.hypotheses, *premises))
-        self.region = Region(bounds, [wanted, *filter(is_numeric, beside)], effort)
+        self.region = Region(bounds, [wanted, *filter(is_numeric, beside)], self.effort)
         # Whether some point seemed to meet the hypotheses.
         self.inhabited = False
 
@@ -121,21 +120,19 @@ class Hunt:
         with np.errstate(all="ignore"):
             return bool(self._score(self._floats(point)) < 0)
 
-    def solved(self, session: Session) -> Iterator[Point]:
+    def solved(self) -> Iterator[Point]:
         """z3's model, with every atom but the polynomial ones nearly free."""
         conditions = [*self.hypotheses, negation(self.wanted)]
         atoms = list(subatoms(*conditions, bound=False))
-        facts = [
-            Fact(c) for c in (*conditions, *[lemma for atom in atoms for lemma in lemmas.definition(atom)])
-        ]
-        result = session.check(facts, _RLIMIT)
+        facts = [assumed(c) for c in (*conditions, *[c for atom in atoms for c in lemmas.definition(atom)])]
+        result = self.session.check(facts, _RLIMIT)
         if result.status == "unknown" or any(result.model.get(a, 0) % 1 for a in atoms if a.is_whole):
-            result = session.check(facts, _RLIMIT, "integers")
+            result = self.session.check(facts, _RLIMIT, "integers")
         if result.status == "sat":
             yield from self.near(result.model)
 
     def near(self, model: Mapping[Atom, mpq]) -> Iterator[Point]:
-        point = {x: fraction(model.get(x, mpq(0))) for x in self.region.bounds}
+        point = {x: as_fraction(model.get(x, mpq(0))) for x in self.region.bounds}
         point = {x: Fraction(round(value)) if x.op == "integer" else value for x, value in point.items()}
         with np.errstate(all="ignore"):
             floats = self._floats(point)
@@ -169,18 +166,15 @@ class Hunt:
         return point
 
 
-def _about_numbers(hypotheses: Sequence[Condition], wanted: Condition, effort: Effort) -> Iterator[Condition]:
+def _about_numbers(hypotheses: Sequence[Condition], wanted: Condition, session: Session) -> Iterator[Condition]:
     """Of a hypothesis on a whole family, what it says of the entries that `wanted` reads."""
     entries = [atom for atom in subatoms(wanted, bound=False) if atom.is_entry]
     for hypothesis in hypotheses:
         if is_numeric(hypothesis):
             yield hypothesis
         elif entries and hypothesis.op == "all":
-            yield from filter(is_numeric, instances(hypothesis, entries, effort))
-
-
-def fraction(value: mpq) -> Fraction:
-    return Fraction(int(value.numerator), int(value.denominator))
+            found = instances(assumed(hypothesis), matching(entries, session), session)
+            yield from (fact.condition for fact in found if is_numeric(fact.condition))
 
 
 def _exactly(poly: Poly, point: Point) -> Fraction | None:
@@ -188,7 +182,7 @@ def _exactly(poly: Poly, point: Point) -> Fraction | None:
     with suppress(Undecided):
         values = {x: as_poly(mpq(point[x])) for x in subatoms(poly) if x in point}
         exact = build.substitute(poly, values).value
-        return None if exact is None else fraction(exact)
+        return None if exact is None else as_fraction(exact)
     return None
 
 
@@ -218,7 +212,7 @@ def is_numeric(condition: Condition) -> bool:
         if (
             atom.is_vector
             or unlisted
-            or "(" in atom.name
+            or atom.is_opaque
             or (atom.op in ("all", "any") and not atom.args[2:])
         ):
             return False
@@ -232,6 +226,8 @@ def with_values(statement: Statement, values: Mapping[Atom, Expr]) -> Statement:
         # In dimension 0 a function's value is a plain number too, but functions are left to the search.
         if atom.name in statement.symbols and statement.symbols[atom.name].sort != "function":
             entries.setdefault(atom.name, {})[tuple([int(arg.offset) for arg in atom.args])] = value
+    if "d" in statement.rules:
+        entries.pop("d", None)
     rules = []
     for name, table in entries.items():
         if statement.symbols[name].sort == "vector":
