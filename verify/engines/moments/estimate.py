@@ -214,7 +214,7 @@ class Estimate:
         return system.patterns[run.horizon]
 
     def _blocks(self) -> _Reader:
-        """Block by block, with the product of each distinct block of rounds worked out once."""
+        """One block at a time, with the product of each distinct block of rounds worked out once."""
         pattern, batch, size = self.system.patterns[self.run.horizon], self.floats.size, self.size
         matrices = (pattern.ticks @ self._basis()).reshape(batch, len(pattern.ticks), -1, size).swapaxes(0, 1)
         products, readings = [], []
