@@ -6,13 +6,13 @@ from verify.algebra.terms import Condition
 from verify.effort import Effort
 from verify.errors import TooMuchWork
 from verify.kernel.rules import Theorem
-from verify.tactics.signs.search import Core, Search
+from verify.tactics.signs.search import Core, refuted
 
 
 def refutation(conditions: Sequence[Condition], effort: Effort, core: Core) -> Theorem | None:
     """`FALSE` from a few of the conditions. `core` gives an unsatisfiable subset, and is only a guide."""
     try:
-        found = Search(effort, core).refute(conditions)
+        found = refuted(conditions, effort, core)
         return found.proof() if found else None
     except (TooMuchWork, RecursionError):
         return None

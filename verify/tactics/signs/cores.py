@@ -16,7 +16,13 @@ def core(solver: Solver, effort: Effort, conditions: Sequence[Condition]) -> lis
     names: dict[Atom, str] = {}
     assertions = [f"(assert (! {_condition(c, names)} :named c{n}))" for n, c in enumerate(conditions)]
     declarations = [f"(declare-const {name} Real)" for name in names.values()]
-    text = "".join(["(set-option :tactic.default_tactic qfnra-nlsat)", *declarations, *assertions])
+    text = "".join(
+        [
+            "(set-option :smt.arith.nl.nra true)(set-option :smt.arith.nl.grobner false)",
+            *declarations,
+            *assertions,
+        ]
+    )
     effort.spend(_QUERY_COST + len(text), "the proof")
     answer = solver.check(text, _RLIMIT)
     if answer.status != "unsat":

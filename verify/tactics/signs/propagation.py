@@ -1,58 +1,63 @@
-"""Unit propagation that remembers why each condition holds."""
+"""Unit propagation that remembers why each condition holds, and that sees the signs of monomials."""
 
 from collections.abc import Iterable
 
-from verify.algebra.build import FALSE, either, negation
+from verify.algebra.build import FALSE, conjuncts, either, negation
 from verify.algebra.terms import RELATIONS, Condition
-from verify.effort import Effort
-from verify.tactics.signs.steps import Step, follows
+from verify.tactics.signs.branch import Branch
+from verify.tactics.signs.steps import Factor, Step, contradiction, follows
 
 
-def propagated(steps: Iterable[Step], effort: Effort) -> Step | list[Step]:
-    """A conflict, or else the comparisons of numbers that hold and what is left of the clauses."""
-    known: dict[Condition, Step] = {}
-    waiting = list(steps)
-    clauses: list[Step] = []
+def propagated(steps: Iterable[Step], branch: Branch) -> Step | list[Step]:
+    """A conflict, or else comparisons of numbers and then what is left of the clauses. The branch learns them."""
+    known, waiting = branch.known, list(steps)
+    units: dict[Condition, Step] = {}
+    clauses: dict[Condition, Step] = {}
     while waiting:
         for step in waiting:
             if step.op == "and":
                 waiting += [follows(part, step) for part in step.condition.args]
             elif step.op == "or":
-                clauses.append(step)
+                clauses.setdefault(step.condition, step)
+            elif against := _against(step.condition, branch):
+                return follows(FALSE, step, *against)
             else:
-                known.setdefault(step.condition, step)
-                if opposite := known.get(negation(step.condition)):
-                    return follows(FALSE, step, opposite)
-        effort.spend(10 * (len(waiting) + len(clauses)), "the proof")
-        waiting, undecided = [], []
-        for clause in clauses:
-            if any(_holds(part, known) for part in clause.condition.args):
+                step = known.setdefault(step.condition, step)
+                if _is_comparison(step.condition):
+                    units[step.condition] = step
+        branch.learn_signs(list(units.values()))
+        waiting, undecided, clauses = [], clauses, {}
+        for clause in undecided.values():
+            parts = clause.condition.args
+            if true := next((part for part in parts if all(c in known for c in conjuncts(part))), None):
+                waiting += [known[c] for c in conjuncts(true) if c not in units]
                 continue
-            reasons = {part: _against(part, known) for part in clause.condition.args}
-            left = [part for part, against in reasons.items() if against is None]
-            if len(left) < len(reasons):
-                clause = follows(either(*left), clause, *[s for r in reasons.values() for s in r or ()])
+            reasons = {part: _against(part, branch) for part in parts}
+            left = [part for part, against in reasons.items() if not against]
+            if len(left) < len(parts):
+                clause = follows(either(*left), clause, *[s for steps in reasons.values() for s in steps])
             if not left:
                 return clause
-            (waiting if len(left) == 1 else undecided).append(clause)
-        clauses = undecided
-    comparisons = [step for step in known.values() if is_comparison(step.condition)]
-    return [*comparisons, *{clause.condition: clause for clause in clauses}.values()]
+            if len(left) == 1:
+                waiting.append(clause)
+            else:
+                clauses[clause.condition] = clause
+    return [*units.values(), *clauses.values()]
 
 
-def is_comparison(condition: Condition) -> bool:
+def _is_comparison(condition: Condition) -> bool:
     return condition.op in RELATIONS and not condition.args[0].is_vector
 
 
-def _holds(part: Condition, known: dict[Condition, Step]) -> bool:
-    return all(inner in known for inner in part.args) if part.op == "and" else part in known
-
-
-def _against(part: Condition, known: dict[Condition, Step]) -> list[Step] | None:
-    """Steps that rule out a part of a clause."""
-    if part.op in ("and", "or"):
-        reasons = [_against(inner, known) for inner in part.args]
-        if part.op == "and":
-            return next(filter(None, reasons), None)
-        return None if None in reasons else [step for reason in reasons for step in reason or ()]
-    return [known[negation(part)]] if negation(part) in known else None
+def _against(condition: Condition, branch: Branch) -> list[Step]:
+    """Steps that rule out the condition, if there are any."""
+    branch.spend(15)
+    if condition.op in ("and", "or"):
+        reasons = [_against(part, branch) for part in condition.args]
+        if condition.op == "and":
+            return next(filter(None, reasons), [])
+        return [step for steps in reasons for step in steps] if all(reasons) else []
+    if opposite := branch.known.get(negation(condition)):
+        return [opposite]
+    products = _is_comparison(condition) and branch.clash(Factor(condition.op, condition.args[0]))
+    return [contradiction(products, negation(condition))] if products else []

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from verify.algebra.build import FALSE, compare, either, ge, negation
+from verify.algebra.build import FALSE, compare, either, eq, gt, ne, negation
 from verify.algebra.terms import ONE, Condition, Poly, merged
-from verify.kernel.rules import Theorem, assume, discharge, propagate, sign
+from verify.kernel.rules import Theorem, assume, discharge, propagate, ring, sign
 from verify.tactics.logic import Proof
 
 
@@ -28,7 +28,7 @@ class Step(NamedTuple):
 
 
 class Factor(NamedTuple):
-    """A factor for the rule `sign`, with the step that shows it. A square needs none."""
+    """A factor for the rule `sign`, with the step that shows it, if there is one."""
 
     op: str
     poly: Poly
@@ -38,32 +38,38 @@ class Factor(NamedTuple):
 Product = tuple[Poly, tuple[Factor, ...]]
 
 
+def kind(factors: Iterable[Factor]) -> str:
+    """How their product compares with 0."""
+    ops = {factor.op for factor in factors}
+    return "eq" if "eq" in ops else "gt" if ops <= {"gt", "ne"} else "ge"
+
+
 def assumed(condition: Condition) -> Step:
     return Step(condition, frozenset([condition]), Proof(assume, condition))
-
-
-def follows(goal: Condition, *premises: Step) -> Step:
-    """By unit propagation."""
-    assumptions = frozenset().union(*[premise.assumptions for premise in premises])
-    return Step(goal, assumptions, Proof(_propagate, goal, *[premise.proof for premise in premises]))
-
-
-def _propagate(goal: Condition, *premises: Theorem) -> Theorem:
-    if premises and premises[0].conclusion == goal:
-        return premises[0]
-    return propagate(goal, tuple(dict.fromkeys(premises)))
 
 
 def denied(case: Condition, absurdity: Step) -> Step:
     return Step(negation(case), absurdity.assumptions - {case}, Proof(discharge, case, absurdity.proof))
 
 
-def contradiction(products: Sequence[Product]) -> Step:
-    """`FALSE`, from products that add up to 0 though one is positive."""
+def follows(goal: Condition, *premises: Step, lemma: Proof | None = None) -> Step:
+    """By unit propagation."""
+    assumptions = frozenset().union(*[premise.assumptions for premise in premises])
+    proofs = [premise.proof for premise in premises] + ([lemma] if lemma else [])
+    return Step(goal, assumptions, Proof(_propagate, goal, *proofs))
+
+
+def _propagate(goal: Condition, *premises: Theorem) -> Theorem:
+    same = next((premise for premise in premises if premise.conclusion == goal), None)
+    return same or propagate(goal, tuple(dict.fromkeys(premises)))
+
+
+def contradiction(products: Sequence[Product], goal: Condition = FALSE) -> Step:
+    """From products that add up to 0 though one is positive. The goal denies the factors that no step shows."""
     # The kernel knows the equations between powers of exp already.
     kept = [product for product in products if not any(map(_is_identity, product[1]))]
     steps = {f.step.condition: f.step for _, factors in kept for f in factors if f.step}
-    return follows(FALSE, Step(FALSE, frozenset(), Proof(_sign, kept)), *steps.values())
+    return follows(goal, *steps.values(), lemma=Proof(_sign, kept))
 
 
 def _is_identity(factor: Factor) -> bool:
@@ -74,13 +80,24 @@ def _sign(products: Iterable[Product]) -> Theorem:
     return sign(tuple((weight, tuple((f.op, f.poly) for f in factors)) for weight, factors in products))
 
 
-def sides(unequal: Step) -> Step:
-    """What is not 0 is positive or negative."""
-    poly = unequal.poly
-    products = [(ONE, (unequal.factor,)), (ONE, (Factor("ge", poly), Factor("ge", -poly)))]
-    lemma = Step(FALSE, frozenset(), Proof(_sign, products))
-    return follows(either(negation(ge(-poly)), negation(ge(poly))), lemma, unequal)
+def total(poly: Poly, products: Sequence[Product], unless: Iterable[Factor] = ()) -> Step:
+    """The sign of `poly`, which is the sum of the products, unless one of some factors fails."""
+    op, opposite = ("gt", "ge") if any(kind(factors) == "gt" for _, factors in products) else ("ge", "gt")
+    goal = either(*[negation(compare(f.op, f.poly)) for f in unless], compare(op, poly))
+    return contradiction([*products, (ONE, (Factor(opposite, -poly),))], goal)
 
 
-def supposed(op: str, poly: Poly) -> Factor:
-    return Factor(op, poly, assumed(compare(op, poly)))
+def zero(poly: Poly, multiples: Sequence[tuple[Poly, Factor]]) -> Step:
+    """That `poly`, which is the sum of multiples of equations, is 0."""
+    kept = [(weight, factor) for weight, factor in multiples if not _is_identity(factor)]
+    lemma = Proof(ring, poly, tuple((weight, factor.poly) for weight, factor in kept))
+    return follows(eq(poly), *[factor.step for _, factor in kept if factor.step], lemma=lemma)
+
+
+def trichotomy(poly: Poly) -> Step:
+    products = [(ONE, (Factor("ne", poly),)), (ONE, (Factor("ge", poly), Factor("ge", -poly)))]
+    return contradiction(products, either(eq(poly), gt(-poly), gt(poly)))
+
+
+def dichotomy(poly: Poly) -> Step:
+    return follows(either(eq(poly), ne(poly)))
