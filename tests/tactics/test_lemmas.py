@@ -6,6 +6,7 @@ import mpmath
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from verify.tactics.problem import Problem
 
 from verify.algebra import build
 from verify.algebra.terms import Poly, subatoms
@@ -15,7 +16,6 @@ from verify.smt import Solver
 from verify.tactics import lemmas
 from verify.tactics.context import Context
 from verify.tactics.ground import Ground
-from verify.tactics.problem import Problem
 from verify.tactics.session import Session
 
 MP = mpmath.mp.clone()

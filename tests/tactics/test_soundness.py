@@ -11,6 +11,9 @@ from pathlib import Path
 
 import cvc5
 import pytest
+from verify.tactics.inquiry import hints
+from verify.tactics.problem import Problem
+from verify.tactics.tactics import QUICK, Prover
 
 from verify.effort import Effort
 from verify.errors import TooMuchWork
@@ -20,10 +23,7 @@ from verify.language.tree import number, walk
 from verify.smt import Solver
 from verify.tactics import prove
 from verify.tactics.context import Context
-from verify.tactics.inquiry import hints
-from verify.tactics.problem import Problem
 from verify.tactics.session import Session
-from verify.tactics.tactics import QUICK, Prover
 
 FACTS = [
     "2*x*y <= x^2 + y^2",

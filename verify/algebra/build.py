@@ -210,7 +210,9 @@ def signed_power(base: Poly, exponent: Poly) -> Poly:
     """The value of the atom `power`, at any base."""
     if exponent.value is None or exponent.value.denominator == 1:
         return power(base, exponent)
-    return choice(ge(base), ONE, as_poly(-1 if exponent.value // 1 % 2 else 1)) * power(absolute(base), exponent)
+    return choice(ge(base), ONE, as_poly(-1 if exponent.value // 1 % 2 else 1)) * power(
+        absolute(base), exponent
+    )
 
 
 def exp(poly: Poly) -> Poly:
@@ -358,7 +360,13 @@ def rebuilt(atom: Atom, args: list[Any]) -> Any:
         return wave(op, args[0])
     if op == "root":
         return root(args[0], root_degree(atom))
-    makers: dict[str, Any] = {"inverse": inverse, "power": signed_power, "exp": exp, "log": log, "floor": floor}
+    makers: dict[str, Any] = {
+        "inverse": inverse,
+        "power": signed_power,
+        "exp": exp,
+        "log": log,
+        "floor": floor,
+    }
     return {**makers, "if": choice, "dot": dot}[op](*args)
 
 

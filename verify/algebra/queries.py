@@ -37,12 +37,16 @@ def query(conditions: Sequence[Condition], strategy: Strategy, named: bool = Fal
 
     formulas = [_condition(condition, write) for condition in conditions]
     lines = [f"(set-option :tactic.default_tactic {STRATEGIES[strategy]})"]
-    lines += [f"(set-option :smt.arith.nl.{m} {str(degree <= LOW_DEGREE).lower()})" for m in ("nra", "grobner")]
+    lines += [
+        f"(set-option :smt.arith.nl.{m} {str(degree <= LOW_DEGREE).lower()})" for m in ("nra", "grobner")
+    ]
     for atom, n in numbers.items():
         if strategy == "integers" and atom.is_whole:
             lines.append(f"(declare-const x{n}i Int)(define-fun x{n} () Real (to_real x{n}i))")
         else:
-            lines.append(f"(declare-const x{n} Real)" + f"(declare-const p{n} Bool)" * (strategy == "magnitudes"))
+            lines.append(
+                f"(declare-const x{n} Real)" + f"(declare-const p{n} Bool)" * (strategy == "magnitudes")
+            )
     lines += [f"(assert (! {f} :named c{n}))" if named else f"(assert {f})" for n, f in enumerate(formulas)]
     return Query("\n".join(lines), list(numbers), degree)
 

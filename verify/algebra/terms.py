@@ -16,8 +16,9 @@ language gives none, the value is this one. `lower` lists separately what being 
 
 Vectors that are symbols or variables lie in ℝ^d. Unit vectors lie in a larger space, with one for each real position.
 
-A vector is a polynomial with one vector atom in each term. Conditions are atoms too: `ge`, `gt`, `eq` and `ne`
-compare a number with 0 (the last two a vector as well), `and` and `or` join conditions, and `all` and `any` bind a variable, perhaps in a range.
+A vector is a polynomial with one vector atom in each term. Conditions are atoms too: `ge` and `gt` compare a number
+with 0, `eq` and `ne` a number or a vector, `and` and `or` join conditions, and `all` and `any` bind a variable, perhaps
+in a range.
 """
 
 from collections.abc import Callable, Iterable, Iterator

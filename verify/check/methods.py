@@ -4,6 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import islice
+from typing import Any
 
 from gmpy2 import mpq
 
@@ -53,9 +54,17 @@ def by_proof(statement: Statement, seed: int, effort: Effort, *, absurd: bool = 
     if finding.certificate:
         established = replay(finding.certificate)
         reason = cannot_hold(established.used) if established.verdict == "vacuous" else finding.reason
-        curve = finding.witness and Evidence(text.statement(finding.witness), established.verdict, reason)
+        curve = (
+            Evidence(text.statement(finding.witness), established.verdict, reason)
+            if finding.witness
+            else None
+        )
         constant = None if finding.constant is None else str(finding.constant)
-        details = {"used": established.used, "certificate": finding.certificate, "constant": constant}
+        details: dict[str, Any] = {
+            "used": established.used,
+            "certificate": finding.certificate,
+            "constant": constant,
+        }
         return replace(found, verdict=established.verdict, reason=reason, evidence=curve, **details)
     if finding.witness is None:
         return found

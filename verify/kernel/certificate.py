@@ -31,7 +31,7 @@ class Established:
 
 def write(source: str, verdict: str, theorems: Sequence[Theorem], **details: Any) -> str:
     """`source` is a statement with one claim. `details` are what the verdict needs beside the theorems."""
-    table, numbers, steps = codec.Table(), dict[Theorem, int](), []
+    table, numbers, steps = codec.Table(), dict[Theorem, int](), list[dict[str, Any]]()
 
     def written(value: Any) -> Any:
         if isinstance(value, Theorem):
@@ -42,7 +42,13 @@ def write(source: str, verdict: str, theorems: Sequence[Theorem], **details: Any
 
     for theorem in _in_order(theorems):
         numbers[theorem] = len(steps)
-        steps.append({"rule": theorem.rule, "of": written(theorem.arguments), "gives": table.number(theorem.conclusion)})
+        steps.append(
+            {
+                "rule": theorem.rule,
+                "of": written(theorem.arguments),
+                "gives": table.number(theorem.conclusion),
+            }
+        )
     head = {"format": FORMAT, "statement": source, "verdict": verdict, **details}
     head |= {"z3": _solver_steps(list(numbers)), "theorems": [numbers[theorem] for theorem in theorems]}
     fields = [f' "{key}": {json.dumps(value)}' for key, value in head.items()]
@@ -107,7 +113,11 @@ def _steps(rows: Sequence[Mapping[str, Any]], terms: Sequence[Term]) -> list[The
 
     def read(value: Any) -> Any:
         if isinstance(value, dict):
-            return codec.earlier(steps, value["step"]) if "step" in value else codec.earlier(terms, value["term"])
+            return (
+                codec.earlier(steps, value["step"])
+                if "step" in value
+                else codec.earlier(terms, value["term"])
+            )
         return tuple(map(read, value)) if isinstance(value, list) else value
 
     for row in rows:
@@ -120,7 +130,9 @@ def _steps(rows: Sequence[Mapping[str, Any]], terms: Sequence[Term]) -> list[The
     return steps
 
 
-def _conclusion(statement: Statement, document: Mapping[str, Any], theorems: list[Theorem]) -> tuple[set[str], str]:
+def _conclusion(
+    statement: Statement, document: Mapping[str, Any], theorems: list[Theorem]
+) -> tuple[set[str], str]:
     ((name, claim),), effort = statement.claims.items(), Effort(_WORK)
     match document["verdict"]:
         case "proved":
@@ -134,5 +146,8 @@ def _conclusion(statement: Statement, document: Mapping[str, Any], theorems: lis
         case "refuted":
             link = codec.earlier(list(rates.links(claim.tree)), document["link"])
             rates.Curve(statement, link, effort).unbounded(document["growth"], theorems)
-            return set(), f"The rate in `{name}` is false: the ratio of its sides grows like {document['growth']}."
+            return (
+                set(),
+                f"The rate in `{name}` is false: the ratio of its sides grows like {document['growth']}.",
+            )
     raise Invalid("it has no verdict that a proof can give")

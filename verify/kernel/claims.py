@@ -25,7 +25,9 @@ def shown(goal: Condition, givens: Iterable[Given], theorems: Sequence[Theorem],
     return set()
 
 
-def proved(statement: Statement, claim: Expr, defined: Expr, theorems: Sequence[Theorem], effort: Effort) -> set[str]:
+def proved(
+    statement: Statement, claim: Expr, defined: Expr, theorems: Sequence[Theorem], effort: Effort
+) -> set[str]:
     """`claim` holds, and `defined` and the hypotheses are defined. Returns the hypotheses that the claim needs."""
     problem = Problem(statement, effort, pointwise=True)
     goal, _ = problem.read_claim(claim)

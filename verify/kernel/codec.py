@@ -37,7 +37,9 @@ class Table:
     def number(self, term: Term) -> int:
         if term not in self._numbers:
             if isinstance(term, Poly):
-                row: dict[str, Any] = {"poly": [[str(c), *([self.number(a), n] for a, n in m)] for m, c in term.ordered]}
+                row: dict[str, Any] = {
+                    "poly": [[str(c), *([self.number(a), n] for a, n in m)] for m, c in term.ordered]
+                }
             else:
                 row = {"op": term.op, "name": term.name, "args": [self.number(arg) for arg in term.args]}
             self._numbers[term] = len(self.rows)
@@ -63,7 +65,9 @@ def terms(rows: Sequence[dict[str, Any]]) -> list[Term]:
             parts = [(tuple((earlier(found, a), n) for a, n in m), rational(c)) for c, *m in row["poly"]]
             found.append(_poly(parts))
         else:
-            found.append(_atom(row["op"], row.get("name", ""), tuple(earlier(found, n) for n in row.get("args", ()))))
+            found.append(
+                _atom(row["op"], row.get("name", ""), tuple(earlier(found, n) for n in row.get("args", ())))
+            )
     return found
 
 
@@ -80,11 +84,16 @@ def _poly(parts: list[tuple[Any, mpq]]) -> Poly:
 
 def _atom(op: str, name: str, args: tuple[Any, ...]) -> Atom:
     is_unlimited = op in ("all", "any") and len(args) == 2
-    require(fits(args, tuple[Atom, Formula] if is_unlimited else _ARGUMENTS[op]), f"`{op}` has the wrong arguments")
+    require(
+        fits(args, tuple[Atom, Formula] if is_unlimited else _ARGUMENTS[op]),
+        f"`{op}` has the wrong arguments",
+    )
     require(_NAME.fullmatch(name) if op in SORTS else name == "", "a name is malformed")
     if op in (*SERIES, "all", "any"):
         variable, limits = args[0], args[2:]
-        require(variable.is_variable and (is_unlimited or variable.op == "integer"), "a binder has no variable")
+        require(
+            variable.is_variable and (is_unlimited or variable.op == "integer"), "a binder has no variable"
+        )
         require(all(variable not in limit.free for limit in limits), "a limit reads its own variable")
     if op == "root":
         require(args[1].is_whole and 2 <= (args[1].value or 0) <= _LARGEST_POWER, "a root has no degree")

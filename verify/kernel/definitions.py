@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import replace
 from typing import Any
 
 from verify.algebra import build
@@ -10,11 +9,11 @@ from verify.algebra.build import FALSE, TRUE, between, both, either, eq, ge, imp
 from verify.algebra.terms import ZERO, Atom, Condition, Poly, add, as_poly
 from verify.effort import Effort
 from verify.errors import Unsupported
+from verify.kernel import functions
+from verify.kernel.lower import INFINITY, Lowering, Members, Note, Scope, selected, unit
 from verify.language.rules import Rule
 from verify.language.statement import Statement
 from verify.language.tree import Expr, Kind, branches
-from verify.kernel import functions
-from verify.kernel.lower import INFINITY, Lowering, Members, Note, Scope, selected, unit
 
 Indices = tuple[Poly, ...]
 # Iterates are written out up to this step.

@@ -219,14 +219,18 @@ class Lowering:
                     kept = self.limit(y, tree.args[1])
                     self.need("value", between(0, kept, self.dimension()), "0 <= {} <= d", tree.args[1])
                 indices = tuple(scope[name] for name in sorted(free_variables(tree)))
-                return self.unknown(f"?{blake2b(repr(tree).encode(), digest_size=20).hexdigest()}", tree.kind, indices)
+                return self.unknown(
+                    f"?{blake2b(repr(tree).encode(), digest_size=20).hexdigest()}", tree.kind, indices
+                )
         if tree.op not in _TOTAL:
             raise Unsupported(f"the prover cannot use `{tree.op}` here")
         return _TOTAL[tree.op](x)
 
     def _power(self, tree: Expr, base: Poly, exponent: Poly) -> Poly:
         if exponent.value is None:
-            allowed = build.either(gt(base), both(eq(base), ge(exponent)), both(gt(-base), build.whole(exponent)))
+            allowed = build.either(
+                gt(base), both(eq(base), ge(exponent)), both(gt(-base), build.whole(exponent))
+            )
             self.need("value", allowed, "{} is defined", tree)
         elif exponent.value.denominator > 1:
             positive = exponent.value > 0

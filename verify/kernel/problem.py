@@ -10,10 +10,10 @@ from verify.algebra.build import TRUE, both, ge, gt, implies, quantified
 from verify.algebra.terms import DIMENSION, Condition, Poly
 from verify.effort import Effort
 from verify.errors import Undecided, Unsupported
-from verify.language.statement import Statement
-from verify.language.tree import PROPERTIES, Expr, Kind, conjuncts, free_variables
 from verify.kernel.definitions import Definitions
 from verify.kernel.lower import Note, Scope
+from verify.language.statement import Statement
+from verify.language.tree import PROPERTIES, Expr, Kind, conjuncts, free_variables
 
 
 class Given(NamedTuple):
@@ -102,7 +102,11 @@ class Problem:
         self.lowering.notes = []
         self.lowering.follow_run()
         of_run = [note for note in dict.fromkeys(self.lowering.notes) if note.role != "hint"]
-        return [*enumerate(h.notes for h in self.hypotheses), (None, notes), (None, of_run + self.dimension_notes())]
+        return [
+            *enumerate(h.notes for h in self.hypotheses),
+            (None, notes),
+            (None, of_run + self.dimension_notes()),
+        ]
 
     def dimension_notes(self) -> list[Note]:
         """What makes `d` a dimension. A rule that gives it may fail to."""
@@ -129,7 +133,9 @@ class Problem:
                     with suppress(Undecided):
                         implied = self._implied(group, found.subject[1], {}, pointwise)
                         sources = frozenset(other.source for other in group)
-                        hypothesis.consequences.append(Given(implies(self._inhabited(group), implied), sources))
+                        hypothesis.consequences.append(
+                            Given(implies(self._inhabited(group), implied), sources)
+                        )
         return hypothesis
 
     def _inhabited(self, group: list[_Property]) -> Condition:

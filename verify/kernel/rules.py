@@ -14,7 +14,9 @@ from verify.kernel import functions, lemmas, schemas, series
 from verify.kernel.sorts import Formula, Number, Variable, Whole, checked, require
 
 _SEAL = object()
-_LEMMAS: dict[str, Any] = {f.__name__: f for module in (schemas, lemmas, series, functions) for f in module.LEMMAS}
+_LEMMAS: dict[str, Any] = {
+    f.__name__: f for module in (schemas, lemmas, series, functions) for f in module.LEMMAS
+}
 _RLIMIT = 3_000_000
 _P = ParamSpec("_P")
 _Sequent = tuple[Iterable[Condition], Condition]
@@ -123,7 +125,7 @@ def unsatisfiable(conditions: tuple[Formula, ...], strategy: str) -> _Sequent:
 
 
 RULES: dict[str, Callable[..., Theorem]] = {
-    rule.__name__: rule  # type: ignore[misc]
+    rule.__name__: rule
     for rule in (assume, discharge, propagate, generalise, ring, sign, lemma, unsatisfiable)
 }
 

@@ -3,7 +3,19 @@
 from collections.abc import Iterator
 
 from verify.algebra import build
-from verify.algebra.build import FALSE, TRUE, between, both, dot, either, eq, ge, implies, quantified, substitute
+from verify.algebra.build import (
+    FALSE,
+    TRUE,
+    between,
+    both,
+    dot,
+    either,
+    eq,
+    ge,
+    implies,
+    quantified,
+    substitute,
+)
 from verify.algebra.terms import BINDERS, DIMENSION, ZERO, Atom, Condition, Poly, add
 from verify.kernel.sorts import Formula, Index, Number, Value, Variable, Vector, Whole, require
 
@@ -57,7 +69,9 @@ def _equations(changes: tuple[tuple[Atom, Poly], ...]) -> Condition:
 
 def congruence(atom: Value, arguments: tuple[Poly, ...]) -> Iterator[Condition]:
     """Equal arguments give equal values."""
-    require(atom.op not in (*BINDERS, "if") and len(arguments) == len(atom.args), "these are not its arguments")
+    require(
+        atom.op not in (*BINDERS, "if") and len(arguments) == len(atom.args), "these are not its arguments"
+    )
     require(all(map(_alike, atom.args, arguments)), "a number is confused with a vector")
     yield implies(both(*map(eq, atom.args, arguments)), eq(atom.poly, build.rebuilt(atom, list(arguments))))
 

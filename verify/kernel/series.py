@@ -37,11 +37,18 @@ def termwise(kind: _Kind, span: Span, op: Relation, term: Number, side: int) -> 
     """A series has the sign that all its terms have."""
     require(op != "ne" and (side == 1 or (side == -1 and kind != "prod")), "no such sign carries over")
     some = TRUE if kind == "sum" and op != "gt" else inhabited(span)
-    yield implies(both(throughout(span, compare(op, term * side)), some), compare(op, over(span, term, kind) * side))
+    yield implies(
+        both(throughout(span, compare(op, term * side)), some), compare(op, over(span, term, kind) * side)
+    )
 
 
-def same_series(kind: _Kind, span: Span, term: Poly, other: Poly, low: Whole, high: Whole) -> Iterator[Condition]:
-    require(len({poly.is_vector for poly in (term, other) if poly.terms}) < 2, "a number is confused with a vector")
+def same_series(
+    kind: _Kind, span: Span, term: Poly, other: Poly, low: Whole, high: Whole
+) -> Iterator[Condition]:
+    require(
+        len({poly.is_vector for poly in (term, other) if poly.terms}) < 2,
+        "a number is confused with a vector",
+    )
     same = both(throughout((span[0], low, high), eq(term, other)), eq(span[1], low), eq(span[2], high))
     yield implies(same, eq(over(span, term, kind), over((span[0], low, high), other, kind)))
 
@@ -75,7 +82,9 @@ def other_limits(span: Span, term: Number, low: Whole, high: Whole) -> Iterator[
 
 def attained(kind: _Kind, span: Span, term: Number) -> Iterator[Condition]:
     require(kind in ("least", "greatest"), "only an extreme is attained")
-    yield implies(inhabited(span), build.quantified("any", span[0], eq(over(span, term, kind), term), *span[1:]))
+    yield implies(
+        inhabited(span), build.quantified("any", span[0], eq(over(span, term, kind), term), *span[1:])
+    )
 
 
 def one_term(kind: _Kind, span: Span, term: Number, place: Whole) -> Iterator[Condition]:
@@ -136,7 +145,9 @@ def geometric(span: Span, term: Number) -> Iterator[Condition]:
     constant = substitute(rest, {index: low}) * power_sum(degree, low, high)
     guard = both(inhabited(span), *[substitute(valid, {index: end}) for end in (low, high)])
     total = over(span, term)
-    yield implies(guard, eq((factor - 1) * total, beyond - start - lower), implies(eq(factor, 1), eq(total, constant)))
+    yield implies(
+        guard, eq((factor - 1) * total, beyond - start - lower), implies(eq(factor, 1), eq(total, constant))
+    )
 
 
 def _ratio(term: Poly, index: Atom) -> tuple[Poly, bool, Condition] | None:
@@ -170,7 +181,9 @@ def integrals(span: Span, term: Number) -> Iterator[Condition]:
     if exponent == -1:
         area = build.log(last) - build.log(first)
     else:
-        area = (build.rational_power(last, exponent + 1) - build.rational_power(first, exponent + 1)) / (exponent + 1)
+        area = (build.rational_power(last, exponent + 1) - build.rational_power(first, exponent + 1)) / (
+            exponent + 1
+        )
     valid = both(inhabited(span), gt(slope), gt(first) if exponent < 0 else ge(first))
     ends = [build.rational_power(end, exponent) for end in (first, last)]
     total = over(span, term) * slope

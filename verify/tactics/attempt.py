@@ -72,7 +72,12 @@ class Attempt:
     """`stated` is the statement that a certificate is about, if this one has a claim that stands in for its own."""
 
     def __init__(
-        self, statement: Statement, session: Session, certify: Certify, seed: int, stated: Statement | None = None
+        self,
+        statement: Statement,
+        session: Session,
+        certify: Certify,
+        seed: int,
+        stated: Statement | None = None,
     ) -> None:
         self.statement, self.session, self.certify, self.seed = statement, session, certify, seed
         self.stated = stated or statement
@@ -90,7 +95,9 @@ class Attempt:
 
     def reads_functions(self) -> bool:
         reads = self.statement.reach(self.claim.tree)
-        has_functions = any(s.sort == "function" and name in reads for name, s in self.statement.symbols.items())
+        has_functions = any(
+            s.sort == "function" and name in reads for name, s in self.statement.symbols.items()
+        )
         return has_functions and not self.statement.is_random(self.claim.tree)
 
     def allowance(self, share: float = 1) -> Effort:
@@ -134,12 +141,16 @@ class Attempt:
             spent, fact = 0, None
             for position, (rlimit, depth, share) in enumerate(_SCHEDULE):
                 self.prover.rlimit, before = rlimit, self.spent
-                fact = self.stage(partial(self.prover.prove, context, part, depth), share - spent / self.effort.limit)
+                fact = self.stage(
+                    partial(self.prover.prove, context, part, depth), share - spent / self.effort.limit
+                )
                 spent += self.spent - before
                 if not fact and position in searches and (found := self.search(*searches.pop(position))):
                     return found
                 if not fact and position == 0:
-                    fact = self.stage(partial(by_summands, self.problem, self.claim.tree, context, part), 0.15)
+                    fact = self.stage(
+                        partial(by_summands, self.problem, self.claim.tree, context, part), 0.15
+                    )
                 if fact:
                     facts.append(fact)
                     break
@@ -147,7 +158,9 @@ class Attempt:
                 return self.conclude(None, "no proof and no counterexample was found")
         return self.conclude(follows(self.goal, *facts), "")
 
-    def written(self, statement: Statement, verdict: Verdict, facts: Sequence[Fact], **details: Any) -> tuple[str, str]:
+    def written(
+        self, statement: Statement, verdict: Verdict, facts: Sequence[Fact], **details: Any
+    ) -> tuple[str, str]:
         """The methods of the first fact, and the certificate. Only now do the proofs go through the kernel."""
         theorems, methods = [], ""
         for fact in facts:
@@ -176,7 +189,9 @@ class Attempt:
             context = self.context(notes, before)
             for note in (note for note in notes if note.role != "hint"):
                 prove = partial(Prover(QUICK).prove, context, note.condition)
-                fact = self.stage(partial(context.holds, note.condition), 0.015) or self.stage(partial(prove, 1), 0.015)
+                fact = self.stage(partial(context.holds, note.condition), 0.015) or self.stage(
+                    partial(prove, 1), 0.015
+                )
                 if not (fact or has_searched or self.undefined):
                     has_searched, self.refuted = True, self.search(rounds=6, cases=8, faults=True)
                 fact = fact or (None if self.undefined else self.stage(partial(prove, 3), 0.05))
@@ -199,7 +214,12 @@ class Attempt:
             others = [other for other in names if other != name]
             if others and (shorter := conflict(others)):
                 names, absurdity = others, shorter
-        return Finding("vacuous", "", "a contradiction in the hypotheses", self.written(self.stated, "vacuous", [absurdity])[1])
+        return Finding(
+            "vacuous",
+            "",
+            "a contradiction in the hypotheses",
+            self.written(self.stated, "vacuous", [absurdity])[1],
+        )
 
     def conflict(self, facts: list[Fact], depth: int) -> Fact | None:
         return self.stage(lambda: contradiction(Context(self.session, facts), depth), 0.015)
@@ -275,7 +295,11 @@ def _parts(goal: Condition) -> list[Condition]:
 def contradiction(context: Context, depth: int) -> Fact | None:
     """That the facts cannot all hold. With some `depth`, tactics try to disprove each from the others."""
     prover, session = Prover(QUICK), context.session
-    facts = [f for f in context.facts if not any(a.op == "all" and a.args[0].is_vector for a in subatoms(f.condition))]
+    facts = [
+        f
+        for f in context.facts
+        if not any(a.op == "all" and a.args[0].is_vector for a in subatoms(f.condition))
+    ]
     if found := prover.prove(Context(session, facts), FALSE, 0):
         return found
     for fact in reversed(facts if depth else []):
@@ -283,7 +307,11 @@ def contradiction(context: Context, depth: int) -> Fact | None:
         is_plain = all(atom.is_variable or atom.is_opaque for atom in condition.inside)
         if fact.sources and condition.op in ("ge", "gt", "eq", "ne") and not is_plain:
             others = Context(session, [other for other in context.facts if other != fact])
-            denials = [gt(condition.args[0] * side) for side in (1, -1)] if condition.op == "eq" else [negation(condition)]
+            denials = (
+                [gt(condition.args[0] * side) for side in (1, -1)]
+                if condition.op == "eq"
+                else [negation(condition)]
+            )
             for denial in denials:
                 if found := prover.prove(others, denial, depth):
                     return session.arithmetic(FALSE, fact, found)

@@ -75,4 +75,7 @@ def logarithms(context: Context, goal: Condition) -> Iterator[Offer]:
     if len(sides) == 2:
         (p, x, above), (q, y, below) = sides[1], sides[-1]
         logged = build.compare(goal.op, x - y + build.log(p * build.inverse(q)))
-        yield Offer([(context, logged)], partial(follows, goal, cite(lemmas.logarithms, goal.op, p, x, q, y), above, below))
+        yield Offer(
+            [(context, logged)],
+            partial(follows, goal, cite(lemmas.logarithms, goal.op, p, x, q, y), above, below),
+        )

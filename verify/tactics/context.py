@@ -1,20 +1,43 @@
 """What is known at one place in a proof, with a quick test of what follows from it."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
 from typing import Any, TypeVar
 
 from verify.algebra import build
-from verify.algebra.build import FALSE, TRUE, between, compare, ge, gt, negation
+from verify.algebra.build import FALSE, TRUE, between, compare, gt, negation
 from verify.algebra.factors import factored
-from verify.algebra.terms import ONE, RELATIONS, SERIES, ZERO, Atom, Condition, Monomial, Poly, Term, fresh, subatoms
+from verify.algebra.terms import (
+    ONE,
+    RELATIONS,
+    SERIES,
+    ZERO,
+    Atom,
+    Condition,
+    Monomial,
+    Poly,
+    Term,
+    fresh,
+    subatoms,
+)
 from verify.kernel import lemmas, rules, schemas, series
 from verify.kernel.rules import Product
-from verify.tactics.facts import Equal, Fact, assumed, cite, follows, for_all, instances_of, nonzero, split, sum_of_products
-from verify.tactics.logic import Proof
+from verify.tactics.facts import (
+    Equal,
+    Fact,
+    assumed,
+    cite,
+    follows,
+    for_all,
+    instances_of,
+    nonzero,
+    split,
+    sum_of_products,
+)
 from verify.tactics.instances import instances, is_quantified, matching
+from verify.tactics.logic import Proof
 from verify.tactics.session import Session
 
 _RLIMIT = 15_000
@@ -60,7 +83,9 @@ class Context:
         """An `all`, from its body at a new variable."""
         variable = self.fresh(goal.args[0].op, goal)
         body = prove(self.given(schemas.within(goal, variable.poly)), build.at(goal, variable.poly))
-        return body and Fact(goal, Proof(rules.generalise, variable, goal.args[2:], Proof(self.session.closed, body)))
+        return body and Fact(
+            goal, Proof(rules.generalise, variable, goal.args[2:], Proof(self.session.closed, body))
+        )
 
     def last_case(self, goal: Condition, prove: Callable[["Context", Condition], Fact | None]) -> Fact | None:
         """An `or`, from its last case where the others fail."""
@@ -92,7 +117,7 @@ class Context:
         return denied and fact.giving(last, denied)
 
     def _recalled(self, condition: Condition) -> Fact | None:
-        return self._known.get(condition) or (self._parent and self._parent._recalled(condition))
+        return self._known.get(condition) or (self._parent._recalled(condition) if self._parent else None)
 
     @cached_property
     def _bounds(self) -> dict[Poly, list[Fact]]:
@@ -108,7 +133,9 @@ class Context:
         if op == "or":
             return next((case.giving(condition) for case in map(self.evident, condition.args) if case), None)
         if op == "ne" and not (poly := condition.args[0]).is_vector:
-            return next((nonzero(poly, n, fact) for n in (1, -1) if (fact := self.evident(gt(poly * n)))), None)
+            return next(
+                (nonzero(poly, n, fact) for n in (1, -1) if (fact := self.evident(gt(poly * n)))), None
+            )
         if op not in ("ge", "gt"):
             return follows(TRUE) if condition == TRUE else None
         poly = condition.args[0]
@@ -117,7 +144,9 @@ class Context:
             if fact.condition == condition:
                 return fact
             if slack > 0 or (slack == 0 and fact.condition.op == "gt"):
-                return sum_of_products(op, poly, [(ONE, (fact.factor,)), *[(ONE * slack, ())] * (slack > 0)], fact)
+                return sum_of_products(
+                    op, poly, [(ONE, (fact.factor,)), *[(ONE * slack, ())] * (slack > 0)], fact
+                )
         return self._evident_atom(condition, poly.atom) if poly.atom else self._evident_sum(condition)
 
     def _evident_atom(self, condition: Condition, atom: Atom) -> Fact | None:
@@ -126,7 +155,9 @@ class Context:
             arms = [self.evident(compare(op, arm)) for arm in atom.args[1:]]
             branches = [cite(schemas.branch, *atom.args, position=n) for n in (0, 1)]
             return arithmetic(condition, *filter(None, arms), *branches) if all(arms) else None
-        if atom.op == "exp" or (op == "ge" and (atom.op == "root" or (atom.op == "dot" and len({*atom.args}) == 1))):
+        if atom.op == "exp" or (
+            op == "ge" and (atom.op == "root" or (atom.op == "dot" and len({*atom.args}) == 1))
+        ):
             return arithmetic(condition, cite(lemmas.definition, atom))
         inside = self.evident(compare(op, atom.args[0])) if atom.op in ("inverse", "root") else None
         return inside and follows(condition, inside, cite(lemmas.keeps_sign, atom, position=int(op == "gt")))
@@ -173,7 +204,9 @@ class Context:
         usable = [fact for fact in ground if _is_light(fact.condition, own)]
         facts = [assumed(negation(condition)), *connected(usable, condition)]
         atoms = list(subatoms(*[fact.condition for fact in facts], bound=False))
-        facts += [f for atom in atoms for f in (*instances_of(lemmas.definition, atom), *self.series_sign(atom))]
+        facts += [
+            f for atom in atoms for f in (*instances_of(lemmas.definition, atom), *self.series_sign(atom))
+        ]
         for a, b in combinations([ORIGIN, *points(atoms)[:3]], 2):
             facts += instances_of(lemmas.convexity, a, b, 0)
         absurdity = self.session.check(facts, _RLIMIT).absurdity
@@ -190,7 +223,8 @@ class Context:
         return split(
             instance
             for fact in self.facts
-            if is_quantified(fact.condition) and (vectors or not any(a.is_vector for a in fact.condition.inside))
+            if is_quantified(fact.condition)
+            and (vectors or not any(a.is_vector for a in fact.condition.inside))
             for instance in instances(fact, values, self.session)
         )
 
@@ -233,10 +267,14 @@ class Range:
         return build.series("sum", self.index, term, self.low + skip, self.high)
 
     def throughout(self, fact: Fact) -> Fact:
-        return for_all(self.index, (self.low, self.high), Fact(fact.condition, Proof(self.context.session.closed, fact)))
+        return for_all(
+            self.index, (self.low, self.high), Fact(fact.condition, Proof(self.context.session.closed, fact))
+        )
 
     def always(self, proof: Proof) -> Proof:
-        return Proof(rules.generalise, self.index, (self.low, self.high), Proof(self.context.session.closed, proof))
+        return Proof(
+            rules.generalise, self.index, (self.low, self.high), Proof(self.context.session.closed, proof)
+        )
 
     def summed(self, op: str, term: Poly, known: Proof) -> list[Proof]:
         """From which the sum has the sign that `known` gives its terms."""

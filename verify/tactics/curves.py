@@ -59,7 +59,8 @@ class Curves:
 
         def shown(goal: Condition) -> Fact | None:
             return attempt.stage(
-                lambda: Prover(QUICK, True).prove(context, goal, 1) or Prover(QUICK).prove(context, goal, 1), 0.025
+                lambda: Prover(QUICK, True).prove(context, goal, 1) or Prover(QUICK).prove(context, goal, 1),
+                0.025,
             )
 
         allowed = each(curve.allowed, map(shown, build.conjuncts(curve.allowed)))
@@ -67,9 +68,19 @@ class Curves:
             if allowed and (grows := shown(goal)):
                 rules = [rule for name in statement.symbols for rule in statement.rules.get(name, ())]
                 moving = ", ".join(text.binding(rule) for rule in rules if curve.name in rule.reads)
-                reason = f"the ratio of the sides grows at least like {how}" + f" along {moving}" * bool(moving)
-                _, written = attempt.written(statement, "refuted", [grows, allowed], link=self.position, growth=how)
-                return Finding("refuted", reason, "a curve along which the ratio is unbounded", written, witness=statement)
+                reason = f"the ratio of the sides grows at least like {how}" + f" along {moving}" * bool(
+                    moving
+                )
+                _, written = attempt.written(
+                    statement, "refuted", [grows, allowed], link=self.position, growth=how
+                )
+                return Finding(
+                    "refuted",
+                    reason,
+                    "a curve along which the ratio is unbounded",
+                    written,
+                    witness=statement,
+                )
         return None
 
     def search(self) -> Finding | None:

@@ -13,7 +13,9 @@ from verify.tactics.session import Session
 from verify.tactics.vacuity import Vacuity
 
 
-def decide(statement: Statement, effort: Effort, certify: Certify, seed: int = 0, *, absurd: bool = False) -> Finding:
+def decide(
+    statement: Statement, effort: Effort, certify: Certify, seed: int = 0, *, absurd: bool = False
+) -> Finding:
     """The one claim of a focused statement. An `absurd` one is plainly false, and the work goes into its hypotheses."""
     ((name, claim),) = statement.claims.items()
     kind = Vacuity if absurd else Rates if is_rate(claim.tree) else Attempt

@@ -46,7 +46,9 @@ def side_conditions(statement: Statement, effort: Effort) -> list[SideCondition]
     with Solver(effort) as solver:
         session = Session(solver, effort)
         for before, notes in groups:
-            context = Context(session, known(problem, [note for note in notes if not note.condition.height], before))
+            context = Context(
+                session, known(problem, [note for note in notes if not note.condition.height], before)
+            )
             for note in (note for note in notes if note.role == "value"):
                 goals.setdefault(note.text, {})[before, context, note.condition] = None
         found = []
@@ -66,7 +68,9 @@ def _side_condition(problem: Problem, text: str, goals: list[_Goal], session: Se
                     search = PointSearch([fact.condition for fact in context.facts], goal, session)
                     points = [*islice(search.sampled(0, 3), 2), *search.solved()]
                     simple = {tuple(search.simplified(point).items()): None for point in points}
-                return SideCondition(text, "open", candidates=tuple(at_point(statement, dict(p)) for p in simple))
+                return SideCondition(
+                    text, "open", candidates=tuple(at_point(statement, dict(p)) for p in simple)
+                )
             used |= claims.shown(goal, problem.givens(before), [session.closed(fact.theorem)], text)
         names = tuple(name for name in statement.hypotheses if name in used)
         return SideCondition(text, "proved", ", ".join(session.methods) or "polynomial arithmetic", names)

@@ -33,7 +33,9 @@ class Fact(Proof):
 
     def giving(self, condition: Condition, *others: Proof) -> "Fact":
         """What follows by logic from this and the others."""
-        return self if condition == self.condition else follows(condition, self, *others, sources=self.sources)
+        return (
+            self if condition == self.condition else follows(condition, self, *others, sources=self.sources)
+        )
 
     def using(self, *premises: "Fact") -> "Fact":
         """This implication without the premises that are known."""
@@ -143,7 +145,7 @@ def combination(old: Poly, new: Poly, multiples: Callable[[], Iterable[tuple[Pol
 class Iff:
     """That `old` holds just where `new` does. `steps(forward)` are enough for logic to get from one to the other."""
 
-    def __init__(self, old: Condition, new: Condition, steps: Callable[[bool], Iterable[Proof]] = lambda _: ()) -> None:
+    def __init__(self, old: Condition, new: Condition, steps: Callable[[bool], Iterable[Proof]]) -> None:
         self.old, self.new = old, new
 
         def prove(forward: bool) -> Theorem:
@@ -170,6 +172,10 @@ class Iff:
         return new.giving(self.old, self.way(False))
 
 
+def unchanged(condition: Condition) -> Iff:
+    return Iff(condition, condition, lambda _: ())
+
+
 def scaled(op: str, poly: Poly, equal: Equal, factors: Sequence[Factor] = (), *positive: Proof) -> Iff:
     """`equal` takes `poly` times positive factors to another polynomial, which therefore has the same sign."""
 
@@ -177,7 +183,11 @@ def scaled(op: str, poly: Poly, equal: Equal, factors: Sequence[Factor] = (), *p
         new, gap = equal.new, equal.old - equal.new
         if op in ("ge", "gt"):
             side, own = (1, op) if forward else (-1, _DENIED[op])
-            products = [(ONE, (*factors, (own, poly * side))), (ONE, (denial(own, new * side),)), equal.term(ONE * -side)]
+            products = [
+                (ONE, (*factors, (own, poly * side))),
+                (ONE, (denial(own, new * side),)),
+                equal.term(ONE * -side),
+            ]
         elif forward == (op == "eq"):
             multiplier = multiply(factor**2 if kind == "ne" else factor for kind, factor in factors)
             return [Proof(rules.ring, new, ((multiplier, poly), (-ONE, gap))), equal]
@@ -196,5 +206,8 @@ def replaced(condition: Condition, values: Mapping[Atom, Poly], *equations: Proo
     return Iff(
         condition,
         substitute(condition, values),
-        lambda forward: (cite(schemas.equal_conditions, condition, changes, position=int(not forward)), *equations),
+        lambda forward: (
+            cite(schemas.equal_conditions, condition, changes, position=int(not forward)),
+            *equations,
+        ),
     )

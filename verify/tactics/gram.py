@@ -19,8 +19,8 @@ from verify.kernel import rules, schemas
 from verify.kernel.rules import Product
 from verify.tactics.context import Context
 from verify.tactics.facts import Fact, assumed, cite, denial, follows, sum_of_products
-from verify.tactics.logic import Proof
 from verify.tactics.ground import Ground
+from verify.tactics.logic import Proof
 from verify.tactics.offers import Offer
 
 # The coefficient of each unknown. `None` stands for the constant term.
@@ -68,7 +68,10 @@ def sums_of_squares(context: Context, goal: Condition) -> Iterator[Offer]:
         return
     context.session.effort.spend(20 * _NODES, "the proof")
     for plan in islice(_plans(target, [row for row, _ in rows], point), _PLANS):
-        steps = [(*rows[position], key, 1 if _value(rows[position][0][key], point) > 0 else -1) for position, key in plan]
+        steps = [
+            (*rows[position], key, 1 if _value(rows[position][0][key], point) > 0 else -1)
+            for position, key in plan
+        ]
         yield _subtracting(ground, target, steps)
 
 
@@ -77,7 +80,10 @@ def _subtracting(ground: Ground, residual: Row, steps: Sequence[tuple[Row, Fact,
     op, goals, weighted = ground.denial.condition.op, [], []
     for row, fact, key, side in steps:
         own, other = residual.get(key, ZERO) * side, row[key] * side
-        products = [(ONE, (("gt", other), (op, -_poly(residual)))), (ONE, (("ge", own), (fact.condition.op, _poly(row))))]
+        products = [
+            (ONE, (("gt", other), (op, -_poly(residual)))),
+            (ONE, (("ge", own), (fact.condition.op, _poly(row)))),
+        ]
         residual = {k: other * residual.get(k, ZERO) - own * row.get(k, ZERO) for k in residual | row}
         goals += [gt(other), ge(own)]
         weighted.append((-_poly(residual), products, fact))
@@ -91,7 +97,11 @@ def _subtracting(ground: Ground, residual: Row, steps: Sequence[tuple[Row, Fact,
         below = ground.denial
         for n, (poly, products, fact) in enumerate(weighted):
             below = sum_of_products(op, poly, products, below, fact, *facts[2 * n : 2 * n + 2])
-        parts: list[Product] = [(ONE, ((op, -_poly(residual)),)), (ONE, (constant,)), (ONE, (("ge", _poly(dots)),))]
+        parts: list[Product] = [
+            (ONE, ((op, -_poly(residual)),)),
+            (ONE, (constant,)),
+            (ONE, (("ge", _poly(dots)),)),
+        ]
         parts += [(key.poly, (("eq", c),)) for key, c in others.items()]
         known = [below, semidefinite(facts[-1]), *facts[2 * len(weighted) : -1]]
         return ground.proving(follows(FALSE, Proof(rules.sign, tuple(parts)), *known))
@@ -173,27 +183,47 @@ def _semidefinite(context: Context, dots: Mapping[Atom, Poly]) -> tuple[Conditio
     def form() -> Poly:
         return add(entry * line[u] * line[v] for (u, v), entry in matrix.items())
 
-    whole, steps = form(), []
+    whole, steps = form(), list[tuple[Proof, ...]]()
     divisor: tuple[Poly, Fact] | None = None
     while len(vectors) > 1:
         simplest = sorted(vectors, key=lambda v: len(matrix[v, v].terms))
-        pivot, positive = next(((v, fact) for v in simplest if (fact := context.holds(gt(matrix[v, v])))), (ZERO, None))
+        pivot, positive = next(
+            ((v, fact) for v in simplest if (fact := context.holds(gt(matrix[v, v])))), (ZERO, None)
+        )
         if positive is None:
             break
         top, before, row = matrix[pivot, pivot], form(), add(matrix[pivot, v] * line[v] for v in vectors)
         vectors.remove(pivot)
-        matrix = {(u, v): top * matrix[u, v] - matrix[u, pivot] * matrix[pivot, v] for u, v in product(vectors, repeat=2)}
-        if divisor and divisor[0].value is None and all(not divided(e, divisor[0])[1].terms for e in matrix.values()):
+        matrix = {
+            (u, v): top * matrix[u, v] - matrix[u, pivot] * matrix[pivot, v]
+            for u, v in product(vectors, repeat=2)
+        }
+        if (
+            divisor
+            and divisor[0].value is None
+            and all(not divided(e, divisor[0])[1].terms for e in matrix.values())
+        ):
             matrix = {key: divided(entry, divisor[0])[0] for key, entry in matrix.items()}
         else:
             divisor = ONE, positive
         # top * before = row² + divisor * after
-        products = [(ONE, (("square", row),)), (ONE, (("gt", divisor[0]), ("ge", form()))), (ONE, (("gt", top), ("gt", -before)))]
+        products = [
+            (ONE, (("square", row),)),
+            (ONE, (("gt", divisor[0]), ("ge", form()))),
+            (ONE, (("gt", top), ("gt", -before))),
+        ]
         steps.append((Proof(rules.sign, tuple(products)), positive, divisor[1]))
         divisor = top, positive
     if len(vectors) == 1:
         last = matrix[vectors[0], vectors[0]]
-        steps.append((Proof(rules.sign, ((ONE, (("ge", last), ("square", line[vectors[0]]))), (ONE, (("gt", -form()),)))),))
+        steps.append(
+            (
+                Proof(
+                    rules.sign,
+                    ((ONE, (("ge", last), ("square", line[vectors[0]]))), (ONE, (("gt", -form()),))),
+                ),
+            )
+        )
     else:
         last = form()
 

@@ -97,7 +97,8 @@ class Ground:
                 atom, value = solved
                 steps = cite(schemas.square, atom.poly - value, position=1), zero
                 self.denial, *self.facts = (
-                    replaced(fact.condition, {atom: value}, *steps).forward(fact) for fact in (self.denial, *self.facts)
+                    replaced(fact.condition, {atom: value}, *steps).forward(fact)
+                    for fact in (self.denial, *self.facts)
                 )
 
     def _logarithms(self, atoms: list[Atom]) -> Iterator[Fact]:
@@ -105,7 +106,9 @@ class Ground:
         logs = {atom: self._factors(atom.args[0]) for atom in atoms if atom.op == "log"}
         for atom, factors in logs.items():
             others = {factor for other, parts in logs.items() if other != atom for factor, _ in parts}
-            varying = [factor for factor, _ in factors if factor.value is None] or [factor for factor, _ in factors]
+            varying = [factor for factor, _ in factors if factor.value is None] or [
+                factor for factor, _ in factors
+            ]
             shared = {*varying} <= others or any(build.log(factor).atom in logs for factor in varying)
             if factors != [(atom.args[0], 1)] and shared:
                 yield from instances_of(lemmas.log_of_product, atom.args[0], tuple(factors))
@@ -127,7 +130,9 @@ class Ground:
         on_exp = points(atoms)[:_POINTS]
         pairs = list(combinations([ORIGIN, *on_exp], 2))
         pairs += [(point, ("log", as_poly(value))) for value in anchors for point in on_exp]
-        known = [self._cleared(fact) for a, b in pairs for fact in instances_of(lemmas.convexity, a, b, order)]
+        known = [
+            self._cleared(fact) for a, b in pairs for fact in instances_of(lemmas.convexity, a, b, order)
+        ]
         known += _relations(atoms)
         for atom in subatoms(*atoms, *[fact.condition for fact in known], bound=False):
             # With its denominator cleared, the remainder of a division is seen to be whole.
@@ -145,7 +150,12 @@ def _relations(atoms: Sequence[Atom]) -> Iterator[Fact]:
         for inner in atom.args[0].atoms:
             if inner.op == "log" and (line := atom.args[0].linear_in(inner)) and not line[1].terms:
                 yield from instances_of(lemmas.bernoulli, inner.args[0], line[0])
-    between = {"exp": lemmas.proportional, "power": lemmas.two_powers, "sin": lemmas.two_waves, "cos": lemmas.two_waves}
+    between = {
+        "exp": lemmas.proportional,
+        "power": lemmas.two_powers,
+        "sin": lemmas.two_waves,
+        "cos": lemmas.two_waves,
+    }
     for op, lemma in between.items():
         for a, b in combinations([atom for atom in atoms if atom.op == op], 2):
             yield from instances_of(lemma, a, b)

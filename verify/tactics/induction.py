@@ -28,7 +28,9 @@ def induction(context: Context, goal: Condition) -> Iterator[Offer]:
         step = context.fresh("integer", goal)
         claim = substitute(goal, {counter: step.poly})
         for base, reached in islice(_bases(context, counter, claim, step), 2):
-            inner = Range(step, base, counter.poly - 1, context.given(between(base, step.poly, counter.poly - 1)))
+            inner = Range(
+                step, base, counter.poly - 1, context.given(between(base, step.poly, counter.poly - 1))
+            )
             yield _from_base(context, goal, claim, inner, reached)
 
 
@@ -43,14 +45,18 @@ def _from_base(context: Context, goal: Condition, claim: Condition, inner: Range
         lemma = cite(schemas.induction, step, claim, base, inner.high + 1)
         return follows(goal, lemma, reached, start, inner.always(one))
 
-    return Offer([(context, substitute(claim, {step: base})), (inner.context.given(before.new), after.new)], conclude)
+    return Offer(
+        [(context, substitute(claim, {step: base})), (inner.context.given(before.new), after.new)], conclude
+    )
 
 
 def _bases(context: Context, counter: Atom, claim: Condition, step: Atom) -> Iterator[tuple[Poly, Fact]]:
     """Lower bounds on `counter`: where a range starts, what a fact gives, and the greatest small number."""
     gaps = [a.args[3] + 1 - a.args[2] for a in subatoms(claim, bound=False) if a.op in SERIES]
     gaps = [substitute(gap, {step: counter.poly}) for gap in gaps]
-    gaps += [part.args[0] for fact in context.facts for part in comparisons(fact.condition) if part.op == "ge"]
+    gaps += [
+        part.args[0] for fact in context.facts for part in comparisons(fact.condition) if part.op == "ge"
+    ]
     lines = [line for gap in gaps if (line := gap.linear_in(counter)) and line[0].value == 1]
     starts = [-line[1] for line in lines if line[1].is_whole]
     numbers = sorted({ZERO, ONE, *[s for s in starts if s.value is not None]}, key=lambda s: -s.offset)
@@ -66,7 +72,9 @@ def small_values(context: Context, goal: Condition) -> Iterator[Offer]:
     hard = [atom for atom in subatoms(goal) if atom.op in ("exp", "log", "power", *SERIES)]
     counters = sorted({v for atom in hard for v in atom.free & goal.free if v.op == "integer"}, key=str)
     for counter in counters[:2]:
-        least = next(((n, fact) for n in (4, 3, 2, 1, 0) if (fact := context.holds(ge(counter.poly, n)))), None)
+        least = next(
+            ((n, fact) for n in (4, 3, 2, 1, 0) if (fact := context.holds(ge(counter.poly, n)))), None
+        )
         for number in (1, 4, 12) if least else ():
             assert least
             yield _one_by_one(context, goal, counter, range(least[0], least[0] + number), least[1])
@@ -79,9 +87,13 @@ def _one_by_one(context: Context, goal: Condition, counter: Atom, values: range,
 
     def conclude(rest: Fact, *firsts: Fact) -> Fact:
         each = [at[n].backward(fact).under(cases[n]) for n, fact in zip(values, firsts, strict=True)]
-        return follows(goal, reached, rest.under(later), *each, *[antisymmetry(counter.poly - n) for n in values])
+        return follows(
+            goal, reached, rest.under(later), *each, *[antisymmetry(counter.poly - n) for n in values]
+        )
 
-    return Offer([(context.given(later), goal), *[(context.given(cases[n]), at[n].new) for n in values]], conclude)
+    return Offer(
+        [(context.given(later), goal), *[(context.given(cases[n]), at[n].new) for n in values]], conclude
+    )
 
 
 def invariant(context: Context, goal: Condition) -> Iterator[Offer]:

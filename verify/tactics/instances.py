@@ -28,7 +28,9 @@ def instances(fact: Fact, values: Values, session: Session) -> Iterator[Fact]:
     return (fact.giving(found, *steps) for found, steps in _instances(fact.condition, values, session))
 
 
-def _instances(condition: Condition, values: Values, session: Session) -> Iterator[tuple[Condition, list[Proof]]]:
+def _instances(
+    condition: Condition, values: Values, session: Session
+) -> Iterator[tuple[Condition, list[Proof]]]:
     """Each with the steps from which it follows."""
     if not is_quantified(condition):
         yield condition, []
@@ -47,7 +49,9 @@ def _instances(condition: Condition, values: Values, session: Session) -> Iterat
         yield from ((found, [choice, *steps]) for found, steps in _instances(body, values, session))
     else:
         for value in values(condition):
-            session.effort.spend(60 + (1 if value in condition.bodies else 50) * len(condition.inside), "the proof")
+            session.effort.spend(
+                60 + (1 if value in condition.bodies else 50) * len(condition.inside), "the proof"
+            )
             body = implies(both(within(condition, value), in_the_space(value)), build.at(condition, value))
             step = cite(schemas.instance, condition, value)
             yield from ((found, [step, *steps]) for found, steps in _instances(body, values, session))
@@ -70,7 +74,9 @@ def _matches(binder: Atom, atoms: Sequence[Atom]) -> Iterator[Poly]:
     tried: set[tuple[Poly, Poly]] = set()
     for atom in (atom for atom in atoms if atom.is_entry):
         for pattern in patterns:
-            if atom.name.lstrip(GRADIENT) == pattern.name.lstrip(GRADIENT) and len(atom.args) == len(pattern.args):
+            if atom.name.lstrip(GRADIENT) == pattern.name.lstrip(GRADIENT) and len(atom.args) == len(
+                pattern.args
+            ):
                 pairs = list(zip(pattern.args, atom.args, strict=True))
                 # A function's point is of use only with the same function.
                 if variable.is_vector and any(

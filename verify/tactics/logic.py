@@ -22,7 +22,9 @@ class Proof:
     @property
     def theorem(self) -> Theorem:
         if self._theorem is None:
-            self._theorem = self._function(*[a.theorem if isinstance(a, Proof) else a for a in self._arguments])
+            self._theorem = self._function(
+                *[a.theorem if isinstance(a, Proof) else a for a in self._arguments]
+            )
         return self._theorem
 
     def __call__(self) -> Theorem:

@@ -12,14 +12,14 @@ from verify.algebra import build
 from verify.algebra.build import both, negation
 from verify.algebra.terms import Atom, Condition, Poly, as_poly, subatoms
 from verify.errors import Undecided, Unsupported
-from verify.rationals import as_fraction, to_float
+from verify.kernel import lemmas
 from verify.language.rules import Rule, Slot
 from verify.language.statement import Statement
 from verify.language.tree import Expr, Kind, number
-from verify.kernel import lemmas
+from verify.rationals import as_fraction, to_float
+from verify.tactics.facts import assumed
 from verify.tactics.floats import Floats
 from verify.tactics.instances import instances, matching
-from verify.tactics.facts import assumed
 from verify.tactics.region import Region
 from verify.tactics.session import Session
 
@@ -166,7 +166,9 @@ class PointSearch:
         return point
 
 
-def _about_numbers(hypotheses: Sequence[Condition], wanted: Condition, session: Session) -> Iterator[Condition]:
+def _about_numbers(
+    hypotheses: Sequence[Condition], wanted: Condition, session: Session
+) -> Iterator[Condition]:
     """Of a hypothesis on a whole family, what it says of the entries that `wanted` reads."""
     entries = [atom for atom in subatoms(wanted, bound=False) if atom.is_entry]
     for hypothesis in hypotheses:
@@ -209,12 +211,7 @@ def is_numeric(condition: Condition) -> bool:
     """Whether it reads only numbers that can be fixed one by one."""
     for atom in subatoms(condition):
         unlisted = atom.is_entry and any(arg.value is None for arg in atom.args)
-        if (
-            atom.is_vector
-            or unlisted
-            or atom.is_opaque
-            or (atom.op in ("all", "any") and not atom.args[2:])
-        ):
+        if atom.is_vector or unlisted or atom.is_opaque or (atom.op in ("all", "any") and not atom.args[2:]):
             return False
     return True
 

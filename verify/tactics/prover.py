@@ -18,8 +18,14 @@ from verify.tactics.ground import Ground, minors, whole_numbers
 from verify.tactics.induction import induction, invariant, small_values
 from verify.tactics.offers import Offer, Tactic
 from verify.tactics.session import Result
-from verify.tactics.simplify import Simplifier
-from verify.tactics.summation import below_the_mean, jensen, scaled_fact, summed_hypothesis, telescoping, termwise
+from verify.tactics.summation import (
+    below_the_mean,
+    jensen,
+    scaled_fact,
+    summed_hypothesis,
+    telescoping,
+    termwise,
+)
 
 QUICK, THOROUGH = 40_000, 600_000
 _MAGNITUDES = 500_000
@@ -41,7 +47,10 @@ _TACTICS: dict[Tactic, tuple[str, tuple[Tactic, ...] | None]] = {
     termwise: ("comparing sums term by term", (sums_of_squares, logarithms, termwise, cases)),
     telescoping: ("telescoping", (termwise, summed_hypothesis)),
     induction: ("induction", (sums_of_squares, logarithms, termwise, cases)),
-    summed_hypothesis: ("summing a hypothesis", (sums_of_squares, telescoping, termwise, summed_hypothesis, jensen)),
+    summed_hypothesis: (
+        "summing a hypothesis",
+        (sums_of_squares, telescoping, termwise, summed_hypothesis, jensen),
+    ),
     jensen: ("Jensen's inequality", (sums_of_squares, termwise, summed_hypothesis)),
     cases: ("cases", None),
     small_values: ("checking small values one by one", (logarithms, induction)),
@@ -65,7 +74,9 @@ class Prover:
         work = partial(self._prove, context, goal, depth, allowed)
         return context.remembered((goal, self.rlimit, self.magnitudes, depth, allowed), work)
 
-    def _prove(self, context: Context, goal: Condition, depth: int, tactics: tuple[Tactic, ...]) -> Fact | None:
+    def _prove(
+        self, context: Context, goal: Condition, depth: int, tactics: tuple[Tactic, ...]
+    ) -> Fact | None:
         again = partial(self.prove, depth=depth, tactics=tactics)
         if goal.op == "and":
             return each(goal, (again(context, part) for part in goal.args))
@@ -84,7 +95,9 @@ class Prover:
         if depth and (found := self._first(scaled_fact(context, goal), 0, ())):
             return context.session.by("scaling a fact", found)
         # z3 is slow on roots inside branches, and each case is usually a comparison of two products.
-        is_branching = depth > 1 and cases in tactics and not self.magnitudes and has_roots_in_branches(context, goal)
+        is_branching = (
+            depth > 1 and cases in tactics and not self.magnitudes and has_roots_in_branches(context, goal)
+        )
         if is_branching and (found := self._apply(cases, context, goal, depth - 1)):
             return found
         found, is_false = self._direct(context, goal)
@@ -124,7 +137,9 @@ class Prover:
             return None, result.status == "sat" and not self.magnitudes and ground.is_exact
         found = ground.proving(result.absurdity)
         methods = [_LEMMAS[a.op] for a in subatoms(goal, ground.denial.condition) if a.op in _LEMMAS]
-        for method in ["orders of magnitude"] if self.magnitudes else [*methods[::-1], "polynomial arithmetic"]:
+        for method in (
+            ["orders of magnitude"] if self.magnitudes else [*methods[::-1], "polynomial arithmetic"]
+        ):
             found = by(method, found)
         return found, False
 
@@ -191,7 +206,9 @@ def _by_magnitude(ground: Ground) -> Result:
             if ordered := context.holds(same.new):
                 (rising,) = instances_of(lemmas.logarithms, "ge", ONE, high.args[0], ONE, low.args[0])
                 facts.append(rising.giving(ge(high.poly, low.poly), same.backward(ordered)))
-    atoms = {atom: None for fact in facts for part in comparisons(fact.condition) for atom in part.args[0].atoms}
+    atoms = {
+        atom: None for fact in facts for part in comparisons(fact.condition) for atom in part.args[0].atoms
+    }
     facts += filter(None, (context.holds(ge(atom.poly)) for atom in atoms))
     return context.session.check(facts, _MAGNITUDES, "magnitudes")
 
@@ -200,7 +217,11 @@ def _without_equation(context: Context, goal: Condition) -> Offer | None:
     """Replace a real that the goal reads and that a fact defines."""
     for equation in context.facts:
         for atom in equation.condition.args[0].atoms if equation.condition.op == "eq" else ():
-            line = equation.condition.args[0].linear_in(atom) if atom.op == "real" and atom in goal.free else None
+            line = (
+                equation.condition.args[0].linear_in(atom)
+                if atom.op == "real" and atom in goal.free
+                else None
+            )
             if line and line[0].value:
                 values = {atom: -line[1] / line[0].offset}
                 facts = (replaced(fact.condition, values, equation).forward(fact) for fact in context.facts)

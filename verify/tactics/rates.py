@@ -23,7 +23,9 @@ class Rates:
     def __init__(self, statement: Statement, session: Session, certify: Certify, seed: int) -> None:
         self.statement = statement
         (self.claim,) = statement.claims.values()
-        self.attempt = Attempt(statement.claiming(at_one_point(self.claim.tree)), session, certify, seed, statement)
+        self.attempt = Attempt(
+            statement.claiming(at_one_point(self.claim.tree)), session, certify, seed, statement
+        )
 
     def decide(self) -> Finding:
         found = self._decide()
@@ -39,7 +41,9 @@ class Rates:
         attempt = self.attempt
         if found := attempt.out_of_reach():
             return found
-        curves = [Curves(attempt, self.statement, position) for position, _ in enumerate(links(self.claim.tree))]
+        curves = [
+            Curves(attempt, self.statement, position) for position, _ in enumerate(links(self.claim.tree))
+        ]
         for curve in curves:
             if found := curve.replayed():
                 return found
@@ -58,7 +62,9 @@ class Rates:
         found = attempt.conclude(fact, "", rate=[bits, logarithms])
         hidden = f" and (1 + |log u|)^{logarithms}" * bool(logarithms)
         reason = f"it holds with the constant {2**bits}{hidden}, by {found.method}"
-        return replace(found, reason=reason, constant=Fraction(2**bits)) if found.verdict == "proved" else found
+        return (
+            replace(found, reason=reason, constant=Fraction(2**bits)) if found.verdict == "proved" else found
+        )
 
     def _proof(self, magnitudes: bool) -> tuple[Fact, int, int] | None:
         """With the constant's binary logarithm, and the power of the hidden logarithm."""

@@ -28,7 +28,8 @@ def series_lemmas(atom: Atom, context: Context, others: Sequence[Atom]) -> Itera
         yield from instances_of(series.geometric, span, term)
     places = [*_places(atom, others), inner.high, inner.low]
     if atom.op in ("least", "greatest"):
-        yield from instances(*instances_of(series.attained, atom.op, span, term), lambda _: (), context.session)
+        (attained,) = instances_of(series.attained, atom.op, span, term)
+        yield from instances(attained, lambda _: (), context.session)
         yield from (fact for n in places for fact in instances_of(series.one_term, atom.op, span, term, n))
         return
     known = None if any(part.is_vector for part in subatoms(term)) else inner.context.holds(ge(term))
@@ -71,7 +72,9 @@ def between_sums(atoms: Sequence[Atom], context: Context) -> Iterator[Fact]:
             index = context.fresh("integer", a, b)
             yield from instances_of(series.other_limits, (index, *a.args[2:]), at(a, index.poly), *b.args[2:])
     for atom in sums:
-        yield from _cauchy_schwarz(atom, [other for other in sums if other.args[2:] == atom.args[2:]], context)
+        yield from _cauchy_schwarz(
+            atom, [other for other in sums if other.args[2:] == atom.args[2:]], context
+        )
 
 
 def _cauchy_schwarz(atom: Atom, sums: Sequence[Atom], context: Context) -> Iterator[Fact]:
@@ -81,7 +84,9 @@ def _cauchy_schwarz(atom: Atom, sums: Sequence[Atom], context: Context) -> Itera
     others = [at(other, inner.index.poly) for other in sums if not other.is_vector and other != atom]
     for f, g in combinations([ONE, *others], 2):
         if f * g == square and (signs := inner.context.holds(both(ge(f), ge(g)))):
-            yield instances_of(series.weighted_squares, inner.span, term, f, g)[0].using(inner.throughout(signs))
+            yield instances_of(series.weighted_squares, inner.span, term, f, g)[0].using(
+                inner.throughout(signs)
+            )
     for f, g in combinations([term, *others], 2):
         if not f.is_vector and g == build.inverse(f) and (signs := inner.context.holds(gt(f))):
             yield instances_of(series.harmonic_mean, inner.span, f)[0].using(inner.throughout(signs))

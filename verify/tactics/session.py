@@ -18,8 +18,7 @@ from verify.kernel.schemas import within
 from verify.smt import Answer, Solver
 from verify.tactics import signs
 from verify.tactics.facts import Fact, assumed
-from verify.tactics.logic import Proof
-from verify.tactics.logic import by_contradiction, logic, under
+from verify.tactics.logic import Proof, by_contradiction, logic, under
 
 _QUERY_COST = 3000
 # Past this degree, z3 may run on for minutes over integers, whatever its limit.
@@ -71,14 +70,18 @@ class Session:
         if answer.status == "unsat":
             return Result("unsat", {}, Fact(FALSE, Proof(self._refutation, list(facts), strategy, rlimit)))
         values = {name.rstrip("i"): value for name, value in answer.model.items()}
-        return Result(answer.status, {a: mpq(values[f"x{n}"]) for n, a in enumerate(asked.atoms) if f"x{n}" in values})
+        return Result(
+            answer.status, {a: mpq(values[f"x{n}"]) for n, a in enumerate(asked.atoms) if f"x{n}" in values}
+        )
 
     def arithmetic(self, goal: Condition, *premises: Proof) -> Fact:
         """A goal that is known to follow from the premises by linear arithmetic."""
 
         def prove(*theorems: Theorem) -> Theorem:
             facts = [Fact(theorem.conclusion, Proof(lambda own=theorem: own)) for theorem in theorems]
-            return by_contradiction(goal, self._refutation([assumed(negation(goal)), *facts], "linearise", _CORE_RLIMIT))
+            return by_contradiction(
+                goal, self._refutation([assumed(negation(goal)), *facts], "linearise", _CORE_RLIMIT)
+            )
 
         return Fact(goal, Proof(prove, *premises))
 
@@ -101,7 +104,9 @@ class Session:
             found = signs.refutation(conditions, self.effort.allowance(_SIGN_WORK), self._core)
         if found is None:
             needed = self._needed(conditions, strategy, rlimit)
-            return logic(FALSE, rules.unsatisfiable(tuple(needed), strategy), *[known[c].theorem for c in needed])
+            return logic(
+                FALSE, rules.unsatisfiable(tuple(needed), strategy), *[known[c].theorem for c in needed]
+            )
         needed = [condition for condition in conditions if condition in found.hypotheses]
         premises = [known[condition].theorem for condition in needed]
         # What is only assumed may stay so.
@@ -112,14 +117,20 @@ class Session:
         self, conditions: Sequence[Condition], strategy: Strategy = "nlsat", rlimit: int = _CORE_RLIMIT
     ) -> list[Condition] | None:
         answer = self._answer(query(conditions, strategy, named=True), rlimit)
-        return [c for n, c in enumerate(conditions) if f"c{n}" in answer.core] if answer.status == "unsat" else None
+        return (
+            [c for n, c in enumerate(conditions) if f"c{n}" in answer.core]
+            if answer.status == "unsat"
+            else None
+        )
 
     def _needed(self, conditions: list[Condition], strategy: Strategy, rlimit: int) -> list[Condition]:
         """Fewer conditions that z3 still refutes, so that the proof names no hypothesis in vain."""
         core = self._core(conditions, strategy, rlimit)
         if core is not None and strategy == "magnitudes":
             atoms = query(core, "nlsat").atoms
-            core = list(dict.fromkeys([*core, *(c for atom in atoms if (c := build.ge(atom.poly)) in conditions)]))
+            core = list(
+                dict.fromkeys([*core, *(c for atom in atoms if (c := build.ge(atom.poly)) in conditions)])
+            )
         is_enough = core is not None and self._answer(query(core, strategy), rlimit).status == "unsat"
         return core if is_enough and core is not None else conditions
 

@@ -13,7 +13,18 @@ from verify.algebra.terms import ONE, RELATIONS, SERIES, ZERO, Atom, Condition, 
 from verify.kernel import lemmas, schemas, series
 from verify.kernel.rules import Factor
 from verify.tactics.context import Context, Test
-from verify.tactics.facts import Equal, Fact, Iff, assumed, cite, combination, nonzero, scaled, sum_of_products
+from verify.tactics.facts import (
+    Equal,
+    Fact,
+    Iff,
+    assumed,
+    cite,
+    combination,
+    nonzero,
+    scaled,
+    sum_of_products,
+    unchanged,
+)
 from verify.tactics.logic import Proof
 
 _SQUARED_TERMS = 12
@@ -48,10 +59,12 @@ class Simplifier:
         if op == "and":
             return _joined(condition, [self.condition(part) for part in condition.args])
         if op != "or":
-            return Iff(condition, condition)
+            return unchanged(condition)
         denied = [negation(part) for part in condition.args if _is_plain(part)]
         inner = self._under(*denied)
-        return _joined(condition, [Iff(p, p) if _is_plain(p) else inner.condition(p) for p in condition.args], *denied)
+        return _joined(
+            condition, [unchanged(p) if _is_plain(p) else inner.condition(p) for p in condition.args], *denied
+        )
 
     def without_denominators(self, condition: Condition) -> Iff:
         if condition.op in ("and", "or"):
@@ -87,12 +100,21 @@ class Simplifier:
         degree, inside, powers = build.root_degree(root), root.args[0], poly.by_power(root).items()
         raised = root.poly**degree
         if found := self.sign(inside, ge):
-            law = Equal(raised, inside * found[0], cite(lemmas.raised_root, root, position=1 + (found[0] < 0)), found[1])
+            law = Equal(
+                raised,
+                inside * found[0],
+                cite(lemmas.raised_root, root, position=1 + (found[0] < 0)),
+                found[1],
+            )
         else:
             law = Equal(raised, build.absolute(inside), cite(lemmas.raised_root, root))
         new = add(c * law.new ** (n // degree) * root.poly ** (n % degree) for n, c in powers)
         return combination(
-            poly, new, lambda: [(add(c * root.poly ** (n % degree) * _quotient(law, n // degree) for n, c in powers), law)]
+            poly,
+            new,
+            lambda: [
+                (add(c * root.poly ** (n % degree) * _quotient(law, n // degree) for n, c in powers), law)
+            ],
         )
 
     def _cancelled(self, poly: Poly, inverse: Atom) -> Equal:
@@ -101,7 +123,11 @@ class Simplifier:
         for n in range(max(powers, default=0), 0, -1):
             if n in powers and not {*below.atoms}.isdisjoint(powers[n].atoms):
                 quotient, remainder = divided(powers[n], below)
-                if quotient.terms and (not remainder.terms or len(below.terms) == 1) and (fact := self.holds(ne(below))):
+                if (
+                    quotient.terms
+                    and (not remainder.terms or len(below.terms) == 1)
+                    and (fact := self.holds(ne(below)))
+                ):
                     powers[n], powers[n - 1], known = remainder, quotient + powers.get(n - 1, 0), fact
                     taken.append((n, quotient))
         if known is None:
@@ -112,7 +138,7 @@ class Simplifier:
     def cleared(self, op: str, poly: Poly) -> tuple[Poly, Iff]:
         """A positive multiple without the denominators that are known not to be 0."""
         tried: set[Atom] = set()
-        same = Iff(*[compare(op, poly)] * 2)
+        same = unchanged(compare(op, poly))
         while atom := next((a for a in poly.atoms if a.op == "inverse" and a not in tried), None):
             self._charge(poly)
             if step := self._without(op, poly, atom):
@@ -142,13 +168,15 @@ class Simplifier:
         parts = {n: factor * below ** (top - n) * side**top for n, factor in powers.items()}
         new, law = add(parts.values()), _reciprocal(inverse, known)
         equal = combination(
-            poly * (below * side) ** top, new, lambda: [(add(part * _quotient(law, n) for n, part in parts.items()), law)]
+            poly * (below * side) ** top,
+            new,
+            lambda: [(add(part * _quotient(law, n) for n, part in parts.items()), law)],
         )
         return new, scaled(op, poly, equal, factors, positive)
 
     def _rationalised(self, op: str, poly: Poly) -> Iff:
         """A difference of two terms with roots has the sign of the difference of their powers."""
-        same = Iff(*[compare(op, poly)] * 2)
+        same = unchanged(compare(op, poly))
         groups = poly.grouped(lambda atom: atom.op == "root")
         degree = lcm(*[build.root_degree(atom) for monomial in groups for atom, _ in monomial])
         if len(groups) != 2 or len(poly.terms) * degree > 2 * _SQUARED_TERMS:
@@ -158,7 +186,10 @@ class Simplifier:
         for (monomial, factor), found in zip(groups.items(), signs, strict=True):
             if found:
                 sides[found[0]] = from_monomial(monomial) * factor * found[0]
-                factors = (("ge", factor * found[0]), *[("ge", root.poly) for root, n in monomial for _ in range(n)])
+                factors = (
+                    ("ge", factor * found[0]),
+                    *[("ge", root.poly) for root, n in monomial for _ in range(n)],
+                )
                 roots = [cite(lemmas.definition, root) for root, _ in monomial]
                 known.append(sum_of_products("ge", sides[found[0]], [(ONE, factors)], found[1], *roots))
         if len(sides) < 2:
@@ -184,7 +215,9 @@ class Simplifier:
             return self._series(atom)
         equals = [self.poly(arg) for arg in atom.args]
         args = [equal.new for equal in equals]
-        equal = Equal(atom.poly, build.rebuilt(atom, args), cite(schemas.congruence, atom, tuple(args)), *equals)
+        equal = Equal(
+            atom.poly, build.rebuilt(atom, args), cite(schemas.congruence, atom, tuple(args)), *equals
+        )
         special: dict[str, Callable[..., Equal]] = {"power": self._power, "exp": self._exp, "log": self._log}
         if atom.op in special:
             return equal.then(special[atom.op](*args))
@@ -193,7 +226,9 @@ class Simplifier:
     def _choice(self, written: Condition, then: Poly, otherwise: Poly) -> Equal:
         test, gap, value = self.condition(written), then - otherwise, build.choice(written, then, otherwise)
         taken, passed = (cite(schemas.branch, written, then, otherwise, position=n) for n in (0, 1))
-        if known := self.context.evident(written) or ((found := self.holds(test.new)) and test.backward(found)):
+        if known := self.context.evident(written) or (
+            (found := self.holds(test.new)) and test.backward(found)
+        ):
             return self._further(Equal(value, then, taken, known))
         # Where the arms meet at the seam, as those of a max do, the seam may go to either.
         meets = written.op == "ge" and written in (ge(gap), ge(-gap)) and _is_multiple(gap, written.args[0])
@@ -219,7 +254,9 @@ class Simplifier:
         value = build.signed_power(base, exponent)
         if positive := self.holds(gt(base)):
             product = _times(exponent, self._log(base))
-            start = Equal(value, build.exp(product.old), cite(lemmas.power_of_positive, base, exponent), positive)
+            start = Equal(
+                value, build.exp(product.old), cite(lemmas.power_of_positive, base, exponent), positive
+            )
             simpler = self._further(product)
             return start.then(_exp_of(simpler)).then(self._exp(simpler.new))
         if zero := self.holds(eq(base)):
@@ -239,7 +276,9 @@ class Simplifier:
             is_short = abs(factor.numerator) + factor.denominator <= 8
             if atom and atom.op == "log" and is_short and (positive := self.holds(gt(base := atom.args[0]))):
                 lemma = cite(lemmas.rational_power, base, ONE * factor)
-                power = Equal(build.exp(atom.poly * factor), build.rational_power(base, factor), lemma, positive)
+                power = Equal(
+                    build.exp(atom.poly * factor), build.rational_power(base, factor), lemma, positive
+                )
                 power, exponent = self._further(power), exponent - atom.poly * factor
                 equal, taken = equal.then(_times(taken * build.exp(exponent), power)), taken * power.new
         return equal
@@ -251,7 +290,9 @@ class Simplifier:
             if atom.op in ("inverse", "root") and (inside := self.holds(gt(atom.args[0]))):
                 exponent = -ONE if atom.op == "inverse" else ONE / build.root_degree(atom)
                 positive = inside.giving(gt(atom.poly), cite(lemmas.keeps_sign, atom, position=1))
-                inner = _log_of_power(atom.args[0], exponent, inside).then(_times(exponent, self._log(atom.args[0])))
+                inner = _log_of_power(atom.args[0], exponent, inside).then(
+                    _times(exponent, self._log(atom.args[0]))
+                )
                 return _log_of_power(atom.poly, ONE * n, positive).then(_times(ONE * n, inner))
             if n > 1 and (known := self.holds(gt(atom.poly))):
                 return _log_of_power(atom.poly, ONE * n, known)
@@ -263,16 +304,23 @@ class Simplifier:
         body = build.at(atom, inner.index.poly)
 
         def with_terms(terms: Equal) -> Equal:
-            lemma = cite(series.same_series, kind, (inner.index, *atom.args[2:]), body, terms.new, low.new, high.new)
+            lemma = cite(
+                series.same_series, kind, (inner.index, *atom.args[2:]), body, terms.new, low.new, high.new
+            )
             value = build.series(kind, inner.index, terms.new, low.new, high.new)
             return Equal(atom.poly, value, lemma, inner.always(terms), low, high)
 
         past = self.peel and kind in ("sum", "prod") and (high.new - self.peel[0].poly - self.peel[1]).value
         if past and 0 < past <= 3 and (inhabited := self.holds(ge(high.new, low.new))):
             whole = with_terms(Equal(body, body))
-            rest, last = build.series(kind, inner.index, body, low.new, high.new - 1), build.at(atom, high.new)
+            rest, last = (
+                build.series(kind, inner.index, body, low.new, high.new - 1),
+                build.at(atom, high.new),
+            )
             lemma = cite(series.split, kind, inner.span, body, high.new - 1)
-            return self._further(whole.then(Equal(whole.new, rest + last if kind == "sum" else rest * last, lemma, inhabited)))
+            return self._further(
+                whole.then(Equal(whole.new, rest + last if kind == "sum" else rest * last, lemma, inhabited))
+            )
         equal = with_terms(Simplifier(inner.context, self.peel).poly(body))
         if equal.new.height < atom.height:
             return self._further(equal)
@@ -310,7 +358,9 @@ def _times(weight: Poly, equal: Equal) -> Equal:
 
 def _log_of_power(base: Poly, exponent: Poly, positive: Proof) -> Equal:
     lemma = cite(lemmas.rational_power, base, exponent, position=1)
-    return Equal(build.log(build.rational_power(base, exponent.offset)), exponent * build.log(base), lemma, positive)
+    return Equal(
+        build.log(build.rational_power(base, exponent.offset)), exponent * build.log(base), lemma, positive
+    )
 
 
 def _reciprocal(inverse: Atom, is_nonzero: Proof) -> Equal:
@@ -327,4 +377,6 @@ def _is_multiple(a: Poly, b: Poly) -> bool:
 
 
 def _is_plain(condition: Condition) -> bool:
-    return condition.op in RELATIONS and all(atom.op in ("integer", "real") for atom in condition.args[0].atoms)
+    return condition.op in RELATIONS and all(
+        atom.op in ("integer", "real") for atom in condition.args[0].atoms
+    )

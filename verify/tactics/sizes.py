@@ -34,7 +34,9 @@ def size_symbols(statement: Statement, conditions: list[Condition]) -> list[str]
 
 def reads_function(statement: Statement, condition: Condition) -> bool:
     functions = {name for name, symbol in statement.symbols.items() if symbol.sort == "function"}
-    return any(atom.is_opaque or atom.name.removeprefix(GRADIENT) in functions for atom in subatoms(condition))
+    return any(
+        atom.is_opaque or atom.name.removeprefix(GRADIENT) in functions for atom in subatoms(condition)
+    )
 
 
 def small_cases(statement: Statement, names: list[str], limit: int) -> Iterator[Statement]:

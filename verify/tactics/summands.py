@@ -43,10 +43,16 @@ def _summands(statement: Statement, tree: Expr) -> list[Expr]:
     is_name = tree.op == "ref" and not tree.args and tree.name not in statement.symbols
     if is_name and len(rules := statement.rules.get(tree.name, ())) == 1 and rules[0].body.op == "add":
         tree = rules[0].body
-    return [summand for part in tree.args for summand in _summands(statement, part)] if tree.op == "add" else [tree]
+    return (
+        [summand for part in tree.args for summand in _summands(statement, part)]
+        if tree.op == "add"
+        else [tree]
+    )
 
 
-def _matched(context: Context, lesser: Sequence[Poly], greater: Sequence[Poly]) -> list[tuple[Poly, Fact]] | None:
+def _matched(
+    context: Context, lesser: Sequence[Poly], greater: Sequence[Poly]
+) -> list[tuple[Poly, Fact]] | None:
     if not lesser:
         return []
     for n, bound in enumerate(greater):

@@ -10,7 +10,17 @@ from verify.algebra.build import at, compare, ge, gt, negation, substitute
 from verify.algebra.terms import ONE, ZERO, Atom, Condition, Poly, add, subatoms
 from verify.kernel import lemmas, schemas, series
 from verify.tactics.context import Context, Range
-from verify.tactics.facts import Equal, Fact, assumed, cite, combination, follows, nonzero, scaled, sum_of_products
+from verify.tactics.facts import (
+    Equal,
+    Fact,
+    assumed,
+    cite,
+    combination,
+    follows,
+    nonzero,
+    scaled,
+    sum_of_products,
+)
 from verify.tactics.logic import Proof
 from verify.tactics.offers import Offer, on_simplified
 from verify.tactics.simplify import Simplifier
@@ -33,7 +43,9 @@ class _Opened:
         """The goal where the range is empty, from the same comparison of the rest."""
         empty = negation(gt(self.range.size))
         nothing = cite(series.empty, "sum", self.range.span, self.term)
-        return self.range.context.session.arithmetic(goal, rest, nothing, assumed(empty), self.equation()).under(empty)
+        return self.range.context.session.arithmetic(
+            goal, rest, nothing, assumed(empty), self.equation()
+        ).under(empty)
 
     def counted(self, inhabited: Fact) -> Equal:
         size = self.range.size
@@ -70,7 +82,9 @@ def _opened(context: Context, poly: Poly) -> Iterator[_Opened]:
     ordered = sorted(sums, key=lambda atom: not any(inner.is_entry for inner in subatoms(atom)))
     lengths = {atom: sums[atom].args[3] - sums[atom].args[2] for atom in ordered}
     for length in dict.fromkeys(lengths.values()):
-        inner = context.inside(*next(sums[atom].args[2:] for atom in ordered if lengths[atom] == length), poly)
+        inner = context.inside(
+            *next(sums[atom].args[2:] for atom in ordered if lengths[atom] == length), poly
+        )
         term, rest, moves = ZERO, poly, []
         for atom in ordered:
             extra, total = (lengths[atom] - length).value, sums[atom]
@@ -87,7 +101,11 @@ def _opened(context: Context, poly: Poly) -> Iterator[_Opened]:
 
 
 def _opening(
-    poly: Poly, rest: Poly, inner: Range, terms: Equal, moves: list[tuple[Poly, Poly, tuple[Poly, ...], Fact | None]]
+    poly: Poly,
+    rest: Poly,
+    inner: Range,
+    terms: Equal,
+    moves: list[tuple[Poly, Poly, tuple[Poly, ...], Fact | None]],
 ) -> Equal:
     steps = [(ONE, inner.same_total(terms))]
     for slope, term, (start, stop), proper in moves:
@@ -167,13 +185,17 @@ def below_the_mean(context: Context, goal: Condition) -> Iterator[Offer]:
     """A least term is at most any weighted mean of the terms, and a greatest at least."""
     for atom in goal.args[0].atoms:
         if atom.op in ("least", "greatest") and (line := goal.args[0].linear_in(atom)):
-            plain = _Opened(context.inside(*atom.args[2:], goal), ZERO, line[0], partial(Equal, line[0], line[0]))
+            plain = _Opened(
+                context.inside(*atom.args[2:], goal), ZERO, line[0], partial(Equal, line[0], line[0])
+            )
             same = (o for o in _opened(context, line[0]) if o.range.span[1:] == atom.args[2:])
             slope = next((opened for opened in same if opened.range.index not in goal.free), plain)
             yield _mean_for_extreme(context, goal, atom, slope, line[1])
 
 
-def _mean_for_extreme(context: Context, goal: Condition, extreme: Atom, slope: _Opened, others: Poly) -> Offer:
+def _mean_for_extreme(
+    context: Context, goal: Condition, extreme: Atom, slope: _Opened, others: Poly
+) -> Offer:
     inner, side = slope.range, -1 if extreme.op == "least" else 1
     term, share = at(extreme, inner.index.poly), build.inverse(inner.size)
     weight = slope.term + slope.rest * share
@@ -183,9 +205,15 @@ def _mean_for_extreme(context: Context, goal: Condition, extreme: Atom, slope: _
         beyond = cite(series.one_term, extreme.op, inner.span, term, inner.index.poly)
         products = [(ONE, (("ge", weight * side), ("ge", gap * side)))]
         each = sum_of_products("ge", weight * gap, products, signs, beyond, inside)
-        whole = Equal(inner.size * share, ONE, cite(lemmas.reciprocal, inner.size), nonzero(inner.size, 1, inhabited))
+        whole = Equal(
+            inner.size * share, ONE, cite(lemmas.reciprocal, inner.size), nonzero(inner.size, 1, inhabited)
+        )
         spread = -slope.rest * extreme.poly
-        steps = [(extreme.poly, slope.equation()), (spread * share, slope.counted(inhabited)), (spread, whole)]
+        steps = [
+            (extreme.poly, slope.equation()),
+            (spread * share, slope.counted(inhabited)),
+            (spread, whole),
+        ]
         total = combination(goal.args[0] - others, extreme.poly * inner.total(weight), lambda: steps)
         return context.session.arithmetic(goal, bound, total, *inner.summed("ge", weight * gap, each))
 
@@ -206,7 +234,11 @@ def jensen(context: Context, goal: Condition) -> Iterator[Offer]:
             own, other = poly.linear_in(squares[0]), bound.new.linear_in(squares[0])
             if own and other and (sign := context.holds(ge(weight := own[0] * build.inverse(other[0])))):
                 rest = poly - weight * bound.new
-                products = [(ONE, ((goal.op, rest),)), (ONE, (("ge", weight), fact.factor)), bound.term(-weight)]
+                products = [
+                    (ONE, ((goal.op, rest),)),
+                    (ONE, (("ge", weight), fact.factor)),
+                    bound.term(-weight),
+                ]
                 conclude = partial(sum_of_products, goal.op, poly, products, fact, sign, bound)
                 yield Offer([(context, compare(goal.op, rest))], conclude)
 
@@ -233,7 +265,9 @@ def _by_parts(context: Context, goal: Condition, opened: _Opened, early: Poly, l
     def conclude(paired: Fact, rest: Fact) -> Fact:
         steps = [_split(inner.span, early, low, inhabited), _split(inner.span, late, high - 1, inhabited)]
         steps += [_shifted((index, low, high - 1), late, -ONE), opened.equation()]
-        same = scaled(goal.op, goal.args[0], combination(goal.args[0], moved, lambda: [(ONE, s) for s in steps]))
+        same = scaled(
+            goal.op, goal.args[0], combination(goal.args[0], moved, lambda: [(ONE, s) for s in steps])
+        )
         return follows(goal, same.backward(paired).under(inhabited.condition), opened.if_empty(goal, rest))
 
     some, none = context.given(inhabited.condition), context.given(negation(inhabited.condition))
@@ -264,7 +298,9 @@ def _bounds(opened: _Opened, goal: Condition) -> Iterator[tuple[str, Poly, Proof
         for atom in opened.entries(opened.term):
             own, other = opened.term.linear_in(atom), simpler.new.linear_in(atom)
             if own and other and len(simpler.new.terms) > 1:
-                kin = sum(a.name == atom.name and a.op != "dot" for a in simpler.new.atoms) + 3 * (atom.op == "dot")
+                kin = sum(a.name == atom.name and a.op != "dot" for a in simpler.new.atoms) + 3 * (
+                    atom.op == "dot"
+                )
                 left = opened.entries(own[1] * other[0] - own[0] * other[1])
                 # The sum of an inner product is an inner product, unless both of its vectors vary.
                 left = [a for a in left if a.op != "dot" or all(index in vector.free for vector in a.args)]

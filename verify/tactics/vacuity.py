@@ -38,8 +38,12 @@ class Vacuity(Attempt):
         flat = [*(collapsed(fact.condition).forward(fact) for fact in facts), assumed(NO_DIMENSION)]
         if not (without := self._conflict(flat, [ZERO], depth)):
             return None
-        named = [a.poly for a in subatoms(*conditions, bound=False) if a.is_vector and a.is_variable][:_POINTS]
-        found = self._conflict([*facts, some], named or [ZERO], depth) or self._far([*facts, some], [*named, ZERO][0])
+        named = [a.poly for a in subatoms(*conditions, bound=False) if a.is_vector and a.is_variable][
+            :_POINTS
+        ]
+        found = self._conflict([*facts, some], named or [ZERO], depth) or self._far(
+            [*facts, some], [*named, ZERO][0]
+        )
         return found and follows(FALSE, without.under(NO_DIMENSION), found.under(some.condition))
 
     def _far(self, facts: list[Fact], centre: Poly) -> Fact | None:
@@ -66,7 +70,12 @@ class Vacuity(Attempt):
             return binder.args[2:] or (ZERO, ONE, -ONE)
 
         facts = split(facts)
-        samples = [own for fact in facts if is_quantified(fact.condition) for own in instances(fact, values, self.session)]
+        samples = [
+            own
+            for fact in facts
+            if is_quantified(fact.condition)
+            for own in instances(fact, values, self.session)
+        ]
         sampled = [*facts, *samples[:_INSTANCES]]
         for given, deep in ((sampled, 0), (facts, depth), (sampled, 1)):
             if found := self.stage(partial(contradiction, Context(self.session, given), deep), 0.05):

@@ -8,12 +8,12 @@ from verify.algebra.terms import DIMENSION, ZERO, Poly
 from verify.effort import Effort
 from verify.errors import Undecided
 from verify.kernel import claims
+from verify.kernel.problem import Problem
 from verify.language.statement import Statement
 from verify.language.tree import Expr, walk
 from verify.smt import Solver
-from verify.tactics.context import Context
 from verify.tactics.attempt import contradiction, known
-from verify.kernel.problem import Problem
+from verify.tactics.context import Context
 from verify.tactics.session import Session
 from verify.tactics.trees import as_text
 
@@ -85,11 +85,12 @@ def _lost_corners(statement: Statement, session: Session) -> Iterator[str]:
         gap = fact.condition.args[0] if fact.condition.op == "ge" and fact.sources else ZERO
         # That d is not negative rules nothing out.
         gap = -gap if gap == -DIMENSION.poly else gap
-        if gap.terms and all(atom.is_variable for atom in gap.atoms) and not {gap, -gap} & seen:
-            if (tight := context.holds(eq(gap))) and len(fact.sources) == 1:
-                seen.add(gap)
-                used = claims.shown(tight.condition, problem.givens(), [session.closed(tight.theorem)], "an equation")
-                names = fact.sources | used
-                listed = ", ".join(f"`{name}`" for name in statement.hypotheses if name in names)
-                above = Poly({monomial: c for monomial, c in gap.terms.items() if c > 0})
-                yield f"the hypotheses {listed} rule out every case with {as_text(above - gap)} < {as_text(above)}"
+        is_new = gap.terms and all(atom.is_variable for atom in gap.atoms) and not {gap, -gap} & seen
+        if is_new and len(fact.sources) == 1 and (tight := context.holds(eq(gap))):
+            seen.add(gap)
+            used = claims.shown(
+                tight.condition, problem.givens(), [session.closed(tight.theorem)], "an equation"
+            )
+            listed = ", ".join(f"`{name}`" for name in statement.hypotheses if name in fact.sources | used)
+            above = Poly({monomial: c for monomial, c in gap.terms.items() if c > 0})
+            yield f"the hypotheses {listed} rule out every case with {as_text(above - gap)} < {as_text(above)}"
