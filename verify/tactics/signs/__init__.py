@@ -6,6 +6,7 @@ from verify.algebra.terms import Condition
 from verify.effort import Effort
 from verify.errors import TooMuchWork
 from verify.kernel.rules import Theorem
+from verify.kernel.sorts import Invalid
 from verify.tactics.signs.search import Core, refuted
 
 
@@ -14,5 +15,5 @@ def refutation(conditions: Sequence[Condition], effort: Effort, core: Core) -> T
     try:
         found = refuted(conditions, effort, core)
         return found.proof() if found else None
-    except (TooMuchWork, RecursionError):
+    except (TooMuchWork, RecursionError, Invalid):
         return None

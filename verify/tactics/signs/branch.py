@@ -30,9 +30,6 @@ class Branch:
     def spend(self, units: int) -> None:
         self.effort.spend(units, "the proof")
 
-    def learn(self, steps: Sequence[Step]) -> None:
-        self.known |= {step.condition: step for step in steps}
-
     def shown(self, op: str, poly: Poly) -> Factor | None:
         """The comparison, if it is known as it stands or from the signs of its terms."""
         self.spend(20 + 5 * len(poly.terms))

@@ -16,6 +16,13 @@ from verify.tactics.signs.polynomials import degree, derivative, leading, produc
 from verify.tactics.signs.steps import Factor, Product, Step, total, zero
 
 
+class Strategy(NamedTuple):
+    # Whether to look at the turning points of a cubic or worse, which multiplies the cases.
+    turns: bool = False
+    # Perturbs the order of the atoms.
+    random: Random | None = None
+
+
 class Bound(NamedTuple):
     """A comparison that reads the atom. `side` times its leading coefficient is `lead`, which is positive."""
 
@@ -25,16 +32,17 @@ class Bound(NamedTuple):
     lead: Factor
 
 
-def eliminated(steps: Sequence[Step], branch: Branch, random: Random | None) -> list[Step]:
+def eliminated(steps: Sequence[Step], branch: Branch, strategy: Strategy) -> list[Step]:
     """Consequences in which the cheapest atom has a lower degree, or else the same steps with cases to split on."""
     readers: dict[Atom, list[Step]] = {}
     for step in steps:
         for atom in step.poly.atoms:
             readers.setdefault(atom, []).append(step)
+    random = strategy.random
     costs = {x: _cost(x, own, branch) * (8 ** random.random() if random else 1) for x, own in readers.items()}
     x = min(costs, key=costs.__getitem__)
     others = [step for step in steps if x not in step.poly.atoms]
-    return others + _Elimination(x, readers[x], branch).consequences()
+    return others + _Elimination(x, readers[x], branch, strategy.turns).consequences()
 
 
 def _stride(x: Atom, steps: Sequence[Step]) -> int:
@@ -53,6 +61,9 @@ def _cost(x: Atom, steps: Sequence[Step], branch: Branch) -> float:
     equations = sorted((n, not side, size) for n, size, side, op in shapes if op == "eq")
     if equations and equations[0][0] == 1:
         _, unknown, own = equations[0]
+        # Unfolding definitions from the outside in keeps the factors that the statement was written with.
+        if x.op in ("inverse", "if") and not any(x in a.inside for step in steps for a in step.poly.atoms):
+            return 0.2 + unknown
         return (sum(size * (own - 1) ** n for n, size, _, _ in shapes) + 1) * (1 + 3 * unknown) / 8
     if known := signed(((x, stride),), branch.signs):
         shapes.append((1, 1, known[0], "ge"))
@@ -65,7 +76,8 @@ def _cost(x: Atom, steps: Sequence[Step], branch: Branch) -> float:
 
 
 class _Elimination:
-    def __init__(self, x: Atom, steps: Sequence[Step], branch: Branch) -> None:
+    def __init__(self, x: Atom, steps: Sequence[Step], branch: Branch, turns: bool) -> None:
+        self.turns = turns
         self.x, self.branch, self.stride = x, branch, _stride(x, steps)
         self.steps = sorted(steps, key=lambda step: (degree(step.poly, x), len(step.poly.terms)))
 
@@ -80,10 +92,9 @@ class _Elimination:
         own = self._own_sign()
         if equation:
             return self._substituted(equation, bounds[0], own)
-        *lower, top = [*own, *bounds]
-        if top.degree > self.stride:
-            return [*self.steps[:-1], *self._lowered(top, lower)]
-        bounds = [*lower, top]
+        bounds = own + bounds
+        if bounds[-1].degree > self.stride:
+            return [*self.steps[:-1], *self._lowered(bounds[-1], bounds[:-1])]
         return [self._resolved(a.factor, b) for a in bounds if a.side > 0 for b in bounds if b.side < 0]
 
     def _bound(self, step: Step) -> Bound | list[Step]:
@@ -139,7 +150,7 @@ class _Elimination:
                 products = [(ONE, (Factor("square", slope),)), (ONE * 4, (top.lead, top.factor))]
                 found.insert(0, total(discriminant, products))
             return found
-        for side in (1, -1):
+        for side in (1, -1) if self.turns else ():
             turn = Bound(
                 Factor("ge", slope * side / size), top.degree - self.stride, top.side * side, top.lead
             )

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from gmpy2 import mpq
 
-from verify.algebra.build import compare, eq
+from verify.algebra.build import compare, either, eq, ne
 from verify.algebra.terms import ONE, Poly, as_poly
 from verify.effort import Effort
 from verify.tactics.signs.branch import Branch, strength, terms
 from verify.tactics.signs.polynomials import product
-from verify.tactics.signs.steps import Factor, Step, contradiction, dichotomy, total, trichotomy, zero
+from verify.tactics.signs.steps import Factor, Step, contradiction, follows, total, trichotomy, zero
 
 
 class Factors(NamedTuple):
@@ -42,7 +42,7 @@ class Factors(NamedTuple):
     def cases(self) -> Step:
         """The cases for one unknown factor."""
         poly, n = self.unknown[0]
-        return trichotomy(poly) if n % 2 else dichotomy(poly)
+        return trichotomy(poly) if n % 2 else follows(either(eq(poly), ne(poly)))
 
 
 def sorted_factors(scale: mpq, factors: Sequence[tuple[Poly, int]], branch: Branch) -> Factors:

@@ -9,18 +9,20 @@ from verify.algebra.terms import Condition
 from verify.effort import Effort
 from verify.errors import TooMuchWork
 from verify.tactics.signs.branch import Branch
-from verify.tactics.signs.elimination import eliminated
+from verify.tactics.signs.elimination import Strategy, eliminated
 from verify.tactics.signs.factoring import simplified
 from verify.tactics.signs.linear import linear
 from verify.tactics.signs.propagation import propagated
 from verify.tactics.signs.steps import Step, assumed, denied, follows, trichotomy
 
 Core = Callable[[Sequence[Condition]], list[Condition] | None]
-# Refutes equations and inequalities.
+# What is done with the comparisons of one case.
 Method = Callable[[list[Step], Branch], Step | None]
 
-_QUICK = 8_000
-_ATTEMPTS = (30_000, 30_000, 30_000, 100_000)
+# The work allowed without the clauses, with them, on z3's core, and where z3 finds none.
+_UNITS, _CLAUSES, _GUIDED, _UNGUIDED = 12_000, 20_000, 300_000, 60_000
+# The work allowed for each order of elimination in one case.
+_ATTEMPTS = (80_000, 40_000, 40_000, 40_000, 40_000)
 
 
 def refuted(conditions: Sequence[Condition], effort: Effort, core: Core) -> Step | None:
@@ -28,12 +30,16 @@ def refuted(conditions: Sequence[Condition], effort: Effort, core: Core) -> Step
     steps = _settled([assumed(condition) for condition in conditions], branch)
     if isinstance(steps, Step):
         return steps
-    if found := _attempt([step for step in steps if step.op not in ("or", "ne")], branch, _QUICK, None):
+    # A core costs dozens of queries, and most conditions that do not matter are no obstacle.
+    plain = partial(_by_elimination, Strategy())
+    units = [step for step in steps if step.op in ("ge", "gt", "eq")]
+    if found := _limited(_UNITS, plain, units, branch):
         return found
-    needed = core([step.condition for step in steps])
-    if needed is None:
-        return None
-    return _cases([step for step in steps if step.condition in needed], branch, partial(_attempts, core))
+    if units != steps and (found := _limited(_CLAUSES, partial(_all_cases, plain), steps, branch)):
+        return found
+    if needed := core([step.condition for step in steps]):
+        steps, branch = [step for step in steps if step.condition in needed], Branch(effort)
+    return _limited(_GUIDED if needed else _UNGUIDED, partial(_all_cases, _attempts), steps, branch)
 
 
 def _settled(given: Sequence[Step], branch: Branch) -> Step | list[Step]:
@@ -44,51 +50,62 @@ def _settled(given: Sequence[Step], branch: Branch) -> Step | list[Step]:
     return linear([step for step in steps if step.op != "or"], branch) or steps
 
 
-def _cases(given: Sequence[Step], parent: Branch, method: Method, *denials: Step) -> Step | None:
-    """Split until only equations and inequalities are left."""
+def _cases(method: Method, given: list[Step], parent: Branch) -> Step | None:
+    """Split until only comparisons are left. A case that is not used settles the others too."""
     branch = Branch(parent.effort, parent)
-    branch.learn(denials)
     steps = _settled(given, branch)
     if isinstance(steps, Step):
         return steps
-    if clause := next((step for step in steps if step.op == "or"), None):
-        others = [step for step in steps if step is not clause]
-        case, *later = clause.condition.args
-        found = _cases([*others, assumed(case)], branch, method)
-        if not found or case not in found.assumptions:
-            return found
-        denial = denied(case, found)
-        return _cases([*others, follows(either(*later), clause, denial)], branch, method, denial)
-    return method(steps, branch)
+    split = next((step for step in steps if step.op == "or"), None)
+    if split is None:
+        return method(steps, branch)
+    others = [step for step in steps if step is not split]
+    case, *later = split.condition.args
+    found = _cases(method, [*others, assumed(case)], branch)
+    if not found or case not in found.assumptions:
+        return found
+    denial = denied(case, found)
+    branch.known[denial.condition] = denial
+    # Any other denial would bring cases of its own.
+    others += [denial] if denial.op in ("ge", "gt") else []
+    return _cases(method, [*others, follows(either(*later), split, denial)], branch)
 
 
-def _attempts(core: Core, steps: list[Step], branch: Branch) -> Step | None:
-    if unequal := next((step for step in steps if step.op == "ne"), None):
-        sides = trichotomy(unequal.poly)
-        return _cases(
-            [sides if step is unequal else step for step in steps], branch, partial(_attempts, core)
-        )
+def _all_cases(method: Method, steps: list[Step], branch: Branch) -> Step | None:
+    """Split also on the side of whatever is not 0."""
+
+    def by_sides(steps: list[Step], branch: Branch) -> Step | None:
+        unequal = next((step for step in steps if step.op == "ne"), None)
+        if unequal is None:
+            return method(steps, branch)
+        return _cases(by_sides, [trichotomy(s.poly) if s is unequal else s for s in steps], branch)
+
+    return _cases(by_sides, steps, branch)
+
+
+def _limited(limit: int, method: Method, steps: list[Step], parent: Branch) -> Step | None:
+    effort = parent.effort.allowance(min(limit, parent.effort.limit - parent.effort.spent))
+    try:
+        return method(steps, Branch(effort, parent))
+    except (TooMuchWork, RecursionError):
+        return None
+    finally:
+        parent.spend(effort.spent)
+
+
+def _attempts(steps: list[Step], branch: Branch) -> Step | None:
+    """Elimination in several orders, since a bad one may lose too much or take too long."""
     for n, limit in enumerate(_ATTEMPTS):
-        if found := _attempt(steps, branch, limit, Random(n) if n else None):
+        strategy = Strategy(turns=n % 2 == 1, random=Random(n) if n > 1 else None)
+        if found := _limited(limit, partial(_by_elimination, strategy), steps, branch):
             return found
     return None
 
 
-def _attempt(steps: list[Step], parent: Branch, limit: int, random: Random | None) -> Step | None:
-    branch = Branch(parent.effort.allowance(min(limit, parent.effort.limit - parent.effort.spent)), parent)
-    try:
-        return _by_elimination(random, steps, branch)
-    except (TooMuchWork, RecursionError):
-        return None
-    finally:
-        parent.spend(branch.effort.spent)
-
-
-def _by_elimination(random: Random | None, given: list[Step], branch: Branch) -> Step | None:
-    given = [step for step in given if step.op != "ne"]
-    steps = simplified(given, branch)
+def _by_elimination(strategy: Strategy, given: list[Step], branch: Branch) -> Step | None:
+    steps = simplified([step for step in given if step.op != "ne"], branch)
     if not steps:
         return None
     if {step.condition for step in steps} <= {step.condition for step in given}:
-        steps = eliminated(steps, branch, random)
-    return _cases(steps, branch, partial(_by_elimination, random))
+        steps = eliminated(steps, branch, strategy)
+    return _cases(partial(_by_elimination, strategy), steps, branch)

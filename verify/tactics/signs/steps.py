@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from verify.algebra.build import FALSE, compare, either, eq, gt, ne, negation
+from verify.algebra.build import FALSE, compare, either, eq, gt, negation
 from verify.algebra.terms import ONE, Condition, Poly, merged
 from verify.kernel.rules import Theorem, assume, discharge, propagate, ring, sign
 from verify.tactics.logic import Proof
@@ -97,7 +97,3 @@ def zero(poly: Poly, multiples: Sequence[tuple[Poly, Factor]]) -> Step:
 def trichotomy(poly: Poly) -> Step:
     products = [(ONE, (Factor("ne", poly),)), (ONE, (Factor("ge", poly), Factor("ge", -poly)))]
     return contradiction(products, either(eq(poly), gt(-poly), gt(poly)))
-
-
-def dichotomy(poly: Poly) -> Step:
-    return follows(either(eq(poly), ne(poly)))
