@@ -1,4 +1,8 @@
-"""Refuting ground conditions by certificates that the kernel checks without z3. Nothing here is trusted."""
+"""Refuting ground conditions by certificates that the kernel checks without z3. Nothing here is trusted.
+
+`search` splits cases. In each it tries `propagation` and `linear` arithmetic, and then simplifies by `factoring` or
+`elimination` and starts again. `cores` asks z3 which conditions to work on, where there are too many.
+"""
 
 from collections.abc import Sequence
 

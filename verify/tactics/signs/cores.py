@@ -11,15 +11,16 @@ from math import prod
 from gmpy2 import mpq
 
 from verify.algebra.build import TRUE, compare
-from verify.algebra.terms import RELATIONS, Atom, Condition, as_poly
+from verify.algebra.terms import RELATIONS, Atom, Condition, as_poly, comparisons
 from verify.effort import Effort
 from verify.smt import Answer, Solver
 from verify.tactics.session import _condition
 
 _RLIMIT = 40_000
 # The limit on a query that only asks whether a condition can be spared.
-_TRIMMING = 5_000
+_TRIMMING = 20_000
 _QUERY_COST = 1200
+# How many broken conditions are added at a time.
 _GROWTH = 3
 
 
@@ -38,16 +39,20 @@ def core(solver: Solver, effort: Effort, conditions: Sequence[Condition]) -> lis
         return answer
 
     kept, answer = list[Condition](), Answer("sat")
-    waiting = sorted(assertions, key=lambda c: len(assertions[c]))
+    atoms = {c: {atom for part in comparisons(c) for atom in part.args[0].atoms} for c in assertions}
+    # Those that bring the fewest new atoms go first, starting from the first condition.
+    seen = set(atoms[conditions[0]]) if conditions else set()
     while answer.status == "sat":
         model = {atom: mpq(answer.model.get(name, 1)) for atom, name in names.items()}
+        waiting = sorted(assertions, key=lambda c: (len(atoms[c] - seen), len(assertions[c])))
         broken = list(islice((c for c in waiting if c not in kept and not _holds(c, model)), _GROWTH))
         if not broken:
             return None
         kept += broken
+        seen.update(*[atoms[c] for c in broken])
         answer = ask(kept, _RLIMIT)
     is_shown = answer.status == "unsat"
-    for condition in kept[::-1]:
+    for condition in sorted(kept, key=lambda c: -len(assertions[c])):
         others = [other for other in kept if other != condition]
         if ask(others, _TRIMMING).status == "unsat":
             kept, is_shown = others, True
