@@ -12,13 +12,23 @@ from typing import NamedTuple
 from verify.algebra.terms import ONE, Atom, Poly, from_monomial
 from verify.tactics.signs.branch import Branch, signed, terms
 from verify.tactics.signs.factoring import sorted_factors
-from verify.tactics.signs.polynomials import degree, derivative, leading, product, pseudo_division, times
+from verify.tactics.signs.polynomials import (
+    around_roots,
+    degree,
+    derivative,
+    leading,
+    product,
+    pseudo_division,
+    times,
+)
 from verify.tactics.signs.steps import Factor, Product, Step, total, zero
+
+_ONE = Factor("gt", ONE)
 
 
 class Strategy(NamedTuple):
     # Whether to look at the turning points of a cubic or worse, which multiplies the cases.
-    turns: bool = False
+    tangents: bool = False
     # Perturbs the order of the atoms.
     random: Random | None = None
 
@@ -42,7 +52,7 @@ def eliminated(steps: Sequence[Step], branch: Branch, strategy: Strategy) -> lis
     costs = {x: _cost(x, own, branch) * (8 ** random.random() if random else 1) for x, own in readers.items()}
     x = min(costs, key=costs.__getitem__)
     others = [step for step in steps if x not in step.poly.atoms]
-    return others + _Elimination(x, readers[x], branch, strategy.turns).consequences()
+    return others + _Elimination(x, readers[x], branch, strategy.tangents).consequences()
 
 
 def _stride(x: Atom, steps: Sequence[Step]) -> int:
@@ -76,9 +86,8 @@ def _cost(x: Atom, steps: Sequence[Step], branch: Branch) -> float:
 
 
 class _Elimination:
-    def __init__(self, x: Atom, steps: Sequence[Step], branch: Branch, turns: bool) -> None:
-        self.turns = turns
-        self.x, self.branch, self.stride = x, branch, _stride(x, steps)
+    def __init__(self, x: Atom, steps: Sequence[Step], branch: Branch, tangents: bool) -> None:
+        self.x, self.branch, self.tangents, self.stride = x, branch, tangents, _stride(x, steps)
         self.steps = sorted(steps, key=lambda step: (degree(step.poly, x), len(step.poly.terms)))
 
     def consequences(self) -> list[Step]:
@@ -94,6 +103,8 @@ class _Elimination:
             return self._substituted(equation, bounds[0], own)
         bounds = own + bounds
         if bounds[-1].degree > self.stride:
+            if tangents := self._tangents(bounds[-1]):
+                return [*self.steps, *tangents]
             return [*self.steps[:-1], *self._lowered(bounds[-1], bounds[:-1])]
         return [self._resolved(a.factor, b) for a in bounds if a.side > 0 for b in bounds if b.side < 0]
 
@@ -123,9 +134,8 @@ class _Elimination:
             return []
         poly = self._power(self.stride) * found[0]
         factor = found[1][0] if len(found[1]) == self.stride == 1 else total(poly, [(ONE, found[1])]).factor
-        return [
-            Bound(factor.step.factor if factor.step else factor, self.stride, found[0], Factor("gt", ONE))
-        ]
+        # For a whole number, the step's own comparison is the tighter.
+        return [Bound(factor.step.factor if factor.step else factor, self.stride, found[0], _ONE)]
 
     def _substituted(self, equation: Step, bound: Bound, own: Sequence[Bound]) -> list[Step]:
         others = [step for step in self.steps if step is not equation]
@@ -138,23 +148,28 @@ class _Elimination:
         return low + [total(equation.poly * side, [(ONE * side, (equation.factor,))]) for side in (1, -1)]
 
     def _lowered(self, top: Bound, bounds: Sequence[Bound]) -> list[Step]:
-        """What a comparison of a higher degree says at each bound, and where it turns."""
+        """What a comparison of a higher degree says at each bound and, if it is a concave quadratic, at its peak."""
         found = [self._resolved(top.factor, bound) for bound in bounds]
         slope, size = derivative(top.factor.poly, self.x, self.stride), top.degree // self.stride
-        if self.branch.shown("ge", slope) or self.branch.shown("ge", -slope):
-            return found
-        if size == 2:
-            if top.side < 0:
-                effort, lead = self.branch.effort, top.lead.poly
-                discriminant = times(slope, slope, effort) + times(lead, top.factor.poly, effort) * 4
-                products = [(ONE, (Factor("square", slope),)), (ONE * 4, (top.lead, top.factor))]
-                found.insert(0, total(discriminant, products))
-            return found
-        for side in (1, -1) if self.turns else ():
-            turn = Bound(
-                Factor("ge", slope * side / size), top.degree - self.stride, top.side * side, top.lead
-            )
-            found.append(self._resolved(top.factor, turn))
+        if size == 2 and top.side < 0:
+            effort, lead = self.branch.effort, top.lead.poly
+            discriminant = times(slope, slope, effort) + times(lead, top.factor.poly, effort) * 4
+            products = [(ONE, (Factor("square", slope),)), (ONE * 4, (top.lead, top.factor))]
+            found.insert(0, total(discriminant, products))
+        return found
+
+    def _tangents(self, top: Bound) -> list[Step]:
+        """In one variable, the clauses not yet used that compare it with its tangents near its turning points."""
+        if not self.tangents or top.degree <= 2 * self.stride or top.factor.poly.atoms != [self.x]:
+            return []
+        found, effort = [], self.branch.effort
+        for point in around_roots(derivative(top.factor.poly, self.x, 1), self.x, effort):
+            gap = self.x.poly - point
+            square = times(gap, gap, effort)
+            shown = total(square, [(ONE, (Factor("square", gap),))])
+            step = self._resolved(top.factor, Bound(Factor("ge", square, shown), 2, 1, _ONE))
+            if self.branch.known.setdefault(step.condition, step) is step:
+                found.append(step)
         return found
 
     def _resolved(self, factor: Factor, bound: Bound) -> Step:
@@ -170,4 +185,4 @@ class _Elimination:
         falls = (
             self.branch.shown("gt", -quotient) or self.branch.shown(op, -quotient) or Factor(op, -quotient)
         )
-        return total(rest, [scaled, (ONE, (divisor, falls))], [f for f in (divisor, falls) if not f.step])
+        return total(rest, [scaled, (ONE, (divisor, falls))], [] if falls.step else [falls])

@@ -2,14 +2,17 @@
 
 from collections.abc import Iterable
 from functools import reduce
+from math import floor, frexp, isfinite
+from typing import Any
 
-from flint import fmpq, fmpq_mpoly_ctx
+from flint import ctx, fmpq, fmpq_mpoly_ctx, fmpq_poly
 from gmpy2 import mpq
 
 from verify.algebra.terms import ONE, ZERO, Atom, Monomial, Poly
 from verify.effort import Effort
 
 _FACTORED_TERMS = 200
+_WORKING_BITS, _ROOT_BITS = 53, 10
 
 
 def times(a: Poly, b: Poly, effort: Effort) -> Poly:
@@ -70,16 +73,29 @@ def factored(poly: Poly, effort: Effort) -> tuple[mpq, list[tuple[Poly, int]]]:
         return mpq(1), [(poly, 1)]
     atoms = sorted(poly.atoms)
     effort.spend(50 + 5 * len(poly.terms) * len(atoms), "the proof")
-    terms = {
-        tuple([dict(m).get(atom, 0) for atom in atoms]): fmpq(int(c.numerator), int(c.denominator))
-        for m, c in poly.terms.items()
-    }
+    terms = {tuple([dict(m).get(atom, 0) for atom in atoms]): _exported(c) for m, c in poly.terms.items()}
     scale, parts = fmpq_mpoly_ctx.get(("x", len(atoms)), "lex").from_dict(terms).factor()
     factors = []
     for part, n in parts:
         monomials = [tuple((a, int(k)) for a, k in zip(atoms, m, strict=True) if k) for m in part.monoms()]
         factors.append((Poly(dict(zip(monomials, map(_rational, part.coeffs()), strict=True))), int(n)))
     return _rational(scale), sorted(factors, key=lambda pair: (len(pair[0].terms), pair[0].key))
+
+
+def around_roots(poly: Poly, x: Atom, effort: Effort) -> list[mpq]:
+    """Short rationals on either side of each real root of a polynomial in x alone."""
+    size = degree(poly, x) + 1
+    effort.spend(30 * size**2, "the proof")
+    coefficients = [_exported(poly.terms.get(((x, n),) if n else (), mpq(0))) for n in range(size)]
+    with ctx.workprec(_WORKING_BITS):
+        found: list[Any] = fmpq_poly(coefficients).complex_roots()
+    roots = [float(root.real) for root, _ in found if root.imag == 0]
+    parts = [frexp(root) for root in roots if isfinite(root)]
+    return [(floor(m * 2**_ROOT_BITS) + up) * mpq(2) ** (e - _ROOT_BITS) for m, e in parts for up in (0, 1)]
+
+
+def _exported(value: mpq) -> fmpq:
+    return fmpq(int(value.numerator), int(value.denominator))
 
 
 def _rational(value: fmpq) -> mpq:

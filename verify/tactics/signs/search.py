@@ -96,7 +96,7 @@ def _limited(limit: int, method: Method, steps: list[Step], parent: Branch) -> S
 def _attempts(steps: list[Step], branch: Branch) -> Step | None:
     """Elimination in several orders, since a bad one may lose too much or take too long."""
     for n, limit in enumerate(_ATTEMPTS):
-        strategy = Strategy(turns=n % 2 == 1, random=Random(n) if n > 1 else None)
+        strategy = Strategy(tangents=n % 2 == 1, random=Random(n) if n > 1 else None)
         if found := _limited(limit, partial(_by_elimination, strategy), steps, branch):
             return found
     return None
