@@ -68,10 +68,17 @@ def test_a_dask_cluster_with_one_worker_killed(alone):
     assert killed
 
 
+def heed_ctrl_c():
+    """A shell starts its background jobs deaf to it."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 @pytest.mark.parametrize("interruption", [signal.SIGINT, signal.SIGKILL])
 def test_an_interrupted_campaign_leaves_no_process_and_resumes(tmp_path, interruption):
     line = [sys.executable, "-m", "verify", "check", str(DESCENT), "--effort", "100", "--jobs", "2"]
-    with subprocess.Popen(line, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as running:
+    with subprocess.Popen(
+        line, cwd=tmp_path, stderr=subprocess.PIPE, text=True, preexec_fn=heed_ctrl_c
+    ) as running:
         while not (saved := list(tmp_path.glob("reports/campaigns/*.json"))):
             assert running.poll() is None
             time.sleep(0.05)

@@ -1,7 +1,8 @@
 """What one search for a proof shares: z3, which says what is worth proving, and the work that is left."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 from typing import NamedTuple
 
 from gmpy2 import mpq
@@ -11,6 +12,7 @@ from verify.algebra.build import FALSE, TRUE, both, implies, negation
 from verify.algebra.queries import LOW_DEGREE, Query, Strategy, query
 from verify.algebra.terms import Atom, Condition
 from verify.effort import Effort
+from verify.errors import TooMuchWork
 from verify.files import digest
 from verify.kernel import rules
 from verify.kernel.rules import Theorem
@@ -19,12 +21,13 @@ from verify.smt import Answer, Solver
 from verify.tactics import signs
 from verify.tactics.facts import Fact, assumed
 from verify.tactics.logic import Proof, by_contradiction, logic, under
+from verify.tactics.signs.cores import Reply, core
 
 _QUERY_COST = 3000
 # Past this degree, z3 may run on for minutes over integers, whatever its limit.
 _INTEGER_DEGREE = 6
-_CORE_RLIMIT = 100_000
-_SIGN_WORK = 400_000
+_CORE_RLIMIT = 1_000_000
+_SIGN_WORK = 1_500_000
 
 
 class Result(NamedTuple):
@@ -63,25 +66,26 @@ class Session:
 
     def check(self, facts: Sequence[Fact], rlimit: int, strategy: Strategy = "nlsat") -> Result:
         """Whether the facts can all hold. Quantified parts count as true."""
-        asked = query([fact.condition for fact in facts], strategy)
+        status, model = self._ask(strategy, [fact.condition for fact in facts], rlimit)
+        absurdity = Fact(FALSE, Proof(self._refutation, list(facts), strategy)) if status == "unsat" else None
+        return Result(status, model, absurdity)
+
+    def _ask(self, strategy: Strategy, conditions: Sequence[Condition], rlimit: int) -> Reply:
+        asked = query(conditions, strategy)
         if strategy == "integers" and asked.degree > _INTEGER_DEGREE:
-            return Result("unknown", {})
+            return "unknown", {}
         answer = self._answer(asked, rlimit)
-        if answer.status == "unsat":
-            return Result("unsat", {}, Fact(FALSE, Proof(self._refutation, list(facts), strategy, rlimit)))
         values = {name.rstrip("i"): value for name, value in answer.model.items()}
-        return Result(
-            answer.status, {a: mpq(values[f"x{n}"]) for n, a in enumerate(asked.atoms) if f"x{n}" in values}
-        )
+        return answer.status, {
+            a: mpq(values[f"x{n}"]) for n, a in enumerate(asked.atoms) if f"x{n}" in values
+        }
 
     def arithmetic(self, goal: Condition, *premises: Proof) -> Fact:
         """A goal that is known to follow from the premises by linear arithmetic."""
 
         def prove(*theorems: Theorem) -> Theorem:
             facts = [Fact(theorem.conclusion, Proof(lambda own=theorem: own)) for theorem in theorems]
-            return by_contradiction(
-                goal, self._refutation([assumed(negation(goal)), *facts], "linearise", _CORE_RLIMIT)
-            )
+            return by_contradiction(goal, self._refutation([assumed(negation(goal)), *facts], "linearise"))
 
         return Fact(goal, Proof(prove, *premises))
 
@@ -95,44 +99,34 @@ class Session:
                 self.effort.spend(rlimit * max(1, asked.degree // LOW_DEGREE), "the proof")
         return self._answers[key]
 
-    def _refutation(self, facts: list[Fact], strategy: Strategy, rlimit: int) -> Theorem:
+    def _refutation(self, facts: list[Fact], strategy: Strategy) -> Theorem:
         """By a certificate of signs where one is found, and else on z3's word."""
         known = {fact.condition: fact for fact in reversed(facts)}
-        conditions = list(dict.fromkeys(fact.condition for fact in facts))
-        found = None
-        if strategy != "magnitudes":
-            found = signs.refutation(conditions, self.effort.allowance(_SIGN_WORK), self._core)
+        conditions, found = list(dict.fromkeys(fact.condition for fact in facts)), None
+        with self.charging(self.effort.allowance(_SIGN_WORK)):
+            if strategy != "magnitudes":
+                found = signs.refutation(conditions, self.effort, partial(core, partial(self._ask, "nlsat")))
         if found is None:
-            needed = self._needed(conditions, strategy, rlimit)
+            needed = self._needed(conditions, strategy)
             return logic(
                 FALSE, rules.unsatisfiable(tuple(needed), strategy), *[known[c].theorem for c in needed]
             )
-        needed = [condition for condition in conditions if condition in found.hypotheses]
-        premises = [known[condition].theorem for condition in needed]
+        premises = [known[condition].theorem for condition in conditions if condition in found.hypotheses]
         # What is only assumed may stay so.
         derived = [premise for premise in premises if premise.rule != "assume"]
         return logic(FALSE, under([premise.conclusion for premise in derived], found), *derived)
 
-    def _core(
-        self, conditions: Sequence[Condition], strategy: Strategy = "nlsat", rlimit: int = _CORE_RLIMIT
-    ) -> list[Condition] | None:
-        answer = self._answer(query(conditions, strategy, named=True), rlimit)
-        return (
-            [c for n, c in enumerate(conditions) if f"c{n}" in answer.core]
-            if answer.status == "unsat"
-            else None
-        )
-
-    def _needed(self, conditions: list[Condition], strategy: Strategy, rlimit: int) -> list[Condition]:
+    def _needed(self, conditions: list[Condition], strategy: Strategy) -> list[Condition]:
         """Fewer conditions that z3 still refutes, so that the proof names no hypothesis in vain."""
-        core = self._core(conditions, strategy, rlimit)
-        if core is not None and strategy == "magnitudes":
-            atoms = query(core, "nlsat").atoms
-            core = list(
-                dict.fromkeys([*core, *(c for atom in atoms if (c := build.ge(atom.poly)) in conditions)])
-            )
-        is_enough = core is not None and self._answer(query(core, strategy), rlimit).status == "unsat"
-        return core if is_enough and core is not None else conditions
+        with suppress(TooMuchWork), self.charging(self.effort.allowance(_SIGN_WORK)):
+            if strategy != "magnitudes":
+                return core(partial(self._ask, strategy), conditions) or conditions
+            # This query is linear, so z3's own core is quick. It leaves out the signs that the encoding relied on.
+            names = self._answer(query(conditions, strategy, named=True), _CORE_RLIMIT).core
+            needed = [condition for n, condition in enumerate(conditions) if f"c{n}" in names]
+            signed = {build.ge(atom.poly) for atom in query(needed, "nlsat").atoms}
+            return [c for c in conditions if c in needed or c in signed] if needed else conditions
+        return conditions
 
     def witness(self, binder: Condition) -> tuple[Fact, Condition]:
         """That an `any` implies its body at a new variable, and that body. `closed` removes this assumption."""

@@ -1,4 +1,8 @@
-"""Refuting ground conditions by certificates that the kernel checks without z3. Nothing here is trusted."""
+"""Refuting ground conditions by certificates that the kernel checks without z3. Nothing here is trusted.
+
+`search` splits cases. In each it tries `propagation` and `linear` arithmetic, and then simplifies by `factoring` or
+`elimination` and starts again. `cores` asks z3 which conditions to work on, where there are too many.
+"""
 
 from collections.abc import Sequence
 
@@ -6,6 +10,7 @@ from verify.algebra.terms import Condition
 from verify.effort import Effort
 from verify.errors import TooMuchWork
 from verify.kernel.rules import Theorem
+from verify.kernel.sorts import Invalid
 from verify.tactics.signs.search import Core, refuted
 
 
@@ -14,5 +19,5 @@ def refutation(conditions: Sequence[Condition], effort: Effort, core: Core) -> T
     try:
         found = refuted(conditions, effort, core)
         return found.proof() if found else None
-    except (TooMuchWork, RecursionError):
+    except (TooMuchWork, RecursionError, Invalid):
         return None
