@@ -9,6 +9,7 @@ from textwrap import dedent
 from verify.effort import Effort
 from verify.instance.judge import judge
 from verify.language.load import loads
+from verify.vocabulary import CLASSES
 
 ROOT = Path(__file__).parent.parent
 CASES = ROOT / "tests" / "cases"
@@ -21,6 +22,14 @@ def statement(source):
 def judged(source, claim=None):
     whole = statement(source)
     return judge(whole.focused(claim or next(iter(whole.claims))), Effort(10**7))
+
+
+def smooth(function, constant):
+    return CLASSES["smooth"].decide(function, [constant])
+
+
+def convex(function, modulus):
+    return CLASSES["convex"].decide(function, [modulus])
 
 
 def command(*arguments, cwd, stdin=None):

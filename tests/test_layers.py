@@ -6,6 +6,7 @@ from support import ROOT
 
 LAYERS = [
     "errors limits",
+    "vocabulary",
     "effort options files processes smt streams",
     "language",
     "graph targets",

@@ -30,6 +30,8 @@ from verify.language.hints import suggestion
 from verify.language.spelling import name_among
 from verify.language.statement import Statement
 from verify.language.tree import Expr, Kind
+from verify.vocabulary import LAWS, NOUNS, ORACLES
+from verify.vocabulary.laws import Arrangement
 
 _WORK = 60_000_000
 _DIGITS = 30
@@ -93,7 +95,8 @@ class _Printer(StrPrinter):
         return "exp(1)"
 
     def _print_Function(self, expr: Any) -> str:
-        name = {"ceiling": "ceil"}.get(expr.func.__name__, expr.func.__name__.lower())
+        own = expr.func.__name__
+        name = next((name for name, noun in NOUNS.items() if noun.sympy == own), own.lower())
         return f"{name}({self.stringify(expr.args, ', ')})"
 
     _print_LatticeOp = _print_Function
@@ -214,10 +217,12 @@ class _OnePath(Tracer):
         while law.op == "if":
             law = law.args[1 if self.trace(law.args[0], scope) == ONE else 2]
         outcome = self._outcome(name, indices)
-        if law.op == "oracle" and outcome is None:
+        if law.op in ORACLES and outcome is None:
             return self.trace(law.args[0], scope)
         if law.kind is Kind.SET:
-            n, size = (self.whole(self.trace(arg, scope), arg.place) for arg in law.args)
+            if not isinstance(noun := LAWS[law.op], Arrangement):
+                raise noun.lacks("outcomes on an instance")
+            _, n, size = noun.selection(tuple([self.whole(self.trace(a, scope), a.place) for a in law.args]))
             items = {int(item) for item in outcome}
             if len(items) != size or not items <= set(range(n)):
                 raise InputError(f"{label(name, indices)} must be {size} different numbers from 0 to {n - 1}")
@@ -228,7 +233,7 @@ class _OnePath(Tracer):
         value = tuple(entries) if law.kind is Kind.VECTOR else entries[0]
         return (
             entrywise(self.graph.add, (self.trace(law.args[0], scope), value), law.place)
-            if law.op == "oracle"
+            if law.op in ORACLES
             else value
         )
 

@@ -2,6 +2,7 @@
 
 import pytest
 from gmpy2 import mpq
+from support import convex, smooth
 
 from verify.calculus.formula import Formula
 from verify.calculus.function import Function
@@ -91,24 +92,24 @@ CONSTANTS = [
 def test_smoothness(written, body, d, constant):
     f = written(body, d)
     if constant is None:
-        assert f.function.smooth(mpq(1000)) is False
+        assert smooth(f.function, mpq(1000)) is False
         return
     at = f.value(constant)
-    assert f.function.smooth(at) is True
-    assert f.function.smooth(f.graph.add(at, HAIR)) is True
-    assert f.function.smooth(f.graph.sub(at, HAIR)) is False
+    assert smooth(f.function, at) is True
+    assert smooth(f.function, f.graph.add(at, HAIR)) is True
+    assert smooth(f.function, f.graph.sub(at, HAIR)) is False
 
 
 @pytest.mark.parametrize(("body", "d", "modulus"), [(*row[:2], row[3]) for row in CONSTANTS])
 def test_convexity(written, body, d, modulus):
     f = written(body, d)
-    assert f.function.convex(-HAIR) is False
+    assert convex(f.function, -HAIR) is False
     if modulus is None:
-        assert f.function.convex(mpq(0)) is False
+        assert convex(f.function, mpq(0)) is False
         return
     at = f.value(modulus)
-    assert f.function.convex(at) is True
-    assert f.function.convex(f.graph.add(at, HAIR)) is False
+    assert convex(f.function, at) is True
+    assert convex(f.function, f.graph.add(at, HAIR)) is False
 
 
 @pytest.mark.parametrize(("body", "d", "infimum"), [(*row[:2], row[4]) for row in CONSTANTS])
@@ -176,7 +177,7 @@ def test_gradient_faults(written, body, d, cause):
     function = written(body, d).function
     assert function.gradient().cause.startswith(cause)
     if "undefined" in cause:
-        assert isinstance(function.convex(mpq(0)), Fault)
+        assert isinstance(convex(function, mpq(0)), Fault)
         assert isinstance(function.lower_bound(mpq(0)), Fault)
 
 
@@ -277,14 +278,14 @@ def test_a_local_minimiser_is_not_a_minimiser(written):
 
 def test_log_sum_exp(written):
     function = written("log(exp(u) + exp(v) + 2*exp(w))", 3).function
-    assert function.smooth(mpq(1, 2)) is function.convex(mpq(0)) is True
-    assert function.smooth(mpq(1, 4)) is False
+    assert smooth(function, mpq(1, 2)) is convex(function, mpq(0)) is True
+    assert smooth(function, mpq(1, 4)) is False
 
 
 def test_dimension_zero(written):
     function = written("norm(x)^2 + 5", 0).function
     assert function.gradient() == function.minimiser() == ()
-    assert function.smooth(mpq(-1)) is function.convex(mpq(9)) is function.minimizer(()) is True
+    assert smooth(function, mpq(-1)) is convex(function, mpq(9)) is function.minimizer(()) is True
     assert function.floor() == 5
 
 
@@ -301,16 +302,16 @@ def test_parameters(written, body):
         ]
         assert f.graph.sign(f.graph.sub(found, wanted)) == 0
     with pytest.raises(Undecided):
-        template.smooth(mpq(1))
+        smooth(template, mpq(1))
 
 
 def test_many_clients_and_many_dimensions(written):
     clients = written("mean(huber(u - i/100) for i in 0..999)").function
-    assert clients.smooth(mpq(1, 5)) is True
+    assert smooth(clients, mpq(1, 5)) is True
     assert clients.minimiser() == (mpq(999, 200),)
     wide = written("sum((x[j] - x[j + 1])^2 for j in 0..48) + norm(x)^2", 50).function
-    assert wide.convex(mpq(2)) is wide.smooth(mpq(10)) is True
-    assert wide.smooth(mpq(999, 100)) is False
+    assert convex(wide, mpq(2)) is smooth(wide, mpq(10)) is True
+    assert smooth(wide, mpq(999, 100)) is False
 
 
 @pytest.mark.parametrize(
@@ -319,9 +320,9 @@ def test_many_clients_and_many_dimensions(written):
 )
 def test_ridges_whose_extreme_curvature_has_no_formula(written, body, enough):
     function = written(body, 2).function
-    assert function.smooth(mpq(enough)) is True
+    assert smooth(function, mpq(enough)) is True
 
 
 def test_a_guess_at_the_curvature_is_not_trusted(written, monkeypatch):
     monkeypatch.setattr(Formula, "likely_floor", lambda self, span: mpq(0))
-    assert written("logcosh(u + v) + logcosh(u - v)", 2).function.smooth(mpq(1)) is False
+    assert smooth(written("logcosh(u + v) + logcosh(u - v)", 2).function, mpq(1)) is False

@@ -1,12 +1,14 @@
 """Random sums of terms against dense sampling in mpmath, which shares no code with the calculus."""
 
 from fractions import Fraction
+from functools import partial
 
 import mpmath as mp
 import pytest
 from gmpy2 import mpq
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support import convex, smooth
 
 from verify.errors import Undecided
 from verify.graph.numbers import ball
@@ -93,11 +95,11 @@ def test_curvature_on_the_line(written, parts, pull):
     f, reference = build(written, parts, pull)
     bends = [bend(reference, [x + 1e-3], [1]) for x in GRID]
     largest, least = max(map(abs, bends)), min(bends)
-    assert f.function.smooth(mpq(largest - 1e-6)) is False
-    assert answer(f.function.smooth, 1.1 * largest + 0.1) in (True, None)
-    assert f.function.convex(mpq(least + 1e-6)) is False
+    assert smooth(f.function, mpq(largest - 1e-6)) is False
+    assert answer(partial(smooth, f.function), 1.1 * largest + 0.1) in (True, None)
+    assert convex(f.function, mpq(least + 1e-6)) is False
     if least > 1:
-        assert f.function.convex(mpq(least - 0.5)) is True
+        assert convex(f.function, mpq(least - 0.5)) is True
 
 
 @settings(max_examples=20)
@@ -118,8 +120,8 @@ def test_curvature_in_the_plane(written, parts, pull):
     f, reference = build(written, parts, pull)
     points = [(i + 0.01, j + 0.003) for i in (-5, -1, 0, 1, 4) for j in (-4, -1, 0, 1, 5)]
     bends = [bend(reference, x, v) for x in points for v in ((1, 0), (0, 1), (1, 1), (1, -1))]
-    assert answer(f.function.smooth, max(map(abs, bends)) / 2 - 1e-6) in (False, None)
-    assert answer(f.function.convex, min(bends) + 1) in (False, None)
+    assert answer(partial(smooth, f.function), max(map(abs, bends)) / 2 - 1e-6) in (False, None)
+    assert answer(partial(convex, f.function), min(bends) + 1) in (False, None)
     # No shape bends by more than 2.
     ceiling = sum(2 * abs(c) * sum(x * x for x in a) for c, _, a, _ in parts)
-    assert f.function.smooth(mpq(ceiling + 2 * pull)) is True
+    assert smooth(f.function, mpq(ceiling + 2 * pull)) is True

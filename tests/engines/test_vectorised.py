@@ -23,11 +23,12 @@ from verify.engines.vectorised import certified, enclosures, plan, route
 from verify.errors import TooMuchWork
 from verify.graph.builder import Graph
 from verify.graph.floats import Floats
-from verify.graph.node import ONE, UNARY, ZERO, Draw, Fault, cone, is_random
+from verify.graph.node import ONE, ZERO, Draw, Fault, cone, is_random
 from verify.graph.numbers import Balls, ball
 from verify.graph.valuation import Valuation
 from verify.instance.judge import judge
 from verify.language.load import load
+from verify.vocabulary import UNARY
 
 HALF, THIRD, SEVENTH = mpq(1, 2), mpq(1, 3), mpq(1, 7)
 HUBER = Path(__file__).parents[1] / "cases/instances/huber.thm"

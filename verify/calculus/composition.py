@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from itertools import combinations
 
 from verify.calculus import polynomial as poly
-from verify.calculus.derivative import log_sum_exp
 from verify.calculus.quadratic import Quadratic
 from verify.calculus.scalars import HALF, Point, Scalar, as_scalar, is_constant, sign
 from verify.errors import Undecided
 from verify.graph.builder import Graph
 from verify.graph.node import ZERO, Node, Value, cone
+from verify.vocabulary import UNARY
+from verify.vocabulary.functions.log import log_sum_exp
 
 _AFFINE = frozenset((1, -1))
 _Sides = frozenset[int]
@@ -79,7 +80,9 @@ class _Rules:
         if node.op == "pow" and node.data >= HALF:
             # The root of a quadratic that is never negative is the norm of an affine map.
             return bool((q := self.quadratic(x)) and q.minimum >= ZERO)
-        if node.op == "log":
-            exponents = log_sum_exp(self.graph, node)
-            return bool(exponents) and all(1 in self.sides(arg.args[0]) for arg in x.args)
-        return 1 in self.sides(x) if node.op == "exp" else outward and node.op in ("abs", "cosh")
+        if log_sum_exp(self.graph, node):
+            return all(1 in self.sides(arg.args[0]) for arg in x.args)
+        function = UNARY.get(node.op)
+        if not function or not function.is_convex or function.domain != "reals":
+            return False
+        return outward if function.is_even else function.rises and 1 in self.sides(x)

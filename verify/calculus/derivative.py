@@ -4,10 +4,10 @@ from collections.abc import Collection, Sequence
 
 from gmpy2 import mpq
 
-from verify.calculus.scalars import HALF
 from verify.errors import Unsupported
 from verify.graph.builder import Graph
 from verify.graph.node import FREE, ONE, ZERO, Node, Sign, Value, cone
+from verify.vocabulary import UNARY
 
 _Partials = dict[Node, Value]
 
@@ -21,18 +21,6 @@ def dependents(value: Value, inputs: Collection[Node]) -> list[Node]:
             found.add(node)
             nodes.append(node)
     return nodes
-
-
-def log_sum_exp(graph: Graph, node: Node) -> list[tuple[Value, Value]]:
-    """The pairs (uⱼ, cⱼ), if `node` is log Σ exp(uⱼ + cⱼ) with constants cⱼ."""
-    total = node.args[0] if node.op == "log" else None
-    if type(total) is not Node or total.op != "linear":
-        return []
-    offset, weights = total.data
-    if offset < 0 or min(weights) <= 0 or any(arg.op != "exp" for arg in total.args):
-        return []
-    terms = [(weight, arg.args[0]) for weight, arg in zip(weights, total.args, strict=True)]
-    return [(u, graph.apply("log", weight)) for weight, u in [*terms, (offset, ZERO)] if weight]
 
 
 def derivative(graph: Graph, value: Value, inputs: Sequence[Node], *, inside: bool = False) -> list[Value]:
@@ -96,23 +84,7 @@ def _links(
             y = node.args[1]
             links = [(graph.mul(y, graph.pow(x, graph.sub(y, ONE))), x)]
             return [*links, (graph.mul(node, graph.apply("log", x)), y)] if y in varying else links
-        case "log" if x.op == "cosh":
-            return [(graph.apply("tanh", x.args[0]), x.args[0])]
-        case "log" if len(exponents := log_sum_exp(graph, node)) == 2:
-            (u, a), (v, b) = exponents
-            tilt = graph.apply("tanh", graph.linear(((HALF, u), (HALF, a), (-HALF, v), (-HALF, b))))
-            return [(graph.linear(((HALF, tilt),), HALF), u), (graph.linear(((-HALF, tilt),), HALF), v)]
-        case "log" if regular:
-            return [(graph.pow(x, -ONE), x)]
-        case "exp":
-            return [(node, x)]
-        case "sin" | "sinh" | "cosh":
-            return [(graph.apply({"sin": "cos", "sinh": "cosh", "cosh": "sinh"}[node.op], x), x)]
-        case "cos":
-            return [(graph.neg(graph.apply("sin", x)), x)]
-        case "tanh":
-            return [(graph.sub(ONE, graph.mul(node, node)), x)]
-    return None
+    return UNARY[node.op].links(graph, node, regular) if node.op in UNARY else None
 
 
 def _power_links(graph: Graph, x: Node, exponent: mpq, regular: bool) -> list[tuple[Value, Value]] | None:

@@ -16,6 +16,7 @@ from verify.graph.builder import Graph
 from verify.graph.node import ONE, PARTIAL, Fault, Node, Value, cone, has_flag, is_closed
 from verify.graph.numbers import ball, dyadic, to_float
 from verify.graph.rewrite import substitute
+from verify.vocabulary import UNARY
 
 _RLIMIT = 500_000
 _NODES = 3000
@@ -23,34 +24,11 @@ _EXPONENT = 64
 _PAIRS = 6
 _ENCLOSED_BITS = 53
 
-# What holds of y = op(x), wherever that is defined.
-_SIGNED = "(= (> {x} 0) (> {y} 0)) (= (< {x} 0) (< {y} 0))"
-_LEMMAS = {
-    "exp": "(> {y} 0) (>= {y} (+ 1 {x})) (<= (* {y} (- 1 {x})) 1)",
-    "log": "(<= {y} (- {x} 1)) (>= (* {x} {y}) (- {x} 1))",
-    "sin": "(<= (- 1) {y} 1) (<= (* {y} {y}) (* {x} {x}))",
-    "cos": "(<= (- 1) {y} 1) (>= (* 2 {y}) (- 2 (* {x} {x})))",
-    "tanh": "(< (- 1) {y} 1) (<= (* {y} {y}) (* {x} {x})) " + _SIGNED,
-    "sinh": "(>= (* {y} {y}) (* {x} {x})) " + _SIGNED,
-    "cosh": "(>= (* 2 {y}) (+ 2 (* {x} {x})))",
-    "floor": "(<= {y} {x}) (< {x} (+ {y} 1))",
-}
-# What holds of y = op(x) and v = op(u).
-_MONOTONE = "(= (< {x} {u}) (< {y} {v})) (= (= {x} {u}) (= {y} {v}))"
-_CONTRACTING = "(<= (* (- {y} {v}) (- {y} {v})) (* (- {x} {u}) (- {x} {u})))"
-_PAIR_LEMMAS = {
-    "exp": _MONOTONE,
-    "sinh": _MONOTONE,
-    "tanh": f"{_MONOTONE} {_CONTRACTING}",
-    "sin": _CONTRACTING,
-    "cos": _CONTRACTING,
-}
 _TERMS = {
     "mul": "(* {0} {1})",
     "min": "(ite (< {0} {1}) {0} {1})",
     "max": "(ite (< {0} {1}) {1} {0})",
-    "abs": "(ite (< {0} 0) (- {0}) {0})",
-    "sign": "(ite (< {0} 0) (- 1.0) (ite (> {0} 0) 1.0 0.0))",
+    **{op: function.term for op, function in UNARY.items() if function.term},
     "lt": "(ite (< {0} 0) 1.0 0.0)",
     "le": "(ite (<= {0} 0) 1.0 0.0)",
     "eq": "(ite (= {0} 0) 1.0 0.0)",
@@ -147,6 +125,8 @@ class _Query:
     def _encode(self, node: Node) -> None:
         y, args = self.term(node), [self.term(arg) for arg in node.args]
         domain = [self.defined(arg) for arg in node.args]
+        if node.op in UNARY and UNARY[node.op].domain == "positive":
+            domain.append(f"(> {args[0]} 0)")
         term, facts = None, ""
         if node.op in _TERMS:
             term = _TERMS[node.op].format(*args)
@@ -168,10 +148,8 @@ class _Query:
                 facts += f" (>= {y} 0)"
             if top < 0:
                 domain.append(f"(distinct {args[0]} 0)")
-        elif node.op in _LEMMAS:
-            facts = _LEMMAS[node.op].format(x=args[0], y=y)
-            if node.op == "log":
-                domain.append(f"(> {args[0]} 0)")
+        elif node.op in UNARY:
+            facts = UNARY[node.op].lemmas.format(x=args[0], y=y)
         elif node.op == "inf" or (node.op == "fault" and node.data.certain):
             domain.append("false")
         elif node.op != "input" and node.flags & PARTIAL:
@@ -195,8 +173,10 @@ class _Query:
         return f" (<= {_number(low)} {self.term(node)} {_number(high)})"
 
     def _relate(self, nodes: list[Node]) -> None:
-        for op, lemma in _PAIR_LEMMAS.items():
-            for a, b in combinations([node for node in nodes if node.op == op][:_PAIRS], 2):
+        for op, function in UNARY.items():
+            # Outside its domain a function's term is free, and must stay so.
+            lemma = function.pair_lemmas if function.domain == "reals" else ""
+            for a, b in combinations([node for node in nodes if lemma and node.op == op][:_PAIRS], 2):
                 x, y, u, v = map(self.term, (a.args[0], a, b.args[0], b))
                 self._lines.append(f"(assert (and {lemma.format(x=x, y=y, u=u, v=v)}))")
         cosines = {node.args: self.term(node) for node in nodes if node.op == "cos"}

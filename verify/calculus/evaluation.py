@@ -13,8 +13,11 @@ from verify.graph.builder import Graph
 from verify.graph.node import ONE, Fault, Node, Value, cone
 from verify.graph.numbers import UNRESOLVED, Balls, Number, Real, ball, dyadic
 from verify.graph.valuation import Valuation
+from verify.vocabulary import UNARY
 
-ENTIRE = ("exp", "sin", "cos", "cosh", "sinh", "tanh")
+ENTIRE = frozenset(
+    op for op, function in UNARY.items() if function.is_analytic and function.domain == "reals"
+)
 BITS = 128
 
 

@@ -12,7 +12,7 @@ from gmpy2 import mpq
 from verify.calculus import polynomial as poly
 from verify.calculus import ranges
 from verify.calculus.bisection import bisect
-from verify.calculus.derivative import derivative, log_sum_exp
+from verify.calculus.derivative import derivative
 from verify.calculus.encoding import decide
 from verify.calculus.evaluation import BITS, balls_at, piece_at, variable
 from verify.calculus.polynomial import Polynomial
@@ -33,6 +33,7 @@ from verify.calculus.scalars import (
 from verify.errors import Undecided
 from verify.graph.builder import Graph
 from verify.graph.node import ONE, ZERO, Node, Sign, Value, cone
+from verify.vocabulary.functions.log import log_sum_exp
 
 _OVER_TWO_PI = mpq(62832, 10000)
 _CENTRES = 6

@@ -54,13 +54,9 @@ class Function:
         """The gradient in terms of `inputs`, right at every point."""
         return self._gradient
 
-    def smooth(self, constant: Value) -> bool | Fault:
-        """The gradient is L-Lipschitz just if both f + L‖x‖²/2 and -f + L‖x‖²/2 are convex."""
-        bound = self.graph.neg(constant)
-        return self._fault(constant) or every(lambda side: self._curved(side, bound), (-1, 1))
-
-    def convex(self, modulus: Value) -> bool | Fault:
-        return self._fault(modulus) or (self.graph.sign(modulus) >= 0 and self._curved(1, modulus))
+    def curved(self, sides: Sequence[int], bound: Value) -> bool:
+        """Whether side·f - bound·‖x‖²/2 is convex for each side. Ask `fault` first."""
+        return every(lambda side: self._curved(side, bound), sides)
 
     def quadratic(self) -> bool | Fault:
         def by_expansion() -> bool | None:
@@ -72,14 +68,14 @@ class Function:
                 return True
             return False if not self._form.rest and len(self._form.curves) == 1 else None
 
-        return self._fault() or first(
+        return self.fault() or first(
             by_terms, by_expansion, lambda: self._on_lines(lambda curve, _: curve.quadratic())
         )
 
     def minimizer(self, point: tuple[Value, ...]) -> bool | Fault:
         if point == self._minimiser:
             return True
-        if fault := self._fault(*point):
+        if fault := self.fault(*point):
             return fault
         x = tuple([as_scalar(self.graph, entry) for entry in point])
         return first(
@@ -91,7 +87,7 @@ class Function:
         )
 
     def lower_bound(self, bound: Value) -> bool | Fault:
-        if fault := self._fault(bound):
+        if fault := self.fault(bound):
             return fault
         level = as_scalar(self.graph, bound)
         return first(
@@ -116,13 +112,13 @@ class Function:
 
     def floor(self) -> Value:
         """A lower bound with a formula: the infimum or a short rational just below it, where that is known."""
-        if self._fault() or is_infinite(floor := self._shape.floor()):
+        if self.fault() or is_infinite(floor := self._shape.floor()):
             raise Undecided("no lower bound on the function was found")
         value = as_value(self.graph, floor)
         return self.graph.rational(rational_below(floor)) if is_enclosed(value) else value
 
     def _lowest_point(self) -> tuple[Value, ...]:
-        if self._fault() or (point := self._shape.lowest.point) is None:
+        if self.fault() or (point := self._shape.lowest.point) is None:
             raise Undecided("no minimiser of the function was found")
         self._minimiser = tuple([as_value(self.graph, x) for x in point])
         return self._minimiser
@@ -164,7 +160,7 @@ class Function:
             else None
         )
 
-    def _fault(self, *arguments: Value) -> Fault | None:
+    def fault(self, *arguments: Value) -> Fault | None:
         """Why a question with these arguments is undefined, if it is."""
         if self._parameters:
             raise Undecided("the function reads a value that is not a constant")

@@ -201,21 +201,18 @@ class InterpolantSum(Function):
         ]
         return tuple(map(graph.add, own, rest))
 
-    def smooth(self, constant: Value) -> bool | Fault:
-        bound = self.graph.neg(constant)
-        return self.rest._fault(constant) or _proved(self._curved(1, bound) and self._curved(-1, bound))
+    def fault(self, *arguments: Value) -> Fault | None:
+        return self.rest.fault(*arguments)
 
-    def convex(self, modulus: Value) -> bool | Fault:
-        return self.rest._fault(modulus) or (
-            self.graph.sign(modulus) >= 0 and _proved(self._curved(1, modulus))
-        )
+    def curved(self, sides: Sequence[int], bound: Value) -> bool:
+        return _proved(all(self._curved(side, bound) for side in reversed(sides)))
 
     def quadratic(self) -> bool | Fault:
         return _proved(all(len(term.knots) == 1 for term in self.terms) and self.rest.quadratic() is True)
 
     def minimizer(self, point: tuple[Value, ...]) -> bool | Fault:
         gradient, graph = self.gradient(), self.graph
-        if fault := self.rest._fault(*point):
+        if fault := self.fault(*point):
             return fault
         if isinstance(gradient, Fault):
             return _proved(False)
@@ -225,7 +222,7 @@ class InterpolantSum(Function):
         return not any(map(graph.sign, slopes)) and (self._curved(1, ZERO) or self.lower_bound(value))
 
     def lower_bound(self, bound: Value) -> bool | Fault:
-        return self.rest._fault(bound) or _proved(
+        return self.fault(bound) or _proved(
             self.rest.lower_bound(self.graph.sub(bound, self._own_floor())) is True
         )
 

@@ -23,6 +23,7 @@ from verify.calculus.scalars import (
 from verify.errors import Undecided
 from verify.graph.builder import Graph
 from verify.graph.node import ONE, PARTIAL, ZERO, Fault, Node, Sign, Value, cone, has_flag, is_closed
+from verify.vocabulary import UNARY
 
 
 class Pieces(NamedTuple):
@@ -132,10 +133,13 @@ class Cutter:
             return None
         if node.op in ("min", "max"):
             return poly.difference(*args)
-        if node.op in ("log", "pow", "power"):
+        function = UNARY.get(node.op)
+        if node.op in ("lt", "le", "eq") or (function and function.pieces):
+            return args[0]
+        if node.op in ("pow", "power") or (function and function.domain == "positive"):
             whole = node.op == "pow" and node.data >= 0 and node.data.denominator == 1
             return None if whole or getattr(node.args[0], "sign", None) is Sign.POSITIVE else args[0]
-        return args[0] if node.op in ("abs", "sign", "lt", "le", "eq") else None
+        return None
 
     def _cell(self, node: Node, args: Sequence[Any], sample: Scalar) -> "Polynomial | Fault":
         graph, op = self.graph, node.op
@@ -150,21 +154,20 @@ class Cutter:
             return result
         switch = self._switch(node, args)
         side = 1 if switch is None else sign(piece_at(graph, switch, sample))
-        match op:
-            case "min" | "max":
-                return args[(side > 0) == (op == "min")]
-            case "abs":
-                return poly.combination([(ONE * side, args[0])])
-            case "sign":
-                return poly.constant(ONE * side)
-            case "lt" | "le" | "eq":
-                return poly.constant(graph.compare(op, ONE * side, ZERO))
+        if op in ("min", "max"):
+            return args[(side > 0) == (op == "min")]
+        if op in ("lt", "le", "eq"):
+            return poly.constant(graph.compare(op, ONE * side, ZERO))
+        if op in UNARY and UNARY[op].pieces and UNARY[op].domain == "reals":
+            slope, offset = UNARY[op].pieces[side + 1]
+            return poly.combination([(ONE * slope, args[0]), (ONE, poly.constant(ONE * offset))])
         return self._analytic(node, args, side, sample)
 
     def _analytic(self, node: Node, args: Sequence[Any], side: int, sample: Scalar) -> "Polynomial | Fault":
         graph, collapse = self.graph, partial(poly.collapse, self.graph)
         varies = any(map(poly.degree, args))
-        if node.op not in (*ENTIRE, "log", "pow", "power", "mul") and (varies or node.op != "floor"):
+        is_regular = node.op in UNARY and (UNARY[node.op].is_analytic or not varies)
+        if not is_regular and node.op not in ("pow", "power", "mul"):
             raise Undecided(f"`{node.op}` of the point is not analysed")
         if side <= 0 and varies:
             if node.op == "power" and poly.degree(args[1]):

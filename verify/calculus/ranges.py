@@ -22,7 +22,9 @@ from verify.calculus.scalars import (
     sign,
 )
 from verify.graph.builder import Graph
-from verify.graph.node import ONE, ZERO, Node, Value, cone
+from verify.graph.node import ZERO, Node, Value, cone
+from verify.vocabulary import UNARY
+from verify.vocabulary.functions import Unary
 
 
 def bounds(graph: Graph, value: Value, boxes: Mapping[Node, Span]) -> Span:
@@ -119,15 +121,18 @@ def _power(graph: Graph, x: Span, exponent: mpq, nonnegative: bool) -> Span:
     return _hull([at(end) for end in (x if odd else _magnitude(x))])
 
 
-def _increasing(graph: Graph, op: str, x: Span) -> Span:
-    def at(end: Scalar) -> Scalar:
-        if op == "log" and end <= 0:
-            return -INF
-        if not is_infinite(end):
-            return applied(graph, op, end)
-        return ONE * sign(end) if op == "tanh" else ZERO if op == "exp" and end < 0 else end
+def _image(graph: Graph, function: Unary, x: Span) -> Span:
+    low = -INF if function.low is None else mpq(function.low)
+    high = INF if function.high is None else mpq(function.high)
 
-    return Span(*map(at, x))
+    def at(end: Scalar) -> Scalar:
+        if function.domain == "positive" and end <= 0:
+            return low
+        if is_infinite(end):
+            return high if end > 0 else low
+        return end if function.is_identity else applied(graph, function.name, end)
+
+    return Span(*map(at, _magnitude(x) if function.is_even else x)) if function.rises else Span(low, high)
 
 
 def _other(graph: Graph, node: Node, args: Sequence[Span]) -> Span:
@@ -136,16 +141,10 @@ def _other(graph: Graph, node: Node, args: Sequence[Span]) -> Span:
             return _product(*args)
         case "pow":
             return _power(graph, args[0], node.data, bool(node.sign))
-        case "exp" | "log" | "sinh" | "tanh":
-            return _increasing(graph, node.op, args[0])
-        case "cosh":
-            return _increasing(graph, "cosh", _magnitude(args[0]))
-        case "abs":
-            return _magnitude(args[0])
         case "min" | "max":
             return Span(*map(min if node.op == "min" else max, *args))
-        case "sin" | "cos" | "sign":
-            return Span(-ONE, ONE)
         case "pick":
             return _hull([end for option in args[1:] for end in option])
+    if node.op in UNARY:
+        return _image(graph, UNARY[node.op], args[0])
     return Span(ZERO, INF) if node.sign else Span()

@@ -13,6 +13,7 @@ from verify.errors import Undecided
 from verify.graph.builder import Graph
 from verify.graph.node import ONE, PARTIAL, ZERO, Fault, Node, Value, has_flag, is_closed
 from verify.graph.numbers import ball, dyadic, to_float
+from verify.vocabulary import UNARY
 
 HALF = mpq(1, 2)
 INF: Any = Infinity(1)
@@ -179,9 +180,9 @@ def power(graph: Graph, x: Scalar, exponent: mpq) -> Scalar:
 
 def applied(graph: Graph, op: str, x: Scalar) -> Scalar:
     """One of the smooth functions, written so that tanh(1) + tanh(-1) and the like cancel."""
-    if op in ("sin", "sinh", "tanh") and x < 0:
+    if UNARY[op].is_odd and x < 0:
         return -applied(graph, op, -x)
-    return as_scalar(graph, graph.apply(op, as_value(graph, abs(x) if op in ("cos", "cosh") else x)))
+    return as_scalar(graph, graph.apply(op, as_value(graph, abs(x) if UNARY[op].is_even else x)))
 
 
 def dot(u: Iterable[Scalar], v: Iterable[Scalar]) -> Scalar:

@@ -10,12 +10,12 @@ from gmpy2 import mpq
 
 from verify.graph.node import ONE, ZERO, Node
 from verify.graph.numbers import Balls
+from verify.vocabulary import UNARY
 
 Column: TypeAlias = list[Any]
 
 _TESTS = {"lt": lt, "le": le, "eq": eq}
 _TRUTHS = (ZERO, ONE)
-_SIGNS = (ZERO, ONE, -ONE)
 
 
 def is_rational(column: Column) -> bool:
@@ -60,11 +60,7 @@ def _rational(numbers: Balls, node: Node, args: Sequence[Column]) -> Column | No
             return list(map(_TRUTHS.__getitem__, map(_TESTS[node.op], xs, repeat(ZERO))))
         case "min" | "max":
             return list(map(min if node.op == "min" else max, *args))
-        case "abs":
-            return list(map(abs, xs))
-        case "sign":
-            return list(map(_SIGNS.__getitem__, map(gmpy2.sign, xs)))
-    return None
+    return UNARY[node.op].column(xs) if node.op in UNARY else None
 
 
 def _linear(constant: mpq, coefficients: Sequence[mpq], args: Sequence[Column]) -> Column:

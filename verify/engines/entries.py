@@ -72,6 +72,9 @@ class Entries(ABC):
             raise Undefined(value.data)
         return value
 
+    def undefined(self, cause: str, place: Place | None) -> Undefined:
+        return Undefined(Fault(cause, place))
+
     def whole(self, value: Value, place: Place | None, what: str = "an index") -> int:
         """A constant that must be a whole number."""
         if type(value) is Node:

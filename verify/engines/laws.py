@@ -11,12 +11,12 @@ from verify.engines.values import Members, Undefined, Unfixed, entrywise, scalar
 from verify.errors import InputError, Place
 from verify.graph.node import ONE, ZERO, Draw, Fault, Node, Value
 from verify.language.rules import Rule, Slot
-from verify.language.tree import Expr
+from verify.language.tree import Expr, Kind
+from verify.vocabulary import LAWS, ORACLES
+from verify.vocabulary.laws import Arrangement, Outcomes
 
 if TYPE_CHECKING:
     from verify.engines.trace import Scope, Tracer
-
-Outcomes = list[tuple[Any, Value]]
 
 # No engine can list the orders of nearly this many items, so it is not worth tracing more.
 _PERMUTED = 10_000
@@ -27,7 +27,7 @@ def draw(
 ) -> Any:
     limits = tracer.admitted.get((rule.name, rule.pattern))
     admitted = limits is not None and all(scope[index] < limit for index, limit in limits.items())
-    return _Drawing(tracer, Draw(rule.name, indices, stamp, "choice", 0), admitted).law(rule.body, scope)
+    return Drawing(tracer, Draw(rule.name, indices, stamp, "choice", 0), admitted).law(rule.body, scope)
 
 
 def noise_condition(tracer: "Tracer", rule: Rule, scope: "Scope", *, exists: bool) -> Value:
@@ -37,7 +37,7 @@ def noise_condition(tracer: "Tracer", rule: Rule, scope: "Scope", *, exists: boo
     An index in `scope` may be a node, if no law of the noise singles out some of its values.
     """
     indices: Any = tuple([tracer.trace(slot.tree, scope) for slot in rule.pattern])
-    drawing = _Drawing(tracer, Draw(rule.name, indices, (), "choice", 0))
+    drawing = Drawing(tracer, Draw(rule.name, indices, (), "choice", 0))
 
     def condition(law: Expr) -> Value:
         if law.op == "if":
@@ -45,7 +45,7 @@ def noise_condition(tracer: "Tracer", rule: Rule, scope: "Scope", *, exists: boo
             return tracer.select(
                 test, lambda: condition(law.args[1]), lambda: condition(law.args[2]), law.args[0]
             )
-        if law.op != "oracle":
+        if law.op not in ORACLES:
             return ONE
         variance = tracer.trace(law.args[1], scope)
 
@@ -59,7 +59,9 @@ def noise_condition(tracer: "Tracer", rule: Rule, scope: "Scope", *, exists: boo
     return condition(rule.body)
 
 
-class _Drawing:
+class Drawing:
+    """Traces one draw. It is what a law's `trace` is handed."""
+
     def __init__(self, tracer: "Tracer", draw: Draw, admitted: bool = False) -> None:
         self.admitted = admitted
         self.tracer = tracer
@@ -67,42 +69,34 @@ class _Drawing:
         self.draw = draw
 
     def law(self, tree: Expr, scope: "Scope") -> Any:
-        tracer, graph, place = self.tracer, self.graph, tree.place
+        tracer, place = self.tracer, tree.place
         if tree.op == "if":
             test = self.earlier(tracer.trace(tree.args[0], scope), place)
             return tracer.select(
                 test, lambda: self.law(tree.args[1], scope), lambda: self.law(tree.args[2], scope), tree
             )
-        if tree.op == "table":
-            return self.choice(self.outcomes(tree, scope), place)
-        args = [self.earlier(tracer.trace(arg, scope), place) for arg in tree.args]
-        if tree.op == "coin":
-            return self.choice([(ZERO, graph.sub(ONE, args[0])), (ONE, args[0])], place)
-        if tree.op == "oracle":
-            return self.oracle(args[0], args[1], place)
+        return LAWS[tree.op].trace(self, tree, scope)
 
-        def sized(sizes: tuple[int, ...]) -> Any:
-            if len(sizes) < len(args):
-                return tracer.cases(args[len(sizes)], lambda n: sized((*sizes, n)), tree.kind, place)
-            return self.arrangement(tree.op, sizes, place)
+    def arguments(self, tree: Expr, scope: "Scope") -> list[Any]:
+        return [self.earlier(self.tracer.trace(arg, scope), tree.place) for arg in tree.args]
 
-        return sized(())
-
-    def arrangement(self, op: str, sizes: tuple[int, ...], place: Place | None) -> Any:
-        graph = self.graph
-        n, size = sizes[0], 1 if op == "uniform" else sizes[-1]
+    def arranged(self, law: Arrangement, tree: Expr, args: list[Value], sizes: tuple[int, ...] = ()) -> Any:
+        """`sizes` are the values of the first arguments. The others may be random."""
+        graph, place = self.graph, tree.place
+        if len(sizes) < len(args):
+            return self.tracer.cases(
+                args[len(sizes)], lambda n: self.arranged(law, tree, args, (*sizes, n)), tree.kind, place
+            )
+        sort, n, size = law.selection(sizes)
         if not 0 <= size <= n:
-            raise Undefined(Fault(f"the law {op}({', '.join(map(str, sizes))}), which does not exist", place))
+            written = f"{law.name}({', '.join(map(str, sizes))})"
+            raise Undefined(Fault(f"the law {written}, which does not exist", place))
         within(n, limits.RANGE, f"the number of items that {self.draw.name} draws from")
-        if op == "permutation":
+        if sort == "permutation":
             within(n, _PERMUTED, f"the number of items that {self.draw.name} permutes")
         graph.effort.spend(n)
-        node = graph.draw(
-            self.draw._replace(law="permutation" if op == "permutation" else "subset", n=n, size=size)
-        )
-        if op == "subset":
-            return Members({item: graph.member(node, item) for item in range(n)}, mpq(size))
-        return graph.entry(node, 0) if op == "uniform" else tuple([graph.entry(node, k) for k in range(n)])
+        value = law.value(graph, graph.draw(self.draw._replace(law=sort, n=n, size=size)))
+        return Members(value, mpq(size)) if tree.kind is Kind.SET else value
 
     def outcomes(self, tree: Expr, scope: "Scope") -> Outcomes:
         """A table's values and probabilities. A branch between tables lists both, one with probability 0."""
@@ -164,7 +158,7 @@ class _Drawing:
         spread = mean([self.tracer.dot(vector, vector, place) for vector in vectors])
         return graph.every([self.is_law(errors), *bias, graph.compare("le", spread, variance)])
 
-    def oracle(self, mean: Any, variance: Value, place: Place | None) -> Any:
+    def noisy(self, mean: Any, variance: Value, place: Place | None) -> Any:
         graph = self.graph
         is_law = graph.compare("ge", variance, ZERO)
         negative = graph.fault(Fault("an oracle with a negative variance", place))

@@ -8,6 +8,7 @@ from gmpy2 import mpq
 from verify.calculus.function import Function
 from verify.graph.node import ONE
 from verify.language.tree import Expr, conjuncts
+from verify.vocabulary import MINIMISERS
 
 if TYPE_CHECKING:
     from verify.engines.trace import Scope, Tracer
@@ -28,7 +29,7 @@ def minimised(tracer: "Tracer", name: str, indices: tuple[int, ...]) -> Iterator
 def _minimizers(tree: Expr, binders: tuple[Expr, ...]) -> Iterator[tuple[tuple[Expr, ...], tuple[Expr, ...]]]:
     """The arguments of each `minimizer` that has no condition on it, with the `all`s around it."""
     for part in conjuncts(tree):
-        if part.op == "minimizer":
+        if part.op in MINIMISERS:
             yield binders, part.args
         elif part.op == "all" and part.args[1].op == "range":
             yield from _minimizers(part.args[0], (*binders, part))

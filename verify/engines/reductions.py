@@ -1,13 +1,12 @@
-"""Tracing what runs over many values: sums and their kin over a set that may be random, and `top`."""
+"""Tracing what runs over many values: sums and their kin over a set that may be random."""
 
 from functools import partial, reduce
 from typing import TYPE_CHECKING, Any
 
 from gmpy2 import mpq
 
-from verify.engines.values import Undefined, Vector, entrywise
-from verify.errors import Place, Unsupported
-from verify.graph.builder import Graph
+from verify.engines.values import entrywise
+from verify.errors import Unsupported
 from verify.graph.node import ONE, ZERO, Fault, Node
 from verify.language.tree import REDUCTIONS, Expr, Kind
 
@@ -52,20 +51,3 @@ def reduced(tracer: "Tracer", tree: Expr, scope: "Scope") -> Any:
         graph.select(empty, nothing, graph.div(ONE, members.size) if op == "mean" else ONE)
     )
     return tracer.scaled_by(scale, total)
-
-
-def top(graph: Graph, vector: Vector, keep: int, place: Place | None) -> Vector:
-    if not 0 <= keep <= len(vector):
-        raise Undefined(Fault(f"the top {keep} of {len(vector)} entries", place))
-    graph.effort.spend(len(vector) ** 2)
-    sizes = [graph.apply("abs", entry) for entry in vector]
-    ranks = [
-        graph.sum(
-            [graph.compare("ge" if i < j else "gt", other, size) for i, other in enumerate(sizes) if i != j]
-        )
-        for j, size in enumerate(sizes)
-    ]
-    kept = [graph.compare("lt", rank, mpq(keep)) for rank in ranks]
-    return tuple(
-        [graph.select(test, entry, graph.mul(ZERO, entry)) for test, entry in zip(kept, vector, strict=True)]
-    )

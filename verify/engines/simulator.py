@@ -7,7 +7,6 @@ import operator
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import reduce
-from itertools import combinations, permutations
 from typing import Any, NamedTuple
 
 import mpmath
@@ -17,9 +16,12 @@ from verify.engines.precise import precise
 from verify.errors import TooMuchWork, Unsupported
 from verify.language.rules import Rule
 from verify.language.statement import Statement
-from verify.language.tree import COMPARISONS, PROPERTIES, REDUCTIONS, SCALAR_FUNCTIONS, Expr, Kind, walk
+from verify.language.tree import COMPARISONS, REDUCTIONS, Expr, Kind, walk
+from verify.vocabulary import FUNCTIONS, LAWS, MINIMISERS, NOUNS
 
 Key = tuple[str, tuple[int, ...]]
+
+_OF_FUNCTIONS = frozenset(name for name, noun in NOUNS.items() if Kind.FUNCTION in noun.takes)
 
 
 class Drawn(NamedTuple):
@@ -121,7 +123,9 @@ class Simulator:
                     return self.gradient(ref.name, indices, arg(1), path)
                 arguments = () if op == "ref" else tuple([arg(n) for n in range(1, len(tree.args))])
                 return self.entry(ref.name, indices, arguments, path)
-        if op in (*PROPERTIES, "vectors", "reals"):
+        if op in _OF_FUNCTIONS:
+            raise NOUNS[op].lacks("value in the simulator")
+        if op in ("vectors", "reals"):
             raise Unsupported("the simulator cannot decide a statement about all points")
         if op in REDUCTIONS:
             terms = (self.evaluate(tree.args[0], {**scope, tree.name: mp.mpf(item)}, path) for item in arg(1))
@@ -133,6 +137,8 @@ class Simulator:
         if op in COMPARISONS:
             pairs = zip(*args, strict=True) if type(args[0]) is tuple else [args]
             return getattr(operator, op)(next(filter(None, (self.order(x, y) for x, y in pairs)), 0), 0)
+        if op in FUNCTIONS:
+            return FUNCTIONS[op].simulate(self, args)
         shape: Any = (op, *args)
         match shape:
             case ("inf",):
@@ -152,43 +158,14 @@ class Simulator:
                 if (side == 0 and self.order(y, 0) < 0) or (side < 0 and not whole):
                     raise ArithmeticError("a power out of range")
                 return x ** mp.nint(y) if whole else abs(x) ** y
-            case "sqrt", x:
-                return self.operation("pow", [x, mp.one / 2])
-            case "log", x if self.order(x, 0) <= 0:
-                raise ArithmeticError("a log out of range")
-            case "sign", x:
-                return mp.mpf(self.order(x, 0))
-            case "floor" | "ceil", x if self.order(x, mp.nint(x)) == 0:
-                return mp.nint(x)
-            case "mod", x, y:
-                return x - y * self.operation("floor", [self.operation("div", [x, y])])
-            case "min" | "max", *values:
-                return min(values) if op == "min" else max(values)
             case "vector", *entries:
                 return tuple(entries)
-            case "norm", v:
-                return mp.sqrt(mp.fdot(v, v))
-            case "dot", u, v:
-                return mp.fdot(zip(u, v, strict=True))
             case "component", v, j:
                 return v[self.whole(j, len(v))]
-            case "top", v, k:
-                ranks = [
-                    sum((self.order(abs(y), abs(x)), j) > (0, i) for i, y in enumerate(v))
-                    for j, x in enumerate(v)
-                ]
-                return tuple(
-                    [
-                        x if rank < self.whole(k, len(v) + 1) else mp.zero
-                        for x, rank in zip(v, ranks, strict=True)
-                    ]
-                )
             case "range", low, high:
                 return range(self.integer(low), self.integer(high) + 1)
             case "member", item, items:
                 return self.integer(item) in items
-            case _, x if op in SCALAR_FUNCTIONS:
-                return abs(x) if op == "abs" else getattr(mp, op)(x)
         raise Unsupported(f"the simulator does not evaluate `{op}`")
 
     def reduction(self, tree: Expr, lazy: Iterator[Any], path: Path) -> Any:
@@ -262,33 +239,13 @@ class Simulator:
     def law(self, tree: Expr, key: Key, scope: Mapping[str, Any], path: Path) -> list[tuple[Any, Any]]:
         if tree.op == "if":
             return self.law(tree.args[1 if self.evaluate(tree.args[0], scope, path) else 2], key, scope, path)
-        args = [self.evaluate(arg, scope, path) for arg in tree.args]
-        match tree.op:
-            case "table":
-                outcomes: dict[Any, Any] = {}
-                for value, p in zip(args[::2], args[1::2], strict=True):
-                    outcomes[value] = outcomes.get(value, 0) + p
-                return list(outcomes.items())
-            case "coin":
-                return [(self.mp.zero, 1 - args[0]), (self.mp.one, args[0])]
-            case "oracle":
-                if args[1] < 0:
-                    raise ArithmeticError("an oracle with a negative variance")
-                rule, variables = self.rule(self.statement.noise, *key)
-                if rule is None and (args[1] == 0 or args[0] == ()):
-                    return [(args[0], self.mp.one)]
-                if rule is None:
-                    raise Unsupported(f"the noise of {key[0]} is not fixed")
-                errors = self.law(
-                    rule.body, key, {name: self.mp.mpf(n) for name, n in variables.items()}, path
-                )
-                return [(_add(args[0], error), p) for error, p in errors]
-        items = [self.mp.mpf(n) for n in range(self.whole(args[0]))]
-        listed: Iterator[Any] = iter(items) if tree.op == "uniform" else permutations(items)
-        if tree.op == "subset":
-            listed = (list(map(int, subset)) for subset in combinations(items, self.whole(args[1])))
-        values = [value for value in listed if not self.effort.spend(len(items), "the simulator")]  # type: ignore[func-returns-value]
-        return [(value, self.mp.one / len(values)) for value in values]
+
+        def noise() -> list[tuple[Any, Any]] | None:
+            rule, variables = self.rule(self.statement.noise, *key)
+            indices = {name: self.mp.mpf(n) for name, n in variables.items()}
+            return self.law(rule.body, key, indices, path) if rule else None
+
+        return LAWS[tree.op].simulate(self, [self.evaluate(arg, scope, path) for arg in tree.args], noise)
 
     def gradient(
         self, name: str, indices: tuple[int, ...], point: tuple[Any, ...], path: Path
@@ -312,11 +269,7 @@ class Simulator:
         for part in (
             part for hypothesis in self.statement.hypotheses.values() for part in walk(hypothesis.tree)
         ):
-            if (
-                part.op == "minimizer"
-                and part.args[0].name == name
-                and not any(ref.args for ref in part.args)
-            ):
+            if part.op in MINIMISERS and part.args[0].name == name and not any(ref.args for ref in part.args):
                 function, start = part.args[1].name, self.evaluate(Expr("zero"), {}, path)
                 root = self.mp.findroot(
                     lambda *x, f=function: self.gradient(f, (), x, path),

@@ -7,7 +7,7 @@ name, a function or an expectation becomes.
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial, reduce
+from functools import partial
 from itertools import chain, count
 from typing import Any
 
@@ -33,11 +33,12 @@ from verify.engines.values import (
 )
 from verify.errors import Place, Undecided, Unsupported
 from verify.graph.builder import Graph
-from verify.graph.node import FREE, ONE, PARTIAL, UNARY, ZERO, Fault, Node, Value, has_flag, is_random
+from verify.graph.node import FREE, ONE, PARTIAL, ZERO, Fault, Node, Value, has_flag, is_random
 from verify.graph.rewrite import conditional, substitute, support
 from verify.language.rules import Rule, Slot
 from verify.language.statement import Statement
-from verify.language.tree import COMPARISONS, PROPERTIES, REDUCTIONS, Expr, Kind, free_variables
+from verify.language.tree import COMPARISONS, REDUCTIONS, Expr, Kind, free_variables
+from verify.vocabulary import CLASSES, FUNCTIONS
 
 
 class Tracer(Entries):
@@ -48,17 +49,19 @@ class Tracer(Entries):
         self._functions: dict[Value, Function] = {}
         self._fresh = count()
         self._handlers: dict[str, Callable[[Expr, Scope], Any]] = {
-            **dict.fromkeys((*UNARY, "sqrt", "ceil", "pow", "mod"), self._scalar),
+            **dict.fromkeys(FUNCTIONS, self._builtin),
             **dict.fromkeys(COMPARISONS, self._compare),
             **dict.fromkeys(REDUCTIONS, self.reduce),
-            **dict.fromkeys(PROPERTIES, self._property),
+            **dict.fromkeys(CLASSES, self._property),
             **dict.fromkeys(("and", "chain", "or", "not", "implies"), self._logic),
-            **dict.fromkeys(("add", "neg", "mul", "div"), self._arithmetic),
-            **dict.fromkeys(("min", "max", "inf", "zero", "vector", "norm", "dot", "top"), self._builtin),
+            **dict.fromkeys(("add", "neg", "mul", "div", "pow"), self._arithmetic),
             **dict.fromkeys(("ref", "call", "grad"), self._reference),
             "number": lambda tree, scope: graph.rational(mpq(tree.value)),
             "var": lambda tree, scope: scope[tree.name],
             "input": lambda tree, scope: graph.input(tree.name),
+            "inf": lambda tree, scope: graph.inf(1, tree.place),
+            "zero": lambda tree, scope: (ZERO,) * self.dimension,
+            "vector": lambda tree, scope: self.vector([self.trace(arg, scope) for arg in tree.args]),
             "if": self._if,
             "interpolant": self._interpolant,
             "component": self._component,
@@ -270,6 +273,8 @@ class Tracer(Entries):
         if op == "neg":
             return entrywise(graph.neg, args, tree.place)
         x, y = args
+        if op == "pow":
+            return self.defined(graph.pow(x, y, tree.place))
         if op == "div":
             if tree.kind is not Kind.VECTOR:
                 return self.defined(graph.div(x, y, tree.place))
@@ -285,38 +290,11 @@ class Tracer(Entries):
         """Each entry is undefined wherever another is, so that reading one entry loses nothing."""
         return self.graph.needing(entries, entries) if len(entries) > 1 else tuple(entries)
 
-    def _scalar(self, tree: Expr, scope: Scope) -> Value:
-        graph, place = self.graph, tree.place
-        x, *rest = [self.trace(arg, scope) for arg in tree.args]
-        match tree.op:
-            case "pow" | "sqrt":
-                return self.defined(graph.pow(x, rest[0] if rest else mpq(1, 2), place))
-            case "ceil":
-                return graph.neg(graph.apply("floor", graph.neg(x)))
-            case "mod":
-                times = graph.apply("floor", self.defined(graph.div(x, rest[0], place)))
-                return graph.sub(x, graph.mul(rest[0], times))
-        return self.defined(graph.apply(tree.op, x, place))
-
     def _builtin(self, tree: Expr, scope: Scope) -> Any:
-        graph = self.graph
-        args = [self.trace(arg, scope) for arg in tree.args]
-        match tree.op:
-            case "inf":
-                return graph.inf(1, tree.place)
-            case "zero":
-                return (ZERO,) * self.dimension
-            case "vector":
-                return self.vector(args)
-            case "dot":
-                return self.dot(args[0], args[1], tree.place)
-            case "norm":
-                return graph.pow(self.dot(args[0], args[0], tree.place), mpq(1, 2), tree.place)
-            case "top":
-                return self.cases(
-                    args[1], lambda k: reductions.top(graph, args[0], k, tree.place), Kind.VECTOR, tree.place
-                )
-        return reduce(lambda x, y: graph.extreme(tree.op, x, y), args)
+        args = [
+            self.function(a, scope) if a.kind is Kind.FUNCTION else self.trace(a, scope) for a in tree.args
+        ]
+        return FUNCTIONS[tree.op].trace(self, tree, args)
 
     def _interpolant(self, tree: Expr, scope: Scope) -> Value:
         value = interpolant.traced(self.graph, [self.trace(arg, scope) for arg in tree.args])
@@ -402,9 +380,10 @@ class Tracer(Entries):
         ref = next(arg for arg in tree.args if arg.kind is Kind.FUNCTION)
         function = self.function(ref, scope)
         args = [self.trace(arg, scope) for arg in tree.args if arg is not ref]
-        if tree.op == "minimizer":
-            self.point(args[0], tree.place)
-        holds = getattr(function, tree.op)(*args)
+        for arg in args:
+            if type(arg) is tuple:
+                self.point(arg, tree.place)
+        holds = CLASSES[tree.op].decide(function, args)
         if isinstance(holds, Fault):
             raise Undefined(Fault(f"`{ref.name}` {holds.cause}", holds.place or tree.place))
         return ONE if holds else ZERO

@@ -8,7 +8,7 @@ from gmpy2 import mpq
 
 from verify import limits
 from verify.effort import Effort
-from verify.errors import Place, TooMuchWork, Undecided
+from verify.errors import Place, TooMuchWork, Undecided, Unsupported
 from verify.graph.node import (
     FREE,
     ONE,
@@ -27,6 +27,7 @@ from verify.graph.node import (
 )
 from verify.graph.numbers import Number, sign
 from verify.graph.valuation import Valuation, ladder
+from verify.vocabulary import UNARY
 
 # A longer rational is left as a node, so that only an exact evaluation pays for it.
 FOLD_BITS = 1024
@@ -229,15 +230,19 @@ class Graph:
 
     def apply(self, op: str, x: Value, place: Place | None = None) -> Value:
         """One of `UNARY`."""
-        known = self._sign_of(x)
-        if op == "abs" and known:
+        function, known = UNARY[op], self._sign_of(x)
+        if not function.domain:
+            raise function.lacks("domain")
+        if function.is_identity and known:
             return x
-        if type(x) is Node and (op, x.op) in (("log", "exp"), ("exp", "log")) and not x.flags & PARTIAL:
+        if type(x) is Node and x.op == function.inverse and not x.flags & PARTIAL:
             return x.args[0]
-        partial = op == "log" and known is not Sign.POSITIVE
-        known = Sign.POSITIVE if op in ("exp", "cosh") else Sign.NONNEGATIVE if op == "abs" else Sign.UNKNOWN
-        node = self._node(op, (x,), None, known, PARTIAL * partial, place)
-        return self._settled(node) if op in ("sign", "floor") else node
+        total = function.domain == "reals" or (function.domain == "positive" and known is Sign.POSITIVE)
+        known = (
+            Sign.POSITIVE if function.is_positive else Sign.NONNEGATIVE if function.low == 0 else Sign.UNKNOWN
+        )
+        node = self._node(op, (x,), None, known, PARTIAL * (not total), place)
+        return self._settled(node) if function.is_whole else node
 
     def interpolant(self, function: Hashable, entry: int | None, point: Sequence[Value]) -> Value:
         return self._node("interpolant", tuple(point), (function, entry))
@@ -348,6 +353,8 @@ class Graph:
                 return self.expect(args[0])
             case "interpolant":
                 return self.interpolant(node.data[0], node.data[1], args)
+        if args and node.op not in UNARY:
+            raise Unsupported(f"`{node.op}` cannot be given other arguments")
         return self.apply(node.op, args[0], node.place) if args else node
 
     def _flattened(self, index: Value, options: Sequence[Value]) -> Value:

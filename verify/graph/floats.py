@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from verify.graph.node import UNARY, Node, Value, cone, prerequisites
+from verify.graph.node import Node, Value, cone, prerequisites
 from verify.graph.numbers import to_float
+from verify.vocabulary import UNARY
 
 Array = NDArray[np.float64]
 FloatEngine = Callable[[Sequence[Node], "Floats"], Sequence[Array]]
@@ -20,7 +21,7 @@ Kernel = Callable[..., Any]
 Recipes = dict[tuple[Value, ...], list[tuple[Node, Kernel | None, list[Any]]]]
 
 _FUNCTIONS: dict[str, Kernel] = {
-    **{op: getattr(np, op) for op in (*UNARY, "power")},
+    "power": np.power,
     "mul": np.multiply,
     "min": np.minimum,
     "max": np.maximum,
@@ -52,7 +53,7 @@ def _kernel(node: Node) -> Kernel:
             return np.vectorize(partial(node.data[0].estimate, node.data[1]), otypes=[float])
         case "constant":
             return partial(to_float, node.data)
-    return _FUNCTIONS[node.op]
+    return _FUNCTIONS.get(node.op) or UNARY[node.op].floats(np)
 
 
 def _linear(constant: float, coefficients: list[float], *args: Any) -> Any:

@@ -11,7 +11,7 @@
 | mul, min, max | x, y | | |
 | pow | x | a rational exponent | |
 | power | x, y | | x^y |
-| those in UNARY | x | | |
+| those in `vocabulary.UNARY` | x | | |
 | interpolant | a point's entries | (function, j) | its value if j is None, else entry j of its gradient |
 | lt, le, eq | x | | 1 if x < 0, x ≤ 0, x = 0, else 0 |
 | pick | j, options | | option j; the others may be undefined |
@@ -31,7 +31,6 @@ from gmpy2 import comb, fac, mpq
 
 from verify.errors import Place
 
-UNARY = ("exp", "log", "sin", "cos", "cosh", "sinh", "tanh", "abs", "sign", "floor")
 ZERO, ONE = mpq(0), mpq(1)
 
 # A node's flags. It inherits each from its arguments.

@@ -15,13 +15,13 @@ from flint import arb
 from gmpy2 import mpq
 
 from verify.graph.node import ONE, ZERO, Fault, Node, Sign, bit_size
+from verify.vocabulary import UNARY
 
 Real: TypeAlias = "mpq | arb"
 Number: TypeAlias = "mpq | arb | Fault"
 
 UNRESOLVED = Fault("a value is too close to call", certain=False)
 _TOO_LARGE = Fault("a value is too large to enclose", certain=False)
-_AT_ZERO = {"exp": ONE, "sin": ZERO, "cos": ONE, "cosh": ONE, "sinh": ZERO, "tanh": ZERO}
 
 
 def ball(x: Real) -> arb:
@@ -81,6 +81,8 @@ def first_fault(values: Sequence[Any]) -> Fault | None:
 
 class Balls:
     """Balls of `bits` bits, and rationals of up to `exact_bits` bits."""
+
+    ball, hull = staticmethod(ball), staticmethod(hull)
 
     def __init__(self, bits: int, exact_bits: int) -> None:
         self.bits = bits
@@ -191,29 +193,19 @@ class Balls:
                 if order is None:
                     return getattr(ball(args[0]), op)(ball(args[1]))
                 return args[(order > 0) == (op == "min")]
-            case "floor":
-                return self.floor(args[0])
             case "interpolant":
                 result = node.data[0].enclose(args, node.data[1])
                 return self.short(result) if type(result) is mpq else result
         x = args[0]
         side = sign(x)
-        match op:
-            case "lt" | "le" | "eq":
-                if side is None:
-                    return (
-                        ONE if op == "le" and x <= 0 else ZERO if op == "lt" and x >= 0 else hull((ZERO, ONE))
-                    )
-                return ONE if (side < 0 and op != "eq") or (side == 0 and op != "lt") else ZERO
-            case "abs":
-                return abs(x) if side is None else self.mul(mpq(side), x)
-            case "sign":
-                return hull((-ONE, ONE)) if side is None else mpq(side)
-            case "log":
-                if side != 1:
-                    return UNRESOLVED if side is None else Fault("the log of a number that is not positive")
-                return ZERO if type(x) is mpq and x == 1 else ball(x).log()
-        return _AT_ZERO[op] if side == 0 else getattr(ball(x), op)()
+        if op in ("lt", "le", "eq"):
+            if side is None:
+                return ONE if op == "le" and x <= 0 else ZERO if op == "lt" and x >= 0 else hull((ZERO, ONE))
+            return ONE if (side < 0 and op != "eq") or (side == 0 and op != "lt") else ZERO
+        function = UNARY[op]
+        if function.domain == "positive" and side != 1:
+            return UNRESOLVED if side is None else Fault(f"the {op} of a number that is not positive")
+        return function.enclose(self, x, side)
 
     def _power(self, x: Real, exponent: Real) -> Number:
         if type(exponent) is mpq:

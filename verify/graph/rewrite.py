@@ -9,8 +9,15 @@ from gmpy2 import mpq
 
 from verify.graph.builder import Graph
 from verify.graph.node import FREE, ONE, PARTIAL, ZERO, Node, Value, cone, has_flag
+from verify.vocabulary import UNARY
 
 _SUPPORT = 10_000
+# The operations that take only a few values, whatever their arguments are.
+_FEW: dict[str, tuple[int, ...]] = {
+    **dict.fromkeys(("member", "lt", "le", "eq"), (0, 1)),
+    **{op: function.values for op, function in UNARY.items() if function.values},
+    "fault": (),
+}
 
 
 def substitute(graph: Graph, roots: Sequence[Value], values: Mapping[Node, Value]) -> list[Value]:
@@ -82,8 +89,7 @@ def conditional(graph: Graph, value: Value, stamp: tuple[int, ...]) -> Value:
 def support(graph: Graph, value: Value) -> "set[mpq] | None":
     """A small set of rationals that holds every value that `value` takes, if its form shows one."""
     sets: dict[Node, set[mpq] | None] = {}
-    leaves = ("entry", "member", "lt", "le", "eq", "sign", "fault")
-    for node in cone([value], lambda node: node.op not in leaves):
+    for node in cone([value], lambda node: node.op != "entry" and node.op not in _FEW):
         parts = [_support(arg, sets) for arg in node.args[node.op == "pick" :]]
         if node.op == "linear":
             parts = [part if weight else {ZERO} for weight, part in zip(node.data[1], parts, strict=True)]
@@ -117,6 +123,4 @@ def _support(value: Value, sets: Mapping[Node, "set[mpq] | None"]) -> "set[mpq] 
         return {value}
     if value.op == "entry":
         return {mpq(j) for j in range(value.args[0].data.n)}
-    if value.op == "fault":
-        return set()
-    return {-ONE, ZERO, ONE} if value.op == "sign" else sets.get(value, {ZERO, ONE})
+    return set(map(mpq, _FEW[value.op])) if value.op in _FEW else sets[value]

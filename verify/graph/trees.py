@@ -7,8 +7,9 @@ from gmpy2 import mpq
 
 from verify import limits
 from verify.errors import TooMuchWork, Unsupported
-from verify.graph.node import ONE, UNARY, Node, Value, cone
+from verify.graph.node import ONE, Node, Value, cone
 from verify.language.tree import Expr, Kind, number
+from verify.vocabulary import UNARY
 
 _LARGEST = 30_000
 

@@ -15,7 +15,8 @@ from verify.errors import Undecided, Unsupported
 from verify.graph.node import FREE, ONE, Node, Value, cone
 from verify.instance.obligations import Obligation
 from verify.language.rules import Rule
-from verify.language.tree import Expr, Kind, free_variables
+from verify.language.tree import Expr, Kind, branches, free_variables
+from verify.vocabulary import LAWS, ORACLES
 
 
 def noise_obligations(tracer: Tracer, oracle: Rule) -> list[Obligation]:
@@ -72,7 +73,7 @@ def _terms(law: Expr) -> Iterator[Expr]:
     """The variances of a draw's oracles, and the conditions that choose between them."""
     if law.op == "if":
         yield from (law.args[0], *_terms(law.args[1]), *_terms(law.args[2]))
-    elif law.op == "oracle":
+    elif law.op in ORACLES:
         yield law.args[1]
 
 
@@ -106,7 +107,8 @@ class _AnyState(Tracer):
         elif rules and statement.is_random(tree):
             if tree.kind is Kind.NUMBER:
                 return self.graph.input((tree.name, indices))
-            if tree.kind is not Kind.VECTOR or any(rule.body.op == "permutation" for rule in rules):
+            laws = [LAWS[law.op] for rule in rules if rule.is_draw for law in branches(rule.body)]
+            if tree.kind is not Kind.VECTOR or any(law.needs_entries for law in laws):
                 raise Unsupported("only numbers and points can be left free")
             return tuple([self.graph.input((tree.name, indices, j)) for j in range(self.dimension)])
         return self._reference(tree, scope)

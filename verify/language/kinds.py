@@ -7,25 +7,21 @@ from verify.effort import Effort
 from verify.errors import InputError
 from verify.language.flow import closure
 from verify.language.rules import Rule
-from verify.language.tree import COMPARISONS, SCALAR_FUNCTIONS, Expr, Kind, bound_kind, walk
+from verify.language.tree import COMPARISONS, Expr, Kind, bound_kind, walk
+from verify.vocabulary import NOUNS
+from verify.vocabulary.noun import Noun
 
 N, V, T, S, F = Kind.NUMBER, Kind.VECTOR, Kind.TRUTH, Kind.SET, Kind.FUNCTION
 # The kinds of the arguments (the last one repeats) and of the result.
 _SIGNATURES: dict[str, tuple[tuple[Kind, ...], Kind]] = {
-    **dict.fromkeys((*SCALAR_FUNCTIONS, "pow", "mod", "min", "max", "O", "Otilde", "inf"), ((N,), N)),
+    **dict.fromkeys(("pow", "O", "Otilde", "inf"), ((N,), N)),
     **dict.fromkeys(("lt", "le", "ge", "gt"), ((N,), T)),
     **dict.fromkeys(("and", "or", "not", "implies", "chain"), ((T,), T)),
-    **dict.fromkeys(("smooth", "convex", "quadratic"), ((F, N), T)),
-    **dict.fromkeys(("range", "subset", "vectors", "reals"), ((N,), S)),
-    **dict.fromkeys(("uniform", "coin"), ((N,), N)),
-    **dict.fromkeys(("vector", "permutation"), ((N,), V)),
-    **dict.fromkeys(("norm", "dot"), ((V,), N)),
-    "top": ((V, N), V),
+    **dict.fromkeys(("range", "vectors", "reals"), ((N,), S)),
+    "vector": ((N,), V),
     "component": ((V, N), N),
     "member": ((N, S), T),
     "grad": ((F, V), V),
-    "minimizer": ((V, F), T),
-    "lower_bound": ((N, F), T),
 }
 _REDUCED = {
     "prod": (N, N),
@@ -132,12 +128,14 @@ class Kinds:
 
     def _parts(self, tree: Expr, scope: Scope) -> tuple[list[Expr], Kind | None]:
         op, args = tree.op, tree.args
+        if op in NOUNS:
+            return self._noun(NOUNS[op], tree, scope)
         if op in _SIGNATURES:
             wanted, result = _SIGNATURES[op]
-            if op in ("grad", "smooth", "convex", "quadratic", "minimizer", "lower_bound"):
-                self._objective(next(arg for arg in args if arg.kind is F))
+            if op == "grad":
+                self._objective(args[0])
             hint = ""
-            if op in ("pow", "abs", *COMPARISONS):
+            if op in ("pow", *COMPARISONS):
                 hint = "a number is needed here, but this is {}; for a vector's length write `norm(…)`"
             return [
                 self._want(arg, scope, wanted[min(n, len(wanted) - 1)], hint) for n, arg in enumerate(args)
@@ -159,8 +157,8 @@ class Kinds:
                 return self._alike(tree, args, scope, "add" if op == "add" else "negate")
             case "mul":
                 return self._product(tree, scope)
-            case "div" | "expect" | "oracle":
-                verb = {"div": "divide", "expect": "take the expectation of", "oracle": "add noise to"}[op]
+            case "div" | "expect":
+                verb = "divide" if op == "div" else "take the expectation of"
                 first, kind = self._alike(tree, args[:1], scope, verb)
                 rest = [self._want(arg, scope, N) for arg in args[1:]]
                 return first + rest, kind
@@ -169,16 +167,23 @@ class Kinds:
             case "if":
                 cases, kind = self._alike(tree, args[1:], scope, "choose between", (N, V, T, S))
                 return [self._want(args[0], scope, T), *cases], kind
-            case "table":
-                values, kind = self._alike(tree, args[::2], scope, "draw")
-                chances = [self._want(arg, scope, N) for arg in args[1::2]]
-                return [part for pair in zip(values, chances, strict=True) for part in pair], kind
         domain = self._want(args[1], scope, S)
         inner = {**scope, tree.name: bound_kind(domain)}
         if op in _REDUCED:
             return [self._want(args[0], inner, _REDUCED[op][0]), domain], _REDUCED[op][1]
         body, kind = self._alike(tree, args[:1], inner, "sum")
         return [*body, domain], kind
+
+    def _noun(self, noun: Noun, tree: Expr, scope: Scope) -> tuple[list[Expr], Kind | None]:
+        wanted = [(arg, noun.kind_at(n)) for n, arg in enumerate(tree.args)]
+        for arg, kind in wanted:
+            if kind is F:
+                self._objective(arg)
+        alike, shared = self._alike(tree, [arg for arg, kind in wanted if not kind], scope, noun.verb)
+        rest = iter(alike)
+        hint = noun.advice and f"{(noun.takes[0] or N).value} is needed here, but this is {{}}; {noun.advice}"
+        args = [self._want(arg, scope, kind, hint) if kind else next(rest) for arg, kind in wanted]
+        return args, noun.gives or shared
 
     def _bare_zero(self, *trees: Expr) -> str:
         """A hint, if `trees` read a name that is a number only because its rule has nothing but a bare 0.
@@ -237,11 +242,8 @@ def _as_vector(tree: Expr) -> Expr:
     """A formula made of bare zeros, read as a vector."""
     if tree.op == "number":
         return replace(tree, op="zero", kind=V)
-    if tree.op == "if":
-        positions = range(1, 3)
-    else:
-        positions = range(
-            0, len(tree.args) if tree.op in ("add", "table") else 1, 2 if tree.op == "table" else 1
-        )
+    positions = set(range(1, 3) if tree.op == "if" else range(len(tree.args) if tree.op == "add" else 1))
+    if tree.op in NOUNS:
+        positions = {n for n in range(len(tree.args)) if not NOUNS[tree.op].kind_at(n)}
     args = tuple(_as_vector(arg) if n in positions else arg for n, arg in enumerate(tree.args))
     return replace(tree, args=args, kind=V)

@@ -8,37 +8,14 @@ from verify.effort import Effort
 from verify.errors import InputError
 from verify.language.hints import unknown_name
 from verify.language.quantify import bind
-from verify.language.tree import (
-    REDUCTIONS,
-    SCALAR_FUNCTIONS,
-    Expr,
-    Kind,
-    free_variables,
-    number,
-    shifted,
-    walk,
-)
+from verify.language.tree import REDUCTIONS, Expr, Kind, free_variables, number, shifted, walk
+from verify.vocabulary import NOUNS
 
 # Built-in functions and their numbers of arguments; None is "one or more".
 _ARITY: dict[str, int | None] = {
-    **dict.fromkeys((*SCALAR_FUNCTIONS, "norm", "E", "O", "quadratic", "uniform", "permutation", "coin"), 1),
-    **dict.fromkeys(("mod", "dot", "top", "grad", "Otilde", "subset", "oracle"), 2),
-    **dict.fromkeys(("smooth", "convex", "minimizer", "lower_bound"), 2),
-    "min": None,
-    "max": None,
-    "interpolant": None,
-}
-_USAGE = {
-    "convex": "f, 0",
-    "smooth": "f, L",
-    "minimizer": "x, f",
-    "lower_bound": "c, f",
-    "grad": "f, x",
-    "oracle": "mean, variance",
-    "subset": "N, S",
-    "uniform": "n",
-}
-_FUNCTION_AT = {"grad": 0, "smooth": 0, "convex": 0, "quadratic": 0, "minimizer": 1, "lower_bound": 1}
+    name: None if noun.repeats else len(noun.takes) for name, noun in NOUNS.items() if noun.is_call
+} | {"E": 1, "O": 1, "grad": 2, "Otilde": 2, "interpolant": None}
+_USAGE = {"grad": "f, x"} | {name: noun.usage for name, noun in NOUNS.items() if noun.usage}
 _REDUCTION_OPS = {spelling: op for op, spelling in REDUCTIONS.items() if spelling}
 
 
@@ -187,7 +164,7 @@ class Names:
             raise InputError("write `interpolant(x, mu, L, point, gradient, value, …)`", head.place)
         args = []
         for position, argument in enumerate(arguments):
-            if position != _FUNCTION_AT.get(head.name):
+            if not _takes_function(head.name, position):
                 args.append(self.resolve(argument, scope))
             elif function := self._function(argument, 1, scope):
                 args.append(function)
@@ -209,6 +186,12 @@ class Names:
         if name in self.shapes and self.shapes[name].indices and (index in self.indices or index.isdigit()):
             return InputError(f"unknown name `{raw.name}`; write `{name}[{index}]`", raw.place)
         return InputError(unknown_name(raw.name, sorted({*self.shapes, *scope}), _ARITY), raw.place)
+
+
+def _takes_function(name: str, position: int) -> bool:
+    return (
+        NOUNS[name].kind_at(position) is Kind.FUNCTION if name in NOUNS else (name, position) == ("grad", 0)
+    )
 
 
 def _count(count: int, one: str, many: str) -> str:

@@ -9,6 +9,7 @@ from verify import limits
 from verify.effort import Effort
 from verify.errors import InputError, Place
 from verify.language.tree import LAWS, Expr, Kind, branches, number, shifted, substitute, walk
+from verify.vocabulary import ORACLES
 
 if TYPE_CHECKING:
     import sympy
@@ -44,7 +45,7 @@ class Rule:
 
     @cached_property
     def is_oracle(self) -> bool:
-        return any(law.op == "oracle" for law in branches(self.body))
+        return any(law.op in ORACLES for law in branches(self.body))
 
     @cached_property
     def reads(self) -> frozenset[str]:

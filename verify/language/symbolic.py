@@ -11,21 +11,13 @@ import sympy
 from sympy.logic.boolalg import BooleanFunction
 
 from verify.language.tree import COMPARISONS, LAWS, REDUCTIONS, Expr, Kind, branches
+from verify.vocabulary import NOUNS
 
 _BUILT_IN: dict[str, Callable[..., Any]] = {
-    **{
-        name: getattr(sympy, name)
-        for name in ("exp", "log", "sign", "floor", "sin", "cos", "cosh", "sinh", "tanh")
-    },
-    "abs": sympy.Abs,
-    "ceil": sympy.ceiling,
-    "mod": sympy.Mod,
-    "min": sympy.Min,
-    "max": sympy.Max,
+    **{name: getattr(sympy, noun.sympy) for name, noun in NOUNS.items() if noun.sympy},
     "add": sympy.Add,
     "mul": sympy.Mul,
     "pow": sympy.Pow,
-    "sqrt": sympy.sqrt,
     "not": sympy.Not,
     "implies": sympy.Implies,
 }

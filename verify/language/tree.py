@@ -10,8 +10,8 @@ The tree is never simplified, because simplifying loses definedness: `x/x` is no
 | ref | indices | the symbol, `let` or draw called `name`; `d` is one too |
 | call, grad | function, arguments | the function is a `ref` of kind FUNCTION |
 | add, neg, mul, div, pow | | `add` has two or more terms; `a - b` is `add(a, neg(b))` |
-| those in SCALAR_FUNCTIONS, mod, min, max | | `min` and `max` have one or more arguments |
-| norm, dot, top, component, vector | | `component(v, j)` is `v[j]`; `vector` lists its entries |
+| the functions of `verify.vocabulary` | as written | |
+| component, vector | | `component(v, j)` is `v[j]`; `vector` lists its entries |
 | interpolant | x, mu, L, then point, gradient, value, … | see `verify.calculus.interpolant` |
 | those in COMPARISONS, chain | | `chain` has two or more comparisons, and means their `and` |
 | and, or, not, implies, if, member | | all guard from left to right; `member(i, set)` |
@@ -25,24 +25,16 @@ The tree is never simplified, because simplifying loses definedness: `x/x` is no
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from enum import Enum
 from fractions import Fraction
 
+from verify import vocabulary
 from verify.errors import Place
+from verify.vocabulary.noun import Kind
 
-SCALAR_FUNCTIONS = (
-    "sqrt",
-    "exp",
-    "log",
-    "abs",
-    "sign",
-    "floor",
-    "ceil",
-    "sin",
-    "cos",
-    "cosh",
-    "sinh",
-    "tanh",
+SCALAR_FUNCTIONS = tuple(
+    name
+    for name, noun in vocabulary.FUNCTIONS.items()
+    if (*noun.takes, noun.gives) == (Kind.NUMBER, Kind.NUMBER) and not noun.repeats
 )
 COMPARISONS = {"lt": "<", "le": "<=", "eq": "==", "ne": "!=", "ge": ">=", "gt": ">"}
 # Each op with its spelling.
@@ -56,18 +48,8 @@ REDUCTIONS = {
     "any": "any",
     "collect": "",
 }
-PROPERTIES = ("smooth", "convex", "quadratic", "minimizer", "lower_bound")
-LAWS = ("subset", "uniform", "permutation", "coin", "table", "oracle")
-
-
-class Kind(Enum):
-    """What a formula stands for. A law has the kind of its outcomes; a permutation is a vector."""
-
-    NUMBER = "a number"
-    VECTOR = "a vector"
-    TRUTH = "a condition"
-    SET = "a set"
-    FUNCTION = "a function"
+PROPERTIES = tuple(vocabulary.CLASSES)
+LAWS = tuple(vocabulary.LAWS)
 
 
 @dataclass(frozen=True, slots=True)

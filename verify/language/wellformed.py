@@ -1,6 +1,6 @@
 """Faults that show in a statement before anything is evaluated."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from fractions import Fraction
 from math import prod
 
@@ -9,7 +9,8 @@ from verify.language.flow import Flow
 from verify.language.rules import Rule, Slot
 from verify.language.statement import Statement
 from verify.language.text import fraction
-from verify.language.tree import LAWS, Expr, branches, number, walk
+from verify.language.tree import Expr, branches, number, walk
+from verify.vocabulary import LAWS
 
 _CONSTANT_BITS = 100_000
 
@@ -71,7 +72,7 @@ def _rates(tree: Expr) -> Iterator[Expr]:
             yield from _rates(arg)
 
 
-def _refuse_stray(tree: Expr, ops: tuple[str, ...], allowed: list[Expr], cause: str) -> None:
+def _refuse_stray(tree: Expr, ops: Container[str], allowed: list[Expr], cause: str) -> None:
     fine = set(map(id, allowed))
     for part in walk(tree):
         if part.op in ops and id(part) not in fine:
@@ -90,18 +91,14 @@ def _points(statement: Statement) -> Iterator[Expr]:
 
 
 def _refuse_bad_chances(law: Expr, constants: "_Constants") -> None:
-    written = law.args[1::2] if law.op == "table" else law.args if law.op == "coin" else ()
+    written, is_whole = law.args[LAWS[law.op].chances], LAWS[law.op].sums_to_one
     chances = [constants.value(chance) for chance in written]
     for chance, tree in zip(chances, written, strict=True):
-        if (
-            chance is not None
-            and not 0 <= chance <= 1
-            and (law.op == "table" or not constants.reads_symbol(tree))
-        ):
+        if chance is not None and not 0 <= chance <= 1 and (is_whole or not constants.reads_symbol(tree)):
             raise InputError(
                 f"a probability lies between 0 and 1, but this is {fraction(chance)}", tree.place
             )
-    if law.op == "table" and (total := constants.value(Expr("add", written))) is not None and total != 1:
+    if is_whole and (total := constants.value(Expr("add", written))) is not None and total != 1:
         raise InputError(f"the probabilities of this law sum to {fraction(total)}, not 1", law.place)
 
 

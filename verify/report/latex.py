@@ -6,24 +6,32 @@ from fractions import Fraction
 
 from verify.language import text
 from verify.language.tree import COMPARISONS, REDUCTIONS, Expr, is_declared_range, number
+from verify.vocabulary import NOUNS
 
 # How tightly each op binds. A big operator reaches to the right over a product.
 _IMPLIES, _OR, _AND, _NOT, _COMPARE, _ADD, _BIG, _MUL, _FRACTION, _POW, _ATOM = range(11)
+# The levels by the names that nouns give them.
+_BINDINGS = {
+    "any": _IMPLIES,
+    "comparison": _COMPARE,
+    "sum": _ADD,
+    "fraction": _FRACTION,
+    "power": _POW,
+    "atom": _ATOM,
+}
 _LEVELS = {
+    **{op: _BINDINGS[noun.binds] for op, noun in NOUNS.items()},
     **dict.fromkeys(("implies", "all", "any"), _IMPLIES),
-    **dict.fromkeys((*COMPARISONS, "chain", "member", "smooth", "convex", "quadratic"), _COMPARE),
-    **dict.fromkeys(("minimizer", "lower_bound"), _COMPARE),
+    **dict.fromkeys((*COMPARISONS, "chain", "member"), _COMPARE),
     **dict.fromkeys(("sum", "mean", "prod", "least", "greatest", "if"), _BIG),
     "or": _OR,
     "and": _AND,
     "not": _NOT,
     "add": _ADD,
     "neg": _ADD,
-    "mod": _ADD,
     "mul": _MUL,
     "div": _FRACTION,
     "pow": _POW,
-    "sqrt": _POW,
 }
 _GREEK = (
     "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau upsilon phi "
@@ -33,15 +41,7 @@ _LETTERS = {name: rf"\{name}" for name in (*_GREEK.split(), "ell")} | {"eps": r"
 _ACCENTS = ("bar", "hat", "tilde")
 _RELATIONS = {"lt": "<", "le": r"\le", "eq": "=", "ne": r"\ne", "ge": r"\ge", "gt": ">"}
 _OPERATORS = {"sum": r"\sum", "prod": r"\prod", "least": r"\min", "greatest": r"\max"}
-_FENCES = {
-    "abs": ("|", "|"),
-    "norm": (r"\|", r"\|"),
-    "floor": (r"\lfloor", r"\rfloor"),
-    "ceil": (r"\lceil", r"\rceil"),
-    "dot": (r"\langle", r"\rangle"),
-    "vector": ("[", "]"),
-}
-_NAMED = {"O": "O", "Otilde": r"\tilde{O}", "coin": r"\text{Bernoulli}"}
+_NAMED = {"O": "O", "Otilde": r"\tilde{O}"}
 _TALL = re.compile(r"\\(frac|sum|prod|begin|sqrt)")
 
 
@@ -77,6 +77,29 @@ def name(spelling: str, indices: Iterable[str] = ()) -> str:
 
 def words(phrase: str) -> str:
     return rf"\text{{{phrase}}}"
+
+
+class Printer:
+    """What a noun writes itself with."""
+
+    words = staticmethod(words)
+
+    def formula(self, tree: Expr, binding: str = "any") -> str:
+        """In brackets, unless it binds at least so tightly."""
+        return formula(tree, _BINDINGS[binding])
+
+    def fenced(self, trees: tuple[Expr, ...], left: str, right: str) -> str:
+        return _fenced(_list(trees), left, right)
+
+    def call(self, function: str, trees: tuple[Expr, ...]) -> str:
+        return words(function) + _fenced(_list(trees))
+
+    def cases(self, rows: Iterable[tuple[str, str]]) -> str:
+        return _braced(rows)
+
+    def is_a(self, subject: Expr, constant: Expr, adjective: str) -> str:
+        """As "f is L-smooth"."""
+        return formula(subject) + words(" is ") + formula(constant, _FRACTION) + words(f"-{adjective}")
 
 
 def _is_word(part: str) -> bool:
@@ -116,10 +139,8 @@ def _bare(tree: Expr) -> str:
             # The exponent of a name sits above its subscript.
             is_name = args[0].op in ("ref", "var") and "^" not in base
             return (base if is_name else f"{{{base}}}") + f"^{{{_exponent(args[1])}}}"
-        case "sqrt":
-            return rf"\sqrt{{{formula(args[0])}}}"
-        case "mod":
-            return formula(args[0], _FRACTION) + words(" mod ") + formula(args[1], _FRACTION)
+        case "vector":
+            return _fenced(_list(args), "[", "]")
         case "component":
             return formula(args[0], _ATOM) + _fenced(formula(args[1]), "[", "]")
         case "expect":
@@ -131,11 +152,8 @@ def _bare(tree: Expr) -> str:
             return _fenced(rf"{formula(args[0])},\ldots ,{formula(args[1])}", r"\{", r"\}")
         case "vectors" | "reals":
             return r"\mathbb{R}" + "^{d}" * (op == "vectors")
-        case "table":
-            pairs = zip(map(formula, args[::2]), map(formula, args[1::2]), strict=True)
-            return _braced((value, words("with probability ") + p) for value, p in pairs)
-    if op in _FENCES:
-        return _fenced(_list(args), *_FENCES[op])
+    if op in NOUNS:
+        return NOUNS[op].latex(Printer(), args)
     if op in REDUCTIONS:
         return _reduction(tree)
     return _condition(tree) or _NAMED.get(op, words(op)) + _fenced(_list(args))
@@ -157,17 +175,6 @@ def _condition(tree: Expr) -> str | None:
             return rf"{formula(args[0], _OR)}\;\Longrightarrow \;{formula(args[1])}"
         case "member":
             return rf"{formula(args[0], _ADD)}\in {formula(args[1], _ADD)}"
-        case "convex" if args[1].op == "number" and not args[1].value:
-            return formula(args[0]) + words(" is convex")
-        case "smooth" | "convex":
-            kind = words("-smooth" if op == "smooth" else "-strongly convex")
-            return formula(args[0]) + words(" is ") + formula(args[1], _FRACTION) + kind
-        case "quadratic":
-            return formula(args[0]) + words(" is quadratic")
-        case "minimizer":
-            return formula(args[0], _ADD) + words(" minimises ") + formula(args[1])
-        case "lower_bound":
-            return formula(args[0], _ADD) + words(" is a lower bound of ") + formula(args[1])
     return None
 
 

@@ -2,18 +2,20 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
 
 from gmpy2 import mpq
 
+from verify.calculus.function import Function
 from verify.engines.trace import Scope, Tracer
 from verify.engines.values import Undefined, Vector
 from verify.errors import Undecided
+from verify.graph.builder import Graph
 from verify.graph.node import ONE, ZERO, Value
 from verify.instance.obligations import obligations
 from verify.language import text
 from verify.language.tree import Expr, Kind, conjuncts
 from verify.search.template import Template
+from verify.vocabulary import CLASSES
 
 # Where a condition on all points is tried, as distances along each axis.
 _PROBES = tuple(
@@ -84,7 +86,8 @@ class _Recorder(Tracer):
         self.template = template
         self.hypothesis = ""
         self.found: list[Constraint] = []
-        self.flattest, self.steepest = (Tracer(bound, template.graph) for bound in template.envelopes)
+        envelopes = zip(("flattest", "steepest"), template.envelopes, strict=True)
+        self.envelopes = {side: Tracer(bound, template.graph) for side, bound in envelopes}
 
     def require(self, left: Value, op: str, right: Value, tight: bool = False) -> None:
         self.found.append(Constraint(left, op, right, f"`{self.hypothesis}` is tight" if tight else ""))
@@ -92,7 +95,8 @@ class _Recorder(Tracer):
     def _quantify(self, tree: Expr, scope: Scope) -> Value:
         if tree.op == "all":
             origin = self.template.origin if tree.args[1].op == "vectors" else (ZERO,)
-            for point in (origin, *self._around(origin)):
+            around = [_moved(self.graph, origin, j, by) for j in range(len(origin)) for by in _PROBES]
+            for point in (origin, *around):
                 value = point if tree.args[1].op == "vectors" else point[0]
                 self.found += [
                     replace(c, label="") for c in plain(self, tree.args[0], {**scope, tree.name: value})
@@ -101,57 +105,61 @@ class _Recorder(Tracer):
 
     def _property(self, tree: Expr, scope: Scope) -> Value:
         ref = next(arg for arg in tree.args if arg.kind is Kind.FUNCTION)
-        indices = self._constant_indices(ref, scope)
-        args: list[Any] = [self.trace(arg, scope) for arg in tree.args if arg is not ref]
-        free = not self.template.functions.isdisjoint(self.statement.reach(ref))
-        if tree.op == "convex":
-            self.require(ZERO, "le", args[0])
-        if tree.op in ("smooth", "convex"):
-            for low in self._curvatures(self.flattest, ref.name, indices, free):
-                self.require(args[0] if tree.op == "convex" else self.graph.neg(args[0]), "le", low, free)
-        if tree.op == "smooth":
-            for high in self._curvatures(self.steepest, ref.name, indices, free):
-                self.require(high, "le", args[0], free)
-        if tree.op == "minimizer":
-            self._least_at(ref, indices, args[0], free)
-        if tree.op == "lower_bound":
-            origin = self.template.origin
-            if free:
-                self._least_at(ref, indices, origin, free)
-            floor = self.lookup(ref.name, indices, (origin,)) if free else self.function(ref, scope).floor()
-            self.require(args[0], "le", floor, tight=True)
+        candidate = Candidate(self, ref, self._constant_indices(ref, scope))
+        CLASSES[tree.op].constrain(candidate, [self.trace(arg, scope) for arg in tree.args if arg is not ref])
         return ONE
 
-    def _least_at(self, ref: Expr, indices: tuple[int, ...], point: Vector, free: bool) -> None:
-        if not free:
-            for entry, exact in zip(point, self.function_at(ref.name, indices).some_minimiser(), strict=True):
+
+class Candidate:
+    """A function of the template, as a property sees it. If `is_free` it has variables; if not it is `fixed`."""
+
+    def __init__(self, tracer: _Recorder, ref: Expr, indices: tuple[int, ...]) -> None:
+        self.tracer, self.ref, self.indices = tracer, ref, indices
+        self.graph, self.template, self.require = tracer.graph, tracer.template, tracer.require
+        self.origin = self.template.origin
+        self.is_free = not self.template.functions.isdisjoint(tracer.statement.reach(ref))
+
+    @property
+    def fixed(self) -> Function:
+        return self.tracer.function_at(self.ref.name, self.indices, self.ref.place)
+
+    def value(self, point: Vector) -> Value:
+        return self.tracer.lookup(self.ref.name, self.indices, (point,))
+
+    def gradient(self, point: Vector) -> Vector:
+        return self.tracer.gradient(self.ref.name, self.indices, point, self.ref.place)
+
+    def slopes(self, point: Vector, axis: int) -> Iterator[tuple[Value, Value]]:
+        """Steps along an axis to every bend and far out, each with the slope there. The others lie between."""
+        for offset in (*self.template.bends(axis), _FAR, -_FAR):
+            yield offset, self.gradient(_moved(self.graph, point, axis, offset))[axis]
+
+    def curvatures(self, envelope: str) -> Iterator[Value]:
+        """Second differences along each axis. They are exact for the quadratics that bound a free function."""
+        tracer, origin = self.tracer.envelopes[envelope], (ZERO,) * self.tracer.dimension
+        step = ONE if self.is_free else mpq(1, 1024)
+        for axis in range(len(origin)):
+            for centre in (ZERO,) if self.is_free else (ZERO, *_PROBES):
+                points = [_moved(self.graph, origin, axis, centre + by) for by in (-step, ZERO, step)]
+                values = [tracer.lookup(self.ref.name, self.indices, (point,)) for point in points]
+                yield self.graph.linear(zip([weight / step**2 for weight in (1, -2, 1)], values, strict=True))
+
+    def least_at(self, point: Vector) -> None:
+        if not self.is_free:
+            for entry, exact in zip(point, self.fixed.some_minimiser(), strict=True):
                 self.require(entry, "eq", exact)
             return
-        for slope in self.gradient(ref.name, indices, point, ref.place):
+        for slope in self.gradient(point):
             self.require(slope, "eq", ZERO)
         if self.template.structure.convex:
-            for low in self._curvatures(self.flattest, ref.name, indices, free):
+            for low in self.curvatures("flattest"):
                 self.require(ZERO, "le", low)
             return
-        # The slope points away from the minimiser at every bend and far out, and so everywhere between.
-        graph = self.graph
+        # The slope points away from the minimiser.
         for axis in range(len(point)):
-            for offset in (*self.template.bends(axis), *(side * _FAR for side in (1, -1))):
-                slope = self.gradient(ref.name, indices, self._moved(point, axis, offset), ref.place)[axis]
-                self.require(ONE, "le", graph.compare("ge", graph.mul(slope, offset), ZERO))
+            for offset, slope in self.slopes(point, axis):
+                self.require(ONE, "le", self.graph.compare("ge", self.graph.mul(slope, offset), ZERO))
 
-    def _around(self, point: Vector) -> Iterator[Vector]:
-        return (self._moved(point, j, by) for j in range(len(point)) for by in _PROBES)
 
-    def _moved(self, point: Vector, axis: int, by: Value) -> Vector:
-        return (*point[:axis], self.graph.add(point[axis], by), *point[axis + 1 :])
-
-    def _curvatures(self, tracer: Tracer, name: str, indices: tuple[int, ...], free: bool) -> Iterator[Value]:
-        """Second differences along each axis. They are exact for the quadratics that bound a free function."""
-        origin: Vector = (ZERO,) * self.dimension
-        step = ONE if free else mpq(1, 1024)
-        for axis in range(len(origin)):
-            for centre in (ZERO,) if free else (ZERO, *_PROBES):
-                points = [self._moved(origin, axis, centre + by) for by in (-step, ZERO, step)]
-                values = [tracer.lookup(name, indices, (point,)) for point in points]
-                yield self.graph.linear(zip([weight / step**2 for weight in (1, -2, 1)], values, strict=True))
+def _moved(graph: Graph, point: Vector, axis: int, by: Value) -> Vector:
+    return (*point[:axis], graph.add(point[axis], by), *point[axis + 1 :])

@@ -12,6 +12,7 @@ from gmpy2 import mpq
 from verify.graph.builder import Graph
 from verify.graph.node import ONE, ZERO, Node, Value, cone, is_random
 from verify.graph.rewrite import substitute
+from verify.vocabulary import UNARY
 
 # A bound on the variable, or "rest": something else that must be at most 0, and does not read the variable.
 Piece = tuple[Literal["low", "high", "rest"], Value]
@@ -70,8 +71,8 @@ class Isolation:
                     yield "rest", graph.neg(target)
                     yield from self.solve(inside[0], graph.neg(root), -1)
             yield from self.solve(inside[0], root, side * self.sign(exponent))
-        elif node.op in ("exp", "log"):
-            yield from self.solve(inside[0], graph.apply("log" if node.op == "exp" else "exp", target), side)
+        elif node.op in UNARY and UNARY[node.op].inverse:
+            yield from self.solve(inside[0], graph.apply(UNARY[node.op].inverse, target), side)
 
     def _polynomial(self, node: Node, target: Value, side: int) -> Iterator[Piece]:
         graph, degree = self.graph, self._degree(node)

@@ -9,6 +9,7 @@ from verify.language.statement import Statement
 from verify.language.timeline import Loop
 from verify.language.tree import Expr, walk
 from verify.search.shapes import FAMILIES, NOISES, QUADRATIC
+from verify.vocabulary import CLASSES, FLOORS, FUNCTIONS, MINIMISERS
 
 # Wishes for a size, besides a number of steps above its least value.
 GREATEST, NEGATIVE = -1, -2
@@ -60,7 +61,7 @@ class Choices:
         parts = [part for tree in (*trees, *bodies, *statement.indices.values()) for part in walk(tree)]
         ops = {part.op for part in parts}
         free = [symbol for name, symbol in statement.symbols.items() if is_free(statement, name)]
-        spatial = "d" in read or bool(ops & {"zero", "vectors", "grad", "smooth", "convex"})
+        spatial = "d" in read or bool(ops & {"zero", "vectors", "grad", *CLASSES})
         spatial |= any(symbol.sort in ("vector", "function") for symbol in statement.symbols.values())
         # A real that says how long something is must be chosen with the sizes.
         counted = statement.reach(
@@ -79,10 +80,11 @@ class Choices:
         self.noises = NOISES if noisy else NOISES[:1]
         self.indexed = any(symbol.indices for symbol in free)
         self.random = not statement.draws.isdisjoint(read)
-        self.minimised = bool(ops & {"minimizer", "lower_bound"})
-        self.convex = "convex" in ops
+        self.minimised = bool(ops & (MINIMISERS | FLOORS))
+        self.convex = any(CLASSES[op].is_convex for op in ops & CLASSES.keys())
         # Where entries of vectors matter, one dimension shows little.
-        self.entrywise = bool(ops & {"top", "collect"}) or "d" in statement.reach(*statement.indices.values())
+        by_entry = {"collect", *(name for name, noun in FUNCTIONS.items() if noun.needs_entries)}
+        self.entrywise = bool(ops & by_entry) or "d" in statement.reach(*statement.indices.values())
         # The sizes that say how long a loop runs, the outermost first.
         outermost = [
             item.index for item in statement.timeline.run.items if isinstance(item, Loop) and item.steps

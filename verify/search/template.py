@@ -16,9 +16,10 @@ from verify.graph.rewrite import substitute
 from verify.graph.trees import as_tree
 from verify.language.rules import Rule, Slot
 from verify.language.statement import Statement, Symbol
-from verify.language.tree import PROPERTIES, Expr, Kind, conjuncts, number, walk
+from verify.language.tree import Expr, Kind, conjuncts, number, walk
 from verify.search import shapes
 from verify.search.structure import Structure, is_free
+from verify.vocabulary import CLASSES, FLOORS, MINIMISERS, ORACLES
 
 _VARIABLES = 400
 _POINT = Expr("var", name="x", kind=Kind.VECTOR)
@@ -66,9 +67,10 @@ class Template:
         self._parts = [
             part for hypothesis in sized.hypotheses.values() for part in _conjuncts(hypothesis.tree)
         ]
+        self._properties = [(CLASSES[part.op], part) for part in self._parts if part.op in CLASSES]
         free = [s for name, s in sized.symbols.items() if s.sort != "integer" and is_free(sized, name)]
         self.functions = {symbol.name for symbol in free if symbol.sort == "function"}
-        self.has_optimum = any(part.op in ("minimizer", "lower_bound") for part in self._parts)
+        self.has_optimum = any(part.op in MINIMISERS | FLOORS for part in self._parts)
         self.origin = self._origin()
         self.entries = {s.name: {block: self._entry(s, block) for block in self._blocks(s)} for s in free}
         self._noise = [(rule, self._law(rule)) for rule in sized.oracles if rule.name not in sized.noise]
@@ -129,7 +131,7 @@ class Template:
 
     def _origin(self) -> tuple[Value, ...]:
         """The point around which functions are shaped: the first minimiser that the hypotheses name, if any."""
-        points = [part.args[0] for part in self._parts if part.op == "minimizer" and not part.args[1].args]
+        points = [part.args[0] for part in self._parts if part.op in MINIMISERS and not part.args[1].args]
         self.anchor = points[0].name if points and points[0].op == "ref" and not points[0].args else ""
         if (
             points
@@ -144,7 +146,7 @@ class Template:
         return tuple([self.variable(f"origin {j}", Role.ORIGIN) for j in range(self.dimension)])
 
     def _minimised(self, point: Expr) -> list[Expr]:
-        return [part.args[1] for part in self._parts if part.op == "minimizer" and part.args[0] == point]
+        return [part.args[1] for part in self._parts if part.op in MINIMISERS and part.args[0] == point]
 
     def _blocks(self, symbol: Symbol) -> list[_Block]:
         try:
@@ -169,7 +171,7 @@ class Template:
         graph, name = self.graph, label(symbol.name, [span.start for span in block])
         if symbol.sort == "real":
             return self.variable(name, Role.MEASURE if self._is_measure(symbol.name) else Role.CONSTANT)
-        minimiser = any(part.op == "minimizer" and part.args[0].name == symbol.name for part in self._parts)
+        minimiser = any(part.op in MINIMISERS and part.args[0].name == symbol.name for part in self._parts)
         settled = self.structure.settled and symbol.sort == "vector" and not symbol.indices and not minimiser
         if symbol.name == self.anchor or settled:
             return list(self.origin)
@@ -179,7 +181,7 @@ class Template:
                 for j in range(self.dimension)
             ]
         family = self.structure.family
-        quadratics = self.sized.reach(*(part for part in self._parts if part.op == "quadratic"))
+        quadratics = self.sized.reach(*(part for noun, part in self._properties if noun.is_quadratic))
         if symbol.name in quadratics and family not in shapes.QUADRATIC:
             family = "quadratic"
         owner = symbol.name if self.structure.alike else name
@@ -198,8 +200,7 @@ class Template:
     def _has_level(self) -> bool:
         """Whether a hypothesis may need a function to be shifted up or down."""
         return any(
-            part.op == "lower_bound"
-            and not (part.args[0].op == "ref" and is_free(self.sized, part.args[0].name))
+            part.op in FLOORS and not (part.args[0].op == "ref" and is_free(self.sized, part.args[0].name))
             for part in self._parts
         )
 
@@ -207,15 +208,15 @@ class Template:
         spatial = {
             s.name for s in self.sized.symbols.values() if s.sort in ("vector", "function")
         } | self.sized.draws
-        classes = [part.args[1] for part in self._parts if part.op in ("smooth", "convex")]
-        if name in self.sized.reach(*classes):
+        args = [arg for noun, part in self._properties if noun.bounds_shape for arg in part.args]
+        if name in self.sized.reach(*(arg for arg in args if arg.kind is Kind.NUMBER)):
             return False
         for part in self._parts:
             # Only what the hypothesis names itself: a run reads every constant.
-            own = {leaf.name for leaf in walk(part.args[0] if part.op == "lower_bound" else part)}
+            own = {leaf.name for leaf in walk(part.args[0] if part.op in FLOORS else part)}
             if (
                 name in own
-                and (part.op == "lower_bound" or part.op not in PROPERTIES)
+                and (part.op in FLOORS or part.op not in CLASSES)
                 and spatial & self.sized.reach(part)
             ):
                 return True
@@ -283,7 +284,7 @@ def _of_oracle(law: Expr, position: int) -> Expr:
     if law.op == "if":
         cases = [_of_oracle(branch, position) for branch in law.args[1:]]
         return replace(law, args=(law.args[0], *cases), kind=cases[0].kind)
-    if law.op == "oracle":
+    if law.op in ORACLES:
         return law.args[position]
     return Expr("zero", kind=Kind.VECTOR) if position == 0 and law.kind is Kind.VECTOR else number(0)
 

@@ -15,6 +15,7 @@ from verify.errors import Unsupported
 from verify.graph.node import ONE, ZERO
 from verify.language import text
 from verify.language.tree import Expr
+from verify.vocabulary import ORACLES
 from verify.worstcase.constants import Coefficient
 from verify.worstcase.fitting import Fit, Samples, mixed, on_grid, parabola, vector_text
 from verify.worstcase.forms import CONSTANT, Entry, Equations, Form, Objective
@@ -95,7 +96,7 @@ class Instance:
         if noisy and law.op == "if":
             then, otherwise = (self._noise(branch, noisy) for branch in law.args[1:])
             return f"if {text.formula(law.args[0])} then ({then}) else {otherwise}"
-        if not noisy or law.op != "oracle":
+        if not noisy or law.op not in ORACLES:
             return "{0: 1}"
         size = f"sqrt({text.formula(law.args[1])})" + ", 0" * (self.dimension - 1)
         return f"{{[{size}]: 1/2, [-{size}]: 1/2}}"

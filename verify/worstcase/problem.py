@@ -14,7 +14,9 @@ from verify.instance.obligations import Obligation, obligations
 from verify.language import text
 from verify.language.load import loads
 from verify.language.statement import Statement
+from verify.vocabulary import CLASSES
 from verify.worstcase.constants import Constants
+from verify.worstcase.facts import Facts
 from verify.worstcase.forms import (
     ARGUMENT,
     CONSTANT,
@@ -27,7 +29,7 @@ from verify.worstcase.forms import (
     difference,
 )
 from verify.worstcase.paths import Path, Paths
-from verify.worstcase.program import Fact, FunctionClass, Hypotheses, Program, Universal
+from verify.worstcase.program import Fact, Hypotheses, Program, Universal
 from verify.worstcase.tracing import FreeTracer
 
 GOAL_LIMIT = 64
@@ -258,22 +260,9 @@ class _Reader:
         function = Objective(self.space, formula)
         if not function.parts:
             raise Unsupported("a function is fixed")
-        if node.data in ("minimizer", "lower_bound"):
-            listed = self.given.minimisers if node.data == "minimizer" else self.given.floors
-            listed.append((function, parameters[0]))
-            return
-        known = self.given.classes.setdefault(function.shape, FunctionClass(function))
-        if node.data != "convex":
-            self.smooth.add(function.parts)
-        if node.data == "quadratic":
-            known.quadratic = True
-            return
-        bound = parameters[0].get(CONSTANT, ZERO)
-        if parameters[0].keys() - {CONSTANT} or self.constants.sign(bound) < 0:
-            raise Unsupported(f"the constant in `{node.data}` is not a fixed number, 0 or more")
-        known.lower = self.constants.extreme(1, known.lower, bound if node.data == "convex" else -bound)
-        if node.data == "smooth":
-            known.upper = self.constants.extreme(-1, known.upper, bound)
+        CLASSES[node.data].assume(
+            Facts(node.data, function, self.given, self.constants, self.smooth), parameters
+        )
 
     def _assume_comparison(self, comparison: _Comparison, holds: Node, path: Path) -> None:
         op, lesser, greater, variables, *_ = comparison

@@ -31,6 +31,8 @@ from verify.graph.node import FREE, ONE, PENDING, ZERO, Draw, Node, Sign, Value,
 from verify.language.rules import Rule
 from verify.language.statement import Statement
 from verify.language.tree import COMPARISONS, PROPERTIES, Expr, Kind, branches, free_variables
+from verify.vocabulary import FUNCTIONS, LAWS, ORACLES
+from verify.vocabulary.laws import Arrangement
 
 ARGUMENT = ("argument", "", ())
 
@@ -70,7 +72,8 @@ class FreeTracer(Tracer):
         self._bound = 0
         self._handlers.update(
             {
-                **dict.fromkeys(("vector", "collect", "top", "interpolant"), _refuse_entries),
+                **dict.fromkeys(("vector", "collect", "interpolant"), _refuse_entries),
+                **{name: _refuse_entries for name, noun in FUNCTIONS.items() if noun.needs_entries},
                 **dict.fromkeys(PROPERTIES, self._free_property),
                 "component": self._shuffled_index,
                 "ref": self._whole_reference,
@@ -119,7 +122,7 @@ class FreeTracer(Tracer):
             )
         if law.kind is not Kind.VECTOR:
             raise Unsupported(f"the oracle `{draw.name}` gives a number, not a vector")
-        if law.op != "oracle":
+        if law.op not in ORACLES:
             return laws.draw(self, rule, draw.indices, draw.stamp, scope)
         mean, variance = self._earlier(draw, *self.trace(law.args[0], scope), self.trace(law.args[1], scope))
         if variance == ZERO:
@@ -182,27 +185,28 @@ class FreeTracer(Tracer):
     def _free_property(self, tree: Expr, scope: Scope) -> Value:
         ref = next(arg for arg in tree.args if arg.kind is Kind.FUNCTION)
         indices = tuple([self.whole(self.trace(index, scope), index.place) for index in ref.args])
-        rest = [self.trace(arg, scope) for arg in tree.args if arg is not ref]
-        parameters = rest[0] if tree.op == "minimizer" else rest
+        parameters = [x for arg in tree.args if arg is not ref for x in scalars(self.trace(arg, scope))]
         return self.graph.free(
             "property", (self._formula(ref.name, indices, ref.place), *parameters), tree.op
         )
 
-    def _is_permutation(self, tree: Expr) -> bool:
+    def _is_listed(self, tree: Expr) -> bool:
         rules = self.statement.rules.get(tree.name, ()) if tree.op == "ref" else ()
-        return bool(rules) and all(rule.body.op == "permutation" for rule in rules)
+        return bool(rules) and all(isinstance(LAWS.get(rule.body.op), Arrangement) for rule in rules)
 
     def _whole_reference(self, tree: Expr, scope: Scope) -> Any:
         value = self._reference(tree, scope)
         # A permutation is a tuple too, but not a point.
-        if type(value) is tuple and tree.name in self.statement.draws:
+        if tree.name in self.statement.draws:
             rules = self.statement.rules[tree.name]
-            if any(law.op == "permutation" for rule in rules for law in branches(rule.body)):
+            if any(
+                LAWS[law.op].needs_entries for rule in rules if rule.is_draw for law in branches(rule.body)
+            ):
                 _refuse_entries(tree, scope)
         return value
 
     def _shuffled_index(self, tree: Expr, scope: Scope) -> Value:
-        if not self._is_permutation(tree.args[0]):
+        if not self._is_listed(tree.args[0]):
             _refuse_entries(tree, scope)
         listed = replace(tree, args=(Expr("var", name="", kind=Kind.VECTOR), tree.args[1]))
         return self._component(listed, {**scope, "": self._reference(tree.args[0], scope)})

@@ -14,7 +14,8 @@ from verify.engines.trace import Tracer
 from verify.engines.values import Undefined
 from verify.errors import InputError, Undecided, Unsupported
 from verify.language.rules import Rule
-from verify.language.tree import LAWS, REDUCTIONS, Expr, Kind, branches, walk
+from verify.language.tree import REDUCTIONS, Expr, Kind, branches, walk
+from verify.vocabulary import LAWS
 
 Group: TypeAlias = tuple[int, ...]
 
@@ -159,7 +160,10 @@ class Clients:
         if tree.op != "ref" or tree.name not in self.statement.draws or self.slot(tree.name) is not None:
             return False
         laws = [rule.body for rule in self.statement.rules[tree.name]]
-        return all(law.op == "subset" and self._constant(law.args[0]) == self.count for law in laws)
+        return all(
+            law.op in LAWS and LAWS[law.op].is_sample and self._constant(law.args[0]) == self.count
+            for law in laws
+        )
 
     def _constant(self, tree: Expr) -> Any:
         if self.roles.free(tree) or not self.roles.is_fixed(tree):

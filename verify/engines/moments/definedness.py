@@ -4,11 +4,10 @@ from collections.abc import Iterable
 
 from verify.engines.moments.expansion import Expansion
 from verify.errors import Unsupported
-from verify.graph.node import PARTIAL, UNARY, ZERO, Node, Value, cone, has_flag, is_random
+from verify.graph.node import PARTIAL, ZERO, Node, Value, cone, has_flag, is_random
+from verify.vocabulary import UNARY
 
-_TOTAL = {"linear", "mul", "pick", "draw", "entry", "member", "lt", "le", "eq", "min", "max", *UNARY} - {
-    "log"
-}
+_TOTAL = {"linear", "mul", "pick", "draw", "entry", "member", "lt", "le", "eq", "min", "max"}
 
 
 def requirement(expansion: Expansion, values: Iterable[Value]) -> Value:
@@ -42,4 +41,4 @@ def requirement(expansion: Expansion, values: Iterable[Value]) -> Value:
 def _is_total(node: Node) -> bool:
     if node.op == "pow":
         return node.data >= 0 and (node.data.denominator == 1 or bool(node.args[0].sign))
-    return node.op in _TOTAL
+    return UNARY[node.op].domain == "reals" if node.op in UNARY else node.op in _TOTAL

@@ -7,8 +7,10 @@ from verify.language.rules import Rule
 from verify.language.statement import Statement
 from verify.language.timeline import Axis, Loop
 from verify.language.tree import REDUCTIONS, Expr, branches, free_variables, walk
+from verify.vocabulary import LAWS, ORACLES
 
-_CHOICES = ("uniform", "coin", "table")
+_CHOICES = frozenset(name for name, law in LAWS.items() if law.is_choice)
+_UNIFORM = frozenset(name for name, law in LAWS.items() if law.is_uniform)
 
 
 class Role(Enum):
@@ -36,7 +38,7 @@ class Roles:
         self.oracles = {
             name
             for name in statement.draws
-            if all(law.op == "oracle" for rule in statement.rules[name] for law in branches(rule.body))
+            if all(law.op in ORACLES for rule in statement.rules[name] for law in branches(rule.body))
         }
         # The draws of inner loops that take one of several values.
         self.inner = {
@@ -74,7 +76,7 @@ class Roles:
         statement = self.statement
         for name in sorted(self.running & self._reach(tree)):
             rule = statement.rules[name][0]
-            if not rule.pattern and rule.body.op == "uniform" and not statement.is_random(rule.body):
+            if not rule.pattern and rule.body.op in _UNIFORM and not statement.is_random(rule.body):
                 return rule
         return None
 

@@ -16,6 +16,7 @@ from verify.engines.vectorised.walk import Array
 from verify.graph.node import ONE, ZERO, Fault, Node, Sign, Value
 from verify.graph.numbers import Number, dyadic, to_float
 from verify.graph.valuation import Valuation
+from verify.vocabulary import UNARY
 
 # One float for a whole array, or an array of the same shape.
 Bound: TypeAlias = Any
@@ -93,21 +94,17 @@ class Enclosures:
                 return self._mul(*args)
             case "pick":
                 return self._pick(x, args[1:])
-            case "abs":
-                return Enclosure(np.abs(x.mid), x.rad, x.size, x.grid)
             case "min" | "max":
                 return self._extreme(node.op, *args)
-            case "lt" | "le" | "eq" | "sign":
-                return self._test(node.op, x)
-            case "floor":
-                return self._floor(x)
+            case "lt" | "le" | "eq":
+                return self.step(_TESTS[node.op](x.mid, 0.0).astype(float), x, jump=1.0)
             case "pow":
                 return self._pow(x, node.data, getattr(node.args[0], "sign", Sign.UNKNOWN))
             case "power":
-                return self._function("exp", self._mul(args[1], self._function("log", x)))
+                return UNARY["exp"].array(self, np, self._mul(args[1], UNARY["log"].array(self, np, x)))
             case "interpolant":
                 return _unknown(args)
-        return self._function(node.op, x)
+        return UNARY[node.op].array(self, np, x)
 
     def _measured(self, mid: Array) -> Bound:
         return np.abs(mid) if self.fine else float(np.abs(mid).max())
@@ -167,16 +164,15 @@ class Enclosures:
         size = np.abs(mid) if self.fine else _spread(np.maximum(x.size, y.size), mid)
         return Enclosure(mid, _spread(np.maximum(x.rad, y.rad), mid), size, min(x.grid, y.grid))
 
-    def _test(self, op: str, x: Enclosure) -> Enclosure:
-        """A function that is constant on each side of 0."""
-        mid = np.sign(x.mid) if op == "sign" else _TESTS[op](x.mid, 0.0).astype(float)
+    def step(self, mid: Array, x: Enclosure, jump: float) -> Enclosure:
+        """For a function that is -1, 0 or 1 on each side of 0, and whose values differ by at most `jump`."""
         if not _varies(x.rad) and (x.rad == 0 or np.abs(x.mid).min() > x.rad):
             return Enclosure(mid, 0.0, 1.0, 1.0)
         sure = (np.abs(x.mid) > x.rad) | (x.rad == 0)
-        rad = 0.0 if sure.all() else np.where(sure, 0.0, 1.0 + (op == "sign") + 0.0 * x.rad)
+        rad = 0.0 if sure.all() else np.where(sure, 0.0, jump + 0.0 * x.rad)
         return Enclosure(mid, rad, 1.0, 1.0)
 
-    def _floor(self, x: Enclosure) -> Enclosure:
+    def floor(self, x: Enclosure) -> Enclosure:
         mid = np.floor(x.mid)
         low, high = _ends(x)
         sure = (np.floor(low) == np.floor(high)) & np.isfinite(low) | (x.rad == 0)
@@ -237,7 +233,7 @@ class Enclosures:
 
     def _reciprocal(self, x: Enclosure) -> Enclosure:
         mid = 1.0 / x.mid
-        return self._bounded(mid, np.abs(mid) * (_drift(np.abs(x.mid), x.rad) + EPS))
+        return self._bounded(mid, np.abs(mid) * (self.drift(np.abs(x.mid), x.rad) + EPS))
 
     def _root(self, x: Enclosure, exponent: mpq, known: Sign) -> Enclosure:
         """A positive power that is not whole. It rises with x, which may not be negative."""
@@ -251,17 +247,21 @@ class Enclosures:
         rad = np.abs(most - least) + 8 * (EPS if is_square_root else LIBRARY) * most
         return self._bounded(mid, np.where(defined, rad, nan))
 
-    def _function(self, op: str, x: Enclosure) -> Enclosure:
-        mid = getattr(np, op)(x.mid)
-        if op == "log":
-            return self._bounded(mid, _drift(x.mid, x.rad) + LIBRARY * np.abs(mid))
-        if op in ("sin", "cos"):
-            return self._result(mid, x.rad + LIBRARY, 1.0 + 0.0 * x.size)
-        if op == "tanh":
-            return self._bounded(mid, x.rad + LIBRARY * np.abs(mid))
-        # For exp, cosh and sinh, `slope` bounds every derivative at `mid`.
-        slope = np.abs(mid) + (1.0 if op == "sinh" else TINY)
-        return self._bounded(mid, slope * np.expm1(x.rad + TINY) + LIBRARY * np.abs(mid))
+    def rounded(self, mid: Array, change: Bound) -> Enclosure:
+        """`mid` is numpy's value of a function, which moves by at most `change` over the ball."""
+        return self._bounded(mid, change + LIBRARY * np.abs(mid))
+
+    def growing(self, mid: Array, x: Enclosure, excess: float = TINY) -> Enclosure:
+        """As `rounded`, where |mid| + `excess` bounds every derivative at the middle of x."""
+        return self.rounded(mid, (np.abs(mid) + excess) * np.expm1(x.rad + TINY))
+
+    def wave(self, mid: Array, x: Enclosure) -> Enclosure:
+        """As `rounded`, where 1 bounds the function and its slope."""
+        return self._result(mid, x.rad + LIBRARY, 1.0 + 0.0 * x.size)
+
+    def drift(self, x: Array, rad: Bound) -> Array:
+        """rad/(x − rad), where x − rad is positive. It bounds the change in log x, and the relative change in 1/x."""
+        return np.where(x > rad, rad / (x - rad) + _SMALLEST, nan)
 
     def _bounded(self, mid: Array, rad: Array) -> Enclosure:
         return self._plainest(mid, rad * _UP + (TINY + 0.0 * mid))
@@ -289,11 +289,6 @@ def _ends(x: Enclosure) -> tuple[Array, Array]:
     """Floats below and above each true value."""
     reach = x.rad * _UP + 2 * EPS * np.abs(x.mid)
     return x.mid - reach, x.mid + reach
-
-
-def _drift(x: Array, rad: Bound) -> Array:
-    """rad/(x − rad), where x − rad is positive. It bounds the change in log x, and the relative change in 1/x."""
-    return np.where(x > rad, rad / (x - rad) + _SMALLEST, nan)
 
 
 def _unknown(args: Sequence[Enclosure]) -> Enclosure:

@@ -1,0 +1,106 @@
+"""Built-in functions."""
+
+from typing import Any, Literal
+
+from gmpy2 import mpq
+
+from verify.vocabulary.noun import Noun
+from verify.vocabulary.types import (
+    Balls,
+    Enclosure,
+    Enclosures,
+    Expr,
+    Graph,
+    Node,
+    Real,
+    Simulator,
+    Tracer,
+    Value,
+)
+
+Links = list[tuple[Value, Value]]
+
+# Lemmas in SMT-LIB about y = f(x) and v = f(u).
+SIGNED = "(= (> {x} 0) (> {y} 0)) (= (< {x} 0) (< {y} 0))"
+MONOTONE = "(= (< {x} {u}) (< {y} {v})) (= (= {x} {u}) (= {y} {v}))"
+CONTRACTING = "(<= (* (- {y} {v}) (- {y} {v})) (* (- {x} {u}) (- {x} {u})))"
+
+
+class Builtin(Noun):
+    """A function that is traced to other operations of the graph."""
+
+    tunable: int | None = None
+
+    def trace(self, tracer: Tracer, tree: Expr, args: list[Any]) -> Any:
+        raise self.lacks("value on an instance")
+
+    def simulate(self, simulator: Simulator, args: list[Any]) -> Any:
+        """In mpmath, by a route of its own. Where it is undefined, raise `ArithmeticError`."""
+        raise self.lacks("value in the simulator")
+
+
+class Unary(Builtin):
+    """A function of one number that is itself an operation of the graph."""
+
+    domain: Literal["reals", "positive"] | None = None
+    # Its infimum and supremum, where they are finite, and all of its values if they are few.
+    low: int | None = None
+    high: int | None = None
+    values: tuple[int, ...] = ()
+    is_positive = is_whole = is_odd = is_even = is_convex = is_analytic = False
+    # Whether it is continuous and strictly increasing, and whether it is the identity; if even, from 0 on.
+    rises = is_identity = False
+    # The name of its inverse, if it rises.
+    inverse = ""
+    # If it is affine on each side of 0: its slope and offset below 0, at 0 and above 0.
+    pieces: tuple[tuple[int, int], ...] = ()
+    # In SMT-LIB: its value at {0}, or else what holds of y = f(x), and what holds of that and v = f(u).
+    term = lemmas = pair_lemmas = ""
+
+    def trace(self, tracer: Tracer, tree: Expr, args: list[Any]) -> Any:
+        return tracer.defined(tracer.graph.apply(self.name, args[0], tree.place))
+
+    def enclose(self, numbers: Balls, x: Real, side: int | None) -> Real:
+        """A rational or a ball, for x in its domain. `side` is the sign of x, if that is certain."""
+        raise self.lacks("certified value")
+
+    def column(self, xs: list[mpq]) -> list[mpq] | None:
+        """Its exact values at many rationals, if there is a quicker way than `enclose`."""
+        return None
+
+    def floats(self, np: Any) -> Any:
+        """A numpy function that comes near it."""
+        raise self.lacks("form in floats")
+
+    def array(self, arrays: Enclosures, np: Any, x: Enclosure) -> Enclosure:
+        raise self.lacks("bound on its error in floats")
+
+    def derivative(self, graph: Graph, x: Value, y: Value) -> Value:
+        """At x, where its value is y."""
+        raise self.lacks("derivative")
+
+    def links(self, graph: Graph, node: Node, is_inside: bool) -> Links | None:
+        """Pairs (a, u) for which the differential of `node` is Σ a·du. None unless its form shows it is C¹."""
+        x = node.args[0]
+        is_regular = self.is_analytic and (is_inside or self.domain == "reals")
+        return [(self.derivative(graph, x, node), x)] if is_regular else None
+
+
+class Entire(Unary):
+    """Analytic everywhere, and known by the same name to Arb, mpmath, numpy and sympy."""
+
+    domain, is_analytic = "reals", True
+    at_zero: int | None = None
+
+    def __init__(self, name: str) -> None:
+        self.name = self.sympy = name
+
+    def simulate(self, simulator: Simulator, args: list[Any]) -> Any:
+        return getattr(simulator.mp, self.name)(*args)
+
+    def enclose(self, numbers: Balls, x: Real, side: int | None) -> Real:
+        is_exact = side == 0 and self.at_zero is not None
+        return mpq(self.at_zero) if is_exact else getattr(numbers.ball(x), self.name)()
+
+    def floats(self, np: Any) -> Any:
+        return getattr(np, self.name)

@@ -1,0 +1,15 @@
+from functools import partial, reduce
+from typing import Any
+
+from verify.vocabulary.functions import Builtin
+from verify.vocabulary.types import Expr, Simulator, Tracer
+
+
+class Min(Builtin):
+    repeats, sympy = True, "Min"
+
+    def trace(self, tracer: Tracer, tree: Expr, args: list[Any]) -> Any:
+        return reduce(partial(tracer.graph.extreme, "min"), args)
+
+    def simulate(self, simulator: Simulator, args: list[Any]) -> Any:
+        return min(args)

@@ -1,0 +1,19 @@
+from typing import Any
+
+from verify.vocabulary.functions import Builtin
+from verify.vocabulary.noun import Kind
+from verify.vocabulary.types import Expr, Printer, Simulator, Tracer
+
+
+class Mod(Builtin):
+    takes, tunable, sympy, binds = (Kind.NUMBER, Kind.NUMBER), 0, "Mod", "sum"
+
+    def trace(self, tracer: Tracer, tree: Expr, args: list[Any]) -> Any:
+        graph, (x, y) = tracer.graph, args
+        return graph.sub(x, graph.mul(y, graph.apply("floor", tracer.defined(graph.div(x, y, tree.place)))))
+
+    def simulate(self, simulator: Simulator, args: list[Any]) -> Any:
+        return args[0] - args[1] * simulator.operation("floor", [simulator.operation("div", args)])
+
+    def latex(self, write: Printer, args: tuple[Expr, ...]) -> str:
+        return write.words(" mod ").join(write.formula(arg, "fraction") for arg in args)

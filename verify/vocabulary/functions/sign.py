@@ -1,0 +1,29 @@
+from typing import Any
+
+from gmpy2 import mpq, sign
+
+from verify.vocabulary.functions import Unary
+from verify.vocabulary.types import Balls, Enclosure, Enclosures, Real, Simulator
+
+_SIGNS = (mpq(0), mpq(1), mpq(-1))
+
+
+class Sign(Unary):
+    domain, sympy, is_whole = "reals", "sign", True
+    low, high, values, pieces = -1, 1, (-1, 0, 1), ((0, -1), (0, 0), (0, 1))
+    term = "(ite (< {0} 0) (- 1.0) (ite (> {0} 0) 1.0 0.0))"
+
+    def simulate(self, simulator: Simulator, args: list[Any]) -> Any:
+        return simulator.mp.mpf(simulator.order(args[0], 0))
+
+    def enclose(self, numbers: Balls, x: Real, side: int | None) -> Real:
+        return numbers.hull((mpq(-1), mpq(1))) if side is None else mpq(side)
+
+    def column(self, xs: list[mpq]) -> list[mpq]:
+        return list(map(_SIGNS.__getitem__, map(sign, xs)))
+
+    def floats(self, np: Any) -> Any:
+        return np.sign
+
+    def array(self, arrays: Enclosures, np: Any, x: Enclosure) -> Enclosure:
+        return arrays.step(np.sign(x.mid), x, jump=2.0)

@@ -1,0 +1,15 @@
+from typing import Any
+
+from verify.vocabulary.functions import CONTRACTING, Entire
+from verify.vocabulary.types import Enclosure, Enclosures, Graph, Value
+
+
+class Sin(Entire):
+    at_zero, low, high, is_odd = 0, -1, 1, True
+    lemmas, pair_lemmas = "(<= (- 1) {y} 1) (<= (* {y} {y}) (* {x} {x}))", CONTRACTING
+
+    def array(self, arrays: Enclosures, np: Any, x: Enclosure) -> Enclosure:
+        return arrays.wave(np.sin(x.mid), x)
+
+    def derivative(self, graph: Graph, x: Value, y: Value) -> Value:
+        return graph.apply("cos", x)

@@ -1,0 +1,16 @@
+from typing import Any
+
+from verify.vocabulary.functions import MONOTONE, SIGNED, Entire
+from verify.vocabulary.types import Enclosure, Enclosures, Graph, Value
+
+
+class Sinh(Entire):
+    at_zero = 0
+    is_odd = rises = True
+    lemmas, pair_lemmas = "(>= (* {y} {y}) (* {x} {x})) " + SIGNED, MONOTONE
+
+    def array(self, arrays: Enclosures, np: Any, x: Enclosure) -> Enclosure:
+        return arrays.growing(np.sinh(x.mid), x, excess=1.0)
+
+    def derivative(self, graph: Graph, x: Value, y: Value) -> Value:
+        return graph.apply("cosh", x)

@@ -1,0 +1,56 @@
+"""Laws. Each is traced to one of the graph's three draws: a choice, a subset or a permutation."""
+
+from collections.abc import Iterable
+from typing import Any, Literal
+
+from verify.vocabulary.noun import Noun
+from verify.vocabulary.types import Drawing, Expr, Graph, Node, Scope, Simulator
+
+# Values with their probabilities.
+Outcomes = list[tuple[Any, Any]]
+# A draw of the graph: its sort, and how many of how many items it takes.
+Selection = tuple[Literal["subset", "permutation"], int, int]
+
+
+class Law(Noun):
+    # Whether it is any law with mean args[0] and variance at most args[1], to be fixed by a `noise` line.
+    is_oracle = False
+    # Whether it is traced to one of a list of values.
+    is_choice = False
+    # Whether it is uniform on the numbers below args[0], or on their subsets of one size.
+    is_uniform = is_sample = False
+    # The arguments that are probabilities, and whether they must sum to 1.
+    chances, sums_to_one = slice(0), False
+
+    def trace(self, drawing: Drawing, tree: Expr, scope: Scope) -> Any:
+        raise self.lacks("outcomes on an instance")
+
+    def simulate(self, simulator: Simulator, args: list[Any], noise: Any) -> Outcomes:
+        """In mpmath, by a route of its own. `noise()` gives the outcomes of the draw's `noise` line, if any."""
+        raise self.lacks("outcomes in the simulator")
+
+
+class Arrangement(Law):
+    """A law of whole numbers whose outcomes are equally likely."""
+
+    def selection(self, sizes: tuple[int, ...]) -> Selection:
+        """The sort of draw, n and size. The law exists just if 0 ≤ size ≤ n."""
+        raise self.lacks("outcomes on an instance")
+
+    def value(self, graph: Graph, draw: Node) -> Any:
+        """A set is given as the condition that it holds each item."""
+        raise self.lacks("outcomes on an instance")
+
+    def listed(self, mp: Any, sizes: list[int]) -> Iterable[Any]:
+        """Its outcomes, for the simulator."""
+        raise self.lacks("outcomes in the simulator")
+
+    def trace(self, drawing: Drawing, tree: Expr, scope: Scope) -> Any:
+        return drawing.arranged(self, tree, drawing.arguments(tree, scope))
+
+    def simulate(self, simulator: Simulator, args: list[Any], noise: Any) -> Outcomes:
+        sizes, values = list(map(simulator.whole, args)), []
+        for value in self.listed(simulator.mp, sizes):
+            simulator.effort.spend(sizes[0], "the simulator")
+            values.append(value)
+        return [(value, simulator.mp.one / len(values)) for value in values]

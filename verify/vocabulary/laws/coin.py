@@ -1,0 +1,20 @@
+from typing import Any
+
+from gmpy2 import mpq
+
+from verify.vocabulary.laws import Law, Outcomes
+from verify.vocabulary.types import Drawing, Expr, Printer, Scope, Simulator
+
+
+class Coin(Law):
+    is_choice, chances = True, slice(1)
+
+    def trace(self, drawing: Drawing, tree: Expr, scope: Scope) -> Any:
+        (p,) = drawing.arguments(tree, scope)
+        return drawing.choice([(mpq(0), drawing.graph.sub(mpq(1), p)), (mpq(1), p)], tree.place)
+
+    def simulate(self, simulator: Simulator, args: list[Any], noise: Any) -> Outcomes:
+        return [(simulator.mp.zero, 1 - args[0]), (simulator.mp.one, args[0])]
+
+    def latex(self, write: Printer, args: tuple[Expr, ...]) -> str:
+        return write.call("Bernoulli", args)

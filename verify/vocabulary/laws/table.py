@@ -1,0 +1,26 @@
+from typing import Any
+
+from verify.vocabulary.laws import Law, Outcomes
+from verify.vocabulary.noun import Kind
+from verify.vocabulary.types import Drawing, Expr, Printer, Scope, Simulator
+
+
+class Table(Law):
+    """Written `{value: probability, …}`."""
+
+    takes, gives, verb, repeats, is_call = (None, Kind.NUMBER), None, "draw", True, False
+    chances = slice(1, None, 2)
+    isotropic = is_choice = sums_to_one = True
+
+    def trace(self, drawing: Drawing, tree: Expr, scope: Scope) -> Any:
+        return drawing.choice(drawing.outcomes(tree, scope), tree.place)
+
+    def simulate(self, simulator: Simulator, args: list[Any], noise: Any) -> Outcomes:
+        outcomes: dict[Any, Any] = {}
+        for value, p in zip(args[::2], args[1::2], strict=True):
+            outcomes[value] = outcomes.get(value, 0) + p
+        return list(outcomes.items())
+
+    def latex(self, write: Printer, args: tuple[Expr, ...]) -> str:
+        pairs = zip(map(write.formula, args[::2]), map(write.formula, args[1::2]), strict=True)
+        return write.cases((value, write.words("with probability ") + p) for value, p in pairs)

@@ -1,0 +1,18 @@
+from collections.abc import Iterable
+from typing import Any
+
+from verify.vocabulary.laws import Arrangement, Selection
+from verify.vocabulary.types import Graph, Node
+
+
+class Uniform(Arrangement):
+    usage, is_choice, is_uniform = "n", True, True
+
+    def selection(self, sizes: tuple[int, ...]) -> Selection:
+        return "subset", sizes[0], 1
+
+    def value(self, graph: Graph, draw: Node) -> Any:
+        return graph.entry(draw, 0)
+
+    def listed(self, mp: Any, sizes: list[int]) -> Iterable[Any]:
+        return map(mp.mpf, range(sizes[0]))

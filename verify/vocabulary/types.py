@@ -1,0 +1,20 @@
+"""What hooks are handed. It all lies above this package, so the names mean something only to a type checker."""
+
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from verify.calculus.function import Function
+    from verify.engines.laws import Drawing
+    from verify.engines.simulator import Simulator
+    from verify.engines.trace import Scope, Tracer
+    from verify.engines.vectorised.enclosures import Enclosure, Enclosures
+    from verify.graph.builder import Graph
+    from verify.graph.node import Fault, Node, Value
+    from verify.graph.numbers import Balls, Real
+    from verify.language.tree import Expr
+    from verify.report.latex import Printer
+    from verify.search.constraints import Candidate
+    from verify.worstcase.facts import Facts
+else:
+    Function = Drawing = Simulator = Scope = Tracer = Enclosure = Enclosures = Graph = Any
+    Fault = Node = Value = Balls = Real = Expr = Printer = Candidate = Facts = Any
