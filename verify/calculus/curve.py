@@ -86,6 +86,11 @@ class Curve:
         """A point where it is not differentiable."""
         return self._bends[0][0] if self._bends else None
 
+    @property
+    def has_break(self) -> bool:
+        """Whether it has a jump or a vertical tangent."""
+        return any(jump is None for _, jump in self._bends)
+
     def bends_only(self, side: int) -> bool:
         """Whether it is continuous, and every jump of its slope has this sign."""
         return all(jump == side for _, jump in self._bends)
@@ -123,6 +128,10 @@ class Curve:
                 low, high = formula.curvature.bounds(overlap)
                 lows.append(low if side > 0 else -high)
         return least(self.graph, lows)
+
+    def least_slope(self, side: int) -> Scalar:
+        """The infimum of side·f′ between the knots."""
+        return least(self.graph, [f.derivative.affine(ONE * side).infimum(span) for f, span in self.parts])
 
     def least_curvature(self, side: int) -> Scalar:
         """The infimum of side·f″ between the knots."""

@@ -18,6 +18,7 @@ from verify.calculus.form import Form, along, normal_form
 from verify.calculus.gradient import gradient_of, shown, where
 from verify.calculus.quadratic import unit
 from verify.calculus.scalars import (
+    HALF,
     Point,
     Scalar,
     as_scalar,
@@ -25,6 +26,7 @@ from verify.calculus.scalars import (
     dot,
     is_constant,
     is_infinite,
+    power,
     rational_below,
 )
 from verify.calculus.separable import Paraboloid, Separable, Shape
@@ -42,6 +44,8 @@ class Function:
     A `Fault` answer says that the question is undefined. Its cause reads on from the function's name, as in
     "is not differentiable at x = [0]".
     """
+
+    first = staticmethod(first)
 
     def __init__(self, graph: Graph, inputs: tuple[Node, ...], value: Value) -> None:
         self.graph = graph
@@ -64,12 +68,12 @@ class Function:
             return poly.degree(expanded) <= 2 if poly.variables(expanded) <= set(self.inputs) else None
 
         def by_terms() -> bool | None:
-            if not self._form.rest and every(Curve.quadratic, self._form.curves):
+            if not self.form.rest and every(Curve.quadratic, self.form.curves):
                 return True
-            return False if not self._form.rest and len(self._form.curves) == 1 else None
+            return False if not self.form.rest and len(self.form.curves) == 1 else None
 
         return self.fault() or first(
-            by_terms, by_expansion, lambda: self._on_lines(lambda curve, _: curve.quadratic())
+            by_terms, by_expansion, lambda: self.on_lines(lambda curve, _: curve.quadratic())
         )
 
     def minimizer(self, point: tuple[Value, ...]) -> bool | Fault:
@@ -80,7 +84,7 @@ class Function:
         x = tuple([as_scalar(self.graph, entry) for entry in point])
         return first(
             lambda: self._shape.is_minimiser(x),
-            lambda: self._on_lines(lambda curve, _: curve.is_minimiser(ZERO), starts=[x]),
+            lambda: self.on_lines(lambda curve, _: curve.is_minimiser(ZERO), starts=[x]),
             lambda: self._above(
                 values_at(self.graph, [self.value], dict(zip(self.inputs, x, strict=True)))[0]
             ),
@@ -92,7 +96,7 @@ class Function:
         level = as_scalar(self.graph, bound)
         return first(
             lambda: self._shape.at_least(level),
-            lambda: self._on_lines(lambda curve, _: curve.at_least(level)),
+            lambda: self.on_lines(lambda curve, _: curve.at_least(level)),
             lambda: self._above(level),
         )
 
@@ -117,6 +121,21 @@ class Function:
         value = as_value(self.graph, floor)
         return self.graph.rational(rational_below(floor)) if is_enclosed(value) else value
 
+    @property
+    def axes(self) -> Sequence[Curve] | None:
+        """The curves gⱼ, if it is Σ gⱼ(x[j]) and has at least one term."""
+        separable = Separable.of(self.form) if self.inputs else None
+        return separable.curves if separable else None
+
+    def scalar(self, value: Value) -> Scalar:
+        return as_scalar(self.graph, value)
+
+    def length(self, vector: Sequence[Scalar]) -> Scalar:
+        return power(self.graph, dot(vector, vector), HALF)
+
+    def at(self, point: Sequence[Value]) -> Value:
+        return substitute(self.graph, [self.value], dict(zip(self.inputs, point, strict=True)))[0]
+
     def _lowest_point(self) -> tuple[Value, ...]:
         if self.fault() or (point := self._shape.lowest.point) is None:
             raise Undecided("no minimiser of the function was found")
@@ -132,12 +151,12 @@ class Function:
         return [part for part in parts if part not in varying and not is_closed(part)]
 
     @cached_property
-    def _form(self) -> Form:
+    def form(self) -> Form:
         return normal_form(self.graph, self.inputs, self.value)
 
     @cached_property
     def _shape(self) -> Shape:
-        form = self._form
+        form = self.form
         if not self.inputs and form.rest:
             raise Undecided("a constant in the function may be undefined")
         if not form.curves and not form.rest:
@@ -148,7 +167,7 @@ class Function:
     def _undefined(self) -> Fault | None:
         if not has_flag(self.value, PARTIAL):
             return None
-        form, graph = self._form, self.graph
+        form, graph = self.form, self.graph
         for term in form.terms:
             if found := term.curve.undefined:
                 return Fault(f"is undefined {where(term, found[0])}: {found[1].cause}", found[1].place)
@@ -175,7 +194,7 @@ class Function:
     def _gradient(self) -> tuple[Value, ...] | Fault:
         if self._parameters:
             return first(self._gradient_by_form, self._joint_gradient)
-        return self._undefined or first(lambda: gradient_of(self._form), self._kink_on_a_line)
+        return self._undefined or first(lambda: gradient_of(self.form), self._kink_on_a_line)
 
     def _gradient_by_form(self) -> tuple[Value, ...]:
         # A parameter may be undefined, and then so is the gradient.
@@ -206,7 +225,7 @@ class Function:
             level = as_scalar(self.graph, bound)
             self._curvatures[side, bound] = first(
                 lambda: self._shape.curved(side, level),
-                lambda: self._on_lines(
+                lambda: self.on_lines(
                     lambda curve, v: curve.curved(side, level * dot(v, v)), self._suspects(side, level)
                 ),
                 lambda: self._midpoint_convex(side, bound),
@@ -223,7 +242,7 @@ class Function:
         self, directions: Sequence[Point] = (), starts: Sequence[Point] = ()
     ) -> Iterator[tuple[Point, Point, Curve]]:
         """The function on a few lines, where a counterexample is likely to lie."""
-        size, form = len(self.inputs), self._form
+        size, form = len(self.inputs), self.form
         if size < 2:
             return
         skew = tuple([mpq((-1) ** j * (2 * j + 3), j + 5) for j in range(size)])
@@ -233,7 +252,7 @@ class Function:
             terms = [(w, along(self.graph, self.inputs, term, start, direction)) for w, term in form.summands]
             yield start, direction, Curve(form.cut, terms)
 
-    def _on_lines(
+    def on_lines(
         self,
         holds: Callable[[Curve, Point], bool],
         directions: Sequence[Point] = (),
@@ -242,22 +261,18 @@ class Function:
         """False if a property fails on some line."""
         return every(lambda line: holds(line[2], line[1]), self._lines(directions, starts)) and None
 
-    def _by_z3(self, condition: Value) -> bool | None:
+    def by_z3(self, condition: Value) -> bool | None:
+        """Whether a condition holds at all values of its inputs."""
         holds = decide(self.graph, condition)
         return None if isinstance(holds, Fault) else holds
 
     def _above(self, level: Scalar) -> bool | None:
-        return self._by_z3(self.graph.compare("ge", self.value, as_value(self.graph, level)))
+        return self.by_z3(self.graph.compare("ge", self.value, as_value(self.graph, level)))
 
     def _midpoint_convex(self, side: int, bound: Value) -> bool | None:
         """For a measurable function that is the same as convex."""
         graph = self.graph
         steps = [graph.input(("step", j)) for j in range(len(self.inputs))]
-        ends = [
-            substitute(graph, [self.value], {x: move(x, h) for x, h in zip(self.inputs, steps, strict=True)})[
-                0
-            ]
-            for move in (graph.add, graph.sub)
-        ]
+        ends = [self.at(list(map(move, self.inputs, steps))) for move in (graph.add, graph.sub)]
         bend = graph.linear([(ONE * side, ends[0]), (ONE * side, ends[1]), (-2 * ONE * side, self.value)])
-        return self._by_z3(graph.compare("ge", bend, graph.mul(bound, graph.dot(steps, steps))))
+        return self.by_z3(graph.compare("ge", bend, graph.mul(bound, graph.dot(steps, steps))))

@@ -144,6 +144,12 @@ class Candidate:
                 values = [tracer.lookup(self.ref.name, self.indices, (point,)) for point in points]
                 yield self.graph.linear(zip([weight / step**2 for weight in (1, -2, 1)], values, strict=True))
 
+    def tails(self) -> Iterator[Value]:
+        """The mean curvature, far out along each axis, of each free function that it reads."""
+        for name in sorted(self.template.functions & self.tracer.statement.reach(self.ref)):
+            for shape in self.template.entries[name].values():
+                yield from (self.graph.linear([(ONE / len(tail), c) for c in tail]) for tail in shape.tails)
+
     def least_at(self, point: Vector) -> None:
         if not self.is_free:
             for entry, exact in zip(point, self.fixed.some_minimiser(), strict=True):

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
+from typing import NamedTuple
 
 from gmpy2 import mpq
 
@@ -30,19 +31,29 @@ class Shape:
     steepest: list[Value]
     # Along each axis, the points near which the curvature changes.
     bends: list[list[Value]]
+    # For each way out along an axis, curvatures whose mean is its own mean curvature far from the origin.
+    tails: list[list[Value]]
+
+
+class _Profile(NamedTuple):
+    """A function of one variable, and the curvatures between which its own always lies."""
+
+    value: Value
+    curvatures: list[Value]
+    bends: list[Value]
+    tails: list[list[Value]]
 
 
 def shape(graph: Graph, family: str, point: Sequence[Value], parameter: Parameter) -> Shape:
     rotated = family == "rotated quadratic" and len(point) > 1
     axes = rotate(graph, point, parameter, len(point) - 1) if rotated else point
     profiles = [_profile(graph, family, u, partial(_along, parameter, j)) for j, u in enumerate(axes)]
-    ranges = [curvatures for _, curvatures, _ in profiles]
+    ranges = [profile.curvatures for profile in profiles]
     if rotated:
         ranges = [[curvature for curvatures in ranges for curvature in curvatures]] * len(point)
     low, high = ([reduce(partial(graph.extreme, op), span) for span in ranges] for op in ("min", "max"))
-    return Shape(
-        graph.sum([value for value, _, _ in profiles]), low, high, [bends for _, _, bends in profiles]
-    )
+    value, tails = graph.sum([p.value for p in profiles]), [tail for p in profiles for tail in p.tails]
+    return Shape(value, low, high, [profile.bends for profile in profiles], tails)
 
 
 def _along(parameter: Parameter, axis: int, name: str, span: str) -> Value:
@@ -62,11 +73,7 @@ def rotate(graph: Graph, vector: Sequence[Value], parameter: Parameter, rows: in
     return result
 
 
-def _profile(
-    graph: Graph, family: str, u: Value, parameter: Parameter
-) -> tuple[Value, list[Value], list[Value]]:
-    """A function of one variable, the curvatures between which its own always lies, and its bends."""
-
+def _profile(graph: Graph, family: str, u: Value, parameter: Parameter) -> _Profile:
     def square(scale: Value, x: Value) -> Value:
         return graph.mul(graph.mul(_HALF, scale), graph.pow(x, _TWO))
 
@@ -77,9 +84,9 @@ def _profile(
 
     inner = parameter("curvature", "real")
     if family in QUADRATIC:
-        return square(inner, u), [inner], []
+        return _Profile(square(inner, u), [inner], [], [[inner]])
     if family in KINKED:
-        terms, curvatures, bends = [square(inner, u)], [inner], []
+        terms, curvatures, bends, tails = [square(inner, u)], [inner], [], []
         for side, count in zip((-1, 1), KINKED[family], strict=True):
             at, before = ZERO, inner
             for n in range(count):
@@ -88,14 +95,15 @@ def _profile(
                 terms.append(kink(side, at, graph.sub(curvatures[-1], before)))
                 before = curvatures[-1]
                 bends.append(graph.mul(mpq(side), at))
-        return graph.sum(terms), curvatures, bends
+            tails.append([before])
+        return _Profile(graph.sum(terms), curvatures, bends, tails)
     outer, width = parameter("curvature past 1", "real"), parameter("kink 1", "positive")
     excess, z = graph.sub(inner, outer), graph.div(u, width)
     multiples = (1,) if family == "Huber" else (1, 2, 4, 5, 11)
     bends = [graph.mul(mpq(side * multiple), width) for side in (1, -1) for multiple in multiples]
     if family == "Huber":
         kinks = [kink(side, width, graph.neg(excess)) for side in (1, -1)]
-        return graph.sum([square(inner, u), *kinks]), [inner, outer], bends
+        return _Profile(graph.sum([square(inner, u), *kinks]), [inner, outer], bends, [[outer]])
     # Each of these has its curvature in [0, 1], and 1 at the origin.
     if family == "log cosh":
         bump = graph.apply("log", graph.apply("cosh", z))
@@ -104,7 +112,8 @@ def _profile(
     else:
         bump = graph.linear([(mpq(4), graph.apply("log", graph.add(ONE, graph.apply("exp", z)))), (-_TWO, z)])
     bump = graph.mul(graph.mul(excess, graph.mul(width, width)), bump)
-    return graph.add(square(outer, u), bump), [inner, outer], bends
+    tail = [inner, outer] if family == "sine" else [outer]
+    return _Profile(graph.add(square(outer, u), bump), [inner, outer], bends, [tail])
 
 
 def noise(

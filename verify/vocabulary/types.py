@@ -3,7 +3,9 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from verify.calculus.curve import Curve
     from verify.calculus.function import Function
+    from verify.calculus.scalars import Scalar
     from verify.engines.laws import Drawing
     from verify.engines.simulator import Simulator
     from verify.engines.trace import Scope, Tracer
@@ -16,5 +18,5 @@ if TYPE_CHECKING:
     from verify.search.constraints import Candidate
     from verify.worstcase.facts import Facts
 else:
-    Function = Drawing = Simulator = Scope = Tracer = Enclosure = Enclosures = Graph = Any
+    Curve = Scalar = Function = Drawing = Simulator = Scope = Tracer = Enclosure = Enclosures = Graph = Any
     Fault = Node = Value = Balls = Real = Expr = Printer = Candidate = Facts = Any

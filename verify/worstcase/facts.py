@@ -1,12 +1,12 @@
 """What a property can say about a free function."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from verify.errors import Unsupported
-from verify.graph.node import ZERO
+from verify.graph.node import ONE, ZERO
 from verify.worstcase.constants import Coefficient, Constants
 from verify.worstcase.forms import CONSTANT, Equations, Form, Objective
-from verify.worstcase.program import FunctionClass, Hypotheses
+from verify.worstcase.program import FunctionClass, Hypotheses, Margin
 
 
 @dataclass
@@ -19,6 +19,8 @@ class Facts:
     constants: Constants
     # Sums of free functions that are known to have a Lipschitz gradient.
     smooth_sums: Equations
+    # What holds at every point. It is used if each part of the function proves to be smooth.
+    margins: list[Margin] = field(default_factory=list)
 
     @property
     def known(self) -> FunctionClass:
@@ -29,6 +31,13 @@ class Facts:
         if form.keys() - {CONSTANT} or self.constants.sign(value) < 0:
             raise Unsupported(f"the constant in `{self.name}` is not a fixed number, 0 or more")
         return value
+
+    def dot(self, u: Form, v: Form) -> Form:
+        return self.function.space.dot(u, v)
+
+    @property
+    def one(self) -> Form:
+        return {CONSTANT: ONE}
 
     def smooth(self) -> None:
         """Its gradient exists, and is Lipschitz."""

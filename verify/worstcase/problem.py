@@ -29,7 +29,7 @@ from verify.worstcase.forms import (
     difference,
 )
 from verify.worstcase.paths import Path, Paths
-from verify.worstcase.program import Fact, Hypotheses, Program, Universal
+from verify.worstcase.program import Fact, Hypotheses, Margin, Program, Universal
 from verify.worstcase.tracing import FreeTracer
 
 GOAL_LIMIT = 64
@@ -134,6 +134,7 @@ class _Reader:
         self.given = Hypotheses()
         # Sums of free functions that are known to have a Lipschitz gradient.
         self.smooth = Equations()
+        self.pointwise: list[tuple[str, Objective, Margin]] = []
         self.unused: dict[str, None] = {}
 
     def problem(self, source: str) -> Problem:
@@ -146,6 +147,11 @@ class _Reader:
                     return Problem(source, self.claim, (), (), name)
         self._require_smooth(self.differentiated)
         self.given.rough = self._not_smooth(self.roots)
+        for name, objective, margin in self.pointwise:
+            if objective.parts.keys().isdisjoint(self.given.rough):
+                self.given.pointwise.append((objective, margin))
+            else:
+                self.unused[name] = None
         for formula in self.differentiated:
             # A gradient must exist even if it cancels, or if its hypothesis is left out.
             for _, path in self.paths.branches([formula], Path({})):
@@ -242,7 +248,7 @@ class _Reader:
         if type(holds) is not Node or not holds.flags & FREE:
             return self._is_true(holds, path)
         if holds.op == "property" and not is_random(holds):
-            self._assume_property(holds, path)
+            self._assume_property(name, holds, path)
             return True
         try:
             if id(obligation) not in self.comparisons:
@@ -255,14 +261,14 @@ class _Reader:
             self.unused[name] = None
         return True
 
-    def _assume_property(self, node: Node, path: Path) -> None:
+    def _assume_property(self, name: str, node: Node, path: Path) -> None:
         formula, *parameters = [self.paths.form(arg, path) for arg in node.args]
         function = Objective(self.space, formula)
         if not function.parts:
             raise Unsupported("a function is fixed")
-        CLASSES[node.data].assume(
-            Facts(node.data, function, self.given, self.constants, self.smooth), parameters
-        )
+        facts = Facts(node.data, function, self.given, self.constants, self.smooth)
+        CLASSES[node.data].assume(facts, parameters)
+        self.pointwise += [(name, function, margin) for margin in facts.margins]
 
     def _assume_comparison(self, comparison: _Comparison, holds: Node, path: Path) -> None:
         op, lesser, greater, variables, *_ = comparison

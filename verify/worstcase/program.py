@@ -1,6 +1,6 @@
 """The facts that hold between the unknowns of one inequality: a semidefinite program."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import product
@@ -43,6 +43,10 @@ class Universal(NamedTuple):
     equality: bool
 
 
+# From a point, and the gradient and the value there: the terms of a form that is at least zero.
+Margin = Callable[[Form, Form, Form], Iterable[tuple[Coefficient, Form]]]
+
+
 @dataclass
 class FunctionClass:
     """`lower` ≤ Hessian ≤ `upper`, in the sense that needs no second derivative. None is no bound."""
@@ -60,6 +64,8 @@ class Hypotheses:
     rough: list[Entry] = field(default_factory=list)
     minimisers: list[tuple[Objective, Form]] = field(default_factory=list)
     floors: list[tuple[Objective, Form]] = field(default_factory=list)
+    # Facts about a smooth function at each point where all its parts are sampled.
+    pointwise: list[tuple[Objective, Margin]] = field(default_factory=list)
     facts: list[Fact] = field(default_factory=list)
     # Facts about one path. They join a program only if they bring no new gradient or noise.
     path_facts: list[Fact] = field(default_factory=list)
@@ -135,6 +141,9 @@ class Program:
         self._apply_universals()
         self._interpolate()
         self._bound_below()
+        for function, margin in given.pointwise:
+            for x, g, value in self._full_samples(function):
+                self.facts.append(Fact(combine(margin(self.space.vectors[x], self.space.vectors[g], value))))
         self.facts += [fact for fact in given.path_facts if self._is_reached(fact.form)]
         self._reach(fact.form for fact in self.facts)
         self._constrain_noise()
@@ -279,11 +288,14 @@ class Program:
                 if upper is None or self.constants.sign(upper) <= 0
                 else self.constants.inverse(2 * upper)
             )
-            for number in self._points_of(function.parts):
-                if all(number in self.points.get(part, ()) for part in function.parts):
-                    _, gradient, value = self._sample(function, number)
-                    parts = [(ONE, value), (-ONE, floor), (-gain, {(gradient, gradient): ONE})]
-                    self.facts.append(Fact(combine(parts)))
+            for _, gradient, value in self._full_samples(function):
+                parts = [(ONE, value), (-ONE, floor), (-gain, {(gradient, gradient): ONE})]
+                self.facts.append(Fact(combine(parts)))
+
+    def _full_samples(self, function: Objective) -> Iterator[Sample]:
+        for number in self._points_of(function.parts):
+            if all(number in self.points.get(part, ()) for part in function.parts):
+                yield self._sample(function, number)
 
     def _constrain_noise(self) -> None:
         space, atoms = self.space, sorted(self._atoms - {UNIT})
