@@ -28,8 +28,6 @@ class Noun:
     is_call = True
     # For errors: an example of its arguments, and what to write where one has the wrong kind.
     usage = advice = ""
-    # How many of its leading arguments hold constants that `--probe` may vary. None is all.
-    tunable: int | None = 0
     # Whether it uses vectors only through sums, multiples and inner products, and so suits any dimension.
     isotropic = False
     # Its name in sympy, if it has one, and the brackets that LaTeX writes in place of its name.

@@ -29,8 +29,6 @@ CONTRACTING = "(<= (* (- {y} {v}) (- {y} {v})) (* (- {x} {u}) (- {x} {u})))"
 class Builtin(Noun):
     """A function that is traced to other operations of the graph."""
 
-    tunable: int | None = None
-
     def trace(self, tracer: Tracer, tree: Expr, args: list[Any]) -> Any:
         raise self.lacks("value on an instance")
 

@@ -6,7 +6,7 @@ from verify.vocabulary.types import Expr, Printer, Simulator, Tracer
 
 
 class Mod(Builtin):
-    takes, tunable, sympy, binds = (Kind.NUMBER, Kind.NUMBER), 0, "Mod", "sum"
+    takes, sympy, binds = (Kind.NUMBER, Kind.NUMBER), "Mod", "sum"
 
     def trace(self, tracer: Tracer, tree: Expr, args: list[Any]) -> Any:
         graph, (x, y) = tracer.graph, args

@@ -10,7 +10,7 @@ from verify.vocabulary.types import Expr, Simulator, Tracer, Value
 class Top(Builtin):
     """The vector with all but its k largest entries set to 0. Ties go to the lower index."""
 
-    takes, gives, tunable = (Kind.VECTOR, Kind.NUMBER), Kind.VECTOR, 1
+    takes, gives = (Kind.VECTOR, Kind.NUMBER), Kind.VECTOR
 
     def trace(self, tracer: Tracer, tree: Expr, args: list[Any]) -> Any:
         graph, vector = tracer.graph, args[0]
