@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import cycle
 
 from verify.effort import Effort
 from verify.errors import InputError
@@ -175,13 +176,14 @@ class Kinds:
         return [*body, domain], kind
 
     def _noun(self, noun: Noun, tree: Expr, scope: Scope) -> tuple[list[Expr], Kind | None]:
-        wanted = [(arg, noun.kind_at(n)) for n, arg in enumerate(tree.args)]
-        for arg, kind in wanted:
-            if kind is F:
-                self._objective(arg)
-        alike, shared = self._alike(tree, [arg for arg, kind in wanted if not kind], scope, noun.verb)
-        rest = iter(alike)
+        wanted = list(zip(tree.args, cycle(noun.takes)))
+        if F in noun.takes:
+            for function in [arg for arg, kind in wanted if kind is F]:
+                self._objective(function)
+        free = [arg for arg, kind in wanted if kind is None] if None in noun.takes else []
+        alike, shared = self._alike(tree, free, scope, noun.verb) if free else ([], None)
         hint = noun.advice and f"{(noun.takes[0] or N).value} is needed here, but this is {{}}; {noun.advice}"
+        rest = iter(alike)
         args = [self._want(arg, scope, kind, hint) if kind else next(rest) for arg, kind in wanted]
         return args, noun.gives or shared
 

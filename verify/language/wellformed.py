@@ -91,14 +91,14 @@ def _points(statement: Statement) -> Iterator[Expr]:
 
 
 def _refuse_bad_chances(law: Expr, constants: "_Constants") -> None:
-    written, is_whole = law.args[LAWS[law.op].chances], LAWS[law.op].sums_to_one
+    written, is_complete = law.args[LAWS[law.op].chances], LAWS[law.op].sums_to_one
     chances = [constants.value(chance) for chance in written]
     for chance, tree in zip(chances, written, strict=True):
-        if chance is not None and not 0 <= chance <= 1 and (is_whole or not constants.reads_symbol(tree)):
+        if chance is not None and not 0 <= chance <= 1 and (is_complete or not constants.reads_symbol(tree)):
             raise InputError(
                 f"a probability lies between 0 and 1, but this is {fraction(chance)}", tree.place
             )
-    if is_whole and (total := constants.value(Expr("add", written))) is not None and total != 1:
+    if is_complete and (total := constants.value(Expr("add", written))) is not None and total != 1:
         raise InputError(f"the probabilities of this law sum to {fraction(total)}, not 1", law.place)
 
 
