@@ -1,0 +1,83 @@
+from functools import partial, reduce
+from typing import Any
+
+from gmpy2 import mpq
+
+from verify.vocabulary.classes import Property
+from verify.vocabulary.types import Candidate, Curve, Expr, Facts, Fault, Function, Printer, Scalar, Value
+
+
+class Lipschitz(Property):
+    """|f(x) - f(y)| ≤ G‖x - y‖ at all x and y."""
+
+    usage, bounds_shape = "f, G", True
+
+    def decide(self, function: Function, args: list[Any]) -> bool | Fault:
+        if fault := function.fault(*args):
+            return fault
+        if not function.inputs or function.graph.sign(*args) < 0:
+            return not function.inputs
+        tests = (_by_axes, _by_terms, _on_lines, _by_gradient, _by_definition)
+        return function.first(*(partial(test, function, args[0]) for test in tests))
+
+    def assume(self, facts: Facts, args: list[Any]) -> None:
+        bound = facts.constant(*args)
+        facts.margins.append(lambda x, g, value: [(bound * bound, facts.one), (mpq(-1), facts.dot(g, g))])
+
+    def constrain(self, candidate: Candidate, args: list[Any]) -> None:
+        graph, origin = candidate.graph, candidate.origin
+        candidate.require(mpq(0), "le", args[0])
+        for curvature in candidate.tails():
+            candidate.require(curvature, "eq", mpq(0))
+        # The families are sums over the axes, so each entry of the gradient can be at its greatest at once.
+        sizes = [[graph.apply("abs", s) for _, s in candidate.slopes(origin, j)] for j in range(len(origin))]
+        steepest = [reduce(partial(graph.extreme, "max"), along) for along in sizes]
+        candidate.require(graph.pow(graph.dot(steepest, steepest), mpq(1, 2)), "le", args[0], tight=True)
+
+    def latex(self, write: Printer, args: tuple[Expr, ...]) -> str:
+        return write.is_a(args[0], args[1], "Lipschitz")
+
+
+def _steepest(curve: Curve) -> Scalar:
+    """The supremum of |f′| between the knots. It may be infinite."""
+    return max(-curve.least_slope(1), -curve.least_slope(-1))
+
+
+def _by_axes(f: Function, bound: Value) -> bool | None:
+    if (curves := f.axes) is None:
+        return None
+    if any(curve.has_break for curve in curves):
+        return False
+    return bool(sum(s * s for s in map(_steepest, curves)) <= f.scalar(f.graph.mul(bound, bound)))
+
+
+def _by_terms(f: Function, bound: Value) -> bool | None:
+    """By the triangle inequality."""
+    form = f.form
+    if form.rest or any(map(any, form.quadratic.hessian)) or any(c.has_break for c in form.curves):
+        return None
+    parts = [_steepest(curve) * f.length(direction) for direction, curve in form.ridges]
+    parts += [_steepest(curve) for _, curve in form.radials]
+    return sum(parts, f.length(form.quadratic.slope)) <= f.scalar(bound) or None
+
+
+def _on_lines(f: Function, bound: Value) -> bool | None:
+    return f.on_lines(
+        lambda curve, v: not curve.has_break and _steepest(curve) <= f.scalar(bound) * f.length(v),
+        [ridge.direction for ridge in f.form.ridges],
+    )
+
+
+def _by_gradient(f: Function, bound: Value) -> bool | None:
+    graph, gradient = f.graph, f.gradient()
+    if not isinstance(gradient, tuple):
+        return None
+    return f.by_z3(graph.compare("le", graph.dot(gradient, gradient), graph.mul(bound, bound)))
+
+
+def _by_definition(f: Function, bound: Value) -> bool | None:
+    graph = f.graph
+    steps = [graph.input(("step", j)) for j in range(len(f.inputs))]
+    rise = graph.sub(f.at(list(map(graph.add, f.inputs, steps))), f.value)
+    allowed = graph.mul(graph.mul(bound, bound), graph.dot(steps, steps))
+    return f.by_z3(graph.compare("le", graph.mul(rise, rise), allowed))
