@@ -8,6 +8,7 @@ from support import ROOT
 
 LAYERS = [
     "errors limits rationals",
+    "vocabulary",
     "effort options files processes smt streams",
     "language algebra",
     "graph targets",

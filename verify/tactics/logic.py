@@ -27,9 +27,6 @@ class Proof:
             )
         return self._theorem
 
-    def __call__(self) -> Theorem:
-        return self.theorem
-
     def under(self, *conditions: Condition) -> "Proof":
         """With these assumptions made premises."""
         return Proof(under, conditions, self)

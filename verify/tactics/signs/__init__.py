@@ -18,6 +18,6 @@ def refutation(conditions: Sequence[Condition], effort: Effort, core: Core) -> T
     """`FALSE` from a few of the conditions. `core` gives an unsatisfiable subset, and is only a guide."""
     try:
         found = refuted(conditions, effort, core)
-        return found.proof() if found else None
+        return found.proof.theorem if found else None
     except (TooMuchWork, RecursionError, Invalid):
         return None
