@@ -4,10 +4,10 @@ import pytest
 from gmpy2 import mpq
 from support import convex, smooth
 
-from verify.calculus.formula import Formula
+from verify.calculus.formula import AnalyticPiece
 from verify.calculus.function import Function
 from verify.errors import Undecided
-from verify.graph.node import PARTIAL, Fault, cone, has_flag
+from verify.graph.node import PARTIAL, Fault, dependencies, has_flag
 from verify.graph.rewrite import substitute
 
 HAIR = mpq(1, 10**12)
@@ -154,7 +154,7 @@ def test_gradient_at_seams(written, body, d, point, slope):
 
 def test_piecewise_linear_gradients_have_no_branches(written):
     gradient = written("huber(u - 1) + 2*huber(u + v)", 2).function.gradient()
-    assert {node.op for node in cone(gradient)} == {"input", "linear", "min", "max"}
+    assert {node.op for node in dependencies(gradient)} == {"input", "linear", "min", "max"}
 
 
 @pytest.mark.parametrize(
@@ -324,5 +324,5 @@ def test_ridges_whose_extreme_curvature_has_no_formula(written, body, enough):
 
 
 def test_a_guess_at_the_curvature_is_not_trusted(written, monkeypatch):
-    monkeypatch.setattr(Formula, "likely_floor", lambda self, span: mpq(0))
+    monkeypatch.setattr(AnalyticPiece, "likely_floor", lambda self, span: mpq(0))
     assert smooth(written("logcosh(u + v) + logcosh(u - v)", 2).function, mpq(1)) is False

@@ -18,13 +18,13 @@ from verify.effort import Effort, OutOfTime
 from verify.engines.choose import Engines
 from verify.engines.moments import MomentTracer, balls, estimate, exact, pairs, rounded, solve, symmetry
 from verify.engines.moments.clients import Clients
-from verify.engines.moments.sparse import Block
+from verify.engines.moments.sparse import SparseRows
 from verify.engines.moments.system import Row
 from verify.engines.trace import Tracer
 from verify.errors import TooMuchWork
 from verify.graph.builder import Graph
 from verify.graph.floats import Floats
-from verify.graph.node import cone
+from verify.graph.node import dependencies
 from verify.graph.numbers import Balls
 from verify.graph.valuation import EXACT_BITS, Valuation
 from verify.instance.judge import judge
@@ -109,7 +109,7 @@ def test_nine_digits_come_out_past_the_range_of_doubles(monkeypatch, growth):
 def test_pairs_of_doubles_keep_their_bits(factors, cancel):
     factors += [(-a, b + 1) for a, b in factors] * cancel
     left, right = ([mpq(n, 7) for n in column] for column in zip(*factors, strict=True))
-    block = Block([Row(list(range(len(left))), list(range(len(left))))])
+    block = SparseRows([Row(list(range(len(left))), list(range(len(left))))])
     with gmpy2.context(precision=200):
         entries, vector = (pairs.converted(list(map(gmpy2.mpfr, column))) for column in (left, right))
     ((head, tail),) = pairs.apply(block, entries, vector)
@@ -136,7 +136,7 @@ def evaluated(graph, value, carry=None):
 
 
 def moments_in(value):
-    return max(len(node.data.run.system().steps) for node in cone([value]) if node.op == "opaque")
+    return max(len(node.data.run.system().steps) for node in dependencies([value]) if node.op == "opaque")
 
 
 def clients(count, curvature, start="0", noise="1", share="1", peer="i"):

@@ -14,7 +14,7 @@ from verify.engines.moments import MomentTracer, clients, symmetry
 from verify.engines.trace import Tracer
 from verify.graph.builder import Graph
 from verify.graph.floats import Floats
-from verify.graph.node import cone
+from verify.graph.node import dependencies
 from verify.graph.numbers import Balls
 from verify.graph.valuation import EXACT_BITS, Valuation
 from verify.language.tree import Expr
@@ -99,7 +99,9 @@ def client_by_client(run, formula):
 
 
 def group_sizes(value):
-    return {len(group) for node in cone([value]) if node.op == "opaque" for group in node.data.run.groups}
+    return {
+        len(group) for node in dependencies([value]) if node.op == "opaque" for group in node.data.run.groups
+    }
 
 
 @pytest.mark.parametrize("formula", [FORMULAS[0], *FORMULAS[2:6], FORMULAS[7]])

@@ -23,7 +23,7 @@ from verify.engines.vectorised import certified, enclosures, plan, route
 from verify.errors import TooMuchWork
 from verify.graph.builder import Graph
 from verify.graph.floats import Floats
-from verify.graph.node import ONE, ZERO, Draw, Fault, cone, is_random
+from verify.graph.node import ONE, ZERO, Draw, Fault, dependencies, is_random
 from verify.graph.numbers import Balls, ball
 from verify.graph.valuation import Valuation
 from verify.instance.judge import judge
@@ -52,7 +52,7 @@ def uniform(graph, round_, n):
 
 
 def planned(nodes):
-    return plan.Plan(Program([(node,) for node in nodes], Effort(10**8)), 10**9)
+    return plan.WalkPlan(Program([(node,) for node in nodes], Effort(10**8)), 10**9)
 
 
 def on_arrays(nodes, jobs=1, effort=None):
@@ -61,7 +61,7 @@ def on_arrays(nodes, jobs=1, effort=None):
 
 def every_path(node):
     """The probability and the value of `node` on each path that can happen, with no plan and no merging."""
-    numbers, nodes = valuation().numbers, cone([node])
+    numbers, nodes = valuation().numbers, dependencies([node])
     draws = [part for part in nodes if part.op == "draw"]
     with numbers.precision():
         for outcomes in product(*(enumerate(draw.data.outcomes()) for draw in draws)):
@@ -379,6 +379,6 @@ def test_an_exponent_that_rounds_to_a_simple_one_keeps_its_own_bound(near, off, 
     graph = Graph(Effort(10**6))
     node = Tracer(whole, graph).trace(whole.claims["a"].tree.args[0], {})
     valuation = Valuation(Balls(256, 256), graph.effort)
-    (found,) = certified.expectations(plan.Plan(Program([(node,)], graph.effort), 10), 1, valuation, 1)
+    (found,) = certified.expectations(plan.WalkPlan(Program([(node,)], graph.effort), 10), 1, valuation, 1)
     (truth,) = enumeration.expectations([node], valuation)
     assert isinstance(found, Fault) or found.contains(truth)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from verify.calculus.form import Form
+from verify.calculus.form import Decomposition
 from verify.calculus.quadratic import Factors, updated
 from verify.calculus.scalars import Point, Scalar, Span, is_infinite
 from verify.effort import Effort
@@ -12,7 +12,7 @@ _CELLS = 3000
 _CONSTRAINTS = 400
 
 
-def curved_in_every_cell(form: Form, side: int, bound: Scalar) -> bool:
+def curved_in_every_cell(form: Decomposition, side: int, bound: Scalar) -> bool:
     """Whether side·Hessian ⪰ bound·I in every cell that has an interior."""
     if form.rest or form.radials or not all(f.parabola for curve in form.curves for f, _ in curve.parts):
         raise Undecided("the bounds on the Hessian of the function are not tight enough")

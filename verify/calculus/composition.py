@@ -8,7 +8,7 @@ from verify.calculus.quadratic import Quadratic
 from verify.calculus.scalars import HALF, Point, Scalar, as_scalar, is_constant, sign
 from verify.errors import Undecided
 from verify.graph.builder import Graph
-from verify.graph.node import ZERO, Node, Value, cone
+from verify.graph.node import ZERO, Node, Value, dependencies
 from verify.vocabulary import UNARY
 from verify.vocabulary.functions.log import log_sum_exp
 
@@ -42,7 +42,7 @@ class _Rules:
         self.inputs = inputs
         self._expand = poly.Expander(graph)
         self._known: dict[Value, _Sides] = {}
-        for node in cone([root], lambda node: not is_constant(node)):
+        for node in dependencies([root], lambda node: not is_constant(node)):
             self._known[node] = self._rule(node)
 
     def sides(self, value: Value) -> _Sides:

@@ -12,7 +12,7 @@ from verify.calculus.cells import curved_in_every_cell
 from verify.calculus.composition import hessian_floor
 from verify.calculus.curve import Curve, Lowest
 from verify.calculus.evaluation import values_at, variable
-from verify.calculus.form import Form, Radial, Ridge
+from verify.calculus.form import Decomposition, Radial, Ridge
 from verify.calculus.newton import RADIUS, convex_minimiser
 from verify.calculus.quadratic import Factors, Quadratic, unit, updated
 from verify.calculus.scalars import Point, Scalar, Span, dot, is_infinite, rational_below
@@ -22,7 +22,9 @@ from verify.graph.node import ONE, ZERO, Fault, Value
 
 
 class Coupled:
-    def __init__(self, form: Form, value: Value, gradient: Callable[[], tuple[Value, ...] | Fault]) -> None:
+    def __init__(
+        self, form: Decomposition, value: Value, gradient: Callable[[], tuple[Value, ...] | Fault]
+    ) -> None:
         self.form = _with_tilted_ridges(_with_curved_radial(form))
         self.graph = form.graph
         self.value = value
@@ -174,7 +176,7 @@ class Coupled:
         return first(by_gradient, lambda: self.at_least(self._at([self.value], point)[0]))
 
 
-def _with_tilted_ridges(form: Form) -> Form:
+def _with_tilted_ridges(form: Decomposition) -> Decomposition:
     """With a linear term shared out among the ridges, as in softplus(a·x) - a·x, if it lies in their span."""
     q, directions = form.quadratic, [ridge.direction for ridge in form.ridges]
     if not any(q.slope) or any(map(any, q.hessian)) or not 0 < len(directions) <= len(form.inputs):
@@ -193,7 +195,7 @@ def _gram(vectors: Sequence[Point], effort: Effort) -> Factors:
     return Factors([[dot(a, b) for b in vectors] for a in vectors], effort)
 
 
-def _with_curved_radial(form: Form) -> Form:
+def _with_curved_radial(form: Decomposition) -> Decomposition:
     """With a Hessian κI moved into a lone radial term, so that their extremes are found together."""
     q, graph = form.quadratic, form.graph
     if form.ridges or form.rest or len(form.radials) != 1:

@@ -10,7 +10,7 @@ from verify.calculus import polynomial as poly
 from verify.calculus.attempts import every, first
 from verify.calculus.derivative import derivative
 from verify.calculus.evaluation import variable
-from verify.calculus.formula import Formula, Valley
+from verify.calculus.formula import AnalyticPiece, Valley
 from verify.calculus.pieces import Cutter, Pieces
 from verify.calculus.scalars import Closed, Point, Scalar, Span, as_value, is_infinite, least, sign
 from verify.errors import Undecided, Unsupported
@@ -57,11 +57,11 @@ class Curve:
         return self._cut.total([(weight, self._cut(term)) for weight, term in self.terms])
 
     @cached_property
-    def parts(self) -> list[tuple[Formula, Span]]:
-        formulas = [Formula(self.graph, cell) for cell in self._pieces.cells[::2]]
+    def parts(self) -> list[tuple[AnalyticPiece, Span]]:
+        formulas = [AnalyticPiece(self.graph, cell) for cell in self._pieces.cells[::2]]
         return list(zip(formulas, self._pieces.spans, strict=True))
 
-    def _seams(self) -> Iterator[tuple[Scalar, Scalar, Formula, Formula]]:
+    def _seams(self) -> Iterator[tuple[Scalar, Scalar, AnalyticPiece, AnalyticPiece]]:
         """Each knot, the value there, and the formulas on its two sides."""
         for n, knot in enumerate(self._pieces.knots):
             yield knot, self._pieces.cells[2 * n + 1].get((), ZERO), self.parts[n][0], self.parts[n + 1][0]
@@ -112,7 +112,7 @@ class Curve:
     def curved(self, side: int, bound: Scalar) -> bool:
         """Whether side·f - bound·t²/2 is convex."""
 
-        def holds(part: tuple[Formula, Span] | None) -> bool:
+        def holds(part: tuple[AnalyticPiece, Span] | None) -> bool:
             if part is None:
                 return self.bends_only(side)
             return part[0].curvature.affine(ONE * side, -bound).nonnegative(part[1])
@@ -147,7 +147,7 @@ class Curve:
         if all(formula.parabola for formula, _ in self.parts):
             return not self._pieces.knots
 
-        def third_derivative_vanishes(part: tuple[Formula, Span]) -> bool:
+        def third_derivative_vanishes(part: tuple[AnalyticPiece, Span]) -> bool:
             third = part[0].curvature.derivative
             if third.terms and every(lambda x: not third.at(x), part[1].samples):
                 raise Undecided("the function may be a quadratic in disguise")
@@ -214,12 +214,12 @@ class Curve:
             others = poly.product(
                 {m: c for m, c in slope.terms.items() if t not in m}, {(graph.pow(divisor, -ONE),): ONE}
             )
-            quotients.append((Formula(graph, poly.combination(((ONE, divided), (ONE, others)))), span))
+            quotients.append((AnalyticPiece(graph, poly.combination(((ONE, divided), (ONE, others)))), span))
         quotients[0] = quotients[0][0], Span(high=quotients[0][1].high)
         return glued(graph, quotients, r)
 
 
-def glued(graph: Graph, parts: Sequence[tuple[Formula, Span]], x: Value) -> Value:
+def glued(graph: Graph, parts: Sequence[tuple[AnalyticPiece, Span]], x: Value) -> Value:
     """A continuous piecewise function at `x`, as a sum of its pieces at clipped points.
 
     It has no branches, so a ball across a knot stays tight.

@@ -6,7 +6,7 @@ from gmpy2 import mpq
 
 from verify.errors import Unsupported
 from verify.graph.builder import Graph
-from verify.graph.node import FREE, ONE, ZERO, Node, Sign, Value, cone
+from verify.graph.node import FREE, ONE, ZERO, Node, Sign, Value, dependencies
 from verify.vocabulary import UNARY
 
 _Partials = dict[Node, Value]
@@ -16,7 +16,7 @@ def dependents(value: Value, inputs: Collection[Node]) -> list[Node]:
     """The nodes of `value` that read `inputs`, arguments first."""
     found = set(inputs)
     nodes = []
-    for node in cone([value], lambda node: node.flags & FREE):
+    for node in dependencies([value], lambda node: node.flags & FREE):
         if node in found or not found.isdisjoint(node.args):
             found.add(node)
             nodes.append(node)

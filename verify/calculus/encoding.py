@@ -13,7 +13,7 @@ from gmpy2 import mpq
 
 from verify.errors import Undecided
 from verify.graph.builder import Graph
-from verify.graph.node import ONE, PARTIAL, Fault, Node, Value, cone, has_flag, is_closed
+from verify.graph.node import ONE, PARTIAL, Fault, Node, Value, dependencies, has_flag, is_closed
 from verify.graph.numbers import ball
 from verify.graph.rewrite import substitute
 from verify.rationals import dyadic, to_float
@@ -93,7 +93,7 @@ class _Query:
 
     def __init__(self, graph: Graph, root: Value) -> None:
         self.graph = graph
-        nodes = cone([root])
+        nodes = dependencies([root])
         if len(nodes) > _NODES:
             raise Undecided("the condition is too long for z3")
         self._names = {node: f"v{n}" for n, node in enumerate(nodes)}

@@ -8,7 +8,7 @@ from flint import arb
 from verify.calculus.polynomial import Polynomial
 from verify.calculus.scalars import Closed, Scalar, applied, as_scalar, as_value, flat_sum, is_constant
 from verify.graph.builder import Graph
-from verify.graph.node import ONE, Fault, Node, Value, cone
+from verify.graph.node import ONE, Fault, Node, Value, dependencies
 from verify.graph.numbers import UNRESOLVED, Balls, Number, Real, ball
 from verify.graph.valuation import Valuation
 from verify.vocabulary import UNARY
@@ -27,7 +27,7 @@ def variable(graph: Graph) -> Node:
 def values_at(graph: Graph, values: Sequence[Value], point: Mapping[Node, Scalar]) -> list[Scalar]:
     """The exact values of formulas. Raises `Undecided` unless they are defined at `point`."""
     known: dict[Value, Value] = {node: as_value(graph, x) for node, x in point.items()}
-    for node in cone(values, lambda node: node not in point and not is_constant(node)):
+    for node in dependencies(values, lambda node: node not in point and not is_constant(node)):
         graph.effort.spend(1 + len(node.args))
         args = [known.get(arg, arg) for arg in node.args]
         if node.op == "linear" and all(map(is_constant, args)):
@@ -83,4 +83,4 @@ def enclosed(graph: Graph, enclose: Callable[[int], arb]) -> Closed:
 
 def is_enclosed(value: Value) -> bool:
     """Whether it reads a constant that has no formula."""
-    return any(node.op == "opaque" for node in cone([value]))
+    return any(node.op == "opaque" for node in dependencies([value]))

@@ -14,7 +14,7 @@ from verify.calculus.quadratic import Quadratic, unit
 from verify.calculus.scalars import Closed, Point, Scalar, as_scalar, as_value, is_constant
 from verify.errors import Undecided
 from verify.graph.builder import Graph
-from verify.graph.node import ONE, ZERO, Node, Value, cone
+from verify.graph.node import ONE, ZERO, Node, Value, dependencies
 from verify.graph.rewrite import substitute
 
 # The degree of what is not a polynomial of degree 2 or less.
@@ -36,7 +36,7 @@ class Radial(NamedTuple):
 
 
 @dataclass
-class Form:
+class Decomposition:
     graph: Graph
     cut: Cutter
     inputs: tuple[Node, ...]
@@ -55,7 +55,7 @@ class Form:
         return [term.curve for term in self.terms]
 
 
-def normal_form(graph: Graph, inputs: tuple[Node, ...], value: Value) -> Form:
+def normal_form(graph: Graph, inputs: tuple[Node, ...], value: Value) -> Decomposition:
     """`value` reads nothing but `inputs` and constants."""
     reader = _Reader(graph, inputs, value)
     parts: list[tuple[Scalar, Polynomial]] = []
@@ -73,7 +73,7 @@ def normal_form(graph: Graph, inputs: tuple[Node, ...], value: Value) -> Form:
         else:
             rest.append((weight, term))
     cut = Cutter(graph)
-    return Form(
+    return Decomposition(
         graph,
         cut,
         inputs,
@@ -124,7 +124,7 @@ class _Reader:
         self._measure(value)
 
     def _measure(self, value: Value) -> None:
-        for node in cone([value], lambda node: node not in self._degrees and not is_constant(node)):
+        for node in dependencies([value], lambda node: node not in self._degrees and not is_constant(node)):
             degrees = [self.degree(arg) for arg in node.args]
             if not poly.is_arithmetic(node):
                 degree = 1 if node.op == "input" else _HIGH
@@ -160,7 +160,7 @@ class _Reader:
 
     def _arguments(self, term: Value, degree: int) -> Iterator[Polynomial]:
         """The largest parts of at most this degree through which `term` reads the point, less their constants."""
-        for node in cone([term], lambda node: self.degree(node) > degree):
+        for node in dependencies([term], lambda node: self.degree(node) > degree):
             weights = node.data[1] if node.op == "linear" else [ONE] * len(node.args)
             parts = [
                 (weight, {m: c for m, c in self.expand(arg).items() if m})

@@ -32,7 +32,7 @@ from verify.calculus.scalars import (
 )
 from verify.errors import Undecided
 from verify.graph.builder import Graph
-from verify.graph.node import ONE, ZERO, Node, Sign, Value, cone
+from verify.graph.node import ONE, ZERO, Node, Sign, Value, dependencies
 from verify.vocabulary.functions.log import log_sum_exp
 
 _OVER_TWO_PI = mpq(62832, 10000)
@@ -54,7 +54,7 @@ def _side_of(values: Span) -> int:
     return 1 if values.low >= 0 else -1 if values.high <= 0 else 0
 
 
-class Formula:
+class AnalyticPiece:
     def __init__(self, graph: Graph, terms: Polynomial) -> None:
         self.graph = graph
         self.terms = terms
@@ -69,12 +69,12 @@ class Formula:
     def at(self, x: Scalar) -> Scalar:
         return piece_at(self.graph, self.terms, x)
 
-    def affine(self, scale: Scalar, offset: Scalar = ZERO) -> "Formula":
+    def affine(self, scale: Scalar, offset: Scalar = ZERO) -> "AnalyticPiece":
         """scale·formula + offset."""
-        return Formula(self.graph, poly.combination(((scale, self.terms), (offset, {(): ONE}))))
+        return AnalyticPiece(self.graph, poly.combination(((scale, self.terms), (offset, {(): ONE}))))
 
     @cached_property
-    def derivative(self) -> "Formula":
+    def derivative(self) -> "AnalyticPiece":
         expand, parts = poly.Expander(self.graph), []
         for monomial, coefficient in self.terms.items():
             for n, node in enumerate(monomial):
@@ -82,10 +82,10 @@ class Formula:
                 if node is not self.t:
                     part = poly.product(part, expand(derivative(self.graph, node, [self.t], inside=True)[0]))
                 parts.append((coefficient, part))
-        return Formula(self.graph, self._reduced(poly.combination(parts)))
+        return AnalyticPiece(self.graph, self._reduced(poly.combination(parts)))
 
     @property
-    def curvature(self) -> "Formula":
+    def curvature(self) -> "AnalyticPiece":
         return self.derivative.derivative
 
     def _reduced(self, terms: Polynomial) -> Polynomial:
@@ -147,10 +147,10 @@ class Formula:
         return _side_of(ranges.total([Span(*sorted(map(rational.limit, tail))), others.bounds(tail)]))
 
     @cached_property
-    def _split(self) -> tuple["Formula", "Formula"]:
+    def _split(self) -> tuple["AnalyticPiece", "AnalyticPiece"]:
         allowed = {node for node in poly.variables(self.terms) if as_ratio(self.graph, node)}
         terms = {m: c for m, c in self.terms.items() if allowed.issuperset(m) and type(c) is mpq}
-        return Formula(self.graph, terms), Formula(self.graph, poly.difference(self.terms, terms))
+        return AnalyticPiece(self.graph, terms), AnalyticPiece(self.graph, poly.difference(self.terms, terms))
 
     def _leading_side(self, span: Span) -> int:
         """Far out, the terms with the highest power of t win."""
@@ -163,16 +163,18 @@ class Formula:
             parts.append(
                 (weight, poly.product({tuple([x for x in monomial if x is not self.t]): ONE}, factor))
             )
-        return sign(span.inner) ** top * _side_of(Formula(self.graph, poly.combination(parts)).bounds(span))
+        return sign(span.inner) ** top * _side_of(
+            AnalyticPiece(self.graph, poly.combination(parts)).bounds(span)
+        )
 
     @cached_property
-    def _core(self) -> "Formula":
+    def _core(self) -> "AnalyticPiece":
         """Without the positive factors that all terms share."""
         terms = self.terms
         for node in next(iter(terms), ()):
             if node.sign is Sign.POSITIVE and all(node in monomial for monomial in terms):
                 terms = {poly.without(m, node): c for m, c in terms.items()}
-        return self if terms is self.terms else Formula(self.graph, terms)
+        return self if terms is self.terms else AnalyticPiece(self.graph, terms)
 
     def stretches(self, span: Span, anchors: Sequence[Scalar] = ()) -> Iterator[tuple[Span, int]]:
         """Parts that cover the span, in any order, each with a sign such that side·formula ≥ 0 on it."""
@@ -249,7 +251,7 @@ class Formula:
         """Where the arguments of its functions vanish or turn. Extremes tend to lie there."""
         expand = poly.Expander(self.graph)
         found: list[Scalar] = []
-        for node in cone([self.value]):
+        for node in dependencies([self.value]):
             if node.args and not poly.is_arithmetic(node) and len(found) < _CENTRES:
                 c, b, a = poly.parabola(expand(node.args[0]), self.t) or (ZERO, ZERO, ZERO)
                 found += [-b / (2 * a)] if a else [-c / b] if b else []
@@ -281,13 +283,13 @@ class Formula:
         """The coefficients of w, if `node` is a power of a quadratic w."""
         return poly.parabola(poly.Expander(self.graph)(node.args[0]), self.t) if node.op == "pow" else None
 
-    def _asymptote(self, side: int) -> "Formula":
+    def _asymptote(self, side: int) -> "AnalyticPiece":
         """A formula that differs by o(1) far out on this side, with lines for the terms that approach one."""
         parts = []
         for monomial, weight in self.terms.items():
             line = self._line(monomial[0], side) if len(monomial) == 1 else None
             parts.append((weight, {monomial: ONE} if line is None else {(): line[0], (self.t,): line[1]}))
-        return Formula(self.graph, poly.combination(parts))
+        return AnalyticPiece(self.graph, poly.combination(parts))
 
     def _line(self, node: Node, side: int) -> "tuple[Scalar, Scalar] | None":
         graph = self.graph

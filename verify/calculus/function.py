@@ -14,7 +14,7 @@ from verify.calculus.curve import Curve
 from verify.calculus.derivative import dependents, derivative
 from verify.calculus.encoding import decide
 from verify.calculus.evaluation import is_enclosed, values_at
-from verify.calculus.form import Form, along, normal_form
+from verify.calculus.form import Decomposition, along, normal_form
 from verify.calculus.gradient import gradient_of, shown, where
 from verify.calculus.quadratic import unit
 from verify.calculus.scalars import (
@@ -29,7 +29,7 @@ from verify.calculus.scalars import (
     power,
     rational_below,
 )
-from verify.calculus.separable import Paraboloid, Separable, Shape
+from verify.calculus.separable import Paraboloid, Representation, Separable
 from verify.errors import Undecided
 from verify.graph.builder import Graph
 from verify.graph.node import ONE, PARTIAL, ZERO, Fault, Node, Value, has_flag, is_closed
@@ -151,11 +151,11 @@ class Function:
         return [part for part in parts if part not in varying and not is_closed(part)]
 
     @cached_property
-    def form(self) -> Form:
+    def form(self) -> Decomposition:
         return normal_form(self.graph, self.inputs, self.value)
 
     @cached_property
-    def _shape(self) -> Shape:
+    def _shape(self) -> Representation:
         form = self.form
         if not self.inputs and form.rest:
             raise Undecided("a constant in the function may be undefined")

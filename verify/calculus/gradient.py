@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from verify.calculus import polynomial as poly
 from verify.calculus.derivative import derivative
 from verify.calculus.evaluation import variable
-from verify.calculus.form import Form, Radial, Ridge
+from verify.calculus.form import Decomposition, Radial, Ridge
 from verify.calculus.scalars import HALF, Point, Scalar, as_value
 from verify.graph.builder import Graph
 from verify.graph.node import ZERO, Fault, Node, Value
@@ -24,7 +24,7 @@ def where(term: Ridge | Radial, position: Scalar) -> str:
     return f"where dot({shown(term.direction)}, x) = {position}"
 
 
-def gradient_of(form: Form) -> tuple[Value, ...] | Fault:
+def gradient_of(form: Decomposition) -> tuple[Value, ...] | Fault:
     """The function must be defined everywhere."""
     graph, inputs, q = form.graph, form.inputs, form.quadratic
     rest = graph.sum([graph.mul(as_value(graph, weight), term) for weight, term in form.rest])

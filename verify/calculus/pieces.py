@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from verify.calculus import polynomial as poly
 from verify.calculus.evaluation import ENTIRE, piece_at, variable
-from verify.calculus.formula import Formula
+from verify.calculus.formula import AnalyticPiece
 from verify.calculus.polynomial import Polynomial
 from verify.calculus.roots import quadratic_roots
 from verify.calculus.scalars import (
@@ -22,7 +22,7 @@ from verify.calculus.scalars import (
 )
 from verify.errors import Undecided
 from verify.graph.builder import Graph
-from verify.graph.node import ONE, PARTIAL, ZERO, Fault, Node, Sign, Value, cone, has_flag, is_closed
+from verify.graph.node import ONE, PARTIAL, ZERO, Fault, Node, Sign, Value, dependencies, has_flag, is_closed
 from verify.vocabulary import UNARY
 
 
@@ -49,7 +49,7 @@ class Cutter:
         self._known: dict[Value, Pieces] = {self._t: Pieces([], [{(self._t,): ONE}])}
 
     def __call__(self, value: Value) -> Pieces:
-        for node in cone([value], lambda node: node not in self._known and not is_constant(node)):
+        for node in dependencies([value], lambda node: node not in self._known and not is_constant(node)):
             self._known[node] = self._cut(node)
         return self._leaf(value)
 
@@ -115,7 +115,7 @@ class Cutter:
             root
             for switch, span in zip(switches[::2], Pieces(knots, []).spans, strict=True)
             if switch and poly.degree(switch)
-            for root in Formula(self.graph, switch).zeros(span)
+            for root in AnalyticPiece(self.graph, switch).zeros(span)
         ]
         if roots:
             knots = distinct(knots + roots)

@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 from verify.calculus.scalars import Scalar, as_scalar, as_value, is_constant
 from verify.graph.builder import Graph
-from verify.graph.node import ONE, ZERO, Node, Value, cone
+from verify.graph.node import ONE, ZERO, Node, Value, dependencies
 
 # Its variables in the order of their serials, each as often as its exponent. No coefficient is zero.
 Monomial: TypeAlias = tuple[Node, ...]
@@ -94,7 +94,9 @@ class Expander:
         known = self._known
         if value in known:
             return known[value]
-        for node in cone([value], lambda n: n not in known and is_arithmetic(n) and not is_constant(n)):
+        for node in dependencies(
+            [value], lambda n: n not in known and is_arithmetic(n) and not is_constant(n)
+        ):
             result = arithmetic(self.graph, node, [self._leaf(arg) for arg in node.args])
             known[node] = {(node,): ONE} if result is None else result
         return self._leaf(value)

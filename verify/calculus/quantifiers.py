@@ -14,7 +14,19 @@ from verify.calculus.quadratic import Quadratic
 from verify.calculus.scalars import Span
 from verify.errors import Undecided
 from verify.graph.builder import Graph
-from verify.graph.node import FREE, ONE, PARTIAL, PENDING, ZERO, Fault, Node, Value, cone, has_flag, is_random
+from verify.graph.node import (
+    FREE,
+    ONE,
+    PARTIAL,
+    PENDING,
+    ZERO,
+    Fault,
+    Node,
+    Value,
+    dependencies,
+    has_flag,
+    is_random,
+)
 
 _QUADRATIC_VARIABLES = 400
 _STEPS = [mpq(n, 7) * mpq(2) ** e for e in sorted(range(-12, 13), key=abs) for n in (2, -2, 3, -3)]
@@ -63,7 +75,9 @@ def _probes(free: Sequence[Node]) -> list[dict[Node, Value]]:
 
 
 def _inputs(value: Value) -> tuple[Node, ...]:
-    return tuple([node for node in cone([value], lambda node: node.flags & FREE) if node.op == "input"])
+    return tuple(
+        [node for node in dependencies([value], lambda node: node.flags & FREE) if node.op == "input"]
+    )
 
 
 def _conjuncts(condition: Value) -> list[Value]:
@@ -104,7 +118,7 @@ def _simplified(graph: Graph, condition: Value) -> Value:
     """With 0 or 1 for each comparison that an identity, a quadratic form or a range settles everywhere."""
     expand = poly.Expander(graph)
     new: dict[Value, Value] = {}
-    for node in cone([condition], lambda node: node.flags & FREE):
+    for node in dependencies([condition], lambda node: node.flags & FREE):
         result = graph.rebuild(node, [new.get(arg, arg) for arg in node.args])
         if type(result) is Node and result.op in ("lt", "le", "eq") and not result.flags & PARTIAL:
             gap = _without_roots(graph, result.args[0])
@@ -124,7 +138,7 @@ def _without_roots(graph: Graph, gap: Value) -> Value:
     if type(gap) is not Node or gap.op != "linear":
         return gap
     terms = [(w, x) for w, x in zip((gap.data[0], *gap.data[1]), (ONE, *gap.args), strict=True) if w]
-    nodes = cone(gap.args, lambda node: node.op in ("mul", "pow", "abs"))
+    nodes = dependencies(gap.args, lambda node: node.op in ("mul", "pow", "abs"))
     rooted = any(node.op == "abs" or (node.op == "pow" and node.data.denominator == 2) for node in nodes)
     if len(terms) != 2 or terms[0][0] * terms[1][0] > 0 or not rooted or not all(x.sign for x in gap.args):
         return gap

@@ -22,7 +22,7 @@ from verify.calculus.scalars import (
     sign,
 )
 from verify.graph.builder import Graph
-from verify.graph.node import ZERO, Node, Value, cone
+from verify.graph.node import ZERO, Node, Value, dependencies
 from verify.vocabulary import UNARY
 from verify.vocabulary.functions import Unary
 
@@ -30,7 +30,7 @@ from verify.vocabulary.functions import Unary
 def bounds(graph: Graph, value: Value, boxes: Mapping[Node, Span]) -> Span:
     """A range that holds `value` wherever it is defined. An input with no box is free."""
     known: dict[Value, Span] = dict(boxes.items())
-    for node in cone([value], lambda node: node not in boxes and not is_constant(node)):
+    for node in dependencies([value], lambda node: node not in boxes and not is_constant(node)):
         graph.effort.spend(10 + 5 * len(node.args))
         args = [known.get(arg) or _exactly(as_scalar(graph, arg)) for arg in node.args]
         known[node] = _linear(graph, node, args) if node.op == "linear" else _other(graph, node, args)

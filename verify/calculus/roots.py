@@ -8,7 +8,7 @@ from gmpy2 import mpq
 from verify.calculus.evaluation import BITS, enclosed, variable
 from verify.calculus.scalars import HALF, Scalar, power
 from verify.graph.builder import Graph
-from verify.graph.node import ONE, Node, Value, cone
+from verify.graph.node import ONE, Node, Value, dependencies
 from verify.rationals import (
     as_fmpq,
     as_mpq,
@@ -65,7 +65,7 @@ def as_ratio(graph: Graph, value: Value) -> Ratio | None:
     def ratio(x: Value) -> Ratio:
         return known[x] if type(x) is Node else (one * as_fmpq(x), one)
 
-    for node in cone([value], lambda node: node not in known):
+    for node in dependencies([value], lambda node: node not in known):
         args = [ratio(arg) for arg in node.args]
         if node.op == "linear":
             top, bottom = ratio(node.data[0])

@@ -7,13 +7,13 @@ from typing import Protocol
 from verify.calculus.attempts import every
 from verify.calculus.curve import Curve, Lowest
 from verify.calculus.evaluation import variable
-from verify.calculus.form import Form
+from verify.calculus.form import Decomposition
 from verify.calculus.quadratic import Factors, Quadratic, updated
 from verify.calculus.scalars import INF, Point, Scalar
 from verify.graph.node import ONE, ZERO
 
 
-class Shape(Protocol):
+class Representation(Protocol):
     """The questions that `Function` asks of a function that is defined everywhere. Each may be `Undecided`."""
 
     def curved(self, side: int, bound: Scalar) -> bool:
@@ -61,7 +61,7 @@ class Separable:
         self.curves = curves
 
     @classmethod
-    def of(cls, form: Form) -> "Separable | None":
+    def of(cls, form: Decomposition) -> "Separable | None":
         graph, q, t = form.graph, form.quadratic, variable(form.graph)
         if form.radials or form.rest or any(any(row[:j]) for j, row in enumerate(q.hessian)):
             return None

@@ -20,7 +20,7 @@ from verify.results import Search
 from verify.search.explore import Lead, explore
 from verify.search.landscape import BROKEN, ratio
 from verify.search.shrink import instance_at, witness
-from verify.search.structure import Choices, Structure
+from verify.search.structure import Structure, StructureChoices
 
 FORMAT = 1
 # What this format calls the offsets of a structure.
@@ -49,7 +49,7 @@ class Campaign:
     opens: bool = True
 
     def __post_init__(self) -> None:
-        self.choices = Choices(self.statement)
+        self.choices = StructureChoices(self.statement)
         self.tried: list[Lead] = []
 
     @staticmethod

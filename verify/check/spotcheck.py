@@ -12,7 +12,7 @@ from itertools import combinations, product
 from typing import Any
 
 from verify.effort import Effort
-from verify.engines.simulator import Key, Path, Simulator
+from verify.engines.simulator import Key, SamplePath, Simulator
 from verify.errors import InputError, Undecided, Unsupported
 from verify.language.rules import Rule
 from verify.language.statement import Statement
@@ -57,7 +57,7 @@ def broken_hypothesis(witness: Statement, effort: Effort) -> str | None:
 class _SpotCheck(Simulator):
     def __init__(self, witness: Statement, digits: int, effort: Effort) -> None:
         super().__init__(witness, digits, effort.allowance(_POINTS_WORK))
-        self._ask: Callable[[Path], Truth] = lambda path: None
+        self._ask: Callable[[SamplePath], Truth] = lambda path: None
         self._differentiating = False
         self._named: dict[Point, None] = {}
         self.points: list[Point] = []
@@ -74,7 +74,7 @@ class _SpotCheck(Simulator):
                     return True
         return False
 
-    def evaluate(self, tree: Expr, scope: Scope, path: Path) -> Any:
+    def evaluate(self, tree: Expr, scope: Scope, path: SamplePath) -> Any:
         if tree.op == "asked":  # so that `paths` makes the draws that the question needs
             return self._ask(path)
         value = super().evaluate(tree, scope, path)
@@ -86,7 +86,7 @@ class _SpotCheck(Simulator):
             raise Unsupported("a number is too far from 1")
         return value
 
-    def gradient(self, name: str, indices: tuple[int, ...], point: Point, path: Path) -> Point:
+    def gradient(self, name: str, indices: tuple[int, ...], point: Point, path: SamplePath) -> Point:
         if self._differentiating:
             raise Unsupported("differences of differences keep no digits")
         self._differentiating = True
@@ -95,7 +95,7 @@ class _SpotCheck(Simulator):
         finally:
             self._differentiating = False
 
-    def minimiser(self, name: str, path: Path) -> Point:
+    def minimiser(self, name: str, path: SamplePath) -> Point:
         raise Unsupported("Newton's method may stop at a point that is no minimiser")
 
     def _points(self) -> list[Point]:
@@ -108,7 +108,7 @@ class _SpotCheck(Simulator):
         others = [tuple(size * self.mp.cos(j + size) for j in range(len(origin))) for size in (1, 3)]
         return list(dict.fromkeys([*own, origin, *others]))
 
-    def _parts(self, question: Expr | Rule) -> Iterator[Callable[[Path], Truth]]:
+    def _parts(self, question: Expr | Rule) -> Iterator[Callable[[SamplePath], Truth]]:
         if isinstance(question, Expr):
             yield lambda path: self._truth(question, {}, path)
             return
@@ -120,7 +120,7 @@ class _SpotCheck(Simulator):
             key = question.name, tuple(at.get(name or "", 0) + offset for name, offset in question.pattern)
             yield partial(self._noise, question.body, key, self._scope(at))
 
-    def _truth(self, tree: Expr, scope: Scope, path: Path) -> Truth:
+    def _truth(self, tree: Expr, scope: Scope, path: SamplePath) -> Truth:
         def part(arg: Expr) -> Truth:
             return self._truth(arg, scope, path)
 
@@ -153,7 +153,7 @@ class _SpotCheck(Simulator):
             return False if False in self._consequences(tree, scope, path) else None
         return None
 
-    def _instances(self, tree: Expr, scope: Scope, path: Path) -> Iterator[Truth]:
+    def _instances(self, tree: Expr, scope: Scope, path: SamplePath) -> Iterator[Truth]:
         body, domain = tree.args
         values: Iterable[Any]
         if domain.op in ("vectors", "reals"):
@@ -165,7 +165,7 @@ class _SpotCheck(Simulator):
         for value in values:
             yield self._truth(body, {**scope, tree.name: value}, path)
 
-    def _consequences(self, tree: Expr, scope: Scope, path: Path) -> Iterator[Truth]:
+    def _consequences(self, tree: Expr, scope: Scope, path: SamplePath) -> Iterator[Truth]:
         """What a property of a function implies of its values at `points`. Of any other condition, nothing."""
 
         def at(ref: Expr, x: Point) -> Any:
@@ -202,7 +202,7 @@ class _SpotCheck(Simulator):
                     near = tuple(a + (b - a) * share for a, b in zip(best, x, strict=True))
                     yield _compare("le", at(f, best), at(f, near))
 
-    def _noise(self, law: Expr, key: Key, scope: Scope, path: Path) -> Truth:
+    def _noise(self, law: Expr, key: Key, scope: Scope, path: SamplePath) -> Truth:
         """That the errors of one draw are a law with mean zero and no more than the variance allowed."""
         self.effort.spend(4, "the simulator")
         if law.op == "if":
@@ -227,7 +227,7 @@ class _SpotCheck(Simulator):
         written = rule.body if rule else tree
         return written.value if written.op == "number" else None
 
-    def _indices(self, ref: Expr, scope: Scope, path: Path) -> tuple[int, ...]:
+    def _indices(self, ref: Expr, scope: Scope, path: SamplePath) -> tuple[int, ...]:
         return tuple(self.whole(self.evaluate(index, scope, path)) for index in ref.args)
 
     def _scope(self, indices: Mapping[str, int]) -> Scope:

@@ -13,7 +13,7 @@ from verify.language.statement import Statement
 from verify.results import CornerCase
 from verify.search.corners import Corner, corners
 from verify.search.explore import Lead
-from verify.search.structure import Choices
+from verify.search.structure import StructureChoices
 
 PARTS = 2
 # The work allowed for judging one corner, and what writing it out costs.
@@ -49,7 +49,7 @@ def survey(statement: Statement, wanted: int, seed: int, first: int, effort: Eff
 
     It takes every other structure, from number `first` on.
     """
-    found, choices, seen = Survey(), Choices(statement), set()
+    found, choices, seen = Survey(), StructureChoices(statement), set()
     highest, best = -float("inf"), None
     try:
         for corner in corners(statement, effort, str(seed), slice(first, None, PARTS)):
@@ -82,7 +82,12 @@ def survey(statement: Statement, wanted: int, seed: int, first: int, effort: Eff
 
 
 def _record(
-    found: Survey, source: str, corner: Corner, judgement: Judgement, choices: Choices, effort: Effort
+    found: Survey,
+    source: str,
+    corner: Corner,
+    judgement: Judgement,
+    choices: StructureChoices,
+    effort: Effort,
 ) -> None:
     verdict, structure = judgement.verdict, corner.structure
     if verdict == "open":

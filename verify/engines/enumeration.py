@@ -48,7 +48,7 @@ def path(trail: Trail) -> list[tuple[Draw, tuple[int, ...]]]:
 
 def observe(groups: Sequence[Sequence[Value]], valuation: Valuation) -> Iterator[Observation]:
     """The law of each group, earliest first. Every group must have a random value."""
-    run = Run(Program(groups, valuation.effort), valuation, valuation.effort, trails=True)
+    run = Traversal(Program(groups, valuation.effort), valuation, valuation.effort, trails=True)
     for seen in run.rounds():
         parts: dict[int, list[Observation]] = {}
         for part in seen:
@@ -65,7 +65,9 @@ def observe(groups: Sequence[Sequence[Value]], valuation: Valuation) -> Iterator
 def expectations(nodes: Sequence[Node], valuation: Valuation) -> list[Number]:
     effort = valuation.effort
     return by_parts(
-        nodes, valuation, lambda terms: Run(Program([(t,) for t in terms], effort), valuation, effort).means()
+        nodes,
+        valuation,
+        lambda terms: Traversal(Program([(t,) for t in terms], effort), valuation, effort).means(),
     )
 
 
@@ -96,7 +98,7 @@ class _States:
         return _States(weights, taken(self.trails), {node: taken(c) for node, c in self.columns.items()})
 
 
-class Run:
+class Traversal:
     """One pass over a program."""
 
     def __init__(self, program: Program, valuation: Valuation, effort: Effort, trails: bool = False) -> None:
@@ -243,7 +245,7 @@ class Run:
         return states if len(rows) == len(states.weights) else states.rows(rows, weights)
 
 
-class Spotcheck(Run):
+class Spotcheck(Traversal):
     """A run that follows only a few states, spread evenly. It can show that a mean is undefined, and no more."""
 
     def faults(self) -> dict[int, Fault]:

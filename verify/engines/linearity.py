@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from verify.engines.specialise import by_need
-from verify.graph.node import Node, Value, cone, is_random
+from verify.graph.node import Node, Value, dependencies, is_random
 
 
 class Sums:
@@ -12,7 +12,7 @@ class Sums:
 
     def __init__(self, nodes: Sequence[Node]) -> None:
         self._nodes = nodes
-        self._sums = cone(nodes, lambda node: node.op == "linear" and node.stamp)
+        self._sums = dependencies(nodes, lambda node: node.op == "linear" and node.stamp)
         parts = dict.fromkeys([*nodes, *(arg for node in self._sums for arg in node.args)])
         self.terms: list[Node] = [part for part in parts if is_random(part) and part.op != "linear"]
         self.constants: list[Value] = [part for part in parts if not is_random(part)]

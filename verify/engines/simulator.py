@@ -29,7 +29,7 @@ class Drawn(NamedTuple):
     value: Any
 
 
-class Path(NamedTuple):
+class SamplePath(NamedTuple):
     """The draws made so far, and the values that they have settled."""
 
     draws: dict[Key, Drawn]
@@ -77,11 +77,11 @@ class Simulator:
         self,
         tree: Expr,
         scope: Mapping[str, Any] | None = None,
-        start: Path | None = None,
+        start: SamplePath | None = None,
         since: tuple[int, ...] = (),
-    ) -> Iterator[tuple[Any, Path, Any]]:
+    ) -> Iterator[tuple[Any, SamplePath, Any]]:
         """Each way that the draws from `since` on can go: its probability, the path and the value of `tree`."""
-        waiting = [(self.mp.one, start or Path({}, {}))]
+        waiting = [(self.mp.one, start or SamplePath({}, {}))]
         while waiting:
             chance, path = waiting.pop()
             try:
@@ -92,9 +92,9 @@ class Simulator:
                 for value, p in reversed(need.outcomes):
                     self.effort.spend(len(path.memo) // 16 + 1, "the simulator")
                     draws = {**path.draws, need.key: Drawn(need.stamp, value)}
-                    waiting.append((chance * p, Path(draws, dict(path.memo))))
+                    waiting.append((chance * p, SamplePath(draws, dict(path.memo))))
 
-    def evaluate(self, tree: Expr, scope: Mapping[str, Any], path: Path) -> Any:
+    def evaluate(self, tree: Expr, scope: Mapping[str, Any], path: SamplePath) -> Any:
         self.effort.spend(4, "the simulator")
         mp, op = self.mp, tree.op
 
@@ -168,7 +168,7 @@ class Simulator:
                 return self.integer(item) in items
         raise Unsupported(f"the simulator does not evaluate `{op}`")
 
-    def reduction(self, tree: Expr, lazy: Iterator[Any], path: Path) -> Any:
+    def reduction(self, tree: Expr, lazy: Iterator[Any], path: SamplePath) -> Any:
         if tree.op in ("all", "any"):
             return (all if tree.op == "all" else any)(lazy)
         terms = list(lazy)
@@ -182,17 +182,17 @@ class Simulator:
             return self.operation(REDUCTIONS[tree.op], terms)
         return _scale(self.mp.one / (len(terms) if tree.op == "mean" else 1), reduce(_add, terms))
 
-    def expectation(self, tree: Expr, scope: Mapping[str, Any], path: Path) -> Any:
+    def expectation(self, tree: Expr, scope: Mapping[str, Any], path: SamplePath) -> Any:
         steps = [self.integer(self.evaluate(step, scope, path)) for step in tree.args[1:]]
         since = sum(zip(self.statement.timeline.positions(tree), steps, strict=True), ())
         past = {key: drawn for key, drawn in path.draws.items() if drawn.stamp < since}
         # What was worked out before any draw holds on every path.
-        start = Path(past, {} if path.draws else path.memo)
+        start = SamplePath(past, {} if path.draws else path.memo)
         return reduce(
             _add, (_scale(p, value) for p, _, value in self.paths(tree.args[0], scope, start, since))
         )
 
-    def entry(self, name: str, indices: tuple[int, ...], arguments: tuple[Any, ...], path: Path) -> Any:
+    def entry(self, name: str, indices: tuple[int, ...], arguments: tuple[Any, ...], path: SamplePath) -> Any:
         if (name, indices, arguments) in path.memo:
             return path.memo[name, indices, arguments]
         if (name, indices) in path.draws:
@@ -236,7 +236,7 @@ class Simulator:
         matches = ((rule, rule.match(indices)) for rule in table.get(name, ()))
         return next(((rule, variables) for rule, variables in matches if variables is not None), (None, {}))
 
-    def law(self, tree: Expr, key: Key, scope: Mapping[str, Any], path: Path) -> list[tuple[Any, Any]]:
+    def law(self, tree: Expr, key: Key, scope: Mapping[str, Any], path: SamplePath) -> list[tuple[Any, Any]]:
         if tree.op == "if":
             return self.law(tree.args[1 if self.evaluate(tree.args[0], scope, path) else 2], key, scope, path)
 
@@ -248,11 +248,11 @@ class Simulator:
         return LAWS[tree.op].simulate(self, [self.evaluate(arg, scope, path) for arg in tree.args], noise)
 
     def gradient(
-        self, name: str, indices: tuple[int, ...], point: tuple[Any, ...], path: Path
+        self, name: str, indices: tuple[int, ...], point: tuple[Any, ...], path: SamplePath
     ) -> tuple[Any, ...]:
         def moved(j: int, by: Any) -> Any:
             return self.entry(
-                name, indices, ((*point[:j], point[j] + by, *point[j + 1 :]),), Path(path.draws, memo)
+                name, indices, ((*point[:j], point[j] + by, *point[j + 1 :]),), SamplePath(path.draws, memo)
             )
 
         if ("grad", name, indices, point) not in path.memo:
@@ -263,7 +263,7 @@ class Simulator:
             path.memo["grad", name, indices, point] = tuple(slopes)
         return path.memo["grad", name, indices, point]
 
-    def minimiser(self, name: str, path: Path) -> tuple[Any, ...]:
+    def minimiser(self, name: str, path: SamplePath) -> tuple[Any, ...]:
         if name not in self.statement.symbols:
             raise ArithmeticError(f"an index of {name} is out of range")
         for part in (

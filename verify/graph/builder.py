@@ -21,7 +21,7 @@ from verify.graph.node import (
     Sign,
     Value,
     bit_size,
-    cone,
+    dependencies,
     has_flag,
     is_closed,
 )
@@ -216,7 +216,7 @@ class Graph:
             return self.pow(x.args[0], exponent, place, depth)
         if whole and exponent > 0 and _has_power(x):
             powers: dict[Node, Value] = {}
-            for node in cone([x], _has_power):
+            for node in dependencies([x], _has_power):
                 raised = [powers[a] if a in powers else self.pow(a, exponent, None, depth) for a in node.args]
                 powers[node] = self.mul(*raised)
             return powers[x]

@@ -10,17 +10,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from verify.graph.node import Node, Value, cone, prerequisites
+from verify.graph.node import Node, Value, dependencies, prerequisites
 from verify.rationals import to_float
 from verify.vocabulary import UNARY
 
 Array = NDArray[np.float64]
 FloatEngine = Callable[[Sequence[Node], "Floats"], Sequence[Array]]
-Kernel = Callable[..., Any]
+Routine = Callable[..., Any]
 # For each list of values asked for: the nodes to work out, each with its kernel and arguments.
-Recipes = dict[tuple[Value, ...], list[tuple[Node, Kernel | None, list[Any]]]]
+Recipes = dict[tuple[Value, ...], list[tuple[Node, Routine | None, list[Any]]]]
 
-_FUNCTIONS: dict[str, Kernel] = {
+_FUNCTIONS: dict[str, Routine] = {
     "power": np.power,
     "mul": np.multiply,
     "min": np.minimum,
@@ -38,7 +38,7 @@ def apply(node: Node, args: Sequence[Any]) -> Any:
     return _kernel(node)(*args)
 
 
-def _kernel(node: Node) -> Kernel:
+def _kernel(node: Node) -> Routine:
     match node.op:
         case "linear":
             return partial(_linear, to_float(node.data[0]), [*map(to_float, node.data[1])])
@@ -99,7 +99,7 @@ class Floats:
         known, asked = self.known, tuple(values)
         if asked not in self.recipes:
             self.recipes[asked] = [
-                _step(node) for node in cone(values, reads=prerequisites) if not node.stamp
+                _step(node) for node in dependencies(values, reads=prerequisites) if not node.stamp
             ]
         before = len(known)
         with np.errstate(all="ignore"):
@@ -109,7 +109,7 @@ class Floats:
                 if kernel:
                     known[node] = kernel(*[known[arg] if type(arg) is Node else arg for arg in args])
                 elif node.op == "expect":
-                    self._expect(cone(values, lambda node: node not in known, prerequisites))
+                    self._expect(dependencies(values, lambda node: node not in known, prerequisites))
                 else:
                     known[node] = node.data.estimate(self)
         self.work += 10 + 2 * len(values) + (len(known) - before) * (3 + self.size // 128)
@@ -130,6 +130,6 @@ class Floats:
         self.known.update(zip(ready, self.engine([node.args[0] for node in ready], self), strict=True))
 
 
-def _step(node: Node) -> tuple[Node, Kernel | None, list[Any]]:
+def _step(node: Node) -> tuple[Node, Routine | None, list[Any]]:
     kernel = None if node.op in ("expect", "opaque", "input") else _kernel(node)
     return node, kernel, [arg if type(arg) is Node else to_float(arg) for arg in node.args]

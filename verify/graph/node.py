@@ -134,7 +134,7 @@ def prerequisites(node: Node) -> Sequence[Value]:
     return getattr(node.data, "reads", ()) if node.op == "opaque" else node.args
 
 
-def cone(
+def dependencies(
     roots: Iterable[Value],
     within: Callable[[Node], object] = lambda node: True,
     reads: Callable[[Node], Iterable[Value]] = attrgetter("args"),

@@ -8,7 +8,7 @@ from math import prod
 from gmpy2 import mpq
 
 from verify.graph.builder import Graph
-from verify.graph.node import FREE, ONE, PARTIAL, ZERO, Node, Value, cone, has_flag
+from verify.graph.node import FREE, ONE, PARTIAL, ZERO, Node, Value, dependencies, has_flag
 from verify.vocabulary import UNARY
 
 _SUPPORT = 10_000
@@ -23,13 +23,13 @@ _FEW: dict[str, tuple[int, ...]] = {
 def substitute(graph: Graph, roots: Sequence[Value], values: Mapping[Node, Value]) -> list[Value]:
     """`roots` with inputs, or any nodes that read inputs, replaced by `values`."""
     return _rebuilt(
-        graph, roots, cone(roots, lambda node: node.flags & FREE and node not in values), dict(values)
+        graph, roots, dependencies(roots, lambda node: node.flags & FREE and node not in values), dict(values)
     )
 
 
 def with_outcome(graph: Graph, roots: Sequence[Value], draw: Node, outcome: tuple[int, ...]) -> list[Value]:
     """`roots` on the paths where `draw` has this outcome."""
-    nodes = cone(roots, lambda node: node.stamp >= draw.stamp and node is not draw)
+    nodes = dependencies(roots, lambda node: node.stamp >= draw.stamp and node is not draw)
     new: dict[Node, Value] = {}
     for node in nodes:
         if node.op in ("entry", "member") and node.args[0] is draw:
@@ -70,7 +70,7 @@ def conditional(graph: Graph, value: Value, stamp: tuple[int, ...]) -> Value:
             for coefficient, arg in zip(node.data[1], node.args, strict=True):
                 add(weight * coefficient, arg)
             continue
-        latest = cone([node], lambda part, node=node: part.stamp == node.stamp)  # type: ignore[misc]
+        latest = dependencies([node], lambda part, node=node: part.stamp == node.stamp)  # type: ignore[misc]
         draw = next(part for part in reversed(latest) if part.op == "draw")
         count = draw.data.outcome_count
         graph.effort.spend(count, f"summing over {draw.data.label}")
@@ -89,7 +89,7 @@ def conditional(graph: Graph, value: Value, stamp: tuple[int, ...]) -> Value:
 def support(graph: Graph, value: Value) -> "set[mpq] | None":
     """A small set of rationals that holds every value that `value` takes, if its form shows one."""
     sets: dict[Node, set[mpq] | None] = {}
-    for node in cone([value], lambda node: node.op != "entry" and node.op not in _FEW):
+    for node in dependencies([value], lambda node: node.op != "entry" and node.op not in _FEW):
         parts = [_support(arg, sets) for arg in node.args[node.op == "pick" :]]
         if node.op == "linear":
             parts = [part if weight else {ZERO} for weight, part in zip(node.data[1], parts, strict=True)]

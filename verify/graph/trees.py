@@ -7,7 +7,7 @@ from gmpy2 import mpq
 
 from verify import limits
 from verify.errors import TooMuchWork, Unsupported
-from verify.graph.node import ONE, Node, Value, cone
+from verify.graph.node import ONE, Node, Value, dependencies
 from verify.language.tree import Expr, Kind, number
 from verify.rationals import as_fraction
 from verify.vocabulary import UNARY
@@ -19,7 +19,7 @@ def as_tree(value: Value, leaves: Mapping[Node, Expr]) -> Expr:
     """An input that is not among `leaves` stays an input."""
     # Shared nodes are written out each time, so a small graph can come to an enormous formula.
     sizes: dict[Value, int] = {}
-    for node in cone([value]):
+    for node in dependencies([value]):
         sizes[node] = 1 + sum(sizes.get(arg, 1) for arg in node.args)
     if sizes.get(value, 1) > _LARGEST:
         raise TooMuchWork(f"a formula would have more than {_LARGEST:,} parts")
@@ -64,7 +64,7 @@ def _tree(value: Value, leaves: Mapping[Node, Expr], depth: int = 0) -> Expr:
 def _terms(total: Node) -> dict[Value, mpq]:
     """The terms of a sum with their coefficients, inner sums opened."""
     opened: dict[Value, dict[Value, mpq]] = {}
-    for node in cone([total], lambda node: node.op == "linear"):
+    for node in dependencies([total], lambda node: node.op == "linear"):
         terms = opened[node] = {ONE: node.data[0]}
         for coefficient, arg in zip(node.data[1], node.args, strict=True):
             for term, inner in opened.get(arg, {arg: ONE}).items():

@@ -6,7 +6,7 @@ from typing import Any
 from verify.effort import Effort
 from verify.errors import Unsupported
 from verify.graph.algebraic import Algebraic
-from verify.graph.node import Node, Value, cone, prerequisites
+from verify.graph.node import Node, Value, dependencies, prerequisites
 from verify.graph.numbers import Balls, Number
 
 # Rationals up to this many bits are what `--exact` keeps exact.
@@ -40,7 +40,7 @@ class Valuation:
     def values(self, values: Sequence[Value]) -> list[Number]:
         """Ask for many at once: expectations that are asked for together share one pass."""
         known = self.known
-        nodes = cone(values, lambda node: node not in known, prerequisites)
+        nodes = dependencies(values, lambda node: node not in known, prerequisites)
         # Level n needs n passes of the engine.
         levels: dict[Node, int] = {}
         by_level: dict[int, list[Node]] = {}

@@ -16,7 +16,7 @@ from verify.graph.builder import Graph
 from verify.graph.node import Fault
 from verify.instance.noise import noise_obligations
 from verify.instance.obligations import Obligation, obligations
-from verify.instance.settle import Outcome, Reading, settle
+from verify.instance.settle import Reading, Settlement, settle
 from verify.language import text
 from verify.language.statement import Statement
 from verify.language.tree import walk
@@ -59,9 +59,9 @@ def admit(tracer: Tracer, engines: Engines) -> Judgement | None:
         try:
             outcome = settle(tracer.graph, find(), engines, sides=False)
         except Undefined as error:
-            outcome, fault = Outcome(), _explained(tracer.statement, error.fault)
+            outcome, fault = Settlement(), _explained(tracer.statement, error.fault)
         except Undecided as error:
-            outcome = Outcome(undecided=str(error), obstacle=error)
+            outcome = Settlement(undecided=str(error), obstacle=error)
         if outcome.broken:
             return Judgement(
                 "vacuous", f"{what} does not hold{_where(outcome.broken, name)}", hypothesis=name
@@ -114,7 +114,7 @@ def _hypotheses(tracer: Tracer) -> Iterator[tuple[str, str, Callable[[], list[Ob
     yield from stated[first_random:] if first_random is not None else ()
 
 
-def _verdict(statement: Statement, outcome: Outcome) -> Judgement:
+def _verdict(statement: Statement, outcome: Settlement) -> Judgement:
     if outcome.broken:
         reason = f"every hypothesis holds, and the claim fails{_where(outcome.broken)}"
         return Judgement("refuted", reason, outcome.broken, outcome.ratio)

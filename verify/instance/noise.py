@@ -12,7 +12,7 @@ from verify.engines.laws import noise_condition
 from verify.engines.trace import Scope, Tracer
 from verify.engines.values import Undefined
 from verify.errors import Undecided, Unsupported
-from verify.graph.node import FREE, ONE, Node, Value, cone
+from verify.graph.node import FREE, ONE, Node, Value, dependencies
 from verify.instance.obligations import Obligation
 from verify.language.rules import Rule
 from verify.language.tree import Expr, Kind, branches, free_variables
@@ -89,7 +89,9 @@ class _AnyState(Tracer):
     def proves(self, oracle: Rule, scope: Scope) -> bool:
         try:
             value = noise_condition(self, oracle, scope, exists=True)
-            inputs = [node for node in cone([value], lambda node: node.flags & FREE) if node.op == "input"]
+            inputs = [
+                node for node in dependencies([value], lambda node: node.flags & FREE) if node.op == "input"
+            ]
             return value == ONE or (bool(inputs) and is_valid(self.graph, value, inputs) is True)
         except (Undecided, Undefined):
             return False

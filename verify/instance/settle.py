@@ -54,7 +54,7 @@ class Reading:
 
 
 @dataclass
-class Outcome:
+class Settlement:
     """What a set of obligations came to."""
 
     broken: Reading | None = None
@@ -89,10 +89,10 @@ class Outcome:
 
 def settle(
     graph: Graph, obligations: Sequence[Obligation], engines: Engines, *, sides: bool = True
-) -> Outcome:
+) -> Settlement:
     """Decide all of `obligations`. With `sides`, go on until the sides shown have the digits asked for."""
     digits = engines.digits
-    best = Outcome(undecided="nothing was evaluated")
+    best = Settlement(undecided="nothing was evaluated")
     for numbers in _ladder(digits):
         try:
             outcome = _outcome(
@@ -152,8 +152,8 @@ def is_infinity(side: Number) -> bool:
 
 def _outcome(
     graph: Graph, obligations: Sequence[Obligation], valuation: Valuation, engines: Engines
-) -> Outcome:
-    outcome, numbers = Outcome(), valuation.numbers
+) -> Settlement:
+    outcome, numbers = Settlement(), valuation.numbers
     for reading in _readings(graph, obligations, valuation, engines):
         outcome.note(reading)
         if outcome.broken:

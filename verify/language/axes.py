@@ -11,7 +11,7 @@ from verify.language.tree import REDUCTIONS, Expr
 
 
 @dataclass(eq=False)
-class Variable:
+class BoundVariable:
     """One binding of a variable, with the axes that it helps to index. A function's arguments count as axes."""
 
     # The declared index or the set that it ranges over, if any.
@@ -23,7 +23,7 @@ class Given(NamedTuple):
     """An `E(… given …)`, with the variables behind each of its steps."""
 
     tree: Expr
-    steps: tuple[frozenset[Variable], ...]
+    steps: tuple[frozenset[BoundVariable], ...]
 
 
 class Scan:
@@ -33,15 +33,15 @@ class Scan:
         names = (
             [*(slot.variable for slot in rule.pattern), *(p.name for p in rule.parameters)] if rule else []
         )
-        self.head = {n: Variable() for n, name in enumerate(names) if name}
+        self.head = {n: BoundVariable() for n, name in enumerate(names) if name}
         self.variables = list(self.head.values())
         self.givens: list[Given] = []
         self._visit(tree, {name: frozenset([self.head[n]]) for n, name in enumerate(names) if name})
 
-    def _visit(self, tree: Expr, scope: Mapping[str, frozenset[Variable]]) -> None:
+    def _visit(self, tree: Expr, scope: Mapping[str, frozenset[BoundVariable]]) -> None:
         if tree.op in REDUCTIONS:
             body, domain = tree.args
-            self.variables.append(own := Variable(domain.name))
+            self.variables.append(own := BoundVariable(domain.name))
             self._visit(domain, scope)
             # In a sum over `q in 0..t`, t reaches what q does.
             self._visit(body, {**scope, tree.name: _behind(domain, scope) | {own}})
@@ -57,7 +57,7 @@ class Scan:
             self._visit(arg, scope)
 
 
-def _behind(index: Expr, scope: Mapping[str, frozenset[Variable]]) -> frozenset[Variable]:
+def _behind(index: Expr, scope: Mapping[str, frozenset[BoundVariable]]) -> frozenset[BoundVariable]:
     """The variables that an index is worked out from. In `f[I[t]]`, t is an index of I and not of f."""
     if index.op == "var":
         return scope[index.name]
@@ -70,7 +70,7 @@ def _behind(index: Expr, scope: Mapping[str, frozenset[Variable]]) -> frozenset[
 class Use:
     """How some axes are used: the variables that index them, what those range over, and the rules' letters."""
 
-    variables: set[Variable] = field(default_factory=set)
+    variables: set[BoundVariable] = field(default_factory=set)
     ranges: set[str] = field(default_factory=set)
     letters: set[str] = field(default_factory=set)
 
@@ -146,7 +146,7 @@ class Axes:
     def _follow(self, scans: Sequence[tuple[Rule | None, Scan]], timed: Collection[str]) -> None:
         """Follow each variable through plain definitions to the draws and recurrences that it indexes."""
         onward: dict[Axis, set[Axis]] = {}
-        own: dict[Variable, Axis] = {}
+        own: dict[BoundVariable, Axis] = {}
         for rule, scan in scans:
             for n, variable in scan.head.items():
                 assert rule

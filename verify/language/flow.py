@@ -9,7 +9,7 @@ import gmpy2
 
 from verify.effort import Effort
 from verify.errors import InputError
-from verify.language.rules import Group, Rule, Slot
+from verify.language.rules import Rule, RuleSet, Slot
 from verify.language.tree import REDUCTIONS, Expr, walk
 
 T = TypeVar("T")
@@ -35,7 +35,7 @@ class Flow:
     def __init__(self, rules: Mapping[str, Sequence[Rule]], effort: Effort) -> None:
         self.rules = rules
         self.effort = effort
-        self.groups = {name: Group(group) for name, group in rules.items()}
+        self.groups = {name: RuleSet(group) for name, group in rules.items()}
         self.finite = set(without_recursion(rules))
         # By the id of a rule: trees are slow to hash, and `rules` keeps them alive.
         self._reads: dict[int, list[Read]] = {}

@@ -10,7 +10,7 @@ from verify.language.rules import Rule
 from verify.language.tree import free_variables
 
 
-class Step(NamedTuple):
+class GivenStep(NamedTuple):
     """One step of a `given`. `before` has the positions of the loops that its earlier steps name."""
 
     given: Given
@@ -37,7 +37,7 @@ class Step(NamedTuple):
         return InputError(cause, tree.args[len(self.before) + 1].place or tree.place)
 
 
-def make_loops(phases: Phases, steps: Sequence[Step]) -> None:
+def make_loops(phases: Phases, steps: Sequence[GivenStep]) -> None:
     """Where no recurrence gives the loop that a step needs, the draws that it counts make one."""
     axes, has_loops = phases.axes, bool(phases.loops)
     # Steps with a variable go first, since they say which index is meant.
@@ -59,7 +59,7 @@ def make_loops(phases: Phases, steps: Sequence[Step]) -> None:
         phases.merge()
 
 
-def named_loop(phases: Phases, step: Step, loops: Sequence[Phase]) -> Phase:
+def named_loop(phases: Phases, step: GivenStep, loops: Sequence[Phase]) -> Phase:
     """Of `loops`, the one whose index the step reaches; else the only one that the formula reads."""
     axes, use = phases.axes, step.use
     found = _indexed(phases, use, loops)
@@ -93,7 +93,7 @@ def _indexed(phases: Phases, use: Use, loops: Sequence[Phase]) -> list[Phase]:
     return [loop for loop in loops if use.shares_variable(phases.axes.use(loop.classes))]
 
 
-def _refuse_doubt(phases: Phases, step: Step, loop: Phase) -> None:
+def _refuse_doubt(phases: Phases, step: GivenStep, loop: Phase) -> None:
     if loop.is_contested or not loop.classes.isdisjoint(phases.axes.contested):
         raise step.error(
             f"`given` is ambiguous: the loop of {_names([loop])} may run over more than one index of a draw"
@@ -127,7 +127,7 @@ def _brought(phases: Phases, loop: Phase, other: Phase) -> list[Rule]:
     ]
 
 
-def _is_in_doubt(phases: Phases, step: Step, loop: Phase, other: Phase) -> bool:
+def _is_in_doubt(phases: Phases, step: GivenStep, loop: Phase, other: Phase) -> bool:
     """Whether `other` might as well be inside `loop`, or on its other side."""
     axes = phases.axes
     use = axes.use(loop.classes)

@@ -13,10 +13,10 @@ from verify.errors import InputError, Place, TooMuchWork
 from verify.language.flow import Flow, closure, without_recursion
 from verify.language.hints import suggestion
 from verify.language.kinds import Kinds
-from verify.language.names import Names, Shape
+from verify.language.names import Arity, Names
 from verify.language.parse import Line, parse
 from verify.language.planner import Planner
-from verify.language.rules import Group, Rule, Slot, override
+from verify.language.rules import Rule, RuleSet, Slot, override
 from verify.language.source import Source, read
 from verify.language.spelling import name_among, with_names
 from verify.language.statement import Formula, Sort, Statement, Symbol
@@ -180,15 +180,15 @@ def _refuse_undeclared(setting: Line, symbols: Mapping[str, Symbol]) -> None:
 def _names(
     layers: list[list[Line]], symbols: Mapping[str, Symbol], bounds: Mapping[str, Expr], effort: Effort
 ) -> Names:
-    shapes = {name: Shape(len(s.indices), int(s.sort == "function")) for name, s in symbols.items()}
+    shapes = {name: Arity(len(s.indices), int(s.sort == "function")) for name, s in symbols.items()}
     lines = [line for layer in layers for line in layer if line.keyword in ("let", "draw")]
     for line in lines:
         if line.name in bounds:
             raise InputError(f"`{line.name}` is an index, and cannot be given a value", line.place)
         if line.keyword == "draw" and line.parameters:
             raise InputError("a draw takes indices in `[…]`, and no arguments", line.place)
-        shape = shapes.setdefault(line.name, Shape(len(line.indices), len(line.parameters)))
-        if shape != Shape(len(line.indices), len(line.parameters)):
+        shape = shapes.setdefault(line.name, Arity(len(line.indices), len(line.parameters)))
+        if shape != Arity(len(line.indices), len(line.parameters)):
             indices = f"[{','.join('…' * shape.indices)}]" if shape.indices else ""
             arguments = f"({', '.join('…' * shape.arguments)})" if shape.arguments else ""
             raise InputError(
@@ -213,13 +213,13 @@ def _rules(
     layers: list[list[Line]], names: Names, keywords: tuple[str, ...]
 ) -> tuple[dict[str, list[Rule]], list[Place]]:
     """The rules by name, later files overriding earlier ones, and the places of the rules in order."""
-    table: dict[str, Group] = {}
+    table: dict[str, RuleSet] = {}
     order: dict[Place | None, list[Place]] = {}
     for layer in layers:
-        own: dict[str, Group] = {}
+        own: dict[str, RuleSet] = {}
         for line in layer:
             if line.keyword in keywords:
-                _add(own.setdefault(line.name, Group()), _rule(line, names), names.effort)
+                _add(own.setdefault(line.name, RuleSet()), _rule(line, names), names.effort)
                 order[line.place] = [line.place]
         for name, group in own.items():
             inherited = table.setdefault(name, group)
@@ -231,20 +231,20 @@ def _rules(
                     order[rule.place] = order[old.place]
                     rule = _renamed(rule, old)
                 if rivals:
-                    inherited = table[name] = Group(override(inherited.rules, rule, names.effort))
+                    inherited = table[name] = RuleSet(override(inherited.rules, rule, names.effort))
                 else:
                     inherited.add(rule)
     places = dict.fromkeys(place for places in order.values() for place in places)
     return {name: group.rules for name, group in table.items()}, list(places)
 
 
-def _overlapping(group: Group, rule: Rule, effort: Effort) -> list[Rule]:
+def _overlapping(group: RuleSet, rule: Rule, effort: Effort) -> list[Rule]:
     rivals = group.candidates(rule.pattern)
     effort.spend(len(rivals) // 2)
     return [old for old in rivals if old.overlaps(rule)]
 
 
-def _add(group: Group, rule: Rule, effort: Effort) -> None:
+def _add(group: RuleSet, rule: Rule, effort: Effort) -> None:
     if clashes := _overlapping(group, rule, effort):
         raise InputError(f"this rule for `{rule.name}` overlaps the one at {clashes[0].place}", rule.place)
     group.add(rule)

@@ -20,7 +20,7 @@ _REDUCTION_OPS = {spelling: op for op, spelling in REDUCTIONS.items() if spellin
 
 
 @dataclass(frozen=True)
-class Shape:
+class Arity:
     """How many indices and arguments a name takes."""
 
     indices: int
@@ -29,7 +29,7 @@ class Shape:
 
 @dataclass(frozen=True)
 class Names:
-    shapes: Mapping[str, Shape]
+    shapes: Mapping[str, Arity]
     # Each declared index with its bound, as parsed.
     indices: Mapping[str, Expr]
     # The names that a draw or a recurrence gives.
@@ -121,7 +121,7 @@ class Names:
             return Expr("inf", place=raw.place)
         raise self._unknown(raw, scope)
 
-    def _shape(self, raw: Expr, scope: frozenset[str]) -> Shape | None:
+    def _shape(self, raw: Expr, scope: frozenset[str]) -> Arity | None:
         return self.shapes.get(raw.name) if raw.op == "name" and raw.name not in scope else None
 
     def _ref(self, raw: Expr, scope: frozenset[str]) -> Expr:

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 from verify.errors import InputError, Place, TooMuchWork
 from verify.language.axes import Axes, Scan
 from verify.language.flow import Flow
-from verify.language.given import Step, make_loops, named_loop
+from verify.language.given import GivenStep, make_loops, named_loop
 from verify.language.phases import Member, Phase, Phases
 from verify.language.rules import Rule, Slot
-from verify.language.timeline import Axis, Loop, Route, Timeline
+from verify.language.timeline import Axis, Loop, StampPattern, Timeline
 from verify.language.tree import Expr
 
 if TYPE_CHECKING:
@@ -51,7 +51,9 @@ class Planner:
         read = self.statement.reach(*[Expr("ref", name=name) for name in names])
         return _Plan(self, read, [], conditions=False).timeline
 
-    def _after(self, timeline: Timeline, draws: Sequence[Rule]) -> dict[tuple[str, tuple[Slot, ...]], Route]:
+    def _after(
+        self, timeline: Timeline, draws: Sequence[Rule]
+    ) -> dict[tuple[str, tuple[Slot, ...]], StampPattern]:
         """Routes for unread draws, whose noise is still checked. They need not have an order."""
         end = len(timeline.run.items)
         with suppress(InputError, TooMuchWork):
@@ -108,12 +110,12 @@ class _Plan:
         self.axes = Axes(flow, timed, [rule for rule in stepping if rule.name not in statement.random], scans)
         self.nesting = self._nesting(timed)
         self.letters = {letter for rule in stepping for letter in flow.steps(rule)}
-        self.routes: dict[tuple[str, tuple[Slot, ...]], Route] = {}
+        self.routes: dict[tuple[str, tuple[Slot, ...]], StampPattern] = {}
         self.given: dict[tuple[Place | None, int], tuple[int, ...]] = {}
         givens = [given for _, scan in scans for given in scan.givens] if conditions else []
         noisy = names & statement.noise.keys() if givens else ()
         heard = {name: statement.reach(*(law.body for law in statement.noise[name])) for name in noisy}
-        steps = [Step(given, frozenset(statement.reach(given.tree.args[0])), heard) for given in givens]
+        steps = [GivenStep(given, frozenset(statement.reach(given.tree.args[0])), heard) for given in givens]
         members = [Member(rule, rank) for rank, rule in enumerate(timed)]
         items = self._arrange(members, [s for s in steps if not s.reach.isdisjoint(statement.draws)], ())
         if not any(isinstance(item, Loop) and item.steps for item in items):
@@ -150,7 +152,7 @@ class _Plan:
         return ends | {(inner, outer) for inner, outer in starts if (outer, inner) not in ends}
 
     def _arrange(
-        self, members: Sequence[Member], steps: Sequence[Step], positions: tuple[int, ...]
+        self, members: Sequence[Member], steps: Sequence[GivenStep], positions: tuple[int, ...]
     ) -> tuple[Loop | Rule, ...]:
         phases = Phases(self.flow, self.axes, self.nesting, members)
         make_loops(phases, steps)

@@ -101,7 +101,7 @@ class Rule:
         return substitute(self.body, values)
 
 
-class Group:
+class RuleSet:
     """The rules of one name. Those for single entries are found by look-up, since a table may have thousands."""
 
     def __init__(self, rules: Iterable[Rule] = ()) -> None:

@@ -11,7 +11,7 @@ from verify.language.tree import Expr
 # Moments compare as tuples, and the draws of one step share theirs.
 Stamp = tuple[int, ...]
 # A stamp with a rule's own variables in place of their values.
-Route = tuple[int | str, ...]
+StampPattern = tuple[int | str, ...]
 # One index of a name, as ("G", 1) for the second index of G.
 Axis = tuple[str, int]
 
@@ -38,7 +38,7 @@ class Timeline:
     # The letters of loops and recurrences: a guide to what is long, on which no value depends.
     loops: frozenset[str]
     # By the left side of each draw.
-    routes: Mapping[tuple[str, tuple[Slot, ...]], Route]
+    routes: Mapping[tuple[str, tuple[Slot, ...]], StampPattern]
     # By the place of each `E(… given …)` that is read, and its number of steps.
     given: Mapping[tuple[Place | None, int], tuple[int, ...]]
 

@@ -34,8 +34,8 @@ class Badge:
     verdict: str
 
 
-Span: TypeAlias = str | Code | Math | Link | Badge
-Text: TypeAlias = Span | tuple["Text", ...]
+Inline: TypeAlias = str | Code | Math | Link | Badge
+Text: TypeAlias = Inline | tuple["Text", ...]
 
 
 @dataclass(frozen=True)

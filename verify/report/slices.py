@@ -7,7 +7,7 @@ from itertools import islice, product
 from typing import Any
 
 from verify.effort import Effort
-from verify.engines.simulator import Path, Simulator
+from verify.engines.simulator import SamplePath, Simulator
 from verify.language import text
 from verify.language.statement import Statement
 from verify.language.tree import Expr, Kind, number
@@ -28,7 +28,7 @@ class _Watcher(Simulator):
         super().__init__(statement, 10, Effort(_WATCH))
         self.points: dict[tuple[float, ...], None] = {}
 
-    def entry(self, name: str, indices: tuple[int, ...], arguments: tuple[Any, ...], path: Path) -> Any:
+    def entry(self, name: str, indices: tuple[int, ...], arguments: tuple[Any, ...], path: SamplePath) -> Any:
         value = super().entry(name, indices, arguments, path)
         symbol = self.statement.symbols.get(name)
         if symbol and symbol.sort in ("function", "vector"):

@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any
 
 from verify.effort import Effort
-from verify.engines.simulator import Path, Simulator
+from verify.engines.simulator import SamplePath, Simulator
 from verify.errors import Unsupported
 from verify.instance.evidence import Evidence
 from verify.language import text
@@ -43,20 +43,20 @@ class _Recorder(Simulator):
         # An oracle's outcome is shown in place of its mean.
         self.means = {id(part) for oracle in statement.oracles for part in walk(oracle.body)}
 
-    def entry(self, name: str, indices: tuple[int, ...], arguments: tuple[Any, ...], path: Path) -> Any:
+    def entry(self, name: str, indices: tuple[int, ...], arguments: tuple[Any, ...], path: SamplePath) -> Any:
         value = super().entry(name, indices, arguments, path)
         if not arguments and (name not in self.statement.symbols or name in self.statement.draws):
             path.memo[Expr("ref", tuple(map(number, indices)), name)] = value
         return value
 
-    def evaluate(self, tree: Expr, scope: Mapping[str, Any], path: Path) -> Any:
+    def evaluate(self, tree: Expr, scope: Mapping[str, Any], path: SamplePath) -> Any:
         value = super().evaluate(tree, scope, path)
         if tree.op == "grad" and id(tree) not in self.means:
             with suppress(ArithmeticError):
                 path.memo[self.closed(tree, scope)] = value
         return value
 
-    def expectation(self, tree: Expr, scope: Mapping[str, Any], path: Path) -> Any:
+    def expectation(self, tree: Expr, scope: Mapping[str, Any], path: SamplePath) -> Any:
         self.expectations[self.closed(tree, scope)] = None
         return super().expectation(tree, scope, path)
 
@@ -104,7 +104,7 @@ class _Working:
         if not 0 < len(set().union(*self.columns)) + len(self.expectations) <= _VALUES:
             raise Unsupported("nothing or too much to show")
 
-    def walk(self, trees: tuple[Expr, ...]) -> list[tuple[Any, Path, Any]]:
+    def walk(self, trees: tuple[Expr, ...]) -> list[tuple[Any, SamplePath, Any]]:
         paths = list(islice(self.recorder.paths(Expr("vector", trees, kind=Kind.VECTOR)), _PATHS + 1))
         if len(paths) > _PATHS:
             raise Unsupported("too many paths for a pencil")
@@ -133,7 +133,7 @@ class _Working:
             unread = " A dot is a value that the path does not need." * any("·" in row for row in rows)
             yield Paragraph(f"The run has {counted(len(self.chances), 'path')}.{unread}")
             chances = ["probability", *map(self.recorder.written, self.chances)]
-            yield Table(["Path", *map(str, range(1, len(chances)))], [chances, *rows], 1)
+            yield Table(["SamplePath", *map(str, range(1, len(chances)))], [chances, *rows], 1)
         totals = [self.equation(tree, self.values) for tree in self.expectations if not tree.args[1:]]
         if totals := totals + [self.equation(tree, self.columns) for tree in after]:
             yield Paragraph("Summing over the paths gives:")

@@ -18,7 +18,7 @@ from verify.language.statement import Statement
 from verify.search.constraints import Constraint
 from verify.search.landscape import Landscape
 from verify.search.rounding import exact_point
-from verify.search.structure import GREATEST, NEGATIVE, Choices, Structure
+from verify.search.structure import GREATEST, NEGATIVE, Structure, StructureChoices
 from verify.search.template import Role
 
 _ALL = slice(None)
@@ -54,7 +54,7 @@ def corners(
 
     `part` says which of the structures to use.
     """
-    random, choices = Random(f"{seed} {part.start}"), Choices(statement)
+    random, choices = Random(f"{seed} {part.start}"), StructureChoices(statement)
     seen: set[tuple[str, ...]] = set()
     failures = 0
     for structure in islice(_structures(choices, Random(seed)), part.start, None, part.step):
@@ -75,7 +75,7 @@ def corners(
         yield from found
 
 
-def _structures(choices: Choices, random: Random) -> Iterator[Structure]:
+def _structures(choices: StructureChoices, random: Random) -> Iterator[Structure]:
     plainest = choices.plainest()
     noisy = replace(plainest, noise=choices.noises[-1 if len(choices.noises) == 1 else 1])
     roomy = replace(noisy, offsets=tuple((name, 1) for name in choices.sizes))
@@ -99,7 +99,7 @@ def _structures(choices: Choices, random: Random) -> Iterator[Structure]:
 
 
 def _promising(
-    landscape: Landscape, choices: Choices, random: Random, seen: set[tuple[str, ...]], each: int
+    landscape: Landscape, choices: StructureChoices, random: Random, seen: set[tuple[str, ...]], each: int
 ) -> Iterator[Array]:
     space = landscape.space
     z = np.array([_coordinates(landscape, random, extreme=not row) for row in range(_BATCH)])
@@ -153,7 +153,7 @@ def _coordinates(landscape: Landscape, random: Random, extreme: bool) -> list[fl
     return z
 
 
-def _corner(statement: Statement, landscape: Landscape, choices: Choices, z: Array) -> Corner:
+def _corner(statement: Statement, landscape: Landscape, choices: StructureChoices, z: Array) -> Corner:
     graph, values = landscape.graph, exact_point(landscape.space, z, _COARSE)
     labelled = _labelled(landscape)
     gaps = substitute(graph, [graph.sub(c.left, c.right) for c in labelled], values)
@@ -190,7 +190,7 @@ def _labelled(landscape: Landscape) -> list[Constraint]:
     return [c for c in (*landscape.space.constraints, *implied) if c.label and c.op == "le"]
 
 
-def _common_features(landscape: Landscape, choices: Choices) -> list[str]:
+def _common_features(landscape: Landscape, choices: StructureChoices) -> list[str]:
     least = [name for name, offset in landscape.structure.offsets if offset == 0 and name in landscape.sizes]
     return [f"d = {landscape.sizes[name]}" if name == "d" else f"{name} at its least" for name in least]
 

@@ -10,7 +10,7 @@ from typing import Literal
 from gmpy2 import mpq
 
 from verify.graph.builder import Graph
-from verify.graph.node import ONE, ZERO, Node, Value, cone, is_random
+from verify.graph.node import ONE, ZERO, Node, Value, dependencies, is_random
 from verify.graph.rewrite import substitute
 from verify.vocabulary import UNARY
 
@@ -93,7 +93,7 @@ class Isolation:
 
     def _degree(self, node: Node) -> int:
         degrees: dict[Value, int] = {self.x: 1}
-        for part in cone([node], lambda part: self.reads(part) and part is not self.x):
+        for part in dependencies([node], lambda part: self.reads(part) and part is not self.x):
             self.graph.effort.spend(4)
             inner = [degrees.get(arg, 0) for arg in part.args]
             if part.op in ("linear", "mul"):

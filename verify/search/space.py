@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from verify.graph.builder import Graph
 from verify.graph.floats import Array, Floats, Recipes
-from verify.graph.node import FREE, ONE, Node, Value, cone, is_random
+from verify.graph.node import FREE, ONE, Node, Value, dependencies, is_random
 from verify.search.constraints import Constraint
 from verify.search.isolate import Isolation
 from verify.search.merging import Estimates
@@ -38,14 +38,14 @@ class Bound(NamedTuple):
 
 
 @dataclass
-class Interval:
+class Bounds:
     low: list[Bound] = field(default_factory=list)
     high: list[Bound] = field(default_factory=list)
     # Set if an equation leaves no choice.
     forced: "Value | None" = None
 
 
-class Span(NamedTuple):
+class BatchBounds(NamedTuple):
     """One variable's bounds over a batch. A missing bound is infinite."""
 
     low: Array
@@ -59,7 +59,7 @@ class Space:
         self.graph = graph
         self.variables = list(variables)
         self.engine = Estimates(graph.effort)
-        self.intervals = [Interval() for _ in variables]
+        self.intervals = [Bounds() for _ in variables]
         self.constraints = list(dict.fromkeys(constraints))
         # What follows for plain variables, such as mu <= L, when later ones are to have room.
         self.implied: list[Constraint] = []
@@ -73,7 +73,7 @@ class Space:
         """The position of the last variable that `value` reads, or -1."""
         if type(value) is not Node or not value.flags & FREE:
             return -1
-        for node in cone([value], lambda node: node.flags & FREE and node not in self._last):
+        for node in dependencies([value], lambda node: node.flags & FREE and node not in self._last):
             self._last[node] = max(
                 [self._last.get(arg, -1) for arg in node.args if type(arg) is Node], default=-1
             )
@@ -146,7 +146,7 @@ class Space:
         fixed = iter(floats.values([value for value in values if not is_random(value)]) if values else ())
         return [worst[value] if is_random(value) else next(fixed) for value in values]
 
-    def span(self, n: int, floats: Floats) -> Span:
+    def span(self, n: int, floats: Floats) -> BatchBounds:
         interval = self.intervals[n]
         ends = []
         for bounds, side in ((interval.low, 1), (interval.high, -1)):
@@ -156,7 +156,7 @@ class Space:
                 end = strict if bound.strict else closed
                 np.maximum(end, value, out=end, where=np.isfinite(value))
             ends.append((side * np.maximum(closed, strict), closed > strict))
-        return Span(ends[0][0], ends[1][0], ends[0][1], ends[1][1])
+        return BatchBounds(ends[0][0], ends[1][0], ends[0][1], ends[1][1])
 
     def coordinate(self, n: int, value: float) -> float:
         """Where a variable that is unbounded, or bounded only by 0 from below, has this value."""
@@ -226,7 +226,7 @@ def stretch(z: Array) -> Array:
     return unit * (3 + 8 * unit**4)
 
 
-def place(z: Array, span: Span) -> Array:
+def place(z: Array, span: BatchBounds) -> Array:
     low, high = span.low, span.high
     has_low, has_high = np.isfinite(low), np.isfinite(high)
     if not has_low.any() and not has_high.any():

@@ -53,7 +53,7 @@ class Structure:
         return larger and noisier and (other.affine or not self.affine)
 
 
-class Choices:
+class StructureChoices:
     """Which choices a statement leaves to the search, and ways to make them."""
 
     def __init__(self, statement: Statement) -> None:

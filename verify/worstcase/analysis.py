@@ -19,13 +19,13 @@ from verify.rationals import (
     rational_within,
 )
 from verify.worstcase import rounding
-from verify.worstcase.certificate import Evidence, Proof, are_laws, conclusion, decimal, establishes, write
+from verify.worstcase.certificate import GoalProofs, Proof, are_laws, conclusion, decimal, establishes, write
 from verify.worstcase.forms import Form, combine, difference
 from verify.worstcase.model import Model
 from verify.worstcase.problem import Goal, Problem
 from verify.worstcase.program import Program
 from verify.worstcase.solver import Iterate, solve
-from verify.worstcase.witness import Hunt
+from verify.worstcase.witness import WitnessSearch
 
 # A value this near to the claim's own is taken for a tight claim, which needs an exact face.
 _TIGHT = 1e-5
@@ -49,10 +49,10 @@ class WorstCase:
 
 
 @dataclass
-class Finding:
+class GoalResult:
     """What was certified of one goal, and the solutions from which instances may be made."""
 
-    evidence: Evidence = field(default_factory=Evidence)
+    evidence: GoalProofs = field(default_factory=GoalProofs)
     proved: bool = False
     leads: list[tuple[Model, Sequence[Iterate]]] = field(default_factory=list)
 
@@ -62,14 +62,15 @@ def decide(statement: Statement, problem: Problem, effort: Effort) -> WorstCase:
     if problem.broken:
         return WorstCase("open", f"the hypothesis `{problem.broken}` does not hold at these values")
     signs = [
-        _nonnegative(goal.program, goal.inequality.greater, effort, Finding()) for goal in problem.variances
+        _nonnegative(goal.program, goal.inequality.greater, effort, GoalResult())
+        for goal in problem.variances
     ]
     if not are_laws(problem, [sign for sign in signs if sign]):
         raise Unsupported("an oracle's variance may be negative")
     findings = [certify(goal, effort) for goal in problem.goals]
     evidence = [finding.evidence for finding in findings]
     proved, upper = conclusion(problem, evidence)
-    hunt = Hunt(statement, effort, upper, proved)
+    hunt = WitnessSearch(statement, effort, upper, proved)
     with suppress(TooMuchWork):
         for finding in sorted(findings, key=lambda own: (own.proved, -(own.evidence.ratio or 0)))[:_ATTEMPTS]:
             for model, iterates in finding.leads:
@@ -104,17 +105,17 @@ def decide(statement: Statement, problem: Problem, effort: Effort) -> WorstCase:
     )
 
 
-def certify(goal: Goal, effort: Effort) -> Finding:
+def certify(goal: Goal, effort: Effort) -> GoalResult:
     lesser, greater, strict, _, has_ratio = goal.inequality
-    finding = Finding()
+    finding = GoalResult()
     if has_ratio and greater:
         model = Model(goal.program, (lesser, greater))
         iterates = solve(model, effort)
         finding.leads.append((model, iterates))
         ratio, bound = _ratio(model, iterates, lesser, greater)
         below = ratio is not None and ratio < 1
-        sign = _nonnegative(goal.sign_program, greater, effort, Finding()) if below else None
-        finding.evidence = Evidence(ratio, bound, sign)
+        sign = _nonnegative(goal.sign_program, greater, effort, GoalResult()) if below else None
+        finding.evidence = GoalProofs(ratio, bound, sign)
         finding.proved = establishes(goal, finding.evidence) if strict else ratio == 1 or bool(sign)
     if not finding.proved:
         margin = _nonnegative(goal.program, difference(greater, lesser), effort, finding)
@@ -145,7 +146,7 @@ def _ratio(
     return None, None
 
 
-def _nonnegative(program: Program, form: Form, effort: Effort, finding: Finding) -> Proof | None:
+def _nonnegative(program: Program, form: Form, effort: Effort, finding: GoalResult) -> Proof | None:
     if proof := rounding.without_facts(program, form):
         return proof
     model = Model(program, (difference({}, form), {}))

@@ -38,7 +38,7 @@ class Proof(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Evidence:
+class GoalProofs:
     """For one goal: `bound` shows lesser ≤ ratio·greater, `sign` 0 ≤ greater, `margin` lesser ≤ greater."""
 
     ratio: "mpq | None" = None
@@ -122,7 +122,7 @@ def is_positive_definite(matrix: Sequence[Sequence[tuple[mpq, mpq]]]) -> bool:
     return all(int(2 * row[i] - sum(map(abs, row))) > errors[i] for i, row in enumerate(rest))
 
 
-def establishes(goal: Goal, evidence: Evidence) -> bool:
+def establishes(goal: Goal, evidence: GoalProofs) -> bool:
     """Whether the evidence proves the goal. Raises `Invalid` if any part of it is wrong."""
     lesser, greater, strict, *_ = goal.inequality
     proved = False
@@ -138,7 +138,7 @@ def establishes(goal: Goal, evidence: Evidence) -> bool:
     return proved
 
 
-def conclusion(problem: Problem, evidence: Sequence[Evidence]) -> tuple[bool, "mpq | None"]:
+def conclusion(problem: Problem, evidence: Sequence[GoalProofs]) -> tuple[bool, "mpq | None"]:
     """Whether the claim is proved, and an upper bound on LHS/RHS wherever RHS > 0."""
     if problem.broken:
         raise Invalid(f"the hypothesis `{problem.broken}` does not hold")
@@ -210,7 +210,11 @@ def check(text: str) -> str:
 
 
 def write(
-    problem: Problem, evidence: Sequence[Evidence], signs: Iterable[Proof], proved: bool, worst: "mpq | None"
+    problem: Problem,
+    evidence: Sequence[GoalProofs],
+    signs: Iterable[Proof],
+    proved: bool,
+    worst: "mpq | None",
 ) -> str:
     def number(value: Coefficient) -> Any:
         return str(value) if type(value) is mpq else [[list(m), str(w)] for m, w in terms(value).items()]
@@ -234,8 +238,8 @@ def write(
     return json.dumps({"format": FORMAT, "statement": problem.source, **summary, **proofs}, indent=1)
 
 
-def _evidence(goal: Any) -> Evidence:
-    return Evidence(
+def _evidence(goal: Any) -> GoalProofs:
+    return GoalProofs(
         **{key: _rational(part) if key == "ratio" else _proof(part) for key, part in goal.items()}
     )
 

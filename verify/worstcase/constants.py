@@ -11,7 +11,7 @@ from gmpy2 import mpq
 
 from verify.errors import Unsupported
 from verify.graph.builder import Graph
-from verify.graph.node import ONE, PARTIAL, ZERO, Node, Value, cone
+from verify.graph.node import ONE, PARTIAL, ZERO, Node, Value, dependencies
 from verify.graph.numbers import ball
 from verify.rationals import dyadic
 
@@ -77,7 +77,7 @@ class Constants:
         if type(value) is not Node:
             return value
         known = self._known
-        for node in cone([value], lambda node: node not in known and node.op in ("linear", "mul")):
+        for node in dependencies([value], lambda node: node not in known and node.op in ("linear", "mul")):
             args = [self.coefficient(arg) for arg in node.args]
             if node.op == "mul":
                 known[node] = args[0] * args[1]

@@ -16,7 +16,7 @@ from verify.worstcase.constants import Coefficient
 
 Form: TypeAlias = dict[Any, Coefficient]
 # A declared name with its indices.
-Entry: TypeAlias = tuple[str, tuple[int, ...]]
+SymbolEntry: TypeAlias = tuple[str, tuple[int, ...]]
 Stamp: TypeAlias = tuple[int, ...]
 
 UNIT, ARGUMENT = 0, 1
@@ -45,14 +45,14 @@ class Named(NamedTuple):
 class Query(NamedTuple):
     """The gradient (an atom) or the value (a variable) of a free function at a numbered point."""
 
-    function: Entry
+    function: SymbolEntry
     point: int
 
 
 class Noise(NamedTuple):
     """An oracle's error after the discrete draws `history`, inside an expectation given all before `cut`."""
 
-    draw: Entry
+    draw: SymbolEntry
     stamp: Stamp
     history: frozenset[Hashable]
     cut: Stamp
@@ -62,7 +62,7 @@ class Noise(NamedTuple):
         return self.cut == other.cut and self.stamp < other.stamp and self.history <= other.history
 
 
-class Space:
+class Basis:
     """Numbers the atoms, the variables and the vectors. Equal ones get one number."""
 
     def __init__(self, limit: int) -> None:
@@ -109,7 +109,7 @@ class Space:
 class Objective:
     """The function Σ parts[f]·f(x) + curvature·|x|²/2 + <slope, x> + level, read off its value at `ARGUMENT`."""
 
-    def __init__(self, space: Space, formula: Form) -> None:
+    def __init__(self, space: Basis, formula: Form) -> None:
         self.space = space
         self.parts: Form = {}
         self.curvature: Coefficient = ZERO

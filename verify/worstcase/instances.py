@@ -18,7 +18,7 @@ from verify.language.tree import Expr
 from verify.vocabulary import ORACLES
 from verify.worstcase.constants import Coefficient
 from verify.worstcase.fitting import Fit, Samples, mixed, on_grid, parabola, vector_text
-from verify.worstcase.forms import CONSTANT, Entry, Equations, Form, Objective
+from verify.worstcase.forms import CONSTANT, Equations, Form, Objective, SymbolEntry
 from verify.worstcase.model import Array, Model
 
 Fitter = Callable[[Samples, mpq, mpq, mpq], Fit]
@@ -113,7 +113,7 @@ class Instance:
         terms = [(self._rational(weight), self.atoms[a]) for a, weight in vector.items() if a in self.atoms]
         return tuple(sum((weight * x[k] for weight, x in terms), ZERO) for k in range(self.dimension))
 
-    def _reals(self) -> dict[Entry, mpq]:
+    def _reals(self) -> dict[SymbolEntry, mpq]:
         labels = [self.program.space.variables[variable] for variable in self.program.variables]
         units = np.array(self.sketch.model.units.variables, dtype=float)
         values = dict(zip(labels, self.sketch.variables * units, strict=True))
@@ -125,7 +125,7 @@ class Instance:
                 )
         return reals
 
-    def _functions(self, fitter: Fitter) -> dict[Entry, Fit]:
+    def _functions(self, fitter: Fitter) -> dict[SymbolEntry, Fit]:
         """Fit the simplest sums that have a class, and solve those for the functions themselves."""
         solved = Equations()
         fits: list[Fit] = []

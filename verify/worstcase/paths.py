@@ -6,23 +6,23 @@ from typing import Any, NamedTuple
 from gmpy2 import mpq
 
 from verify.errors import Unsupported
-from verify.graph.node import FREE, ONE, ZERO, Node, Value, cone, is_closed
+from verify.graph.node import FREE, ONE, ZERO, Node, Value, dependencies, is_closed
 from verify.worstcase.constants import Constants
 from verify.worstcase.forms import (
     ARGUMENT,
     CONSTANT,
+    Basis,
     Form,
     Named,
     Noise,
     Objective,
     Query,
-    Space,
     Stamp,
     combine,
 )
 
 
-class Path(NamedTuple):
+class Scenario(NamedTuple):
     """Outcomes of discrete draws. Noise from `cut` on is averaged over; earlier noise has some one value."""
 
     outcomes: Mapping[Node, tuple[int, ...]]
@@ -30,7 +30,7 @@ class Path(NamedTuple):
 
 
 class Paths:
-    def __init__(self, space: Space, constants: Constants, roots: Sequence[Value]) -> None:
+    def __init__(self, space: Basis, constants: Constants, roots: Sequence[Value]) -> None:
         self.space = space
         self.constants = constants
         self.graph = constants.graph
@@ -39,7 +39,7 @@ class Paths:
         # The discrete draws that each node depends on, in the order in which they happen.
         self._draws: dict[Value, tuple[Node, ...]] = {}
         self.noisy: set[Node] = set()
-        nodes = cone(roots)
+        nodes = dependencies(roots)
         draws = sorted((node for node in nodes if node.op == "draw"), key=lambda node: node.stamp)
         self._order = {draw: position for position, draw in enumerate(draws)}
         for node in nodes:
@@ -55,20 +55,22 @@ class Paths:
             if node.op == "noise" or not self.noisy.isdisjoint(node.args):
                 self.noisy.add(node)
 
-    def branches(self, values: Iterable[Value], start: Path, stamp: Stamp = ()) -> list[tuple[Value, Path]]:
+    def branches(
+        self, values: Iterable[Value], start: Scenario, stamp: Stamp = ()
+    ) -> list[tuple[Value, Scenario]]:
         """The possible outcomes of the draws from `stamp` on that `values` read, with their probabilities."""
         read = {draw for value in values for draw in self._draws.get(value, ()) if draw.stamp >= stamp}
         found = [(ONE, start)]
         for draw in sorted(read, key=self._order.__getitem__):
             self.graph.effort.spend(8 * len(found) * draw.data.outcome_count, "the tree of draws")
             found = [
-                (self.graph.mul(weight, chance), Path({**path.outcomes, draw: outcome}, path.cut))
+                (self.graph.mul(weight, chance), Scenario({**path.outcomes, draw: outcome}, path.cut))
                 for weight, path in found
                 for outcome, chance in self._law(draw, path)
             ]
         return found
 
-    def _law(self, draw: Node, path: Path) -> Iterator[tuple[tuple[int, ...], Value]]:
+    def _law(self, draw: Node, path: Scenario) -> Iterator[tuple[tuple[int, ...], Value]]:
         for position, outcome in enumerate(draw.data.outcomes()):
             chance = (
                 self.constant(draw.args[position], path) if draw.args else mpq(1, draw.data.outcome_count)
@@ -76,15 +78,15 @@ class Paths:
             if self.constants.sign(self.constants.coefficient(chance)):
                 yield outcome, chance
 
-    def grant(self, condition: Value, path: Path) -> None:
+    def grant(self, condition: Value, path: Scenario) -> None:
         """From now on `condition` counts as true, where it guards a later part of an `and`."""
         if type(condition) is Node:
             self._known[self._key(condition, path)] = ONE
 
-    def form(self, value: Value, path: Path) -> Form:
+    def form(self, value: Value, path: Scenario) -> Form:
         return self._as_form(self.evaluate(value, path))
 
-    def form_at(self, value: Value, path: Path, points: Mapping[Value, Form]) -> Form:
+    def form_at(self, value: Value, path: Scenario, points: Mapping[Value, Form]) -> Form:
         """`form`, with these points for the variables of a quantifier."""
         known, self._known, self._bound = self._known, {}, points
         try:
@@ -92,12 +94,12 @@ class Paths:
         finally:
             self._known, self._bound = known, {}
 
-    def constant(self, value: Value, path: Path) -> Value:
+    def constant(self, value: Value, path: Scenario) -> Value:
         return _constant(self.evaluate(value, path))
 
-    def evaluate(self, value: Value, path: Path) -> Any:
+    def evaluate(self, value: Value, path: Scenario) -> Any:
         """Each step is a generator that asks for its arguments, since runs are deeper than Python's stack."""
-        stack: list[tuple[Hashable, Generator[tuple[Value, Path], Any, Any]]] = []
+        stack: list[tuple[Hashable, Generator[tuple[Value, Scenario], Any, Any]]] = []
         while True:
             if type(value) is not Node or is_closed(value):
                 result = value
@@ -113,11 +115,11 @@ class Paths:
             else:
                 return result
 
-    def _key(self, node: Node, path: Path) -> Hashable:
+    def _key(self, node: Node, path: Scenario) -> Hashable:
         outcomes = [path.outcomes[draw] for draw in self._draws.get(node, ())]
         return node, path.cut if node in self.noisy else None, *outcomes
 
-    def _step(self, node: Node, path: Path) -> Generator[tuple[Value, Path], Any, Any]:
+    def _step(self, node: Node, path: Scenario) -> Generator[tuple[Value, Scenario], Any, Any]:
         if node.op == "input":
             return self._bound[node] if node in self._bound else self._input(*node.data)
         if node.op in ("entry", "member"):
@@ -146,7 +148,7 @@ class Paths:
             return self.space.variable(Named(sort, (name, indices)))
         return {self.space.atom(Named(sort, (name, indices))): ONE} if sort in ("vector", "bound") else {}
 
-    def _apply(self, node: Node, args: list[Any], path: Path) -> Any:
+    def _apply(self, node: Node, args: list[Any], path: Scenario) -> Any:
         space = self.space
         if not any(isinstance(arg, dict) for arg in args) and node.op not in ("dot", "gradient", "property"):
             return self.graph.rebuild(node, args)
@@ -169,7 +171,7 @@ class Paths:
                 return space.variable(Named("square", _label(node.args[0])[1:]))
         raise Unsupported("the statement is not linear in function values and inner products")
 
-    def _noise(self, node: Node, variance: Form, path: Path) -> Form:
+    def _noise(self, node: Node, variance: Form, path: Scenario) -> Form:
         if variance.keys() <= {CONSTANT} and (side := self.constants.sign(variance.get(CONSTANT, ZERO))) <= 0:
             if side:
                 raise Unsupported(f"the variance of `{node.data.label}` is negative")

@@ -9,7 +9,7 @@ from gmpy2 import mpq
 from verify.effort import Effort
 from verify.engines.values import Undefined, label
 from verify.errors import TooMuchWork, Undecided, Unsupported
-from verify.graph.node import FREE, ONE, PARTIAL, ZERO, Node, Value, cone, has_flag, is_random
+from verify.graph.node import FREE, ONE, PARTIAL, ZERO, Node, Value, dependencies, has_flag, is_random
 from verify.instance.obligations import Obligation, obligations
 from verify.language import text
 from verify.language.load import loads
@@ -20,15 +20,15 @@ from verify.worstcase.facts import Facts
 from verify.worstcase.forms import (
     ARGUMENT,
     CONSTANT,
-    Entry,
+    Basis,
     Equations,
     Form,
     Objective,
     Query,
-    Space,
+    SymbolEntry,
     difference,
 )
-from verify.worstcase.paths import Path, Paths
+from verify.worstcase.paths import Paths, Scenario
 from verify.worstcase.program import Fact, Hypotheses, Margin, Program, Universal
 from verify.worstcase.tracing import FreeTracer
 
@@ -129,7 +129,7 @@ class _Reader:
         )
         self.roots += [*self.differentiated, *self.variances]
         self.constants = Constants(self.graph)
-        self.space = Space(_SPREAD * size_limit)
+        self.space = Basis(_SPREAD * size_limit)
         self.paths = Paths(self.space, self.constants, self.roots)
         self.given = Hypotheses()
         # Sums of free functions that are known to have a Lipschitz gradient.
@@ -154,7 +154,7 @@ class _Reader:
                 self.unused[name] = None
         for formula in self.differentiated:
             # A gradient must exist even if it cancels, or if its hypothesis is left out.
-            for _, path in self.paths.branches([formula], Path({})):
+            for _, path in self.paths.branches([formula], Scenario({})):
                 Objective(self.space, self.paths.form(formula, path))
         wanted: list[Inequality] = []
         for obligation in self.claimed:
@@ -173,7 +173,7 @@ class _Reader:
 
     def _signs(self, variance: Value, given: Hypotheses) -> Iterator[Goal]:
         """That a variance is at least 0 on every path, and at every value of the earlier noise."""
-        forms = [self.paths.form(variance, path) for _, path in self.paths.branches([variance], Path({}))]
+        forms = [self.paths.form(variance, path) for _, path in self.paths.branches([variance], Scenario({}))]
         for position, form in enumerate(forms):
             is_plain = form.keys() <= {CONSTANT} and self.constants.sign(form.get(CONSTANT, ZERO)) >= 0
             if not is_plain and form not in forms[:position]:
@@ -195,7 +195,7 @@ class _Reader:
             op, sides = f"l{op[1]}", sides[::-1]
         if not sides or op not in ("le", "lt", "eq"):
             return None
-        outer = cone(sides, lambda node: node.op in ("linear", "mul", "pow") and node.flags & FREE)
+        outer = dependencies(sides, lambda node: node.op in ("linear", "mul", "pow") and node.flags & FREE)
         has_norm = any(node.op == "pow" and node.data == mpq(1, 2) for node in outer)
         signs = [bool(side.sign) if type(side) is Node else side >= 0 for side in sides]
         if not has_norm or not signs[0] or any(has_flag(side, PARTIAL) for side in sides):
@@ -203,9 +203,11 @@ class _Reader:
         lesser, greater = [self.graph.pow(side, mpq(2)) for side in sides]
         return _Comparison(op, lesser, greater, variables, True, signs[1])
 
-    def _not_smooth(self, values: Sequence[Value]) -> list[Entry]:
+    def _not_smooth(self, values: Sequence[Value]) -> list[SymbolEntry]:
         """The free functions that `values` read and that are not known to be smooth."""
-        inputs = [node.data for node in cone(values, lambda node: node.flags & FREE) if node.op == "input"]
+        inputs = [
+            node.data for node in dependencies(values, lambda node: node.flags & FREE) if node.op == "input"
+        ]
         functions = [data[1:] for data in inputs if data[0] == "function"]
         return [function for function in functions if self.smooth.reduced({function: ONE})]
 
@@ -214,7 +216,7 @@ class _Reader:
         if functions := self._not_smooth(values):
             raise Unsupported(f"`{label(*functions[0])}` is not assumed smooth before it is used")
 
-    def _require_subgradients(self, function: Entry) -> None:
+    def _require_subgradients(self, function: SymbolEntry) -> None:
         """Decline unless one subgradient at each point can stand for the gradient in every fact."""
         given, space, name = self.given, self.space, label(*function)
         if (frozenset([(function, ONE)]), ZERO) not in given.classes:
@@ -231,18 +233,20 @@ class _Reader:
         if any(space.reads(space.vectors[point]) - {ARGUMENT} for point in points):
             raise Unsupported(f"`{name}` is taken at a noisy point, but is not assumed smooth")
 
-    def _paths(self, obligation: Obligation) -> Iterator[Path]:
+    def _paths(self, obligation: Obligation) -> Iterator[Scenario]:
         """The paths on which an obligation applies. Once it is dealt with, it no longer guards the next."""
-        for _, path in self.paths.branches([obligation.guard, obligation.holds, *obligation.sides], Path({})):
+        for _, path in self.paths.branches(
+            [obligation.guard, obligation.holds, *obligation.sides], Scenario({})
+        ):
             if self._is_true(obligation.guard, path):
                 yield path
                 if has_flag(obligation.holds, FREE):
                     self.paths.grant(obligation.holds, path)
 
-    def _is_true(self, condition: Value, path: Path) -> bool:
+    def _is_true(self, condition: Value, path: Scenario) -> bool:
         return bool(self.constants.sign(self.constants.coefficient(self.paths.constant(condition, path))))
 
-    def _assume(self, name: str, obligation: Obligation, path: Path) -> bool:
+    def _assume(self, name: str, obligation: Obligation, path: Scenario) -> bool:
         """Note a hypothesis on one path. False if it fails there."""
         holds = obligation.holds
         if type(holds) is not Node or not holds.flags & FREE:
@@ -261,7 +265,7 @@ class _Reader:
             self.unused[name] = None
         return True
 
-    def _assume_property(self, name: str, node: Node, path: Path) -> None:
+    def _assume_property(self, name: str, node: Node, path: Scenario) -> None:
         formula, *parameters = [self.paths.form(arg, path) for arg in node.args]
         function = Objective(self.space, formula)
         if not function.parts:
@@ -270,10 +274,10 @@ class _Reader:
         CLASSES[node.data].assume(facts, parameters)
         self.pointwise += [(name, function, margin) for margin in facts.margins]
 
-    def _assume_comparison(self, comparison: _Comparison, holds: Node, path: Path) -> None:
+    def _assume_comparison(self, comparison: _Comparison, holds: Node, path: Scenario) -> None:
         op, lesser, greater, variables, *_ = comparison
         if variables:
-            if any(node.stamp for node in cone([holds])):
+            if any(node.stamp for node in dependencies([holds])):
                 raise Unsupported("a quantifier ranges over a random value")
             margin = self.graph.sub(greater, lesser)
             self.paths.form_at(margin, path, {})  # raises here, where the hypothesis can still be left out
@@ -287,7 +291,7 @@ class _Reader:
                 margin = difference(self.paths.form(greater, view), self.paths.form(lesser, view))
                 (self.given.path_facts if holds.stamp else self.given.facts).append(Fact(margin, op == "eq"))
 
-    def _inequalities(self, obligation: Obligation, path: Path) -> Iterator[Inequality]:
+    def _inequalities(self, obligation: Obligation, path: Scenario) -> Iterator[Inequality]:
         if id(obligation) not in self.comparisons:
             if not self._is_true(obligation.holds, path):
                 yield Inequality({CONSTANT: ONE}, {})

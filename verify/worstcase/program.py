@@ -13,17 +13,17 @@ from verify.graph.node import ONE, ZERO, Value
 from verify.worstcase.constants import Coefficient
 from verify.worstcase.forms import (
     UNIT,
-    Entry,
     Equations,
     Form,
     Named,
     Noise,
     Objective,
     Query,
+    SymbolEntry,
     combine,
     difference,
 )
-from verify.worstcase.paths import Path, Paths
+from verify.worstcase.paths import Paths, Scenario
 
 _HALF = mpq(1, 2)
 
@@ -61,7 +61,7 @@ class FunctionClass:
 class Hypotheses:
     classes: dict[Hashable, FunctionClass] = field(default_factory=dict)
     # Functions that are convex but perhaps not smooth. Their gradient atoms are subgradients.
-    rough: list[Entry] = field(default_factory=list)
+    rough: list[SymbolEntry] = field(default_factory=list)
     minimisers: list[tuple[Objective, Form]] = field(default_factory=list)
     floors: list[tuple[Objective, Form]] = field(default_factory=list)
     # Facts about a smooth function at each point where all its parts are sampled.
@@ -127,7 +127,7 @@ class Program:
         self.facts = list(given.facts)
         self.families: list[Family] = []
         self.equations = Equations()
-        self.points: dict[Entry, dict[int, None]] = {}
+        self.points: dict[SymbolEntry, dict[int, None]] = {}
         # Of each function that has a class, by its shape.
         self.samples: dict[Hashable, list[Sample]] = {}
         self._atoms = {UNIT}
@@ -224,14 +224,14 @@ class Program:
         self._reach([point, gradient, value])
         return Sample(number, self.space.number(gradient), value)
 
-    def _points_of(self, functions: Iterable[Entry]) -> list[int]:
+    def _points_of(self, functions: Iterable[SymbolEntry]) -> list[int]:
         return sorted({point for function in functions for point in self.points.get(function, ())})
 
     def _apply_universals(self) -> None:
         points = [self.space.vectors[number] for number in self._points_of(self.points)]
         for margin, variables, equality in self.given.universals:
             for chosen in product(points, repeat=len(variables)):
-                form = self.paths.form_at(margin, Path({}), dict(zip(variables, chosen, strict=True)))
+                form = self.paths.form_at(margin, Scenario({}), dict(zip(variables, chosen, strict=True)))
                 self.facts.append(Fact(form, equality))
                 self._reach([form])
 

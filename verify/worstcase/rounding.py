@@ -22,7 +22,7 @@ from verify.worstcase.model import Array, Indices, Model
 from verify.worstcase.program import Program
 from verify.worstcase.solver import Iterate
 
-Kernel = Mapping[int, Mapping[int, mpq]]
+NullVectors = Mapping[int, Mapping[int, mpq]]
 
 # A singular matrix is reduced exactly only up to this order.
 _EXACT_ORDER = 60
@@ -99,7 +99,7 @@ def _has_room(model: Model, form: Form, iterate: Iterate) -> bool:
     return bool(np.linalg.eigvalsh(_slack(model, form, iterate)).min(initial=1) > 0)
 
 
-def _rational(model: Model, kernel: Mapping[int, Array], tolerance: float) -> Kernel:
+def _rational(model: Model, kernel: Mapping[int, Array], tolerance: float) -> NullVectors:
     units = model.units.rows
     return {
         pivot: {
@@ -111,14 +111,14 @@ def _rational(model: Model, kernel: Mapping[int, Array], tolerance: float) -> Ke
     }
 
 
-def _kernels(model: Model, form: Form, iterate: Iterate) -> Iterator[Kernel]:
+def _kernels(model: Model, form: Form, iterate: Iterate) -> Iterator[NullVectors]:
     """Guesses at the exact null space of the remainder, which the worst cases span."""
     sizes, directions = np.linalg.eigh(_slack(model, form, iterate))
     gram = iterate.factor[model.kept] @ iterate.factor[model.kept].T
     weights = np.einsum("ik,ij,jk->k", directions, gram, directions)
     sizes /= max(sizes.max(initial=0), 1e-2 * model.magnitude)
     spanned = weights / max(weights.max(initial=0), 1e-300) > sizes
-    tried: list[Kernel] = []
+    tried: list[NullVectors] = []
     # Without strict complementarity, some null directions shrink only like the root of the error.
     for null in (spanned, spanned | (sizes < np.sqrt(iterate.error))):
         basis = np.zeros((int(null.sum()), model.size))
@@ -160,7 +160,7 @@ def _relations(model: Model, kernel: Mapping[int, Array], tolerance: float) -> E
     return relations
 
 
-def _along(relations: Equations, kernel: Kernel) -> Kernel:
+def _along(relations: Equations, kernel: NullVectors) -> NullVectors:
     """The kernel with as many entries as can be worked out from `relations`."""
     result = {}
     for pivot, entries in kernel.items():
@@ -175,7 +175,7 @@ def _along(relations: Equations, kernel: Kernel) -> Kernel:
 
 
 def _project(
-    model: Model, form: Form, multipliers: dict[int, Coefficient], kernel: Kernel, columns: Indices
+    model: Model, form: Form, multipliers: dict[int, Coefficient], kernel: NullVectors, columns: Indices
 ) -> None:
     """Move a few of `columns` so that, exactly, the variables cancel and `kernel` is null."""
     program, rows = model.program, model.rows.take(np.sort(columns))
@@ -259,7 +259,7 @@ def _flint(matrix: Sequence[Sequence[mpq]]) -> fmpq_mat:
 
 
 def _checked(
-    program: Program, form: Form, multipliers: Mapping[int, Coefficient], kernel: Kernel | None
+    program: Program, form: Form, multipliers: Mapping[int, Coefficient], kernel: NullVectors | None
 ) -> Proof | None:
     """The proof, if the checker accepts it. Without a `kernel`, the exact one is worked out."""
     try:
@@ -270,7 +270,7 @@ def _checked(
     return proof
 
 
-def _exact_kernel(program: Program, form: Form, multipliers: Mapping[int, Coefficient]) -> Kernel:
+def _exact_kernel(program: Program, form: Form, multipliers: Mapping[int, Coefficient]) -> NullVectors:
     linear, rows = remainder(program, form, multipliers)
     used = [i for i, row in enumerate(rows) if row]
     if linear or len(used) > _EXACT_ORDER:

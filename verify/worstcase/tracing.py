@@ -27,7 +27,19 @@ from verify.engines.trace import Indices, Scope, Tracer
 from verify.engines.values import Vector, entrywise, scalars
 from verify.errors import Place, TooMuchWork, Unsupported
 from verify.graph.builder import Graph
-from verify.graph.node import FREE, ONE, PENDING, ZERO, Draw, Node, Sign, Value, cone, has_flag, is_random
+from verify.graph.node import (
+    FREE,
+    ONE,
+    PENDING,
+    ZERO,
+    Draw,
+    Node,
+    Sign,
+    Value,
+    dependencies,
+    has_flag,
+    is_random,
+)
 from verify.language.rules import Rule
 from verify.language.statement import Statement
 from verify.language.tree import COMPARISONS, PROPERTIES, Expr, Kind, branches, free_variables
@@ -47,7 +59,7 @@ class FreeGraph(Graph):
         if type(value) is not Node or not is_random(value) or value.stamp < stamp:
             return value
         node = self._node("average", (value,), stamp, value.sign, PENDING)
-        parts = cone([value], is_random) if stamp else []
+        parts = dependencies([value], is_random) if stamp else []
         node.stamp = max([part.stamp for part in parts if part.stamp < stamp], default=())
         if any(part.op in ("noise", "average") for part in parts):
             # The law of the noise may read all that is given, so the result is as late as can be.

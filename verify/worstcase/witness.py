@@ -37,7 +37,7 @@ _JUDGE_WORK = 400_000
 _REFINING, _DECIDING = 400_000, 1_500_000
 
 
-class Hunt:
+class WitnessSearch:
     """Keeps the instance with the highest certified LHS/RHS, and the first one that breaks the claim."""
 
     def __init__(self, statement: Statement, effort: Effort, upper: "mpq | None", proved: bool) -> None:

@@ -11,7 +11,7 @@ from verify.language.tree import Expr
 
 if TYPE_CHECKING:
     from verify.engines.moments.rounds import RoundTracer
-    from verify.engines.moments.run import Run
+    from verify.engines.moments.run import Recurrence
 
 
 def sum_over_rounds(tracer: "RoundTracer", tree: Expr, scope: Scope) -> Any:
@@ -65,7 +65,7 @@ def _accumulated(tracer: "RoundTracer", key: tuple[int, tuple[Any, ...]], start:
     return shaped(list(map(graph.mul, growth, held)), term)
 
 
-def _discounted(run: "Run", term: Value) -> tuple[Value, Value]:
+def _discounted(run: "Recurrence", term: Value) -> tuple[Value, Value]:
     """A ratio ρ and a value whose product with ρ^now is `term`."""
     graph = run.graph
     weight, rest = ONE, term

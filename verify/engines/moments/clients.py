@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 from gmpy2 import mpq
 
 from verify import limits
-from verify.engines.moments.roles import Role, Roles
+from verify.engines.moments.roles import LoopRole, Roles
 from verify.engines.trace import Tracer
 from verify.engines.values import Undefined
 from verify.errors import InputError, Undecided, Unsupported
@@ -78,7 +78,7 @@ class Clients:
     def _is_of_the_run(self, index: str) -> bool:
         rules = chain(*self.statement.rules.values())
         names = [rule.name for rule in rules if any(slot.variable == index for slot in rule.pattern)]
-        return any(self.roles.of(name) is not Role.FIXED for name in names)
+        return any(self.roles.of(name) is not LoopRole.FIXED for name in names)
 
     def _visit(self, tree: Expr, client: str | None) -> None:
         roles = self.roles
@@ -97,7 +97,7 @@ class Clients:
             self._reference(tree.args[1], client)
         elif self._is_sample(tree):
             raise Unsupported("a sample is read for a given client")
-        elif tree.op == "ref" and roles.of(tree.name) is not Role.FIXED:
+        elif tree.op == "ref" and roles.of(tree.name) is not LoopRole.FIXED:
             self._reference(tree, client)
         elif tree.op == "call" and tree.args[0].name not in self.statement.symbols:
             self._reference(tree.args[0], client)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Protocol
 from gmpy2 import mpq
 
 from verify.graph.builder import Graph
-from verify.graph.node import FREE, PARTIAL, Node, Value, cone
+from verify.graph.node import FREE, PARTIAL, Node, Value, dependencies
 from verify.graph.numbers import Number
 from verify.graph.valuation import Valuation
 
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from verify.graph.floats import Array, Floats
 
 
-class Source(Protocol):
+class RoundValues(Protocol):
     """A value for each round that no formula in the round's number gives."""
 
     def values(self, rounds: range, valuation: Valuation) -> Sequence[Number]: ...
@@ -29,12 +29,12 @@ class Clock:
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
         self.now = graph.input((self, "now"))
-        self.sources: dict[Node, Source] = {}
+        self.sources: dict[Node, RoundValues] = {}
         self._after: dict[int, Value] = {}
         self._varies: dict[Node, bool] = {self.now: True}
         self._plans: dict[Hashable, tuple[list[Node], list[Node]]] = {}
 
-    def source(self, source: Source) -> Node:
+    def source(self, source: RoundValues) -> Node:
         node = self.graph.input((self, len(self.sources)))
         node.flags |= PARTIAL
         self.sources[node], self._varies[node] = source, True
@@ -60,7 +60,7 @@ class Clock:
             return False
         known = self._varies
         if value not in known:
-            for node in cone([value], lambda node: node.flags & FREE and node not in known):
+            for node in dependencies([value], lambda node: node.flags & FREE and node not in known):
                 known[node] = any(known.get(arg) for arg in node.args if type(arg) is Node)
         return known[value]
 
@@ -68,7 +68,7 @@ class Clock:
         """The varying nodes that `roots` read, arguments first, and the constant nodes that those need."""
         key = tuple(roots)
         if key not in self._plans:
-            nodes = cone(roots, self.varies)
+            nodes = dependencies(roots, self.varies)
             read = dict.fromkeys([*roots, *(arg for node in nodes for arg in node.args)])
             self._plans[key] = nodes, [arg for arg in read if type(arg) is Node and not self.varies(arg)]
         return self._plans[key]

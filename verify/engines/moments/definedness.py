@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from verify.engines.moments.expansion import Expansion
 from verify.errors import Unsupported
-from verify.graph.node import PARTIAL, ZERO, Node, Value, cone, has_flag, is_random
+from verify.graph.node import PARTIAL, ZERO, Node, Value, dependencies, has_flag, is_random
 from verify.vocabulary import UNARY
 
 _TOTAL = {"linear", "mul", "pick", "draw", "entry", "member", "lt", "le", "eq", "min", "max"}
@@ -22,7 +22,7 @@ def requirement(expansion: Expansion, values: Iterable[Value]) -> Value:
             return ZERO
         return needs[value] if is_random(value) else graph.linear([(ZERO, value)])
 
-    nodes = cone(roots, lambda node: node.stamp and node.flags & PARTIAL)
+    nodes = dependencies(roots, lambda node: node.stamp and node.flags & PARTIAL)
     graph.effort.spend(5 * len(nodes))
     for node in nodes:
         if node.op == "pick" and not is_random(node.args[0]):

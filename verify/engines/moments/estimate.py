@@ -12,14 +12,14 @@ from weakref import proxy
 import numpy as np
 
 from verify.engines.moments.clock import Clock
-from verify.engines.moments.sparse import Block
+from verify.engines.moments.sparse import SparseRows
 from verify.errors import TooMuchWork
 from verify.graph.floats import Array, Floats, apply
 from verify.graph.node import ONE, Node, Value, is_closed
 from verify.rationals import to_float
 
 if TYPE_CHECKING:
-    from verify.engines.moments.run import Run
+    from verify.engines.moments.run import Recurrence
 
 # The most floats in one array of rounds, or in one stack of matrices.
 _CHUNK = 1 << 15
@@ -29,7 +29,7 @@ _MOST_TICKS = 8
 _Reader = Callable[[int, range], Array]
 
 
-def total(run: "Run", term: Value, rounds: range, floats: Floats) -> Array:
+def total(run: "Recurrence", term: Value, rounds: range, floats: Floats) -> Array:
     """The sum of `term` over `rounds`."""
     result = np.zeros(floats.size)
     if parts := run.discounted_outputs(term, rounds):
@@ -71,13 +71,13 @@ def _repetition(cores: Array) -> _Pattern | None:
 
 
 class Estimate:
-    def __init__(self, run: "Run", floats: Floats) -> None:
+    def __init__(self, run: "Recurrence", floats: Floats) -> None:
         system = run.system()
         self.run, self.system, self.size = run, system, len(system.steps)
         # `floats` keeps this object. A cycle would keep every batch's arrays until the collector runs.
         self.floats: Floats = proxy(floats)
-        self.levels = [Block(level) for level in system.levels]
-        self.block = Block([*system.steps, *system.outputs])
+        self.levels = [SparseRows(level) for level in system.levels]
+        self.block = SparseRows([*system.steps, *system.outputs])
         self.coefficients = np.array(floats.values(system.coefficients))
         self.start = self.coefficients[system.starts] + sum(floats.values(run.start_checks))
         self.limit = self._limit()
@@ -254,7 +254,7 @@ class Estimate:
 
     def _sparse(self) -> Array:
         system, block, coefficients = self.system, self.block, self.coefficients
-        mixing = Block(system.mixing) if system.mixing else None
+        mixing = SparseRows(system.mixing) if system.mixing else None
         vector, history = self.start, []
         for cores in chain.from_iterable(self._cores(1)):
             if mixing:

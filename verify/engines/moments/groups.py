@@ -12,7 +12,7 @@ from verify.engines.moments.polynomial import Law, Poly, Sum
 from verify.graph.node import ONE, ZERO, Value, is_random
 
 if TYPE_CHECKING:
-    from verify.engines.moments.run import Run
+    from verify.engines.moments.run import Recurrence
 
 
 class GroupSums:
@@ -23,7 +23,7 @@ class GroupSums:
     probability 2/m - 1, m and 0. A product of three sums would be wrong, and `Ring` refuses it.
     """
 
-    def __init__(self, run: "Run") -> None:
+    def __init__(self, run: "Recurrence") -> None:
         self.run = run
         self._laws: dict[int, int] = {}
 

@@ -10,7 +10,7 @@ import numpy as np
 from gmpy2 import mpfr
 from numpy.typing import NDArray
 
-from verify.engines.moments.sparse import Block
+from verify.engines.moments.sparse import SparseRows
 
 Pairs = NDArray[np.float64]
 
@@ -25,8 +25,8 @@ def converted(numbers: Sequence[mpfr]) -> Pairs:
     return _split(np.array(high), np.array(list(map(float, map(sub, numbers, high)))))
 
 
-def apply(block: Block, entries: Pairs, vector: Pairs) -> Pairs:
-    """As `Block.apply`."""
+def apply(block: SparseRows, entries: Pairs, vector: Pairs) -> Pairs:
+    """As `SparseRows.apply`."""
     (head, tail), (own_head, own_tail) = vector.take(block.columns, 0).T, entries.T
     products = own_head * head
     # These are the products on a grid so coarse that each row adds up exactly.

@@ -13,7 +13,7 @@ _CHOICES = frozenset(name for name, law in LAWS.items() if law.is_choice)
 _UNIFORM = frozenset(name for name, law in LAWS.items() if law.is_uniform)
 
 
-class Role(Enum):
+class LoopRole(Enum):
     FIXED = auto()  # reads no draw
     EARLY = auto()  # reads only draws made before the loop
     STEPPED = auto()  # a draw or a recurrence of the loop, so that its earlier entries can be state
@@ -55,7 +55,7 @@ class Roles:
             if len(route) > 3
             and all(law.op in _CHOICES for rule in statement.rules[name] for law in branches(rule.body))
         }
-        self._roles: dict[str, Role] = {}
+        self._roles: dict[str, LoopRole] = {}
         self._recursive: dict[str, bool] = {}
         self._slots: dict[str, set[int]] = {}
         # Trees are slow to hash, so these go by identity and keep their trees alive.
@@ -64,7 +64,7 @@ class Roles:
         self._merged: dict[int, tuple[Expr, Expr | None]] = {}
         self._reaches: dict[int, tuple[Expr, set[str]]] = {}
 
-    def of(self, name: str) -> Role:
+    def of(self, name: str) -> LoopRole:
         if name not in self._roles:
             self._roles[name] = self._role(name)
         return self._roles[name]
@@ -77,7 +77,7 @@ class Roles:
         return self.statement.draws.isdisjoint(self._reach(tree))
 
     def reads_rounds(self, tree: Expr) -> bool:
-        return any(self.of(name) not in (Role.FIXED, Role.EARLY) for name in self._reach(tree))
+        return any(self.of(name) not in (LoopRole.FIXED, LoopRole.EARLY) for name in self._reach(tree))
 
     def chosen_round(self, tree: Expr) -> Rule | None:
         """A draw that `tree` reads, if it is one uniform index drawn after the run and regardless of it."""
@@ -97,7 +97,7 @@ class Roles:
                 if len(part.args) > 1:
                     return True
                 continue
-            if part.op == "ref" and part.name not in seen and self.of(part.name) is not Role.FIXED:
+            if part.op == "ref" and part.name not in seen and self.of(part.name) is not LoopRole.FIXED:
                 if part.name in self.statement.draws or self.is_recursive(part.name):
                     return True
                 seen.add(part.name)
@@ -130,12 +130,12 @@ class Roles:
         waiting = [name]
         while name not in self._slots:
             role = self.of(current := waiting[-1])
-            rules = self.statement.rules[current] if role is Role.DERIVED else ()
+            rules = self.statement.rules[current] if role is LoopRole.DERIVED else ()
             read = {part.name for rule in rules for part in walk(rule.body) if part.op == "ref"}
             if missing := [other for other in read if other not in self._slots]:
                 waiting += missing
                 continue
-            slots = self._loop_slots(current) if role is Role.STEPPED else set()
+            slots = self._loop_slots(current) if role is LoopRole.STEPPED else set()
             for rule in rules:
                 counting = self.counters(rule.body)
                 slots |= {n for n, slot in enumerate(rule.pattern) if slot.variable in counting}
@@ -173,20 +173,20 @@ class Roles:
         patterns = [rule.pattern for rule in self.statement.rules.get(name, ())]
         return {n for pattern in patterns for n, slot in enumerate(pattern) if slot.variable == self.index}
 
-    def _role(self, name: str) -> Role:
+    def _role(self, name: str) -> LoopRole:
         statement = self.statement
         rules = statement.rules.get(name, ())
         reads = statement.reach(*(rule.body for rule in (*rules, *statement.noise.get(name, ()))))
         self._recursive[name] = name in reads
         reads.add(name)
         if reads.isdisjoint(statement.draws):
-            return Role.FIXED
+            return LoopRole.FIXED
         slots = self._loop_slots(name)
         if reads.isdisjoint(self.running) and not (slots and self._recursive[name]):
-            return Role.EARLY
+            return LoopRole.EARLY
         stepped = name in statement.draws or self._recursive[name]
         if name in statement.symbols or (stepped and (len(slots) != 1 or rules[0].parameters)):
-            return Role.OTHER
+            return LoopRole.OTHER
         if len(slots) == 1 and not rules[0].parameters:
             stepped = stepped or any(rule.pattern[min(slots)].variable is None for rule in rules)
-        return Role.STEPPED if stepped else Role.DERIVED
+        return LoopRole.STEPPED if stepped else LoopRole.DERIVED

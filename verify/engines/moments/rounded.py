@@ -20,12 +20,12 @@ from numpy.typing import NDArray
 
 from verify.engines.moments import pairs
 from verify.engines.moments.schedule import Reader, Schedule
-from verify.engines.moments.sparse import Block
+from verify.engines.moments.sparse import SparseRows
 from verify.errors import Unsupported
 from verify.graph.numbers import UNRESOLVED, Number, Real
 
 _Array = NDArray[Any]
-_Apply = Callable[[Block, _Array, _Array], _Array]
+_Apply = Callable[[SparseRows, _Array, _Array], _Array]
 _LONG = np.longdouble
 # Hardware floats have at least this many bits: as long floats or, where those are shorter, as pairs of doubles.
 LONG_BITS = 64
@@ -81,23 +81,23 @@ class _Pass:
         self.schedule = schedule
         self.system = system = schedule.system
         self.form, self.kind = form, kind
-        self.apply: _Apply = pairs.apply if form == "pairs" else Block.apply
+        self.apply: _Apply = pairs.apply if form == "pairs" else SparseRows.apply
         self.sqrt = np.frompyfunc(gmpy2.sqrt, 1, 1) if kind is object else np.sqrt
         self.roundoff = 2.0**-53 if kind is object else max(np.finfo(kind).eps / 2, 2.0**-64)
         # Added to every size, which covers all underflow.
         self.floor = mpfr(2) ** -_FAR if kind is object else np.sqrt(np.sqrt(np.finfo(kind).tiny))
         self.constants = self._converted(schedule.constants, bits)
         self.ticks = self._converted(list(chain(*schedule.ticks)), bits)
-        self.levels = [Block(level) for level in system.levels]
-        self.last = Block([*system.steps, *system.outputs])
-        self.mixing = Block(system.mixing) if system.mixing else None
+        self.levels = [SparseRows(level) for level in system.levels]
+        self.last = SparseRows([*system.steps, *system.outputs])
+        self.mixing = SparseRows(system.mixing) if system.mixing else None
         self.affine = np.array(list(system.diagonals))
         self.row, self.column = np.array(list(system.diagonals.values())).T
         self.squares = np.unique(self.row)
         # The rows whose errors no diagonal bounds: the quadratic atoms, and the outputs.
         rows = [*system.steps, *system.outputs]
         self.others = np.setdiff1d(np.arange(len(rows)), self.affine)
-        self.rest = Block([rows[n] for n in self.others])
+        self.rest = SparseRows([rows[n] for n in self.others])
         # A round is off by at most this many roundoffs, times the same round on sizes.
         self.roundings = sum(block.longest + 4 for block in (*self.levels, self.last))
         self.roundings += self.mixing.longest + 4 if self.mixing else 0
@@ -142,7 +142,7 @@ class _Pass:
         return _Numbers(working, long.astype(self.kind), (sizes * _SLACK).astype(self.kind))
 
     def _lifted(
-        self, entries: Sequence[_Array], vector: _Array, floor: Any = 0, apply: _Apply = Block.apply
+        self, entries: Sequence[_Array], vector: _Array, floor: Any = 0, apply: _Apply = SparseRows.apply
     ) -> _Array:
         for level, own in zip(self.levels, entries, strict=True):
             vector = np.concatenate((vector, apply(level, own, vector) + floor))
@@ -153,7 +153,7 @@ class _Pass:
         if self.mixing:
             cores = self.ticks.take(slice(tick * count, (tick + 1) * count))
             for part, values, apply in zip(
-                coefficients, cores, (self.apply, Block.apply, Block.apply), strict=True
+                coefficients, cores, (self.apply, SparseRows.apply, SparseRows.apply), strict=True
             ):
                 part[self.system.varying] = apply(self.mixing, part[self.mixing.weights], values)
         return coefficients.take(self.last.weights), coefficients.sizes[self.rest.weights]

@@ -12,7 +12,7 @@ from verify.engines import laws
 from verify.engines.moments.accumulator import sum_over_rounds
 from verify.engines.moments.clients import TRACED
 from verify.engines.moments.expansion import Label
-from verify.engines.moments.roles import Role
+from verify.engines.moments.roles import LoopRole
 from verify.engines.moments.shapes import is_concrete, scalars
 from verify.engines.moments.tables import tabled
 from verify.engines.trace import Scope, Tracer
@@ -23,7 +23,7 @@ from verify.language.rules import Rule
 from verify.language.tree import Expr, Kind
 
 if TYPE_CHECKING:
-    from verify.engines.moments.run import Run
+    from verify.engines.moments.run import Recurrence
 
 # How many rounds back, and ahead, a formula may read.
 _BEHIND, _AHEAD = 64, 3
@@ -56,7 +56,7 @@ class RoundTracer(Tracer):
     A guard's fault only ever sends the formula back to `main`, the tracer that unrolls, which words it.
     """
 
-    def __init__(self, run: "Run", main: Tracer) -> None:
+    def __init__(self, run: "Recurrence", main: Tracer) -> None:
         super().__init__(main.statement, main.graph)
         self.run, self.main, self.roles, self.clock = run, main, run.roles, run.clock
         self.admitted = {
@@ -80,7 +80,7 @@ class RoundTracer(Tracer):
             self.origin = outer
 
     def function_at(self, name: str, indices: tuple[int, ...], place: Place | None = None) -> Any:
-        if self.roles.of(name) is not Role.FIXED or _has_node(indices):
+        if self.roles.of(name) is not LoopRole.FIXED or _has_node(indices):
             raise Unsupported("a function changes with the round")
         return self.main.function_at(name, indices, place)
 
@@ -90,16 +90,16 @@ class RoundTracer(Tracer):
         if name == self.origin:
             return self.clock.now
         role = self.roles.of(name)
-        if role is Role.STEPPED:
+        if role is LoopRole.STEPPED:
             entry = (self.origin, name, indices)
             if entry not in self._memo:
                 self.graph.effort.spend(_ENTRY_COST)
                 self._memo[entry] = self._stepped(name, indices, place)
             return self._memo[entry]
-        if role is Role.OTHER:
+        if role is LoopRole.OTHER:
             raise Unsupported(f"`{name}` does not go round by round")
-        if role is not Role.DERIVED and not _has_node(indices):
-            if role is Role.FIXED and (name in self.statement.symbols or not arguments):
+        if role is not LoopRole.DERIVED and not _has_node(indices):
+            if role is LoopRole.FIXED and (name in self.statement.symbols or not arguments):
                 return self.main.lookup(name, indices, arguments, place)
             if not arguments:
                 return self._held(name, indices, self.main.lookup(name, indices, (), place))
@@ -108,7 +108,7 @@ class RoundTracer(Tracer):
             try:
                 self._memo[key] = self._inlined(name, indices, arguments, place)
             except Unsupported:
-                if role is not Role.FIXED or arguments:
+                if role is not LoopRole.FIXED or arguments:
                     raise
                 self._memo[key] = tabled(self.main, self.clock, name, indices)
         return self._memo[key]

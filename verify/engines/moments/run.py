@@ -40,7 +40,7 @@ class Ahead(Unsupported):
 class Output:
     """One linear combination of the moments, round by round."""
 
-    def __init__(self, run: "Run", number: int) -> None:
+    def __init__(self, run: "Recurrence", number: int) -> None:
         self.run = run
         self.number = number
 
@@ -53,7 +53,7 @@ class Output:
         return self.run.solved(floats, Estimate).values(self.number, rounds)
 
 
-class Run:
+class Recurrence:
     """Atoms in `steps` have affine updates. Those in `totals` are quadratic, so only their mean is carried.
 
     If there are `groups`, the round is traced for a few clients of each.

@@ -9,7 +9,7 @@ from gmpy2 import mpq
 
 from verify.engines.moments.clock import Clock
 from verify.graph.builder import Graph
-from verify.graph.node import FREE, ONE, ZERO, Node, Value, cone
+from verify.graph.node import FREE, ONE, ZERO, Node, Value, dependencies
 
 _MOST_CORES = 48
 
@@ -42,7 +42,7 @@ class Separation:
         """Cores and constant weights whose products add up to `value`, wherever that is defined."""
         if not self.clock.varies(value):
             return [(Core(), value)] if value != 0 else []
-        for node in cone([value], lambda node: self.clock.varies(node) and node not in self._known):
+        for node in dependencies([value], lambda node: self.clock.varies(node) and node not in self._known):
             terms = self._expanded(node)
             self._known[node] = [(Core((), (node,)), ONE)] if terms is None else terms
         return self._known[value]

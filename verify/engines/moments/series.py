@@ -14,14 +14,14 @@ from verify.graph.numbers import UNRESOLVED, Number, first_fault
 from verify.graph.valuation import Valuation
 
 if TYPE_CHECKING:
-    from verify.engines.moments.run import Run
+    from verify.engines.moments.run import Recurrence
     from verify.graph.floats import Array, Floats
 
 
-class Series:
+class SumOverRounds:
     """Where a term may be undefined, the value is that of the formula as `unroll` traces it."""
 
-    def __init__(self, run: "Run", term: Value, rounds: range, unroll: Callable[[], Value]) -> None:
+    def __init__(self, run: "Recurrence", term: Value, rounds: range, unroll: Callable[[], Value]) -> None:
         self.run = run
         self.term = term
         self.rounds = rounds
@@ -65,7 +65,7 @@ class Series:
         return self._unroll()
 
 
-def geometric_sum(run: "Run", term: Value, rounds: range) -> "Value | None":
+def geometric_sum(run: "Recurrence", term: Value, rounds: range) -> "Value | None":
     """The sum of `term` over `rounds` as a short formula, if it is made of geometric sequences."""
     graph, parts = run.graph, run.separation.geometric(term)
     if parts is None or any(source for *_, source in parts):

@@ -14,7 +14,7 @@ from verify.graph.numbers import Number, first_fault
 from verify.graph.valuation import Valuation
 
 if TYPE_CHECKING:
-    from verify.engines.moments.run import Run
+    from verify.engines.moments.run import Recurrence
 
 # Hardware floats are tried first where no more digits than this are wanted.
 _HARDWARE_DIGITS = 10
@@ -27,7 +27,7 @@ _SLIGHT = 20_000
 class Solution:
     """The outputs at the start of rounds 0 to `rounds`. Later ones are `fault`: that round may be undefined."""
 
-    def __init__(self, run: "Run", valuation: Valuation) -> None:
+    def __init__(self, run: "Recurrence", valuation: Valuation) -> None:
         system, clock = run.system(), run.clock
         valuation.effort.spend(len(system.coefficients))
         constants = valuation.values(system.coefficients)
@@ -67,7 +67,7 @@ class Solution:
     def _read(self) -> Reader:
         return carry(self._schedule, self._digits)
 
-    def _ticks(self, run: "Run", valuation: Valuation) -> tuple[list[Sequence[Any]], list[int]]:
+    def _ticks(self, run: "Recurrence", valuation: Valuation) -> tuple[list[Sequence[Any]], list[int]]:
         """The distinct values of the cores, and which of them each round has. A periodic schedule has few."""
         cores = run.system().cores
         positions: dict[Hashable, int] = {}

@@ -13,7 +13,7 @@ from verify.engines.moments.system import Row
 _LARGE = 3000
 
 
-class Block:
+class SparseRows:
     """Rows that read only what comes before them. `weights` picks their entries out of the coefficients."""
 
     def __init__(self, rows: Sequence[Row]) -> None:

@@ -12,7 +12,7 @@ from verify.engines.values import Undefined
 from verify.errors import Undecided
 
 if TYPE_CHECKING:
-    from verify.engines.moments.run import Run
+    from verify.engines.moments.run import Recurrence
 
 # What something is, with its client left out, and that client if it has one.
 _Owned = tuple[int, int | None]
@@ -26,7 +26,7 @@ class Symmetry:
     the one are exactly those that name the other. A run that was traced for groups has them already.
     """
 
-    def __init__(self, run: "Run") -> None:
+    def __init__(self, run: "Recurrence") -> None:
         self.run = run
         self._kinds: dict[Hashable, int] = {}
         self._slots: dict[Hashable, int | None] = {}

@@ -10,10 +10,10 @@ from verify.engines.moments.polynomial import UNIT, Moment, Poly, Sum
 from verify.engines.moments.separation import Core
 from verify.engines.moments.symmetry import Symmetry
 from verify.errors import TooMuchWork
-from verify.graph.node import ONE, ZERO, Value, cone
+from verify.graph.node import ONE, ZERO, Value, dependencies
 
 if TYPE_CHECKING:
-    from verify.engines.moments.run import Run
+    from verify.engines.moments.run import Recurrence
 
 MOST_MOMENTS = 150_000
 
@@ -32,7 +32,7 @@ class System:
     Only moments that an output depends on are carried, so coordinates that do not interact never pair up.
     """
 
-    def __init__(self, run: "Run", outputs: Sequence[Poly]) -> None:
+    def __init__(self, run: "Recurrence", outputs: Sequence[Poly]) -> None:
         explorer = _Explorer(run)
         wanted = [explorer.row(output) for output in outputs]
         explorer.explore()
@@ -60,7 +60,7 @@ class System:
         self.coefficients = [ZERO if n in varying else value for value, n in self._weights.items()]
         # What float estimates have found out about the cores, for each horizon.
         self.patterns: dict[int, Any] = {}
-        self.nodes = len(cone(self.coefficients))
+        self.nodes = len(dependencies(self.coefficients))
         self.size = sum(
             len(row.columns) for rows in (*self.levels, self.steps, self.outputs, self.mixing) for row in rows
         )
@@ -84,7 +84,7 @@ class System:
 
 
 class _Explorer:
-    def __init__(self, run: "Run") -> None:
+    def __init__(self, run: "Recurrence") -> None:
         self.run = run
         self.symmetry = Symmetry(run)
         self.starts: dict[Moment, Value] = {(): ONE}

@@ -10,8 +10,8 @@ from gmpy2 import mpq
 from verify.engines.moments.clients import Clients
 from verify.engines.moments.roles import Roles
 from verify.engines.moments.rounds import Absolute
-from verify.engines.moments.run import Ahead, Run
-from verify.engines.moments.series import Series, geometric_sum
+from verify.engines.moments.run import Ahead, Recurrence
+from verify.engines.moments.series import SumOverRounds, geometric_sum
 from verify.engines.moments.shapes import is_concrete, scalars
 from verify.engines.trace import Scope, Tracer
 from verify.engines.values import Undefined, entrywise, shaped
@@ -31,7 +31,7 @@ _ATTEMPTS = 9
 class _Traced(NamedTuple):
     """A formula in terms of the clock of `run`. `origin` is the one round that it was traced for, if any."""
 
-    run: Run
+    run: Recurrence
     value: Any
     origin: int | None
 
@@ -43,7 +43,7 @@ class MomentTracer(Tracer):
         super().__init__(statement, graph)
         self.digits = digits
         self.used = used
-        self._run: Run | None = None
+        self._run: Recurrence | None = None
         self._leads: dict[Hashable, int] = {}
         self._traced: dict[Hashable, _Traced] = {}
         self._constants: dict[Hashable, Any] = {}
@@ -154,7 +154,7 @@ class MomentTracer(Tracer):
         groups = [] if self._run and not self._run.groups else self._clients.groups(tree)
         for _ in range(_ATTEMPTS):
             if not self._run or self._run.groups != groups:
-                self._run = Run(self._clients, groups, dict(self._leads), self.digits, centre)
+                self._run = Recurrence(self._clients, groups, dict(self._leads), self.digits, centre)
             run = self._run
             try:
                 with run.tracer.pinned(chosen or origin):
@@ -186,7 +186,7 @@ class MomentTracer(Tracer):
         self._run, self._leads = None, {}
         raise Unsupported("the rounds that a formula reads do not line up")
 
-    def _leave(self, run: Run) -> None:
+    def _leave(self, run: Recurrence) -> None:
         """After a failure, later formulas need a run without the state that it asked for."""
         if not run.is_closed():
             self._run = None
@@ -206,7 +206,7 @@ class MomentTracer(Tracer):
                 return self.graph.fault(error.fault)
 
         nodes = [
-            self.graph.opaque(Series(run, term, rounds, partial(unrolled, position)), pending)
+            self.graph.opaque(SumOverRounds(run, term, rounds, partial(unrolled, position)), pending)
             for position, term in enumerate(scalars(traced.value))
         ]
         return shaped(nodes, traced.value)

@@ -12,8 +12,8 @@ from flint import arb
 from gmpy2 import mpq
 
 from verify.engines.vectorised.enclosures import Enclosure, Enclosures
-from verify.engines.vectorised.plan import Plan
-from verify.engines.vectorised.walk import Job, Outcomes, Seen, Walk, mean
+from verify.engines.vectorised.plan import WalkPlan
+from verify.engines.vectorised.walk import OutcomeTables, Seen, Walk, WalkJob, mean
 from verify.graph.node import ZERO, Fault
 from verify.graph.numbers import Number, ball
 from verify.graph.valuation import Valuation
@@ -25,7 +25,7 @@ _LOOSE = 2.0**-34
 _RESERVE = 30 << 20
 _UNKNOWN = Fault("a value may be undefined on some path, or is too large for a float", certain=False)
 
-Result = TypeVar("Result")
+_T = TypeVar("_T")
 
 
 @dataclass
@@ -44,7 +44,9 @@ class _Share:
         self.known &= other.known
 
 
-def expectations(plan: Plan, count: int, valuation: Valuation, jobs: int, fine: bool = False) -> list[Number]:
+def expectations(
+    plan: WalkPlan, count: int, valuation: Valuation, jobs: int, fine: bool = False
+) -> list[Number]:
     """A ball for each of the `count` groups of `plan`. If `fine`, coarse bounds are not tried."""
     pool = _Pool(plan, valuation, jobs, fine)
 
@@ -62,7 +64,7 @@ def expectations(plan: Plan, count: int, valuation: Valuation, jobs: int, fine: 
         return [ball(t.mid) + ball(t.rad) * arb(0, 1) if t.known else _UNKNOWN for t in totals]
 
 
-def certainly(plan: Plan, valuation: Valuation, jobs: int) -> bool:
+def certainly(plan: WalkPlan, valuation: Valuation, jobs: int) -> bool:
     """Whether every group of `plan`, a condition, is shown to hold on every path."""
 
     def hold(seen: Iterable[Seen[Enclosure]], numbers: Enclosures) -> bool:
@@ -91,7 +93,7 @@ class _Stopped(Exception):
 class _Pool:
     """numpy lets go of the interpreter's lock, so threads use every core, and they end with the process."""
 
-    def __init__(self, plan: Plan, valuation: Valuation, jobs: int, fine: bool = False) -> None:
+    def __init__(self, plan: WalkPlan, valuation: Valuation, jobs: int, fine: bool = False) -> None:
         self.plan = plan
         self.effort = valuation.effort
         self.jobs = jobs
@@ -99,7 +101,7 @@ class _Pool:
         # Once it has freed a block this large, glibc keeps freed arrays for reuse and stops asking for new pages.
         np.empty(_RESERVE, np.uint8)
         valuation.values(list(plan.program.constants))
-        self.first, outcomes = Enclosures(valuation, fine), Outcomes()
+        self.first, outcomes = Enclosures(valuation, fine), OutcomeTables()
         # Arb is not used from threads, so every ball is rounded now.
         with valuation.numbers.precision():
             for numbers in (self.first, self.first.careful):
@@ -109,21 +111,21 @@ class _Pool:
 
     def results(
         self,
-        read: Callable[[Iterable[Seen[Enclosure]], Enclosures], Result],
-        good: Callable[[Result], bool],
-    ) -> Iterator[Result]:
+        read: Callable[[Iterable[Seen[Enclosure]], Enclosures], _T],
+        good: Callable[[_T], bool],
+    ) -> Iterator[_T]:
         """What `read` makes of each part of the paths: with coarse bounds if that is `good`, else with fine."""
         fine = self.first.careful
 
-        def do(job: Job[Enclosure]) -> Result:
+        def do(job: WalkJob[Enclosure]) -> _T:
             with np.errstate(all="ignore"):
                 result = read(self._seen(job, self.first), self.first)
                 return result if self.first.fine or good(result) else read(self._seen(job, fine), fine)
 
-        running: dict[Future[Result], int] = {}
+        running: dict[Future[_T], int] = {}
         done = 0
 
-        def finished(leaving: int) -> Iterator[Result]:
+        def finished(leaving: int) -> Iterator[_T]:
             nonlocal done
             while len(running) > leaving:
                 for future in wait(running, return_when=FIRST_COMPLETED).done:
@@ -145,7 +147,7 @@ class _Pool:
             finally:
                 self.stop.set()
 
-    def _seen(self, job: Job[Enclosure], numbers: Enclosures) -> Iterator[Seen[Enclosure]]:
+    def _seen(self, job: WalkJob[Enclosure], numbers: Enclosures) -> Iterator[Seen[Enclosure]]:
         walk = self.walks[numbers]
         for seen in walk.run([replace(job, block=walk.joined([job.block]))]):
             assert isinstance(seen, Seen)

@@ -7,8 +7,8 @@ import numpy as np
 from verify.effort import Effort
 from verify.engines.linearity import Sums, independent
 from verify.engines.program import Program
-from verify.engines.vectorised.plan import Plan
-from verify.engines.vectorised.walk import Outcomes, Seen, Walk, mean
+from verify.engines.vectorised.plan import WalkPlan
+from verify.engines.vectorised.walk import OutcomeTables, Seen, Walk, mean
 from verify.errors import TooMuchWork
 from verify.graph import floats as plain
 from verify.graph.floats import Array, Floats
@@ -21,7 +21,7 @@ _PLANNING = 20_000_000
 _CALL = 5
 _ENTRIES = 300
 
-Plans = list[tuple[list[Node], Plan]]
+Plans = list[tuple[list[Node], WalkPlan]]
 
 
 class Estimator:
@@ -32,7 +32,7 @@ class Estimator:
         self.effort = effort
         self._sums: dict[tuple[Node, ...], Sums] = {}
         self._plans: dict[tuple[Node, ...], Plans] = {}
-        self._outcomes = Outcomes()
+        self._outcomes = OutcomeTables()
 
     def __call__(self, nodes: Sequence[Node], floats: Floats) -> list[Array]:
         """The expectation of each random node, for each entry of the batch."""
@@ -82,7 +82,7 @@ class Estimator:
             effort = self.effort.allowance(_PLANNING) if self.effort else Effort(_PLANNING)
             try:
                 self._plans[nodes] = [
-                    (own, Plan(Program([(node,) for node in own], effort), self.max_paths))
+                    (own, WalkPlan(Program([(node,) for node in own], effort), self.max_paths))
                     for own in independent(nodes)
                 ]
             finally:

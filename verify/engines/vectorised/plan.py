@@ -56,7 +56,7 @@ class Leg:
             leg = leg.following
 
 
-class Plan:
+class WalkPlan:
     """`rounds[r]` lists the legs with which round r starts. Each group of the program must have one value."""
 
     def __init__(self, program: Program, max_paths: int, max_work: float = inf) -> None:

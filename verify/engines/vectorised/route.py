@@ -7,9 +7,9 @@ from math import log
 
 from flint import arb
 
-from verify.engines.enumeration import Run, Spotcheck, by_parts
+from verify.engines.enumeration import Spotcheck, Traversal, by_parts
 from verify.engines.program import Program
-from verify.engines.vectorised.plan import Plan
+from verify.engines.vectorised.plan import WalkPlan
 from verify.errors import TooMuchWork
 from verify.graph.node import Fault, Node
 from verify.graph.numbers import Balls, Number
@@ -26,8 +26,8 @@ _PATIENCE = 300_000
 _STATES = 250_000
 
 
-def plan(program: Program, max_paths: int) -> Plan:
-    return Plan(program, max_paths, _PATH_COST * max(max_paths, 10**6))
+def plan(program: Program, max_paths: int) -> WalkPlan:
+    return WalkPlan(program, max_paths, _PATH_COST * max(max_paths, 10**6))
 
 
 @dataclass
@@ -67,12 +67,12 @@ class Route:
                 return self._scalars(_Merging(program, valuation, self.max_paths))
             raise refusal from None
         if arrays.work <= CHEAP:
-            return self._scalars(Run(program, valuation, effort))
+            return self._scalars(Traversal(program, valuation, effort))
         if not self._floats_can_do():
             return self._precisely(arrays)
         probe = effort.allowance(max(CHEAP // 3, arrays.work // (20 * _SPEED)))
         with suppress(TooMuchWork):
-            return self._scalars(Run(program, valuation, probe))
+            return self._scalars(Traversal(program, valuation, probe))
         from verify.engines.vectorised import certified
 
         self.rounded = True
@@ -80,7 +80,7 @@ class Route:
         means = certified.expectations(arrays, len(terms), valuation, self.jobs, self.fine)
         return self._resolved(arrays, means) if Fault in map(type, means) else means
 
-    def _resolved(self, arrays: Plan, means: list[Number]) -> list[Number]:
+    def _resolved(self, arrays: WalkPlan, means: list[Number]) -> list[Number]:
         """Arrays cannot tell what is undefined from what is in doubt. A few paths often can, and else all."""
         valuation, effort = self.valuation, self.valuation.effort
         faults: dict[int, Fault] = {}
@@ -89,7 +89,7 @@ class Route:
         if faults:
             return [faults.get(group, mean) for group, mean in enumerate(means)]
         if 8 * arrays.work * valuation.numbers.cost <= effort.limit - effort.spent:
-            return self._scalars(Run(arrays.program, valuation, effort))
+            return self._scalars(Traversal(arrays.program, valuation, effort))
         return means
 
     def _floats_can_do(self) -> bool:
@@ -97,18 +97,18 @@ class Route:
         numbers = self.valuation.numbers
         return self.digits is not None and type(numbers) is Balls and numbers.bits <= 128 + 4 * self.digits
 
-    def _precisely(self, arrays: Plan) -> list[Number]:
+    def _precisely(self, arrays: WalkPlan) -> list[Number]:
         valuation, effort = self.valuation, self.valuation.effort
         with suppress(TooMuchWork):
             if arrays.work * valuation.numbers.cost <= effort.limit - effort.spent:
-                return self._scalars(Run(arrays.program, valuation, effort))
+                return self._scalars(Traversal(arrays.program, valuation, effort))
             return self._scalars(_Merging(arrays.program, valuation, self.max_paths))
         how = "exactly" if self.digits is None else "at a higher precision"
         raise TooMuchWork(
             f"enumerating {arrays.paths:,} paths {how} needs more than the limit of {effort.limit:,} operations"
         )
 
-    def _scalars(self, run: Run) -> list[Number]:
+    def _scalars(self, run: Traversal) -> list[Number]:
         means = run.means()
         self.used.add("enumeration")
         return means
@@ -126,7 +126,7 @@ def certainly(conditions: Sequence[Node], valuation: Valuation, jobs: int, max_p
     return certified.certainly(arrays, valuation, jobs)
 
 
-class _Merging(Run):
+class _Merging(Traversal):
     """A run with too many paths to take one by one. It stops as soon as merging proves not to pay."""
 
     def __init__(self, program: Program, valuation: Valuation, max_paths: int) -> None:

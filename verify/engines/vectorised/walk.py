@@ -13,7 +13,7 @@ from typing import Any, Generic, Protocol, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from verify.engines.vectorised.plan import SPAN, Leg, Plan
+from verify.engines.vectorised.plan import SPAN, Leg, WalkPlan
 from verify.graph.node import ONE, Node, Value, is_random
 
 Array = NDArray[np.float64]
@@ -49,7 +49,7 @@ class Arithmetic(Protocol[X]):
 
 
 @dataclass(frozen=True)
-class Block(Generic[X]):
+class StateBlock(Generic[X]):
     """Some states: their probabilities, then each value that they hold."""
 
     rows: int
@@ -57,11 +57,11 @@ class Block(Generic[X]):
 
 
 @dataclass(frozen=True)
-class Job(Generic[X]):
+class WalkJob(Generic[X]):
     """States that wait for a leg. A `window` has the positions of the outcomes to take of its only draw."""
 
     leg: Leg
-    block: Block[X]
+    block: StateBlock[X]
     window: range | None = None
 
     @property
@@ -80,7 +80,7 @@ class Seen(Generic[X]):
     weights: X
 
 
-class Outcomes:
+class OutcomeTables:
     """The outcomes of each law as a table, one row an outcome."""
 
     def __init__(self) -> None:
@@ -98,19 +98,19 @@ class Outcomes:
 
 
 class Walk(Generic[X]):
-    def __init__(self, plan: Plan, numbers: Arithmetic[X], outcomes: Outcomes) -> None:
+    def __init__(self, plan: WalkPlan, numbers: Arithmetic[X], outcomes: OutcomeTables) -> None:
         self.plan = plan
         self.numbers = numbers
         self.outcomes = outcomes
 
-    def starts(self) -> list[Job[X]]:
-        return [Job(leg, Block(1, [self.numbers.constant(ONE)])) for leg in self.plan.rounds[0]]
+    def starts(self) -> list[WalkJob[X]]:
+        return [WalkJob(leg, StateBlock(1, [self.numbers.constant(ONE)])) for leg in self.plan.rounds[0]]
 
-    def run(self, jobs: Sequence[Job[X]], grain: int = 0) -> Iterator["Seen[X] | Job[X]"]:
+    def run(self, jobs: Sequence[WalkJob[X]], grain: int = 0) -> Iterator["Seen[X] | WalkJob[X]"]:
         """What is observed from `jobs` on. A job of at most `grain` operations is handed back undone."""
         stack = list(reversed(jobs))
         # The branches of a round end in the same layout, so their states are gathered into full blocks.
-        waiting: dict[int, list[Block[X]]] = {}
+        waiting: dict[int, list[StateBlock[X]]] = {}
         while stack or waiting:
             if not stack:
                 stack = self._entering(min(waiting), waiting)
@@ -124,7 +124,7 @@ class Walk(Generic[X]):
                 seen, block = self._advance(job)
                 yield from seen
                 if block and leg.following:
-                    stack.append(Job(leg.following, self.joined([block])))
+                    stack.append(WalkJob(leg.following, self.joined([block])))
                 elif block:
                     blocks = waiting.setdefault(leg.round + 1, [])
                     blocks.append(block)
@@ -132,19 +132,19 @@ class Walk(Generic[X]):
                     if sum(block.rows for block in blocks) >= self._rows(first):
                         stack.extend(self._entering(leg.round + 1, waiting))
 
-    def joined(self, blocks: Sequence[Block[X]]) -> Block[X]:
+    def joined(self, blocks: Sequence[StateBlock[X]]) -> StateBlock[X]:
         weights, *columns = zip(*[block.columns for block in blocks], strict=True)
         rows = sum(block.rows for block in blocks)
-        return Block(rows, [self.numbers.careful.joined(weights), *map(self.numbers.joined, columns)])
+        return StateBlock(rows, [self.numbers.careful.joined(weights), *map(self.numbers.joined, columns)])
 
     def _rows(self, leg: Leg) -> int:
         return max(1, leg.block // (leg.span * self.numbers.lanes))
 
-    def _entering(self, round_: int, waiting: dict[int, list[Block[X]]]) -> list[Job[X]]:
+    def _entering(self, round_: int, waiting: dict[int, list[StateBlock[X]]]) -> list[WalkJob[X]]:
         block = self.joined(waiting.pop(round_))
-        return [Job(leg, block) for leg in reversed(self.plan.rounds[round_])]
+        return [WalkJob(leg, block) for leg in reversed(self.plan.rounds[round_])]
 
-    def _divided(self, job: Job[X], grain: int) -> list[Job[X]]:
+    def _divided(self, job: WalkJob[X], grain: int) -> list[WalkJob[X]]:
         """Smaller jobs, if this one does not fit in a block or can be cut down to `grain`."""
         leg, rows = job.leg, job.block.rows
         most = grain // leg.work or self._rows(leg)
@@ -153,17 +153,22 @@ class Walk(Generic[X]):
             parts = -(-rows // most)
             middle = rows * (parts // 2) // parts
             return [
-                Job(leg, self._slice(job.block, a, b), job.window) for a, b in ((0, middle), (middle, rows))
+                WalkJob(leg, self._slice(job.block, a, b), job.window)
+                for a, b in ((0, middle), (middle, rows))
             ]
         width = max(SPAN, leg.block // self.numbers.lanes)
         if leg.span > width and job.window is None:
-            return [Job(leg, job.block, range(leg.span)[n : n + width]) for n in range(0, leg.span, width)]
+            return [
+                WalkJob(leg, job.block, range(leg.span)[n : n + width]) for n in range(0, leg.span, width)
+            ]
         return []
 
-    def _slice(self, block: Block[X], start: int, stop: int) -> Block[X]:
-        return Block(stop - start, [self.numbers.arranged(x, lambda a: a[start:stop]) for x in block.columns])
+    def _slice(self, block: StateBlock[X], start: int, stop: int) -> StateBlock[X]:
+        return StateBlock(
+            stop - start, [self.numbers.arranged(x, lambda a: a[start:stop]) for x in block.columns]
+        )
 
-    def _advance(self, job: Job[X]) -> tuple[list[Seen[X]], Block[X] | None]:
+    def _advance(self, job: WalkJob[X]) -> tuple[list[Seen[X]], StateBlock[X] | None]:
         leg, numbers, careful = job.leg, self.numbers, self.numbers.careful
         weights, *columns = job.block.columns
         known: dict[Value, X] = dict(zip(leg.inputs, columns, strict=True))
@@ -196,7 +201,7 @@ class Walk(Generic[X]):
         shape = (*reversed(lengths), job.block.rows, numbers.lanes)
         flattened = partial(_flattened, shape=shape)
         outputs = [numbers.arranged(x, flattened) for x in (weights, *map(value, leg.outputs))]
-        return seen, Block(int(np.prod(shape[:-1])), outputs)
+        return seen, StateBlock(int(np.prod(shape[:-1])), outputs)
 
     def _law(self, draw: Node, axis: int, chances: list[X], window: range, rows: int) -> X:
         numbers = self.numbers
