@@ -22,13 +22,13 @@ from PEPit import PEP
 from PEPit.functions import SmoothConvexFunction
 
 from verify.effort import Effort
+from verify.kernel.programs.gram import conclusion, write
+from verify.kernel.programs.problem import pose
 from verify.language.load import load
 from verify.language.statement import Statement
 from verify.worstcase import DEFAULT_SIZE, analyse, check_certificate
 from verify.worstcase.analysis import certify
-from verify.worstcase.certificate import conclusion, write
 from verify.worstcase.model import Model
-from verify.worstcase.problem import pose
 from verify.worstcase.solver import solve
 
 ROOT = Path(__file__).parent.parent

@@ -5,11 +5,11 @@ from support import judged, statement
 
 import verify
 from verify.effort import Effort
+from verify.kernel.programs.problem import pose
 from verify.language import text
 from verify.language.symbolic import as_sympy
 from verify.report import latex
 from verify.worstcase import analyse, check_certificate
-from verify.worstcase.problem import pose
 
 HUBER = "let huber(t) = if abs(t) <= 1 then t^2/2 else abs(t) - 1/2\n"
 # The function, its dimension, and its least constant if it has one.

@@ -218,15 +218,15 @@ def _run(
 
 
 def _check_certificates(names: list[str], targets: int, json: bool) -> None:
+    from verify.kernel.certificate import replay
     from verify.report import data
-    from verify.worstcase import check_certificate
 
     if len(names) < targets:
         raise InputError("check certificates and statements in separate runs")
     findings = {}
     for name in names:
         try:
-            findings[name] = check_certificate(Path(name).read_text(encoding="utf-8-sig"))
+            findings[name] = replay(Path(name).read_text(encoding="utf-8-sig")).sentence
         except (OSError, UnicodeDecodeError, InputError) as error:
             raise InputError(f"{name}: {getattr(error, 'strerror', None) or error}") from None
     print(

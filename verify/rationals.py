@@ -5,7 +5,7 @@ from fractions import Fraction
 from numbers import Rational
 
 from flint import arb, fmpq
-from gmpy2 import mpq
+from gmpy2 import c_div, f_div, mpq, mpz
 
 
 def as_fraction(x: "mpq | Rational") -> Fraction:
@@ -80,3 +80,30 @@ def _least_denominator(low: Fraction, high: Fraction) -> Fraction:
         return Fraction(math.ceil(low))
     whole = math.floor(low)
     return whole + 1 / _least_denominator(1 / (high - whole), 1 / (low - whole))
+
+
+def decimal(value: "mpq | Fraction", places: int, *, up: bool, power: int = 0) -> str:
+    """`value`·10^power rounded up or down to this many significant digits."""
+    if not value:
+        return "0"
+    shift = magnitude(abs(mpq(value))) - places + 1
+    scaled = mpq(value) / mpq(10) ** shift
+    whole = (c_div if up else f_div)(scaled.numerator, scaled.denominator)
+    figures = str(abs(whole))
+    exponent, figures = shift + len(figures) - 1 + power, figures.rstrip("0")
+    if 0 <= exponent < 12:
+        head, tail = figures[: exponent + 1].ljust(exponent + 1, "0"), figures[exponent + 1 :]
+        body = f"{head}.{tail}".rstrip(".")
+    elif -5 < exponent < 0:
+        body = f"0.{'0' * (-exponent - 1)}{figures}"
+    else:
+        body = f"{figures[0]}.{figures[1:]}".rstrip(".") + f"e{mpz(exponent)}"
+    return f"-{body}" if value < 0 else body
+
+
+def magnitude(x: mpq) -> int:
+    """⌊log10 x⌋ for x > 0."""
+    guess = x.numerator.num_digits(10) - x.denominator.num_digits(10) + 1
+    while mpq(10) ** guess > x:
+        guess -= 1
+    return int(guess)

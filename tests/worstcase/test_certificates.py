@@ -14,9 +14,9 @@ from support import CASES
 
 from verify.effort import Effort
 from verify.errors import InputError
+from verify.kernel.programs.gram import is_positive_definite
 from verify.language.load import load, loads
 from verify.worstcase import analyse, check_certificate
-from verify.worstcase.certificate import is_positive_definite
 
 SIZES = ["N=2", "S=1", "K=1", "T=2", "beta=1", "eta_g=1", "sigma=1", "mu=1/10", "eta_l=1/81"]
 

@@ -10,10 +10,10 @@ from support import CASES
 from verify.effort import Effort
 from verify.errors import Unsupported
 from verify.instance.judge import judge
+from verify.kernel.programs.problem import pose
 from verify.language.load import loads
 from verify.worstcase import DEFAULT_SIZE, analyse, check_certificate
 from verify.worstcase.model import Model
-from verify.worstcase.problem import pose
 from verify.worstcase.solver import solve
 
 # Long steps, so that curvature and noise both matter.

@@ -88,8 +88,10 @@ def _prove(statement: Statement, options: Options) -> Plan[Result]:
         Task(methods.by_proof, (statement, options.seed), options.work(_PROOF_WORK), "proving", 0.05, 0.5)
     ]
     proof = proof or methods.result(statement, "open", _CUT_SHORT)
-    return (
-        replace(proof, worst=worst.worst, certificate=worst.certificate, best=worst.best) if worst else proof
+    if not worst:
+        return proof
+    return replace(
+        proof, worst=worst.worst, certificate=proof.certificate or worst.certificate, best=worst.best
     )
 
 

@@ -23,6 +23,7 @@ from verify.results import CertifiedCase, Result, SideFact
 _SMALL = 250_000
 _CANDIDATE = 5_000_000
 _COMPLETIONS = 12
+_MOST_DIGITS = 5_000
 
 
 def result(statement: Statement, verdict: str, reason: str, **details: object) -> Result:
@@ -178,7 +179,8 @@ def _simulator_breaks(statement: Statement, witness: Evidence, effort: Effort) -
 
     with suppress(Undecided, InputError, ArithmeticError, RecursionError):
         (claim,) = statement.claims.values()
-        if not Simulator(statement, effort=effort).value(claim.tree):
+        # It takes a tiny probability or gap for 0, so it is asked again with more digits before it is believed.
+        if any(not Simulator(statement, digits, effort).value(claim.tree) for digits in (50, _MOST_DIGITS)):
             return True
         # It reads sides within 1e-60 of each other as equal, so only a clear gap is a disagreement.
         if witness.lhs and witness.rhs:

@@ -16,7 +16,8 @@ from verify.engines.simulator import Key, SamplePath, Simulator
 from verify.errors import InputError, Undecided, Unsupported
 from verify.language.rules import Rule
 from verify.language.statement import Statement
-from verify.language.tree import COMPARISONS, Expr
+from verify.language.tree import COMPARISONS, Expr, Kind
+from verify.vocabulary import CLASSES, ORACLES
 
 Truth = bool | None
 Scope = Mapping[str, Any]
@@ -177,30 +178,28 @@ class _SpotCheck(Simulator):
             ]
             return [at(ref, z) for z in (x, *inner, y)]
 
-        match tree.op, tree.args:
-            case "smooth" | "convex", (f, bound):
-                constant = self.evaluate(bound, scope, path)
-                if tree.op == "convex":
-                    yield _compare("ge", constant, 0)
-                for x, y in combinations(self.points, 2):
-                    first, middle, last = along(f, x, y, 2)
-                    # The second difference of constant·‖x‖²/2.
-                    bend = constant * self.mp.fsum((a - b) ** 2 for a, b in zip(x, y, strict=True)) / 4
-                    yield _compare("le" if tree.op == "smooth" else "ge", first + last, 2 * middle + bend)
-                    if tree.op == "smooth":
-                        yield _compare("ge", first + last, 2 * middle - bend)
-            case "quadratic", (f,):
-                for x, y in combinations(self.points, 2):
-                    a, b, c, d = along(f, x, y, 3)
-                    yield _compare("eq", a + 3 * c, 3 * b + d)
-            case "lower_bound", (bound, f):
-                least = self.evaluate(bound, scope, path)
-                yield from (_compare("le", least, at(f, x)) for x in self.points)
-            case "minimizer", (point, f):
-                best = self.evaluate(point, scope, path)
-                for x, share in product(self.points, (1, 1e-9, -1e-9)):
-                    near = tuple(a + (b - a) * share for a, b in zip(best, x, strict=True))
-                    yield _compare("le", at(f, best), at(f, near))
+        if tree.op not in CLASSES:
+            return
+        f = next(arg for arg in tree.args if arg.kind is Kind.FUNCTION)
+        args = [self.evaluate(arg, scope, path) for arg in tree.args if arg is not f]
+        facts = CLASSES[tree.op].facts(args, self.mp.zero)
+        yield from (_compare("ge", constant, 0) for constant in facts.nonnegative)
+        for x, y in combinations(self.points, 2) if facts.lowers or facts.uppers or facts.slopes else ():
+            first, middle, last = along(f, x, y, 2)
+            distance = self.mp.fsum((a - b) ** 2 for a, b in zip(x, y, strict=True))
+            # Against the second difference of bound·‖x‖²/2.
+            for op, bounds in (("ge", facts.lowers), ("le", facts.uppers)):
+                yield from (_compare(op, first + last, 2 * middle + bound * distance / 4) for bound in bounds)
+            yield from (
+                _compare("le", abs(last - first), slope * self.mp.sqrt(distance)) for slope in facts.slopes
+            )
+        for x, y in combinations(self.points, 2) if facts.is_quadratic else ():
+            a, b, c, d = along(f, x, y, 3)
+            yield _compare("eq", a + 3 * c, 3 * b + d)
+        yield from (_compare("le", floor, at(f, x)) for floor, x in product(facts.floors, self.points))
+        for best, x, share in product(facts.minimisers, self.points, (1, 1e-9, -1e-9)):
+            near = tuple(a + (b - a) * share for a, b in zip(best, x, strict=True))
+            yield _compare("le", at(f, best), at(f, near))
 
     def _noise(self, law: Expr, key: Key, scope: Scope, path: SamplePath) -> Truth:
         """That the errors of one draw are a law with mean zero and no more than the variance allowed."""
@@ -210,7 +209,7 @@ class _SpotCheck(Simulator):
             return None if taken is None else self._noise(law.args[1 if taken else 2], key, scope, path)
         rule, at = self.rule(self.statement.noise, *key)
         # Nothing is asked of the noise of an oracle whose variance is negative.
-        if law.op != "oracle" or rule is None or (variance := self.evaluate(law.args[1], scope, path)) < 0:
+        if law.op not in ORACLES or rule is None or (variance := self.evaluate(law.args[1], scope, path)) < 0:
             return None
         errors, chances = zip(*self.law(rule.body, key, self._scope(at), path), strict=True)
         vectors = list(map(_entries, errors))

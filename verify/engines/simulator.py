@@ -202,17 +202,14 @@ class Simulator:
             return self.minimiser(name, path)
         for position, slot in enumerate(rule.pattern):
             # Going up a long recurrence from below keeps Python's stack shallow.
-            earlier = [
-                (*indices[:position], n, *indices[position + 1 :]) for n in range(4, indices[position] - 3, 4)
-            ]
-            if (
-                slot.variable in self.statement.timeline.loops
-                and earlier
-                and (name, earlier[-1], arguments) not in path.memo
-            ):
+            steps = (
+                range(4, indices[position] - 3, 4) if slot.variable in self.statement.timeline.loops else ()
+            )
+            before, after = indices[:position], indices[position + 1 :]
+            if steps and (name, (*before, steps[-1], *after), arguments) not in path.memo:
                 with suppress(ArithmeticError):
-                    for below in earlier:
-                        self.entry(name, below, arguments, path)
+                    for n in steps:
+                        self.entry(name, (*before, n, *after), arguments, path)
         scope = {variable: self.mp.mpf(value) for variable, value in variables.items()}
         scope.update(zip([parameter.name for parameter in rule.parameters], arguments, strict=True))
         if rule.is_draw:

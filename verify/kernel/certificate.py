@@ -13,6 +13,7 @@ from verify.kernel.rules import RULES, Theorem
 from verify.kernel.sorts import Invalid, Small, fits, require
 from verify.language.load import loads
 from verify.language.statement import Statement
+from verify.rationals import decimal
 
 FORMAT = 2
 _WORK = 10**9
@@ -38,6 +39,8 @@ def write(source: str, verdict: str, theorems: Sequence[Theorem], **details: Any
             return {"step": numbers[value]}
         if isinstance(value, (Atom, Poly)):
             return {"term": table.number(value)}
+        if value == source:
+            return {"statement": True}
         return list(map(written, value)) if isinstance(value, tuple) else value
 
     for theorem in _in_order(theorems):
@@ -85,11 +88,20 @@ def _solver_steps(steps: Sequence[Theorem]) -> int:
 def replay(text: str) -> Established:
     """Apply every rule again. Raises `InputError` unless the certificate establishes what it says."""
     try:
-        return _replay(json.loads(text))
+        document = json.loads(text)
+        return _replay(json.loads(migrated(document)) if document["format"] == 1 else document)
     except (Invalid, Undecided) as error:
         raise InputError(f"the certificate is invalid: {error}") from None
     except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError) as error:
         raise InputError(f"the certificate is malformed: {type(error).__name__}: {error}") from None
+
+
+def migrated(document: Mapping[str, Any]) -> str:
+    """A certificate of format 1 in today's format."""
+    from verify.kernel.migration import from_format_1
+
+    arguments, fields = from_format_1(document)
+    return write(document["statement"], theorems=[RULES["worst_case"](*arguments)], **fields)
 
 
 def _replay(document: Mapping[str, Any]) -> Established:
@@ -97,7 +109,7 @@ def _replay(document: Mapping[str, Any]) -> Established:
     statement = loads(document["statement"], name="certificate", may_use=False)
     require(len(statement.claims) == 1, "its statement must have exactly one claim")
     (name,) = statement.claims
-    steps = _steps(document["steps"], codec.terms(document["terms"]))
+    steps = _steps(document["steps"], codec.terms(document["terms"]), document["statement"])
     require(document["z3"] == _solver_steps(steps), "it miscounts the steps that rest on z3")
     theorems = [codec.earlier(steps, number) for number in document["theorems"]]
     statement = statement.focused(name)
@@ -108,10 +120,12 @@ def _replay(document: Mapping[str, Any]) -> Established:
     return Established(name, document["verdict"], listed, document["z3"], sentence)
 
 
-def _steps(rows: Sequence[Mapping[str, Any]], terms: Sequence[Term]) -> list[Theorem]:
+def _steps(rows: Sequence[Mapping[str, Any]], terms: Sequence[Term], source: str) -> list[Theorem]:
     steps: list[Theorem] = []
 
     def read(value: Any) -> Any:
+        if value == {"statement": True}:
+            return source
         if isinstance(value, dict):
             return (
                 codec.earlier(steps, value["step"])
@@ -134,6 +148,8 @@ def _conclusion(
     statement: Statement, document: Mapping[str, Any], theorems: list[Theorem]
 ) -> tuple[set[str], str]:
     ((name, claim),), effort = statement.claims.items(), Effort(_WORK)
+    if "worst" in document:
+        return set(statement.hypotheses), _worst_case(name, document, *theorems)
     match document["verdict"]:
         case "proved":
             bits, logarithms = document["rate"] if rates.is_rate(claim.tree) else (0, 0)
@@ -151,3 +167,18 @@ def _conclusion(
                 f"The rate in `{name}` is false: the ratio of its sides grows like {document['growth']}.",
             )
     raise Invalid("it has no verdict that a proof can give")
+
+
+def _worst_case(name: str, document: Mapping[str, Any], theorem: Theorem) -> str:
+    holds, is_defined, worst = claims.worst_case(document["statement"], theorem)
+    stated = document["verdict"], None if document["worst"] is None else codec.rational(document["worst"])
+    require(
+        stated == ("proved" if holds else "open", worst), "its proofs do not give the result that it states"
+    )
+    require(holds or worst is not None, "its proofs give no result")
+    scope = "for every function, vector, noise law and dimension that the hypotheses allow"
+    scope += "" if is_defined else " and at which no oracle's variance is negative"
+    bound = "" if worst is None else f"LHS/RHS is at most {decimal(worst, 9, up=True)} wherever RHS > 0"
+    if holds:
+        return f"The claim `{name}` holds {scope}{bound and f', and {bound}'}."
+    return f"In the claim `{name}`, {bound}, {scope}. This does not prove the claim."

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 
-from verify.algebra.build import FALSE, TRUE
+from gmpy2 import mpq
+
+from verify.algebra.build import FALSE, TRUE, conjuncts
 from verify.algebra.terms import Condition
 from verify.effort import Effort
 from verify.kernel.problem import Given, Problem
-from verify.kernel.rules import Theorem
+from verify.kernel.rules import Theorem, about
 from verify.kernel.sorts import Invalid, require
 from verify.language.statement import Statement
 from verify.language.tree import Expr
@@ -44,3 +46,13 @@ def vacuous(statement: Statement, theorems: Sequence[Theorem], effort: Effort) -
     conflict = shown(FALSE, Problem(statement, effort, pointwise=True).givens(), theorems, "a contradiction")
     require(conflict, "the contradiction is in no hypothesis")
     return conflict
+
+
+def worst_case(source: str, theorem: Theorem) -> tuple[bool, bool, "mpq | None"]:
+    """Whether the claim holds where it is defined, whether it is defined, and an upper bound on LHS/RHS."""
+    require(
+        theorem.rule == "worst_case" and theorem.arguments[0] == source, "no theorem is about this worst case"
+    )
+    known, parts = about(source), conjuncts(theorem.conclusion)
+    gaps = [part.args[0] for part in parts if part not in (known.holds, known.is_defined)]
+    return known.holds in parts, known.is_defined in parts, gaps[0].offset if gaps else None

@@ -14,6 +14,7 @@ from verify.kernel.lower import INFINITY, Lowering, Members, Note, Scope, select
 from verify.language.rules import Rule
 from verify.language.statement import Statement
 from verify.language.tree import Expr, Kind, branches
+from verify.vocabulary import CLASSES, LAWS
 
 Indices = tuple[Poly, ...]
 # Iterates are written out up to this step.
@@ -175,7 +176,7 @@ class Definitions(Lowering):
         if kind is not Kind.SET:
             return build.gt(value) if kind is Kind.TRUTH else value
         (rule, *others) = self.statement.rules[ref.name]
-        if others or rule.body.op != "subset":
+        if others or rule.body.op not in LAWS or not LAWS[rule.body.op].is_sample:
             raise Unsupported(f"the prover cannot follow the set `{ref.name}`")
         scope = {slot.variable: n - slot.offset for slot, n in zip(rule.pattern, indices, strict=True)}
         items, size = [self.lower(arg, scope) for arg in rule.body.args]  # type: ignore[arg-type]
@@ -222,22 +223,7 @@ class Definitions(Lowering):
                 with self.guarded(guard):
                     self._law(arm, scope)
             return
-        args = [self.lower(arg, scope) for arg in law.args]
-        if law.op in ("subset", "uniform", "permutation"):
-            args = [self.limit(value, tree) for value, tree in zip(args, law.args, strict=True)]
-        match law.op:
-            case "subset":
-                self.need("value", between(0, args[1], args[0]), "0 <= {1} <= {0}", *law.args)
-            case "uniform" | "permutation":
-                least = int(law.op == "uniform")
-                self.need("value", ge(args[0], least), f"{{}} >= {least}", law.args[0])
-            case "oracle":
-                self.need("value", ge(args[1]), "{} >= 0", law.args[1])
-            case "coin":
-                self.need("value", between(0, args[0], 1), "0 <= {} <= 1", law.args[0])
-            case "table" if any(chance.value is None for chance in args[1::2]):
-                proper = both(*map(ge, args[1::2]), eq(add(args[1::2]), 1))
-                self.need("value", proper, "{} is a law", law)
+        LAWS[law.op].require(self, law, [self.lower(arg, scope) for arg in law.args])
 
     def gradient(self, ref: Expr, indices: Indices, point: Poly) -> Poly:
         function = self.function(ref, indices)
@@ -256,15 +242,16 @@ class Definitions(Lowering):
         return functions.Function(point, value, self.dimension())
 
     def property(self, tree: Expr, scope: Scope) -> Condition:
-        """A flag that stands for the property. `consequences` says what follows from it."""
+        """Its meaning, or a flag that stands for it. `Problem` says what follows from a flag."""
         ref = next(arg for arg in tree.args if arg.kind is Kind.FUNCTION)
         indices = self.indices(ref, scope)
         function = self.function(ref, indices)
         args = [self.lower(arg, scope) for arg in tree.args if arg is not ref]
-        if tree.op in ("minimizer", "lower_bound"):
-            return function.bounded_below(function.at(args[0]) if tree.op == "minimizer" else args[0])
+        noun = CLASSES[tree.op]
+        if noun.names_minimiser or noun.names_floor:
+            return function.bounded_below(function.at(args[0]) if noun.names_minimiser else args[0])
         flag = functions.flag(tree.op, ref.name, *indices, *args)
-        return flag if tree.op == "convex" else both(flag, function.differentiable())
+        return both(flag, function.differentiable()) if noun.facts(args, ZERO).is_smooth else flag
 
 
 def _steps(rules: tuple[Rule, ...]) -> bool:

@@ -2,18 +2,22 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 
 from verify.algebra import build
-from verify.algebra.build import TRUE, both, dot, either, eq, ge, gt, implies, quantified, substitute
+from verify.algebra.build import TRUE, both, dot, eq, ge, gt, implies, quantified, substitute
 from verify.algebra.terms import ZERO, Atom, Condition, Poly, add, fresh, from_monomial, subatoms
 from verify.errors import Unsupported
 from verify.kernel.sorts import Number, Vector
+from verify.vocabulary.classes import Facts
 
 GRADIENT = "∇"
 
 
 @dataclass(frozen=True)
 class Function:
+    """A method that takes `own` and `other` gives what one property adds to another, or to none."""
+
     point: Atom
     value: Poly
     dimension: Poly
@@ -34,54 +38,78 @@ class Function:
         atom = self.value.atom
         return _flag(atom) if atom and atom.is_entry and atom.args[-1] == self.point.poly else TRUE
 
-    def constants(self, modulus: Poly | None, smoothness: Poly | None) -> Condition:
-        """What being convex and smooth, where a constant is given, says about the constants."""
-        ordered = TRUE if smoothness is None else ge(smoothness, modulus or ZERO)
-        return both(TRUE if modulus is None else ge(modulus), either(ge(0, self.dimension), ordered))
+    def constants(self, own: Facts, other: Facts | None) -> Condition:
+        ordered = [ge(upper, lower) for lower, upper in _curvatures(own, other)]
+        if other:
+            return implies(gt(self.dimension), *ordered)
+        return both(*map(ge, own.nonnegative), implies(gt(self.dimension), *ordered, *map(ge, own.slopes)))
 
-    def inequalities(self, modulus: Poly | None, smoothness: Poly | None, quadratic: bool) -> Condition:
-        """The standard inequalities between any two points."""
-        x = fresh("vector", self.value, modulus or ZERO, smoothness or ZERO)
-        y = fresh("vector", self.value, modulus or ZERO, smoothness or ZERO, x)
+    def inequalities(self, own: Facts, other: Facts | None) -> Condition:
+        """At any point, and between any two."""
+        constants = [c for facts in (own, other or own) for c in (*facts.constants, *facts.minimisers)]
+        x = fresh("vector", self.value, *constants)
+        y = fresh("vector", self.value, *constants, x)
         (gx, differentiable), (gy, _) = self.gradient(x.poly), self.gradient(y.poly)
-        step, change = y.poly - x.poly, gy - gx
-        excess = self.at(y.poly) - self.at(x.poly) - dot(gx, step)
-        found = _two_point(
-            excess, dot(step, step), dot(step, change), dot(change, change), modulus, smoothness
+        step, change, rise = y.poly - x.poly, gy - gx, self.at(y.poly) - self.at(x.poly)
+        pair = _Pair(rise - dot(gx, step), dot(step, step), dot(step, change), dot(change, change))
+        between = [
+            part for lower, upper in _curvatures(own, other) for part in pair.interpolation(lower, upper)
+        ]
+        at_one, by_values = [], []
+        for floored, curved in ((own, other), (other, own)) if other else ((own, own),):
+            # A gradient step stays above the floor too.
+            for floor, upper in product([*floored.floors, *map(self.at, floored.minimisers)], curved.uppers):
+                at_one.append(implies(ge(upper), ge(2 * upper * (self.at(x.poly) - floor), dot(gx, gx))))
+        if not other:
+            between += pair.one_sided(own)
+            at_one += [ge(slope**2, dot(gx, gx)) for slope in own.slopes]
+            at_one += [eq(dot(g, g)) for g, _ in map(self.gradient, own.minimisers)]
+            by_values = [quantified("all", y, ge(slope**2 * pair.distance, rise**2)) for slope in own.slopes]
+        smooth = [
+            quantified("all", x, part) for part in (*[quantified("all", y, p) for p in between], *at_one)
+        ]
+        return both(
+            *[implies(differentiable, part) for part in smooth], *[quantified("all", x, p) for p in by_values]
         )
-        exact = eq(2 * excess, dot(step, change)) if quadratic else TRUE
-        pairs = [quantified("all", x, quantified("all", y, part)) for part in (*found, exact)]
-        return both(*[implies(differentiable, part) for part in pairs])
-
-    def stationary(self, minimiser: Poly) -> Condition:
-        gradient, differentiable = self.gradient(minimiser)
-        return implies(differentiable, eq(dot(gradient, gradient)))
-
-    def gap(self, bound: Poly, smoothness: Poly) -> Condition:
-        """A smooth function that is bounded below has a small gradient near that bound."""
-        gradient, differentiable = self.gradient(self.point.poly)
-        small = ge(2 * smoothness * (self.value - bound), dot(gradient, gradient))
-        return implies(both(differentiable, ge(smoothness)), quantified("all", self.point, small))
 
 
-def _two_point(
-    excess: Poly, distance: Poly, inner: Poly, change: Poly, modulus: Poly | None, smoothness: Poly | None
-) -> Iterator[Condition]:
-    """With s = y - x and c = ∇f(y) - ∇f(x), the arguments are f(y) - f(x) - <∇f(x), s>, |s|², <s, c> and |c|²."""
-    if modulus is not None:
-        yield ge(2 * excess, modulus * distance)
-        yield ge(inner, modulus * distance)
-    if smoothness is not None:
-        yield ge(smoothness * distance, 2 * excess)
-        yield ge(smoothness**2 * distance, change)
-        if modulus is None:
-            yield ge(smoothness * distance, -2 * excess)
-            yield ge(smoothness * distance, inner)
-            yield ge(smoothness * distance, -inner)
-    if modulus is not None and smoothness is not None:
-        yield ge(2 * smoothness * excess, change)
-        yield ge(smoothness * inner, change)
-        yield ge((smoothness + modulus) * inner, change + modulus * smoothness * distance)
+def _curvatures(own: Facts, other: Facts | None) -> list[tuple[Poly, Poly]]:
+    """Each lower bound with each upper: both of one property, or one from each of two."""
+    if other is None:
+        return list(product(own.lowers, own.uppers))
+    # A lower bound that comes with an upper one says less than that of a class which has no other.
+    return [
+        pair for a, b in ((own, other), (other, own)) if not a.uppers for pair in product(a.lowers, b.uppers)
+    ]
+
+
+@dataclass(frozen=True)
+class _Pair:
+    """With s = y - x and c = ∇f(y) - ∇f(x): f(y) - f(x) - <∇f(x), s>, |s|², <s, c> and |c|²."""
+
+    excess: Poly
+    distance: Poly
+    inner: Poly
+    change: Poly
+
+    def one_sided(self, facts: Facts) -> Iterator[Condition]:
+        for side, bound in (
+            *[(1, lower) for lower in facts.lowers],
+            *[(-1, upper) for upper in facts.uppers],
+        ):
+            yield ge((2 * self.excess - bound * self.distance) * side)
+            yield ge((self.inner - bound * self.distance) * side)
+        for lower in (lower for lower in facts.lowers if lower.terms and lower in facts.nonnegative):
+            yield ge(self.change, lower**2 * self.distance)
+        if facts.is_quadratic:
+            yield eq(2 * self.excess, self.inner)
+
+    def interpolation(self, lower: Poly, upper: Poly) -> Iterator[Condition]:
+        """f - lower·|x|²/2 is convex, and its gradient is (upper - lower)-Lipschitz."""
+        change = self.change - 2 * lower * self.inner + lower**2 * self.distance
+        if not lower.terms:  # with any other it adds little, and makes the search for a proof much longer
+            yield ge(2 * upper * self.excess, change)
+        yield ge((upper - lower) * (self.inner - lower * self.distance), change)
 
 
 def gradient_of(function: str, indices: Sequence[Poly], point: Poly) -> Poly:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial, reduce
 from hashlib import blake2b
 from itertools import count
 from typing import Any, Literal, NamedTuple, TypeAlias
@@ -18,6 +19,7 @@ from verify.kernel import schemas, series
 from verify.language import text
 from verify.language.statement import Statement
 from verify.language.tree import COMPARISONS, PROPERTIES, REDUCTIONS, Expr, Kind, free_variables, number
+from verify.vocabulary import FUNCTIONS
 
 Scope: TypeAlias = Mapping[str, Any]
 INFINITY = Atom("real", name="#inf")
@@ -59,7 +61,10 @@ def unit(position: Poly) -> Poly:
 
 
 class Lowering:
-    """The built-in operations. `Definitions` adds the names."""
+    """The built-in operations. `Definitions` adds the names, and the vocabulary the built-in functions."""
+
+    # For the vocabulary, which lies below this package.
+    build = build
 
     def __init__(self, statement: Statement, effort: Effort) -> None:
         self.statement = statement
@@ -126,6 +131,9 @@ class Lowering:
             return self._reduction(tree, scope)
         if op in PROPERTIES:
             return self.property(tree, scope)
+        if op in FUNCTIONS:
+            read = self.extended if FUNCTIONS[op].takes_infinity else self.lower
+            return FUNCTIONS[op].lower(self, tree, [read(arg, scope) for arg in tree.args])
         if op in COMPARISONS:
             return _compared(op, *[self.extended(arg, scope) for arg in tree.args])
         match op:
@@ -141,11 +149,6 @@ class Lowering:
                 return self.reference(tree, scope)
             case "neg":
                 return -self.extended(tree.args[0], scope)
-            case "min" | "max":
-                result, *rest = [self.extended(arg, scope) for arg in tree.args]
-                for value in rest:
-                    result = _extreme(op, result, value)
-                return result
             case "and" | "chain" | "or" | "implies":
                 return self._connective(tree, scope)
             case "if":
@@ -158,13 +161,29 @@ class Lowering:
         self.hint(schemas.square, vector)
         return build.dot(vector, vector)
 
-    def _norm(self, vector: Poly) -> Poly:
+    def length(self, vector: Poly) -> Poly:
         length = build.root(self.square(vector), 2)
         for other in list(self._measured)[-3:]:
             self.hint(schemas.lengths, vector, other)
         if not any(variable.name.startswith("%@") for variable in vector.free):
             self._measured[vector] = None
         return length
+
+    def dot(self, u: Poly, v: Poly) -> Poly:
+        self.hint(schemas.cauchy_schwarz, u, v)
+        return build.dot(u, v)
+
+    def quotient(self, tree: Expr, above: Poly, below: Poly) -> Poly:
+        self.need("value", ne(below), "{} != 0", tree.args[1])
+        return above * build.inverse(below)
+
+    def extreme(self, op: str, values: list[Poly]) -> Poly:
+        return reduce(partial(_extreme, op), values)
+
+    def unmodelled(self, tree: Expr, arguments: list[Poly]) -> Poly:
+        """A formula of which nothing is known but that it is a function of these."""
+        name = blake2b(repr(tree).encode(), digest_size=20).hexdigest()
+        return self.unknown(f"?{name}", tree.kind, tuple(arguments))
 
     def limit(self, value: Poly, tree: Expr) -> Poly:
         self.need("form", build.whole(value), "{} is whole", tree)
@@ -183,23 +202,10 @@ class Lowering:
                 return multiply(args)
             case "not":
                 return negation(x)
-            case "div" | "mod":
-                self.need("value", ne(y), "{} != 0", tree.args[1])
-                ratio = x * build.inverse(y)
-                return ratio if tree.op == "div" else x - y * build.floor(ratio)
+            case "div":
+                return self.quotient(tree, x, y)
             case "pow":
                 return self._power(tree, x, y)
-            case "sqrt":
-                self.need("value", ge(x), "{} >= 0", tree.args[0])
-                return build.root(x, 2)
-            case "log":
-                self.need("value", gt(x), "{} > 0", tree.args[0])
-                return build.log(x)
-            case "norm":
-                return self._norm(x)
-            case "dot":
-                self.hint(schemas.cauchy_schwarz, x, y)
-                return build.dot(x, y)
             case "vector":
                 self.has_units = True
                 self.need("form", eq(self.dimension(), len(args)), "{} has d entries", tree)
@@ -214,17 +220,9 @@ class Lowering:
             case "member":
                 item = self.limit(x, tree.args[0])
                 return both(between(y.low, item, y.high), y.has(item))
-            case "expect" | "top":
-                if tree.op == "top":
-                    kept = self.limit(y, tree.args[1])
-                    self.need("value", between(0, kept, self.dimension()), "0 <= {} <= d", tree.args[1])
-                indices = tuple(scope[name] for name in sorted(free_variables(tree)))
-                return self.unknown(
-                    f"?{blake2b(repr(tree).encode(), digest_size=20).hexdigest()}", tree.kind, indices
-                )
-        if tree.op not in _TOTAL:
-            raise Unsupported(f"the prover cannot use `{tree.op}` here")
-        return _TOTAL[tree.op](x)
+            case "expect":
+                return self.unmodelled(tree, [scope[name] for name in sorted(free_variables(tree))])
+        raise Unsupported(f"the kernel cannot use `{tree.op}` here")
 
     def _power(self, tree: Expr, base: Poly, exponent: Poly) -> Poly:
         if exponent.value is None:
@@ -305,10 +303,7 @@ def selected(test: Condition, then: Any, otherwise: Any) -> Any:
 
 def _folded(op: str, values: list[Any], size: Poly) -> Any:
     if op in ("least", "greatest"):
-        result = values[0] if values else ZERO
-        for value in values[1:]:
-            result = _extreme("min" if op == "least" else "max", result, value)
-        return result
+        return reduce(partial(_extreme, "min" if op == "least" else "max"), values or [ZERO])
     if op in ("all", "any"):
         return both(*values) if op == "all" else build.either(*values)
     return multiply(values) if op == "prod" else add(values) * (build.inverse(size) if op == "mean" else ONE)
@@ -344,17 +339,3 @@ def _compared(op: str, x: Poly, y: Poly) -> Condition:
     if gap.is_vector:
         gap = build.dot(gap, gap)
     return build.compare({"le": "ge", "lt": "gt"}.get(op, op), -gap if op in ("le", "lt") else gap)
-
-
-_TOTAL: dict[str, Any] = {
-    "exp": build.exp,
-    "abs": build.absolute,
-    "sign": lambda x: choice(gt(x), ONE, choice(eq(x), ZERO, -ONE)),
-    "floor": build.floor,
-    "ceil": lambda x: -build.floor(-x),
-    "sin": lambda x: build.wave("sin", x),
-    "cos": lambda x: build.wave("cos", x),
-    "cosh": lambda x: (build.exp(x) + build.exp(-x)) / 2,
-    "sinh": lambda x: (build.exp(x) - build.exp(-x)) / 2,
-    "tanh": lambda x: 1 - 2 * build.inverse(build.exp(2 * x) + 1),
-}

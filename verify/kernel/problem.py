@@ -6,14 +6,15 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from verify.algebra import build
-from verify.algebra.build import TRUE, both, ge, gt, implies, quantified
-from verify.algebra.terms import DIMENSION, Condition, Poly
+from verify.algebra.build import both, ge, gt, implies, quantified
+from verify.algebra.terms import DIMENSION, ZERO, Condition
 from verify.effort import Effort
 from verify.errors import Undecided, Unsupported
 from verify.kernel.definitions import Definitions
 from verify.kernel.lower import Note, Scope
 from verify.language.statement import Statement
 from verify.language.tree import PROPERTIES, Expr, Kind, conjuncts, free_variables
+from verify.vocabulary import CLASSES
 
 
 class Given(NamedTuple):
@@ -153,23 +154,13 @@ class Problem:
             return quantified("all", index, inner, members.low, members.high)
         ref = group[0].subject[0]
         function = lowering.function(ref, lowering.indices(ref, scope))
-        given: dict[str, Poly] = {}
+        facts = []
         for found in group:
-            others = [lowering.lower(arg, scope) for arg in found.tree.args if arg.kind is not Kind.FUNCTION]
-            given[found.tree.op] = others[0] if others else function.value
-        modulus, smoothness = given.get("convex"), given.get("smooth")
-        if len(given) < len(group):
-            return TRUE
-        if not pointwise:
-            return function.constants(modulus, smoothness) if given.keys() <= {"convex", "smooth"} else TRUE
-        if given.keys() <= {"convex", "smooth"} or given.keys() == {"quadratic"}:
-            return function.inequalities(modulus, smoothness, "quadratic" in given)
-        if given.keys() == {"minimizer"}:
-            return function.stationary(given["minimizer"])
-        if smoothness is not None and given.keys() & {"minimizer", "lower_bound"}:
-            bound = function.at(given["minimizer"]) if "minimizer" in given else given["lower_bound"]
-            return function.gap(bound, smoothness)
-        return TRUE
+            args = [lowering.lower(arg, scope) for arg in found.tree.args if arg.kind is not Kind.FUNCTION]
+            facts.append(CLASSES[found.tree.op].facts(args, ZERO))
+        return (function.inequalities if pointwise else function.constants)(
+            facts[-1], facts[0] if facts[1:] else None
+        )
 
 
 def _properties(source: str, tree: Expr, binders: tuple[Expr, ...]) -> Iterator[_Property]:

@@ -3,12 +3,13 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import InitVar, dataclass
 from functools import wraps
+from hashlib import blake2b
 from itertools import islice
-from typing import Any, ParamSpec
+from typing import Any, NamedTuple, ParamSpec
 
 from verify.algebra import build
 from verify.algebra.build import TRUE, between, both, compare, either, eq, implies, negation
-from verify.algebra.terms import Condition, Poly, Term, add, merged, multiply
+from verify.algebra.terms import Atom, Condition, Poly, Term, add, merged, multiply
 from verify.effort import Effort
 from verify.kernel import functions, lemmas, schemas, series
 from verify.kernel.sorts import Formula, Number, Variable, Whole, checked, require
@@ -124,9 +125,34 @@ def unsatisfiable(conditions: tuple[Formula, ...], strategy: str) -> _Sequent:
     return [], either(*map(negation, conditions))
 
 
+@_rule
+def worst_case(source: str, goals: tuple, signs: tuple) -> _Sequent:
+    """What sums of squares show in the semidefinite program of a statement whose sizes are fixed."""
+    from verify.kernel.programs.proofs import what_they_show
+
+    holds, is_defined, ratio = what_they_show(source, goals, signs)
+    known = about(source)
+    bound = TRUE if ratio is None else build.ge(ratio, known.ratio)
+    return [], both(known.holds if holds else TRUE, known.is_defined if is_defined else TRUE, bound)
+
+
+class About(NamedTuple):
+    """That a statement's claim holds wherever it is defined, that it is defined, and the supremum of LHS/RHS."""
+
+    holds: Condition
+    is_defined: Condition
+    ratio: Poly
+
+
+def about(source: str) -> About:
+    name = blake2b(source.encode(errors="replace"), digest_size=20).hexdigest()
+    holds, is_defined, ratio = (Atom("real", name=f"?{what} {name}").poly for what in About._fields)
+    return About(build.gt(holds), build.gt(is_defined), ratio)
+
+
 RULES: dict[str, Callable[..., Theorem]] = {
     rule.__name__: rule
-    for rule in (assume, discharge, propagate, generalise, ring, sign, lemma, unsatisfiable)
+    for rule in (assume, discharge, propagate, generalise, ring, sign, lemma, unsatisfiable, worst_case)
 }
 
 

@@ -125,11 +125,10 @@ def no_dimension(v: Vector) -> Iterator[Condition]:
     yield implies(both(ge(-DIMENSION.poly), in_the_space(v)), eq(v))
 
 
-def far_away(point: Variable, centre: Vector, distance: Number) -> Iterator[Condition]:
+def far_away(point: Variable, distance: Number) -> Iterator[Condition]:
     """With a dimension, some point lies beyond any distance."""
-    require(point.op == "vector" and point not in centre.free | distance.free, "the point is not new")
-    offset = point.poly - centre
-    yield implies(ge(DIMENSION.poly, 1), quantified("any", point, ge(dot(offset, offset), distance)))
+    require(point.op == "vector" and point not in distance.free, "the point is not new")
+    yield implies(ge(DIMENSION.poly, 1), quantified("any", point, ge(dot(point.poly, point.poly), distance)))
 
 
 LEMMAS = (

@@ -14,6 +14,7 @@ from verify.language.quantify import is_implicit
 from verify.language.rules import Rule
 from verify.language.timeline import Timeline
 from verify.language.tree import Expr, Kind, free_variables, walk
+from verify.vocabulary import MINIMISERS
 
 if TYPE_CHECKING:
     import sympy
@@ -144,7 +145,7 @@ class Statement:
     def free_symbols(self) -> list[str]:
         """The unset symbols but for minimisers, which an instance may leave unset."""
         parts = [part for hypothesis in self.hypotheses.values() for part in walk(hypothesis.tree)]
-        minimisers = {part.args[0].name for part in parts if part.op == "minimizer"}
+        minimisers = {part.args[0].name for part in parts if part.op in MINIMISERS}
         return [name for name in self.unset if name not in minimisers]
 
     @cached_property

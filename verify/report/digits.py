@@ -2,11 +2,11 @@
 
 from fractions import Fraction
 
-import gmpy2
 from gmpy2 import mpq
 
 from verify.instance.evidence import Evidence, Interval, Scaled
 from verify.language.text import fraction
+from verify.rationals import decimal, magnitude
 
 _SHORT = 60
 # Scaled values whose powers of ten differ by more than this are far apart.
@@ -26,29 +26,10 @@ def bounds(
     places = (digits or 30) + 3
     gap = max(other[0] - high, low - other[1]) if other else 0
     if gap > 0:
-        places = max(places, _exponent(mpq(max(-low, high, gap))) - _exponent(mpq(gap)) + 3)
+        places = max(places, magnitude(mpq(max(-low, high, gap))) - magnitude(mpq(gap)) + 3)
     elif exact and other == value:
         return [fraction(low)] * 2
     return [decimal(low, places, up=False, power=power), decimal(high, places, up=True, power=power)]
-
-
-def decimal(value: Fraction, places: int, *, up: bool, power: int = 0) -> str:
-    """`value`·10^power rounded up or down to this many significant digits."""
-    if not value:
-        return "0"
-    shift = _exponent(abs(mpq(value))) - places + 1
-    scaled = mpq(value) / mpq(10) ** shift
-    whole = (gmpy2.c_div if up else gmpy2.f_div)(scaled.numerator, scaled.denominator)
-    figures = str(abs(whole))
-    exponent, figures = shift + len(figures) - 1 + power, figures.rstrip("0")
-    if 0 <= exponent < 12:
-        head, tail = figures[: exponent + 1].ljust(exponent + 1, "0"), figures[exponent + 1 :]
-        body = f"{head}.{tail}".rstrip(".")
-    elif -5 < exponent < 0:
-        body = f"0.{'0' * (-exponent - 1)}{figures}"
-    else:
-        body = f"{figures[0]}.{figures[1:]}".rstrip(".") + f"e{gmpy2.mpz(exponent)}"
-    return f"-{body}" if value < 0 else body
 
 
 def readable(value: Interval, other: Interval | None = None, digits: int | None = 9, power: int = 0) -> str:
@@ -61,14 +42,14 @@ def readable(value: Interval, other: Interval | None = None, digits: int | None 
     places = digits or 30
     gap = max(other[0] - high, low - other[1]) if other else 0
     if gap > 0:
-        places = max(places, _exponent(abs(mpq(high))) - _exponent(mpq(gap)) + 2)
-    if low < high and gap > 0 and _exponent(mpq(gap)) <= _exponent(mpq(high - low)):
+        places = max(places, magnitude(abs(mpq(high))) - magnitude(mpq(gap)) + 2)
+    if low < high and gap > 0 and magnitude(mpq(gap)) <= magnitude(mpq(high - low)):
         # The digits that are certain would not tell it from `other`.
         return f"∈ [{', '.join(bounds(value, other, 1, power) or ())}]"
     if low < high:
-        places = max(min(places, _exponent(abs(mpq(high))) - _exponent(mpq(high - low))), 1)
+        places = max(min(places, magnitude(abs(mpq(high))) - magnitude(mpq(high - low))), 1)
     middle = (low + high) / 2
-    half = Fraction(10) ** (_exponent(abs(mpq(middle))) - places + 1) / 2
+    half = Fraction(10) ** (magnitude(abs(mpq(middle))) - places + 1) / 2
     return f"≈ {decimal(middle + half, places, up=False, power=power)}"
 
 
@@ -103,11 +84,3 @@ def _beside(value: Scaled, power: int) -> Interval | None:
         return None
     scale = Fraction(10) ** (value.power - power)
     return value.enclosure[0] * scale, value.enclosure[1] * scale
-
-
-def _exponent(x: mpq) -> int:
-    """⌊log10 x⌋ for x > 0."""
-    guess = x.numerator.num_digits(10) - x.denominator.num_digits(10) + 1
-    while mpq(10) ** guess > x:
-        guess -= 1
-    return int(guess)

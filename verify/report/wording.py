@@ -6,6 +6,7 @@ from gmpy2 import mpq
 
 from verify.instance.evidence import Evidence, Interval
 from verify.language.statement import Statement
+from verify.rationals import decimal
 from verify.report import digits
 from verify.report.model import Badge, Block, Code, Paragraph, Text, joined, prose, sentence
 from verify.report.terminal import setbacks
@@ -103,4 +104,4 @@ def _shortened(value: Interval) -> tuple[mpq, mpq]:
     low, high = value
     if all(end.numerator.bit_length() + end.denominator.bit_length() <= 8 * _DIGITS for end in value):
         return mpq(low), mpq(high)
-    return mpq(digits.decimal(low, _DIGITS, up=False)), mpq(digits.decimal(high, _DIGITS, up=True))
+    return mpq(decimal(low, _DIGITS, up=False)), mpq(decimal(high, _DIGITS, up=True))

@@ -62,7 +62,7 @@ class Isolation:
             )
         elif node.op == "mul":
             yield from self.solve(inside[0], graph.div(target, outside[0]), side * self.sign(outside[0]))
-        elif node.op in ("pow", "abs"):
+        elif node.op == "abs" or (node.op == "pow" and node.data):
             exponent = node.data if node.op == "pow" else ONE
             root = graph.pow(target, 1 / exponent)
             if node.op == "abs" or exponent % 2 == 0:

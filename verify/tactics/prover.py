@@ -10,7 +10,7 @@ from verify.algebra.build import FALSE, ge
 from verify.algebra.terms import ONE, SERIES, Atom, Condition, comparisons, subatoms
 from verify.kernel import lemmas
 from verify.rationals import as_fraction
-from verify.tactics.cases import both_ways, cases, dimension, has_roots_in_branches, logarithms
+from verify.tactics.cases import at_one_arm, both_ways, cases, dimension, has_roots_in_branches, logarithms
 from verify.tactics.context import Context, each, points
 from verify.tactics.facts import Fact, instances_of, replaced
 from verify.tactics.gram import sums_of_squares
@@ -52,6 +52,7 @@ _TACTICS: dict[Tactic, tuple[str, tuple[Tactic, ...] | None]] = {
         (sums_of_squares, telescoping, termwise, summed_hypothesis, jensen),
     ),
     jensen: ("Jensen's inequality", (sums_of_squares, termwise, summed_hypothesis)),
+    at_one_arm: ("bounding a min or max", (at_one_arm,)),
     cases: ("cases", None),
     small_values: ("checking small values one by one", (logarithms, induction)),
     invariant: ("an invariant", (induction,)),
@@ -98,8 +99,9 @@ class Prover:
         is_branching = (
             depth > 1 and cases in tactics and not self.magnitudes and has_roots_in_branches(context, goal)
         )
-        if is_branching and (found := self._apply(cases, context, goal, depth - 1)):
-            return found
+        for tactic in (at_one_arm, cases) if is_branching else ():
+            if found := self._apply(tactic, context, goal, depth - 1):
+                return found
         found, is_false = self._direct(context, goal)
         for tactic in tactics if depth and not is_false else ():
             found = found or self._apply(tactic, context, goal, depth - 1)
@@ -214,15 +216,15 @@ def _by_magnitude(ground: Ground) -> Result:
 
 
 def _without_equation(context: Context, goal: Condition) -> Offer | None:
-    """Replace a real that the goal reads and that a fact defines."""
+    """Replace a symbol that the goal reads and that a fact defines. An integer must be given a number."""
     for equation in context.facts:
         for atom in equation.condition.args[0].atoms if equation.condition.op == "eq" else ():
-            line = (
-                equation.condition.args[0].linear_in(atom)
-                if atom.op == "real" and atom in goal.free
-                else None
-            )
-            if line and line[0].value:
+            line = equation.condition.args[0].linear_in(atom) if atom in goal.free else None
+            if (
+                line
+                and line[0].value
+                and (atom.op == "real" or (atom.op == "integer" and line[1].value is not None))
+            ):
                 values = {atom: -line[1] / line[0].offset}
                 facts = (replaced(fact.condition, values, equation).forward(fact) for fact in context.facts)
                 without = context.remembered((equation, atom), partial(Context, context.session, facts))

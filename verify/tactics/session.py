@@ -70,6 +70,12 @@ class Session:
         absurdity = Fact(FALSE, Proof(self._refutation, list(facts), strategy)) if status == "unsat" else None
         return Result(status, model, absurdity)
 
+    def check_gradually(self, facts: Sequence[Fact]) -> Fact | None:
+        """`FALSE` from facts that are too many for z3 at once. It is shown only those that its models break."""
+        needed = core(partial(self._ask, "nlsat"), [fact.condition for fact in facts]) or ()
+        chosen = [fact for fact in facts if fact.condition in needed]
+        return Fact(FALSE, Proof(self._refutation, chosen, "nlsat")) if chosen else None
+
     def _ask(self, strategy: Strategy, conditions: Sequence[Condition], rlimit: int) -> Reply:
         asked = query(conditions, strategy)
         if strategy == "integers" and asked.degree > _INTEGER_DEGREE:

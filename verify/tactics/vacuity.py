@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import combinations
 
 from verify.algebra import build
 from verify.algebra.build import FALSE, negation
@@ -11,10 +12,12 @@ from verify.tactics.attempt import Attempt, Finding, contradiction
 from verify.tactics.cases import NO_DIMENSION, collapsed
 from verify.tactics.context import Context
 from verify.tactics.facts import Fact, assumed, follows, instances_of, split
-from verify.tactics.instances import instances, is_quantified
+from verify.tactics.ground import Ground
+from verify.tactics.instances import instances
 
 _POINTS = 3
-_INSTANCES = 80
+_INSTANCES = 200
+_VECTORS = 8
 
 
 class Vacuity(Attempt):
@@ -38,15 +41,11 @@ class Vacuity(Attempt):
         flat = [*(collapsed(fact.condition).forward(fact) for fact in facts), assumed(NO_DIMENSION)]
         if not (without := self._conflict(flat, [ZERO], depth)):
             return None
-        named = [a.poly for a in subatoms(*conditions, bound=False) if a.is_vector and a.is_variable][
-            :_POINTS
-        ]
-        found = self._conflict([*facts, some], named or [ZERO], depth) or self._far(
-            [*facts, some], [*named, ZERO][0]
-        )
+        named = [x.poly for x in subatoms(*conditions, bound=False) if x.is_vector and x.is_variable]
+        found = self._conflict([*facts, some], named[:_POINTS] or [ZERO], depth) or self._far([*facts, some])
         return found and follows(FALSE, without.under(NO_DIMENSION), found.under(some.condition))
 
-    def _far(self, facts: list[Fact], centre: Poly) -> Fact | None:
+    def _far(self, facts: list[Fact]) -> Fact | None:
         """With a point that lies further off than any ratio of the constants."""
         conditions = [fact.condition for fact in facts]
         numbers = [c for own in conditions for part in comparisons(own) for c in part.args[0].terms.values()]
@@ -55,28 +54,34 @@ class Vacuity(Attempt):
         context = Context(self.session, facts)
         small = [ONE, *(build.inverse(x) for x in reals if context.holds(build.gt(x)))]
         distance = add(x**2 for x in small) * add(x**2 for x in [ONE, *reals]) * scale
-        (lemma,) = instances_of(schemas.far_away, fresh("vector", centre, distance), centre, distance)
+        (lemma,) = instances_of(schemas.far_away, fresh("vector", distance), distance)
         exists = lemma.using(assumed(build.ge(DIMENSION.poly, 1)))
         (far,) = instances(exists, lambda _: (), self.session)
         (point,) = {atom.poly for atom in far.condition.free - exists.condition.free}
-        return self._conflict([*facts, Fact(far.condition, far, frozenset("?"))], [centre, point], 3)
+        sampled = self._sampled(facts, [ZERO, point])
+        vectors = [atom.poly for atom in subatoms(*[fact.condition for fact in sampled]) if atom.is_vector]
+        squares = [instances_of(schemas.square, u + v)[0] for u, v in combinations(vectors[:_VECTORS], 2)]
+        context = Context(self.session, [far, *sampled, *squares])
+        return self.stage(lambda: self.session.check_gradually(Ground(context, FALSE).query()), 0.3)
 
-    def _conflict(self, facts: list[Fact], points: Sequence[Poly], depth: int) -> Fact | None:
-        """Facts about all values are used at the ends of their ranges and at these points, and then as they stand."""
+    def _sampled(self, facts: list[Fact], points: Sequence[Poly]) -> list[Fact]:
+        """Without quantifiers: at the ends of each range, at these points, and at a few numbers."""
+        reals = [x for fact in facts for x in sorted(fact.condition.free) if x.op == "real"]
+        numbers = [ZERO, ONE, -ONE, *dict.fromkeys(x.poly / 2 for x in reals)]
 
         def values(binder: Condition) -> Sequence[Poly]:
-            if binder.args[0].is_vector:
-                return points
-            return binder.args[2:] or (ZERO, ONE, -ONE)
+            return (
+                points
+                if binder.args[0].is_vector
+                else binder.args[2:] or numbers[: 3 if binder.args[0].is_whole else None]
+            )
 
-        facts = split(facts)
-        samples = [
-            own
-            for fact in facts
-            if is_quantified(fact.condition)
-            for own in instances(fact, values, self.session)
+        return split(own for fact in split(facts) for own in instances(fact, values, self.session))[
+            :_INSTANCES
         ]
-        sampled = [*facts, *samples[:_INSTANCES]]
+
+    def _conflict(self, facts: list[Fact], points: Sequence[Poly], depth: int) -> Fact | None:
+        sampled = self._sampled(facts, points)
         for given, deep in ((sampled, 0), (facts, depth), (sampled, 1)):
             if found := self.stage(partial(contradiction, Context(self.session, given), deep), 0.05):
                 return found

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from verify.algebra.terms import Poly
     from verify.calculus.curve import Curve
     from verify.calculus.function import Function
     from verify.calculus.scalars import Scalar
@@ -13,10 +14,10 @@ if TYPE_CHECKING:
     from verify.graph.builder import Graph
     from verify.graph.node import Fault, Node, Value
     from verify.graph.numbers import Balls, Real
+    from verify.kernel.lower import Lowering
     from verify.language.tree import Expr
     from verify.report.latex import Printer
     from verify.search.constraints import Candidate
-    from verify.worstcase.facts import Facts
 else:
     Curve = Scalar = Function = Drawing = Simulator = Scope = Tracer = Enclosure = Enclosures = Graph = Any
-    Fault = Node = Value = Balls = Real = Expr = Printer = Candidate = Facts = Any
+    Fault = Node = Value = Balls = Real = Expr = Printer = Candidate = Lowering = Poly = Any

@@ -1,8 +1,4 @@
-"""Performance estimation: the worst case over all functions and dimensions, with exact certificates.
-
-A `proved` rests on `tracing`, `paths`, `forms`, `constants`, `problem`, `program` and `certificate`.
-The other files only propose.
-"""
+"""Performance estimation: the worst case over all functions and dimensions, with exact certificates."""
 
 from typing import TYPE_CHECKING
 
@@ -22,16 +18,9 @@ def analyse(statement: "Statement", effort: Effort, *, size_limit: int = DEFAULT
 
     Raises `Unsupported` where the method does not apply, and `TooMuchWork` past `size_limit`.
     """
-    from verify.worstcase.problem import pose
+    from verify.kernel.programs.problem import pose
 
     problem = pose(statement, effort, min(size_limit, limits.GRAM_ORDER))
     from verify.worstcase.analysis import decide  # only now, so that a refusal does not wait for scipy
 
     return decide(statement, problem, effort)
-
-
-def check_certificate(text: str) -> str:
-    """What a certificate establishes, in a sentence. Raises `InputError` unless it is valid."""
-    from verify.worstcase.certificate import check
-
-    return check(text)

@@ -13,17 +13,20 @@ from verify.effort import Effort
 from verify.errors import TooMuchWork, Unsupported
 from verify.graph.node import ONE
 from verify.instance.judge import Judgement
+from verify.kernel import certificate, claims, rules
+from verify.kernel.programs.forms import Form, combine, difference
+from verify.kernel.programs.gram import GoalProofs, GramProof, establishes
+from verify.kernel.programs.problem import Goal, Problem
+from verify.kernel.programs.program import Program
+from verify.kernel.programs.proofs import written
 from verify.language.statement import Statement
 from verify.rationals import (
     as_fraction,
+    decimal,
     rational_within,
 )
 from verify.worstcase import rounding
-from verify.worstcase.certificate import GoalProofs, Proof, are_laws, conclusion, decimal, establishes, write
-from verify.worstcase.forms import Form, combine, difference
 from verify.worstcase.model import Model
-from verify.worstcase.problem import Goal, Problem
-from verify.worstcase.program import Program
 from verify.worstcase.solver import Iterate, solve
 from verify.worstcase.witness import WitnessSearch
 
@@ -38,7 +41,7 @@ class WorstCase:
     reason: str
     # Certified bounds on the highest LHS/RHS. `extremal` attains the lower one.
     worst: tuple[Fraction, Fraction] | None = None
-    # JSON text for `check_certificate`. Without the verdict `proved` it shows only the upper end of `worst`.
+    # Without the verdict `proved`, the certificate shows only the upper end of `worst`.
     certificate: str | None = None
     witness: Statement | None = None
     # What `judge` says of the witness.
@@ -65,24 +68,28 @@ def decide(statement: Statement, problem: Problem, effort: Effort) -> WorstCase:
         _nonnegative(goal.program, goal.inequality.greater, effort, GoalResult())
         for goal in problem.variances
     ]
-    if not are_laws(problem, [sign for sign in signs if sign]):
+    if None in signs:
         raise Unsupported("an oracle's variance may be negative")
     findings = [certify(goal, effort) for goal in problem.goals]
-    evidence = [finding.evidence for finding in findings]
-    proved, upper = conclusion(problem, evidence)
+    theorem = rules.worst_case(
+        problem.source, *written([own.evidence for own in findings], list(filter(None, signs)))
+    )
+    holds, is_defined, upper = claims.worst_case(problem.source, theorem)
+    proved = holds and is_defined
     hunt = WitnessSearch(statement, effort, upper, proved)
     with suppress(TooMuchWork):
         for finding in sorted(findings, key=lambda own: (own.proved, -(own.evidence.ratio or 0)))[:_ATTEMPTS]:
             for model, iterates in finding.leads:
                 hunt.follow(model, iterates)
     highest = None if upper is None else as_fraction(upper)
+    text = certificate.write(
+        problem.source, "proved" if proved else "open", [theorem], worst=None if upper is None else str(upper)
+    )
     result = WorstCase(
         "open",
         "",
         worst=None if highest is None or hunt.lower is None else (as_fraction(hunt.lower), highest),
-        certificate=write(problem, evidence, filter(None, signs), proved, upper)
-        if proved or upper is not None
-        else None,
+        certificate=text if proved or upper is not None else None,
         extremal=hunt.extremal,
         upper=highest,
     )
@@ -94,7 +101,7 @@ def decide(statement: Statement, problem: Problem, effort: Effort) -> WorstCase:
             witness=hunt.witness,
             judgement=hunt.judgement,
         )
-    bound = "" if upper is None else f"LHS/RHS is at most {decimal(upper, up=True)}"
+    bound = "" if upper is None else f"LHS/RHS is at most {decimal(upper, 9, up=True)}"
     if proved:
         reason = "an exact certificate covers every function and dimension"
         return replace(result, verdict="proved", reason=reason + (bound and f": {bound}"))
@@ -126,7 +133,7 @@ def certify(goal: Goal, effort: Effort) -> GoalResult:
 
 def _ratio(
     model: Model, iterates: Sequence[Iterate], lesser: Form, greater: Form
-) -> tuple["mpq | None", Proof | None]:
+) -> tuple["mpq | None", GramProof | None]:
     def margin(ratio: mpq) -> Form:
         return combine([(ratio, greater), (-ONE, lesser)])
 
@@ -146,7 +153,7 @@ def _ratio(
     return None, None
 
 
-def _nonnegative(program: Program, form: Form, effort: Effort, finding: GoalResult) -> Proof | None:
+def _nonnegative(program: Program, form: Form, effort: Effort, finding: GoalResult) -> GramProof | None:
     if proof := rounding.without_facts(program, form):
         return proof
     model = Model(program, (difference({}, form), {}))

@@ -10,8 +10,8 @@ from gmpy2 import mpq
 
 from verify.calculus.interpolant import Interpolant, Knot, Point, dot
 from verify.graph.node import ONE, ZERO
+from verify.kernel.programs.forms import combine
 from verify.rationals import nearest_whole
-from verify.worstcase.forms import combine
 from verify.worstcase.model import Array
 
 

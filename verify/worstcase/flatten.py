@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from verify.effort import Effort
-from verify.worstcase.forms import UNIT
+from verify.kernel.programs.forms import UNIT
 from verify.worstcase.model import Array, Model
 
 # The most that one step may cost: the number of facts times the square of the number of unknowns.

@@ -13,12 +13,12 @@ from verify.engines.trace import Tracer
 from verify.engines.values import label
 from verify.errors import Unsupported
 from verify.graph.node import ONE, ZERO
+from verify.kernel.programs.constants import Coefficient
+from verify.kernel.programs.forms import CONSTANT, Equations, Form, Objective, SymbolEntry
 from verify.language import text
 from verify.language.tree import Expr
 from verify.vocabulary import ORACLES
-from verify.worstcase.constants import Coefficient
 from verify.worstcase.fitting import Fit, Samples, mixed, on_grid, parabola, vector_text
-from verify.worstcase.forms import CONSTANT, Equations, Form, Objective, SymbolEntry
 from verify.worstcase.model import Array, Model
 
 Fitter = Callable[[Samples, mpq, mpq, mpq], Fit]

@@ -9,9 +9,9 @@ import scipy.linalg
 from numpy.typing import NDArray
 
 from verify.errors import Unsupported
-from verify.worstcase.constants import Coefficient
-from verify.worstcase.forms import Form
-from verify.worstcase.program import Family, Program
+from verify.kernel.programs.constants import Coefficient
+from verify.kernel.programs.forms import Form
+from verify.kernel.programs.program import Family, Program
 from verify.worstcase.units import units_of
 
 Array = NDArray[np.float64]

@@ -9,17 +9,18 @@ from flint import fmpq, fmpq_mat
 from gmpy2 import mpq
 
 from verify.graph.node import ONE, ZERO
+from verify.kernel.programs.constants import Coefficient, polynomial, terms
+from verify.kernel.programs.forms import Equations, Form, combine
+from verify.kernel.programs.gram import GramProof, remainder, verify
+from verify.kernel.programs.program import Program
+from verify.kernel.sorts import Invalid
 from verify.rationals import (
     as_fmpq,
     as_mpq,
     rational_within,
     to_float,
 )
-from verify.worstcase.certificate import Invalid, Proof, remainder, verify
-from verify.worstcase.constants import Coefficient, polynomial, terms
-from verify.worstcase.forms import Equations, Form, combine
 from verify.worstcase.model import Array, Indices, Model
-from verify.worstcase.program import Program
 from verify.worstcase.solver import Iterate
 
 NullVectors = Mapping[int, Mapping[int, mpq]]
@@ -30,12 +31,12 @@ _EXACT_ORDER = 60
 _SHARP = 1e-11
 
 
-def without_facts(program: Program, form: Form) -> Proof | None:
+def without_facts(program: Program, form: Form) -> GramProof | None:
     """A proof that `form` is a sum of squares as it stands."""
     return _checked(program, form, {}, None)
 
 
-def interior(model: Model, form: Form, iterate: Iterate) -> Proof | None:
+def interior(model: Model, form: Form, iterate: Iterate) -> GramProof | None:
     """A proof of form ≥ 0 from multipliers that leave room for rounding."""
     if not _has_room(model, form, iterate):
         return None
@@ -51,7 +52,7 @@ def interior(model: Model, form: Form, iterate: Iterate) -> Proof | None:
     return None
 
 
-def on_face(model: Model, form: Form, iterates: Sequence[Iterate]) -> Proof | None:
+def on_face(model: Model, form: Form, iterates: Sequence[Iterate]) -> GramProof | None:
     """A proof of form ≥ 0 where equality is attained, so that the remainder must be exactly singular."""
     iterate = min(iterates, key=lambda iterate: iterate.error)
     rows, values = iterate.rows[iterate.binding], iterate.multipliers[iterate.binding]
@@ -260,10 +261,12 @@ def _flint(matrix: Sequence[Sequence[mpq]]) -> fmpq_mat:
 
 def _checked(
     program: Program, form: Form, multipliers: Mapping[int, Coefficient], kernel: NullVectors | None
-) -> Proof | None:
+) -> GramProof | None:
     """The proof, if the checker accepts it. Without a `kernel`, the exact one is worked out."""
     try:
-        proof = Proof(multipliers, _exact_kernel(program, form, multipliers) if kernel is None else kernel)
+        proof = GramProof(
+            multipliers, _exact_kernel(program, form, multipliers) if kernel is None else kernel
+        )
         verify(program, form, proof)
     except Invalid:
         return None

@@ -6,9 +6,9 @@ from typing import NamedTuple
 from gmpy2 import isqrt, mpq
 
 from verify.graph.node import ONE, ZERO
-from verify.worstcase.constants import Coefficient
-from verify.worstcase.forms import CONSTANT, UNIT, Form, Named
-from verify.worstcase.program import Program
+from verify.kernel.programs.constants import Coefficient
+from verify.kernel.programs.forms import CONSTANT, UNIT, Form, Named
+from verify.kernel.programs.program import Program
 
 
 class Units(NamedTuple):

@@ -14,13 +14,13 @@ from verify.graph.builder import Graph
 from verify.graph.node import bit_size
 from verify.graph.numbers import quotient
 from verify.instance.judge import Judgement, judge
+from verify.kernel.programs.forms import UNIT
 from verify.language import text
 from verify.language.load import loads
 from verify.language.statement import Statement
 from verify.rationals import dyadic
 from verify.worstcase import fitting
 from verify.worstcase.flatten import flattened
-from verify.worstcase.forms import UNIT
 from verify.worstcase.instances import Fitter, Instance, Sketch
 from verify.worstcase.model import Array, Model
 from verify.worstcase.solver import Iterate

@@ -76,7 +76,7 @@ class Clock:
     def columns(self, roots: Sequence[Value], rounds: range, valuation: Valuation) -> list[Sequence[Number]]:
         """The value of each root in each of `rounds`."""
         nodes, constants = self.plan(roots)
-        numbers, count = valuation.numbers, len(rounds)
+        numbers, count = valuation.numbers, max(rounds.stop - rounds.start, 0)  # `len` stops at 2^63
         work = sum(2 + len(node.args) for node in nodes)
         valuation.effort.spend(count * work * numbers.cost, f"evaluating {count:,} rounds")
         if constants:

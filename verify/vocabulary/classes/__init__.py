@@ -1,9 +1,32 @@
 """Properties of a function. A hook's `args` are the arguments other than the function."""
 
+from dataclasses import dataclass
 from typing import Any
 
 from verify.vocabulary.noun import Kind, Noun
-from verify.vocabulary.types import Candidate, Facts, Fault, Function
+from verify.vocabulary.types import Candidate, Fault, Function
+
+
+@dataclass(frozen=True)
+class Facts:
+    """What a property says of f. The kernel, the worst case and the check of a witness all work from this."""
+
+    # Constants μ and L for which f - μ‖x‖²/2 and L‖x‖²/2 - f are convex.
+    lowers: tuple[Any, ...] = ()
+    uppers: tuple[Any, ...] = ()
+    # Constants G with |f(x) - f(y)| ≤ G‖x - y‖, and constants that are at least 0.
+    slopes: tuple[Any, ...] = ()
+    nonnegative: tuple[Any, ...] = ()
+    # Points at which f is least, and numbers that it is never below.
+    minimisers: tuple[Any, ...] = ()
+    floors: tuple[Any, ...] = ()
+    # Whether it has a Lipschitz gradient, and whether that is affine.
+    is_smooth: bool = False
+    is_quadratic: bool = False
+
+    @property
+    def constants(self) -> tuple[Any, ...]:
+        return (*self.lowers, *self.uppers, *self.slopes, *self.floors)
 
 
 class Property(Noun):
@@ -18,9 +41,9 @@ class Property(Noun):
         """Whether a fixed function has it. False needs a proof too; with none, raise `Undecided`."""
         raise self.lacks("test on a fixed function")
 
-    def assume(self, facts: Facts, args: list[Any]) -> None:
-        """Tell the worst-case program what follows from it, in every dimension."""
-        raise self.lacks("facts for the worst case")
+    def facts(self, args: list[Any], zero: Any) -> Facts:
+        """What follows from it in every dimension. `args` and `zero` are in the arithmetic of whoever asks."""
+        raise self.lacks("facts about a free function")
 
     def constrain(self, candidate: Candidate, args: list[Any]) -> None:
         """Tell the search what should make it true. No verdict rests on that."""

@@ -2,8 +2,8 @@ from typing import Any
 
 from gmpy2 import mpq
 
-from verify.vocabulary.classes import Property
-from verify.vocabulary.types import Candidate, Expr, Facts, Fault, Function, Printer
+from verify.vocabulary.classes import Facts, Property
+from verify.vocabulary.types import Candidate, Expr, Fault, Function, Printer
 
 
 class Convex(Property):
@@ -14,8 +14,8 @@ class Convex(Property):
     def decide(self, function: Function, args: list[Any]) -> bool | Fault:
         return function.fault(*args) or (function.graph.sign(*args) >= 0 and function.curved((1,), *args))
 
-    def assume(self, facts: Facts, args: list[Any]) -> None:
-        facts.curvature(facts.constant(*args), None)
+    def facts(self, args: list[Any], zero: Any) -> Facts:
+        return Facts(lowers=(args[0], zero), nonnegative=(args[0],))
 
     def constrain(self, candidate: Candidate, args: list[Any]) -> None:
         candidate.require(mpq(0), "le", args[0])

@@ -3,8 +3,8 @@ from typing import Any
 
 from gmpy2 import mpq
 
-from verify.vocabulary.classes import Property
-from verify.vocabulary.types import Candidate, Curve, Expr, Facts, Fault, Function, Printer, Scalar, Value
+from verify.vocabulary.classes import Facts, Property
+from verify.vocabulary.types import Candidate, Curve, Expr, Fault, Function, Printer, Scalar, Value
 
 
 class Lipschitz(Property):
@@ -20,9 +20,8 @@ class Lipschitz(Property):
         tests = (_by_axes, _by_terms, _on_lines, _by_gradient, _by_definition)
         return function.first(*(partial(test, function, args[0]) for test in tests))
 
-    def assume(self, facts: Facts, args: list[Any]) -> None:
-        bound = facts.constant(*args)
-        facts.margins.append(lambda x, g, value: [(bound * bound, facts.one), (mpq(-1), facts.dot(g, g))])
+    def facts(self, args: list[Any], zero: Any) -> Facts:
+        return Facts(slopes=(args[0],))
 
     def constrain(self, candidate: Candidate, args: list[Any]) -> None:
         graph, origin = candidate.graph, candidate.origin

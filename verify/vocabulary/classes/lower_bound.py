@@ -1,8 +1,8 @@
 from typing import Any
 
-from verify.vocabulary.classes import Property
+from verify.vocabulary.classes import Facts, Property
 from verify.vocabulary.noun import Kind
-from verify.vocabulary.types import Candidate, Expr, Facts, Fault, Function, Printer
+from verify.vocabulary.types import Candidate, Expr, Fault, Function, Printer
 
 
 class LowerBound(Property):
@@ -11,8 +11,8 @@ class LowerBound(Property):
     def decide(self, function: Function, args: list[Any]) -> bool | Fault:
         return function.lower_bound(*args)
 
-    def assume(self, facts: Facts, args: list[Any]) -> None:
-        facts.given.floors.append((facts.function, args[0]))
+    def facts(self, args: list[Any], zero: Any) -> Facts:
+        return Facts(floors=(args[0],))
 
     def constrain(self, candidate: Candidate, args: list[Any]) -> None:
         if candidate.is_free:

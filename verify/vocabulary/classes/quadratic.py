@@ -1,8 +1,8 @@
 from typing import Any
 
-from verify.vocabulary.classes import Property
+from verify.vocabulary.classes import Facts, Property
 from verify.vocabulary.noun import Kind
-from verify.vocabulary.types import Candidate, Expr, Facts, Fault, Function, Printer
+from verify.vocabulary.types import Candidate, Expr, Fault, Function, Printer
 
 
 class Quadratic(Property):
@@ -11,9 +11,8 @@ class Quadratic(Property):
     def decide(self, function: Function, args: list[Any]) -> bool | Fault:
         return function.quadratic()
 
-    def assume(self, facts: Facts, args: list[Any]) -> None:
-        facts.smooth()
-        facts.known.quadratic = True
+    def facts(self, args: list[Any], zero: Any) -> Facts:
+        return Facts(is_smooth=True, is_quadratic=True)
 
     def constrain(self, candidate: Candidate, args: list[Any]) -> None:
         """Its family is enough."""

@@ -1,7 +1,7 @@
 from typing import Any
 
-from verify.vocabulary.classes import Property
-from verify.vocabulary.types import Candidate, Expr, Facts, Fault, Function, Printer
+from verify.vocabulary.classes import Facts, Property
+from verify.vocabulary.types import Candidate, Expr, Fault, Function, Printer
 
 
 class Smooth(Property):
@@ -13,10 +13,8 @@ class Smooth(Property):
         bound = function.graph.neg(*args)
         return function.fault(*args) or function.curved((-1, 1), bound)
 
-    def assume(self, facts: Facts, args: list[Any]) -> None:
-        bound = facts.constant(*args)
-        facts.smooth()
-        facts.curvature(-bound, bound)
+    def facts(self, args: list[Any], zero: Any) -> Facts:
+        return Facts(lowers=(-args[0],), uppers=(args[0],), is_smooth=True)
 
     def constrain(self, candidate: Candidate, args: list[Any]) -> None:
         for low in candidate.curvatures("flattest"):

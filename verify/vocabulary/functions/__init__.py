@@ -11,7 +11,9 @@ from verify.vocabulary.types import (
     Enclosures,
     Expr,
     Graph,
+    Lowering,
     Node,
+    Poly,
     Real,
     Simulator,
     Tracer,
@@ -29,12 +31,18 @@ CONTRACTING = "(<= (* (- {y} {v}) (- {y} {v})) (* (- {x} {u}) (- {x} {u})))"
 class Builtin(Noun):
     """A function that is traced to other operations of the graph."""
 
+    takes_infinity = False
+
     def trace(self, tracer: Tracer, tree: Expr, args: list[Any]) -> Any:
         raise self.lacks("value on an instance")
 
     def simulate(self, simulator: Simulator, args: list[Any]) -> Any:
         """In mpmath, by a route of its own. Where it is undefined, raise `ArithmeticError`."""
         raise self.lacks("value in the simulator")
+
+    def lower(self, terms: Lowering, tree: Expr, args: list[Poly]) -> Poly:
+        """As a term of the kernel, with a `need` for each thing that makes it defined."""
+        raise self.lacks("term in the kernel")
 
 
 class Unary(Builtin):

@@ -4,7 +4,7 @@ from typing import Any
 from gmpy2 import mpq
 
 from verify.vocabulary.functions import Unary
-from verify.vocabulary.types import Balls, Enclosure, Enclosures, Real, Simulator
+from verify.vocabulary.types import Balls, Enclosure, Enclosures, Expr, Lowering, Poly, Real, Simulator
 
 
 class Abs(Unary):
@@ -27,3 +27,6 @@ class Abs(Unary):
 
     def array(self, arrays: Enclosures, np: Any, x: Enclosure) -> Enclosure:
         return replace(x, mid=np.abs(x.mid))
+
+    def lower(self, terms: Lowering, tree: Expr, args: list[Poly]) -> Poly:
+        return terms.build.absolute(*args)

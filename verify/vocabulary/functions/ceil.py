@@ -1,7 +1,7 @@
 from typing import Any
 
 from verify.vocabulary.functions import Builtin
-from verify.vocabulary.types import Expr, Simulator, Tracer
+from verify.vocabulary.types import Expr, Lowering, Poly, Simulator, Tracer
 
 
 class Ceil(Builtin):
@@ -12,3 +12,6 @@ class Ceil(Builtin):
 
     def simulate(self, simulator: Simulator, args: list[Any]) -> Any:
         return -simulator.operation("floor", [-args[0]])
+
+    def lower(self, terms: Lowering, tree: Expr, args: list[Poly]) -> Poly:
+        return -terms.build.floor(-args[0])

@@ -2,7 +2,7 @@ from typing import Any
 
 from verify.vocabulary.functions import Builtin
 from verify.vocabulary.noun import Kind
-from verify.vocabulary.types import Expr, Simulator, Tracer
+from verify.vocabulary.types import Expr, Lowering, Poly, Simulator, Tracer
 
 
 class Dot(Builtin):
@@ -13,3 +13,6 @@ class Dot(Builtin):
 
     def simulate(self, simulator: Simulator, args: list[Any]) -> Any:
         return simulator.mp.fdot(zip(*args, strict=True))
+
+    def lower(self, terms: Lowering, tree: Expr, args: list[Poly]) -> Poly:
+        return terms.dot(*args)

@@ -1,7 +1,7 @@
 from typing import Any
 
 from verify.vocabulary.functions import MONOTONE, Entire
-from verify.vocabulary.types import Enclosure, Enclosures, Graph, Value
+from verify.vocabulary.types import Enclosure, Enclosures, Expr, Graph, Lowering, Poly, Value
 
 
 class Exp(Entire):
@@ -14,3 +14,6 @@ class Exp(Entire):
 
     def derivative(self, graph: Graph, x: Value, y: Value) -> Value:
         return y
+
+    def lower(self, terms: Lowering, tree: Expr, args: list[Poly]) -> Poly:
+        return terms.build.exp(*args)

@@ -1,7 +1,7 @@
 from typing import Any
 
 from verify.vocabulary.functions import Unary
-from verify.vocabulary.types import Balls, Enclosure, Enclosures, Real, Simulator
+from verify.vocabulary.types import Balls, Enclosure, Enclosures, Expr, Lowering, Poly, Real, Simulator
 
 
 class Floor(Unary):
@@ -20,3 +20,6 @@ class Floor(Unary):
 
     def array(self, arrays: Enclosures, np: Any, x: Enclosure) -> Enclosure:
         return arrays.floor(x)
+
+    def lower(self, terms: Lowering, tree: Expr, args: list[Poly]) -> Poly:
+        return terms.build.floor(*args)

@@ -3,7 +3,19 @@ from typing import Any
 from gmpy2 import mpq
 
 from verify.vocabulary.functions import Links, Unary
-from verify.vocabulary.types import Balls, Enclosure, Enclosures, Graph, Node, Real, Simulator, Value
+from verify.vocabulary.types import (
+    Balls,
+    Enclosure,
+    Enclosures,
+    Expr,
+    Graph,
+    Lowering,
+    Node,
+    Poly,
+    Real,
+    Simulator,
+    Value,
+)
 
 _HALF = mpq(1, 2)
 
@@ -40,6 +52,10 @@ class Log(Unary):
         (u, a), (v, b) = exponents
         tilt = graph.apply("tanh", graph.linear(((_HALF, u), (_HALF, a), (-_HALF, v), (-_HALF, b))))
         return [(graph.linear(((_HALF, tilt),), _HALF), u), (graph.linear(((-_HALF, tilt),), _HALF), v)]
+
+    def lower(self, terms: Lowering, tree: Expr, args: list[Poly]) -> Poly:
+        terms.need("value", terms.build.gt(*args), "{} > 0", *tree.args)
+        return terms.build.log(*args)
 
 
 def log_sum_exp(graph: Graph, node: Node) -> Links:

@@ -2,7 +2,7 @@ from typing import Any
 
 from verify.vocabulary.functions import Builtin
 from verify.vocabulary.noun import Kind
-from verify.vocabulary.types import Expr, Printer, Simulator, Tracer
+from verify.vocabulary.types import Expr, Lowering, Poly, Printer, Simulator, Tracer
 
 
 class Mod(Builtin):
@@ -17,3 +17,6 @@ class Mod(Builtin):
 
     def latex(self, write: Printer, args: tuple[Expr, ...]) -> str:
         return write.words(" mod ").join(write.formula(arg, "fraction") for arg in args)
+
+    def lower(self, terms: Lowering, tree: Expr, args: list[Poly]) -> Poly:
+        return args[0] - args[1] * terms.build.floor(terms.quotient(tree, *args))

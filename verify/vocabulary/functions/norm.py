@@ -4,7 +4,7 @@ from gmpy2 import mpq
 
 from verify.vocabulary.functions import Builtin
 from verify.vocabulary.noun import Kind
-from verify.vocabulary.types import Expr, Simulator, Tracer
+from verify.vocabulary.types import Expr, Lowering, Poly, Simulator, Tracer
 
 
 class Norm(Builtin):
@@ -15,3 +15,6 @@ class Norm(Builtin):
 
     def simulate(self, simulator: Simulator, args: list[Any]) -> Any:
         return simulator.mp.sqrt(simulator.mp.fdot(args[0], args[0]))
+
+    def lower(self, terms: Lowering, tree: Expr, args: list[Poly]) -> Poly:
+        return terms.length(*args)

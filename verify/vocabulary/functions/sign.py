@@ -3,7 +3,7 @@ from typing import Any
 from gmpy2 import mpq, sign
 
 from verify.vocabulary.functions import Unary
-from verify.vocabulary.types import Balls, Enclosure, Enclosures, Real, Simulator
+from verify.vocabulary.types import Balls, Enclosure, Enclosures, Expr, Lowering, Poly, Real, Simulator
 
 _SIGNS = (mpq(0), mpq(1), mpq(-1))
 
@@ -27,3 +27,7 @@ class Sign(Unary):
 
     def array(self, arrays: Enclosures, np: Any, x: Enclosure) -> Enclosure:
         return arrays.step(np.sign(x.mid), x, jump=2.0)
+
+    def lower(self, terms: Lowering, tree: Expr, args: list[Poly]) -> Poly:
+        build, one = terms.build, terms.build.ONE
+        return build.choice(build.gt(*args), one, build.choice(build.eq(*args), one * 0, -one))

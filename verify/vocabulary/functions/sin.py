@@ -1,7 +1,7 @@
 from typing import Any
 
 from verify.vocabulary.functions import CONTRACTING, Entire
-from verify.vocabulary.types import Enclosure, Enclosures, Graph, Value
+from verify.vocabulary.types import Enclosure, Enclosures, Expr, Graph, Lowering, Poly, Value
 
 
 class Sin(Entire):
@@ -13,3 +13,6 @@ class Sin(Entire):
 
     def derivative(self, graph: Graph, x: Value, y: Value) -> Value:
         return graph.apply("cos", x)
+
+    def lower(self, terms: Lowering, tree: Expr, args: list[Poly]) -> Poly:
+        return terms.build.wave("sin", *args)

@@ -1,7 +1,7 @@
 from typing import Any
 
 from verify.vocabulary.functions import MONOTONE, SIGNED, Entire
-from verify.vocabulary.types import Enclosure, Enclosures, Graph, Value
+from verify.vocabulary.types import Enclosure, Enclosures, Expr, Graph, Lowering, Poly, Value
 
 
 class Sinh(Entire):
@@ -14,3 +14,6 @@ class Sinh(Entire):
 
     def derivative(self, graph: Graph, x: Value, y: Value) -> Value:
         return graph.apply("cosh", x)
+
+    def lower(self, terms: Lowering, tree: Expr, args: list[Poly]) -> Poly:
+        return (terms.build.exp(*args) - terms.build.exp(-args[0])) / 2

@@ -3,7 +3,7 @@ from typing import Any
 from gmpy2 import mpq
 
 from verify.vocabulary.functions import Builtin
-from verify.vocabulary.types import Expr, Printer, Simulator, Tracer
+from verify.vocabulary.types import Expr, Lowering, Poly, Printer, Simulator, Tracer
 
 
 class Sqrt(Builtin):
@@ -17,3 +17,7 @@ class Sqrt(Builtin):
 
     def latex(self, write: Printer, args: tuple[Expr, ...]) -> str:
         return rf"\sqrt{{{write.formula(args[0])}}}"
+
+    def lower(self, terms: Lowering, tree: Expr, args: list[Poly]) -> Poly:
+        terms.need("value", terms.build.ge(*args), "{} >= 0", *tree.args)
+        return terms.build.root(args[0], 2)

@@ -3,7 +3,7 @@ from typing import Any
 from gmpy2 import mpq
 
 from verify.vocabulary.functions import CONTRACTING, MONOTONE, SIGNED, Entire
-from verify.vocabulary.types import Enclosure, Enclosures, Graph, Value
+from verify.vocabulary.types import Enclosure, Enclosures, Expr, Graph, Lowering, Poly, Value
 
 
 class Tanh(Entire):
@@ -17,3 +17,6 @@ class Tanh(Entire):
 
     def derivative(self, graph: Graph, x: Value, y: Value) -> Value:
         return graph.sub(mpq(1), graph.mul(y, y))
+
+    def lower(self, terms: Lowering, tree: Expr, args: list[Poly]) -> Poly:
+        return 1 - 2 * terms.build.inverse(terms.build.exp(2 * args[0]) + 1)

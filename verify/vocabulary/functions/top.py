@@ -4,7 +4,7 @@ from gmpy2 import mpq
 
 from verify.vocabulary.functions import Builtin
 from verify.vocabulary.noun import Kind
-from verify.vocabulary.types import Expr, Simulator, Tracer, Value
+from verify.vocabulary.types import Expr, Lowering, Poly, Simulator, Tracer, Value
 
 
 class Top(Builtin):
@@ -33,3 +33,8 @@ class Top(Builtin):
         entries, keep = list(enumerate(args[0])), simulator.whole(args[1], len(args[0]) + 1)
         ranks = [sum((simulator.order(abs(y), abs(x)), j) > (0, i) for i, y in entries) for j, x in entries]
         return tuple([x if ranks[j] < keep else simulator.mp.zero for j, x in entries])
+
+    def lower(self, terms: Lowering, tree: Expr, args: list[Poly]) -> Poly:
+        kept = terms.limit(args[1], tree.args[1])
+        terms.need("value", terms.build.between(0, kept, terms.dimension()), "0 <= {} <= d", tree.args[1])
+        return terms.unmodelled(tree, args)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any, Literal
 
 from verify.vocabulary.noun import Noun
-from verify.vocabulary.types import Drawing, Expr, Graph, Node, Scope, Simulator
+from verify.vocabulary.types import Drawing, Expr, Graph, Lowering, Node, Poly, Scope, Simulator
 
 # Values with their probabilities.
 Outcomes = list[tuple[Any, Any]]
@@ -28,6 +28,10 @@ class Law(Noun):
     def simulate(self, simulator: Simulator, args: list[Any], noise: Any) -> Outcomes:
         """In mpmath, by a route of its own. `noise()` gives the outcomes of the draw's `noise` line, if any."""
         raise self.lacks("outcomes in the simulator")
+
+    def require(self, terms: Lowering, tree: Expr, args: list[Poly]) -> None:
+        """Tell the kernel, by `need`, what makes the law exist."""
+        raise self.lacks("condition for existing in the kernel")
 
 
 class Arrangement(Law):

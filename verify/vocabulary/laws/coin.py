@@ -3,7 +3,7 @@ from typing import Any
 from gmpy2 import mpq
 
 from verify.vocabulary.laws import Law, Outcomes
-from verify.vocabulary.types import Drawing, Expr, Printer, Scope, Simulator
+from verify.vocabulary.types import Drawing, Expr, Lowering, Poly, Printer, Scope, Simulator
 
 
 class Coin(Law):
@@ -18,3 +18,6 @@ class Coin(Law):
 
     def latex(self, write: Printer, args: tuple[Expr, ...]) -> str:
         return write.call("Bernoulli", args)
+
+    def require(self, terms: Lowering, tree: Expr, args: list[Poly]) -> None:
+        terms.need("value", terms.build.between(0, args[0], 1), "0 <= {} <= 1", *tree.args)

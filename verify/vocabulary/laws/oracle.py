@@ -3,7 +3,7 @@ from typing import Any
 from verify.errors import Unsupported
 from verify.vocabulary.laws import Law, Outcomes
 from verify.vocabulary.noun import Kind
-from verify.vocabulary.types import Drawing, Expr, Scope, Simulator
+from verify.vocabulary.types import Drawing, Expr, Lowering, Poly, Scope, Simulator
 
 
 class Oracle(Law):
@@ -23,3 +23,6 @@ class Oracle(Law):
         if variance != 0 and mean != ():
             raise Unsupported("the noise of an oracle is not fixed")
         return [(mean, simulator.mp.one)]
+
+    def require(self, terms: Lowering, tree: Expr, args: list[Poly]) -> None:
+        terms.need("value", terms.build.ge(args[1]), "{} >= 0", tree.args[1])

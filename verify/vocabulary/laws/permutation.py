@@ -4,7 +4,7 @@ from typing import Any
 
 from verify.vocabulary.laws import Arrangement, Selection
 from verify.vocabulary.noun import Kind
-from verify.vocabulary.types import Graph, Node
+from verify.vocabulary.types import Expr, Graph, Lowering, Node, Poly
 
 
 class Permutation(Arrangement):
@@ -18,3 +18,6 @@ class Permutation(Arrangement):
 
     def listed(self, mp: Any, sizes: list[int]) -> Iterable[Any]:
         return permutations(map(mp.mpf, range(sizes[0])))
+
+    def require(self, terms: Lowering, tree: Expr, args: list[Poly]) -> None:
+        terms.need("value", terms.build.ge(terms.limit(args[0], tree.args[0])), "{} >= 0", *tree.args)

@@ -4,7 +4,7 @@ from typing import Any
 
 from verify.vocabulary.laws import Arrangement, Selection
 from verify.vocabulary.noun import Kind
-from verify.vocabulary.types import Graph, Node
+from verify.vocabulary.types import Expr, Graph, Lowering, Node, Poly
 
 
 class Subset(Arrangement):
@@ -18,3 +18,7 @@ class Subset(Arrangement):
 
     def listed(self, mp: Any, sizes: list[int]) -> Iterable[Any]:
         return map(list, combinations(range(sizes[0]), sizes[1]))
+
+    def require(self, terms: Lowering, tree: Expr, args: list[Poly]) -> None:
+        items, size = map(terms.limit, args, tree.args)
+        terms.need("value", terms.build.between(0, size, items), "0 <= {1} <= {0}", *tree.args)

@@ -2,7 +2,7 @@ from typing import Any
 
 from verify.vocabulary.laws import Law, Outcomes
 from verify.vocabulary.noun import Kind
-from verify.vocabulary.types import Drawing, Expr, Printer, Scope, Simulator
+from verify.vocabulary.types import Drawing, Expr, Lowering, Poly, Printer, Scope, Simulator
 
 
 class Table(Law):
@@ -24,3 +24,9 @@ class Table(Law):
     def latex(self, write: Printer, args: tuple[Expr, ...]) -> str:
         pairs = zip(map(write.formula, args[::2]), map(write.formula, args[1::2]), strict=True)
         return write.cases((value, write.words("with probability ") + p) for value, p in pairs)
+
+    def require(self, terms: Lowering, tree: Expr, args: list[Poly]) -> None:
+        build, chances = terms.build, args[self.chances]
+        terms.need(
+            "value", build.both(*map(build.ge, chances), build.eq(build.add(chances), 1)), "{} is a law", tree
+        )

@@ -2,7 +2,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from verify.vocabulary.laws import Arrangement, Selection
-from verify.vocabulary.types import Graph, Node
+from verify.vocabulary.types import Expr, Graph, Lowering, Node, Poly
 
 
 class Uniform(Arrangement):
@@ -16,3 +16,6 @@ class Uniform(Arrangement):
 
     def listed(self, mp: Any, sizes: list[int]) -> Iterable[Any]:
         return map(mp.mpf, range(sizes[0]))
+
+    def require(self, terms: Lowering, tree: Expr, args: list[Poly]) -> None:
+        terms.need("value", terms.build.ge(terms.limit(args[0], tree.args[0]), 1), "{} >= 1", *tree.args)

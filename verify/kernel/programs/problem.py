@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial, reduce
 from typing import NamedTuple
 
 from gmpy2 import mpq
@@ -11,13 +12,8 @@ from verify.engines.values import Undefined, label
 from verify.errors import TooMuchWork, Undecided, Unsupported
 from verify.graph.node import FREE, ONE, PARTIAL, ZERO, Node, Value, dependencies, has_flag, is_random
 from verify.instance.obligations import Obligation, obligations
-from verify.language import text
-from verify.language.load import loads
-from verify.language.statement import Statement
-from verify.vocabulary import CLASSES
-from verify.worstcase.constants import Constants
-from verify.worstcase.facts import Facts
-from verify.worstcase.forms import (
+from verify.kernel.programs.constants import Coefficient, Constants
+from verify.kernel.programs.forms import (
     ARGUMENT,
     CONSTANT,
     Basis,
@@ -28,9 +24,13 @@ from verify.worstcase.forms import (
     SymbolEntry,
     difference,
 )
-from verify.worstcase.paths import Paths, Scenario
-from verify.worstcase.program import Fact, Hypotheses, Margin, Program, Universal
-from verify.worstcase.tracing import FreeTracer
+from verify.kernel.programs.paths import Paths, Scenario
+from verify.kernel.programs.program import Fact, FunctionClass, Hypotheses, Program, Universal
+from verify.kernel.programs.tracing import FreeTracer
+from verify.language import text
+from verify.language.load import loads
+from verify.language.statement import Statement
+from verify.vocabulary import CLASSES
 
 GOAL_LIMIT = 64
 # All the programs of a claim together may have this many times the vectors allowed to one.
@@ -134,7 +134,7 @@ class _Reader:
         self.given = Hypotheses()
         # Sums of free functions that are known to have a Lipschitz gradient.
         self.smooth = Equations()
-        self.pointwise: list[tuple[str, Objective, Margin]] = []
+        self.slopes: list[tuple[str, Objective, Coefficient]] = []
         self.unused: dict[str, None] = {}
 
     def problem(self, source: str) -> Problem:
@@ -147,9 +147,9 @@ class _Reader:
                     return Problem(source, self.claim, (), (), name)
         self._require_smooth(self.differentiated)
         self.given.rough = self._not_smooth(self.roots)
-        for name, objective, margin in self.pointwise:
+        for name, objective, slope in self.slopes:
             if objective.parts.keys().isdisjoint(self.given.rough):
-                self.given.pointwise.append((objective, margin))
+                self.given.slopes.append((objective, slope))
             else:
                 self.unused[name] = None
         for formula in self.differentiated:
@@ -270,9 +270,25 @@ class _Reader:
         function = Objective(self.space, formula)
         if not function.parts:
             raise Unsupported("a function is fixed")
-        facts = Facts(node.data, function, self.given, self.constants, self.smooth)
-        CLASSES[node.data].assume(facts, parameters)
-        self.pointwise += [(name, function, margin) for margin in facts.margins]
+        noun = CLASSES[node.data]
+        values = [self._constant(form, noun.name) if noun.bounds_shape else form for form in parameters]
+        facts, given = noun.facts(values, ZERO), self.given
+        given.minimisers += [(function, point) for point in facts.minimisers]
+        given.floors += [(function, floor) for floor in facts.floors]
+        self.slopes += [(name, function, slope) for slope in facts.slopes]
+        if facts.is_smooth:
+            self.smooth.add(function.parts)
+        if facts.lowers or facts.uppers or facts.is_quadratic:
+            known = given.classes.setdefault(function.shape, FunctionClass(function))
+            known.lower = reduce(partial(self.constants.extreme, 1), facts.lowers, known.lower)
+            known.upper = reduce(partial(self.constants.extreme, -1), facts.uppers, known.upper)
+            known.quadratic |= facts.is_quadratic
+
+    def _constant(self, form: Form, noun: str) -> Coefficient:
+        value = form.get(CONSTANT, ZERO)
+        if form.keys() - {CONSTANT} or self.constants.sign(value) < 0:
+            raise Unsupported(f"the constant in `{noun}` is not a fixed number, 0 or more")
+        return value
 
     def _assume_comparison(self, comparison: _Comparison, holds: Node, path: Scenario) -> None:
         op, lesser, greater, variables, *_ = comparison

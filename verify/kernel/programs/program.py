@@ -1,6 +1,6 @@
 """The facts that hold between the unknowns of one inequality: a semidefinite program."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import product
@@ -10,8 +10,9 @@ from gmpy2 import mpq
 
 from verify.errors import TooMuchWork, Unsupported
 from verify.graph.node import ONE, ZERO, Value
-from verify.worstcase.constants import Coefficient
-from verify.worstcase.forms import (
+from verify.kernel.programs.constants import Coefficient
+from verify.kernel.programs.forms import (
+    CONSTANT,
     UNIT,
     Equations,
     Form,
@@ -23,7 +24,7 @@ from verify.worstcase.forms import (
     combine,
     difference,
 )
-from verify.worstcase.paths import Paths, Scenario
+from verify.kernel.programs.paths import Paths, Scenario
 
 _HALF = mpq(1, 2)
 
@@ -43,10 +44,6 @@ class Universal(NamedTuple):
     equality: bool
 
 
-# From a point, and the gradient and the value there: the terms of a form that is at least zero.
-Margin = Callable[[Form, Form, Form], Iterable[tuple[Coefficient, Form]]]
-
-
 @dataclass
 class FunctionClass:
     """`lower` ≤ Hessian ≤ `upper`, in the sense that needs no second derivative. None is no bound."""
@@ -64,8 +61,8 @@ class Hypotheses:
     rough: list[SymbolEntry] = field(default_factory=list)
     minimisers: list[tuple[Objective, Form]] = field(default_factory=list)
     floors: list[tuple[Objective, Form]] = field(default_factory=list)
-    # Facts about a smooth function at each point where all its parts are sampled.
-    pointwise: list[tuple[Objective, Margin]] = field(default_factory=list)
+    # Bounds on the length of the gradient of a smooth function.
+    slopes: list[tuple[Objective, Coefficient]] = field(default_factory=list)
     facts: list[Fact] = field(default_factory=list)
     # Facts about one path. They join a program only if they bring no new gradient or noise.
     path_facts: list[Fact] = field(default_factory=list)
@@ -141,9 +138,9 @@ class Program:
         self._apply_universals()
         self._interpolate()
         self._bound_below()
-        for function, margin in given.pointwise:
-            for x, g, value in self._full_samples(function):
-                self.facts.append(Fact(combine(margin(self.space.vectors[x], self.space.vectors[g], value))))
+        for function, slope in given.slopes:
+            for _, g, _ in self._full_samples(function):
+                self.facts.append(Fact(combine([(slope * slope, {CONSTANT: ONE}), (-ONE, {(g, g): ONE})])))
         self.facts += [fact for fact in given.path_facts if self._is_reached(fact.form)]
         self._reach(fact.form for fact in self.facts)
         self._constrain_noise()

@@ -7,8 +7,8 @@ from gmpy2 import mpq
 
 from verify.errors import Unsupported
 from verify.graph.node import FREE, ONE, ZERO, Node, Value, dependencies, is_closed
-from verify.worstcase.constants import Constants
-from verify.worstcase.forms import (
+from verify.kernel.programs.constants import Constants
+from verify.kernel.programs.forms import (
     ARGUMENT,
     CONSTANT,
     Basis,

@@ -12,7 +12,7 @@ from gmpy2 import mpq
 
 from verify.errors import TooMuchWork, Unsupported
 from verify.graph.node import ONE, ZERO
-from verify.worstcase.constants import Coefficient
+from verify.kernel.programs.constants import Coefficient
 
 Form: TypeAlias = dict[Any, Coefficient]
 # A declared name with its indices.

@@ -1,32 +1,24 @@
-"""Checking a certificate in exact arithmetic. There is no solver here, and no float."""
+"""Checking that a form less multiples of facts is a sum of squares. There is no solver here, and no float."""
 
-import json
-import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from decimal import MAX_EMAX, MIN_EMIN, ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from operator import mul
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from flint import fmpz_mat
 from gmpy2 import isqrt, mpq
 
-from verify import limits
-from verify.effort import Effort
-from verify.errors import InputError, Undecided
 from verify.graph.node import ONE, ZERO
-from verify.worstcase.constants import Coefficient, polynomial, terms
-from verify.worstcase.forms import UNIT, Form, combine, difference
-from verify.worstcase.problem import Goal, Problem, read
-from verify.worstcase.program import Program
+from verify.kernel.programs.constants import Coefficient
+from verify.kernel.programs.forms import UNIT, Form, combine, difference
+from verify.kernel.programs.problem import Goal, Problem
+from verify.kernel.programs.program import Program
+from verify.kernel.sorts import Invalid
 
-FORMAT = 1
 _BITS = 96
-_DEGREE = 1000
-_RATIONAL = re.compile(r"-?[0-9]+(/[1-9][0-9]*)?")
 
 
-class Proof(NamedTuple):
+class GramProof(NamedTuple):
     """That a form is at least zero: less these multiples of facts, it is a positive semidefinite matrix.
 
     `kernel[row]` is a null vector of that matrix. It is 1 at `row`, and has the given entries at rows that
@@ -42,13 +34,9 @@ class GoalProofs:
     """For one goal: `bound` shows lesser ≤ ratio·greater, `sign` 0 ≤ greater, `margin` lesser ≤ greater."""
 
     ratio: "mpq | None" = None
-    bound: Proof | None = None
-    sign: Proof | None = None
-    margin: Proof | None = None
-
-
-class Invalid(Exception):
-    """A proof does not show what it should."""
+    bound: GramProof | None = None
+    sign: GramProof | None = None
+    margin: GramProof | None = None
 
 
 def remainder(
@@ -73,7 +61,7 @@ def remainder(
     return {key: weight for key, weight in rest.items() if len(key) == 1}, rows
 
 
-def verify(program: Program, form: Form, proof: Proof) -> bool:
+def verify(program: Program, form: Form, proof: GramProof) -> bool:
     """Raise `Invalid` unless `proof` shows that form ≥ 0. Returns whether it shows that form > 0."""
     for number, weight in proof.multipliers.items():
         if not program.fact(number).equality and program.constants.sign(weight) < 0:
@@ -154,7 +142,7 @@ def conclusion(problem: Problem, evidence: Sequence[GoalProofs]) -> tuple[bool, 
     return all(proved), max(_root(ratio) if squared else ratio for ratio, squared in ratios)
 
 
-def are_laws(problem: Problem, signs: Sequence[Proof]) -> bool:
+def are_laws(problem: Problem, signs: Sequence[GramProof]) -> bool:
     """Whether there is a proof for each variance that it is not negative. Raises `Invalid` if one is wrong."""
     if len(signs) != len(problem.variances):
         return False
@@ -169,99 +157,3 @@ def _root(square: mpq) -> mpq:
     product = max(square, ZERO) * scale * scale
     root = isqrt(product.numerator)
     return mpq(root + (root * root < product), scale)
-
-
-def decimal(value: mpq, *, up: bool) -> str:
-    """Nine significant digits, rounded in one direction."""
-    # Whatever is left out here would be taken from the caller's defaults.
-    rounding = ROUND_CEILING if up else ROUND_FLOOR
-    context = Context(9, rounding, MIN_EMIN, MAX_EMAX, capitals=1, clamp=0, flags=[], traps=[])
-    return context.to_sci_string(context.divide(Decimal(int(value.numerator)), int(value.denominator)))
-
-
-def check(text: str) -> str:
-    try:
-        document = json.loads(text)
-        if document["format"] != FORMAT:
-            raise InputError(f"this is not a certificate of format {FORMAT}")
-        source, evidence = document["statement"], [_evidence(goal) for goal in document["goals"]]
-        said = document["proved"], None if document["worst"] is None else _rational(document["worst"])
-        signs = [_proof(sign) for sign in document.get("variances", ())]
-        if not isinstance(source, str):
-            raise TypeError("the statement is not text")
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError, Undecided) as error:
-        raise InputError(f"the certificate is malformed: {type(error).__name__}: {error}") from None
-    try:
-        problem = read(source, Effort(10**9), limits.GRAM_ORDER)
-        proved, worst = conclusion(problem, evidence)
-        is_defined = are_laws(problem, signs)
-    except (Invalid, Undecided, IndexError) as error:
-        raise InputError(f"the certificate is invalid: {error}") from None
-    if said != (proved, worst) or (not proved and worst is None):
-        raise InputError("the certificate is invalid: its proofs do not give the result that it states")
-    scope = "for every function, vector, noise law and dimension that the hypotheses allow"
-    scope += "" if is_defined else " and at which no oracle's variance is negative"
-    if worst is None:
-        return f"The claim `{problem.claim}` holds {scope}."
-    bound = f"LHS/RHS is at most {decimal(worst, up=True)} wherever RHS > 0"
-    if proved:
-        return f"The claim `{problem.claim}` holds {scope}, and {bound}."
-    return f"In the claim `{problem.claim}`, {bound}, {scope}. This does not prove the claim."
-
-
-def write(
-    problem: Problem,
-    evidence: Sequence[GoalProofs],
-    signs: Iterable[Proof],
-    proved: bool,
-    worst: "mpq | None",
-) -> str:
-    def number(value: Coefficient) -> Any:
-        return str(value) if type(value) is mpq else [[list(m), str(w)] for m, w in terms(value).items()]
-
-    def proof(own: Proof) -> dict[str, Any]:
-        return {
-            "multipliers": {n: number(weight) for n, weight in own.multipliers.items()},
-            "kernel": {pivot: {row: str(w) for row, w in rest.items()} for pivot, rest in own.kernel.items()},
-        }
-
-    goals = [
-        {
-            key: str(part) if key == "ratio" else proof(part)
-            for key, part in vars(own).items()
-            if part is not None
-        }
-        for own in evidence
-    ]
-    summary = {"proved": proved, "worst": None if worst is None else str(worst)}
-    proofs = {"goals": goals, "variances": list(map(proof, signs))}
-    return json.dumps({"format": FORMAT, "statement": problem.source, **summary, **proofs}, indent=1)
-
-
-def _evidence(goal: Any) -> GoalProofs:
-    return GoalProofs(
-        **{key: _rational(part) if key == "ratio" else _proof(part) for key, part in goal.items()}
-    )
-
-
-def _proof(proof: Any) -> Proof:
-    multipliers = {int(number): _coefficient(weight) for number, weight in proof["multipliers"].items()}
-    kernel = {
-        int(pivot): {int(row): _rational(weight) for row, weight in rest.items()}
-        for pivot, rest in proof["kernel"].items()
-    }
-    return Proof(multipliers, kernel)
-
-
-def _coefficient(value: Any) -> Coefficient:
-    if isinstance(value, str):
-        return _rational(value)
-    if not all(len(m) <= _DEGREE and all(type(n) is int and n >= 0 for n in m) for m, _ in value):
-        raise ValueError("a monomial is a short list of the numbers of constants")
-    return polynomial((tuple(sorted(monomial)), _rational(weight)) for monomial, weight in value)
-
-
-def _rational(text: Any) -> mpq:
-    if not _RATIONAL.fullmatch(text):
-        raise ValueError(f"{text[:40]!r} is not a fraction")
-    return mpq(text)
