@@ -7,6 +7,7 @@ from verify.errors import InputError
 from verify.language.axes import Given, Use
 from verify.language.phases import Phase, Phases
 from verify.language.rules import Rule
+from verify.language.sides import Sight
 from verify.language.tree import free_variables
 
 
@@ -17,6 +18,7 @@ class GivenStep(NamedTuple):
     # The names that its `E` reads, and those that the noise of each oracle reads.
     reach: frozenset[str]
     noise: Mapping[str, set[str]]
+    sight: Sight
     before: tuple[int, ...] = ()
 
     @property
@@ -31,6 +33,10 @@ class GivenStep(NamedTuple):
 
     def reads(self, phase: Phase) -> bool:
         return any(member.rule.name in self.reach for member in phase.members)
+
+    def seen(self, phase: Phase) -> list[Rule]:
+        """The draws of `phase` that may be read in the very pass that the earlier steps name."""
+        return [rule for rule, _, outer in phase.members if rule.is_draw and self.sight.may_read(rule, outer)]
 
     def error(self, cause: str) -> InputError:
         tree = self.given.tree
@@ -87,6 +93,17 @@ def named_loop(phases: Phases, step: GivenStep, loops: Sequence[Phase]) -> Phase
         )
     _refuse_doubt(phases, step, found[0])
     return found[0]
+
+
+def refuse_ties(phases: Phases, step: GivenStep, loop: Phase, noise: Mapping[str, Sequence[Rule]]) -> None:
+    """Refuse a step whose value would change if two `draw` lines changed places."""
+    for other in phases.by_lines(loop, filter(step.seen, phases.items), noise):
+        own, name = (loop.draws or [loop.members[0].rule])[0].name, step.seen(other)[0].name
+        raise step.error(
+            f"`given` is ambiguous: only the order of the lines says whether `{name}` is drawn before or "
+            f"after the loop of `{own}`; for before, let a rule of that loop read `{name}`, and for after, let "
+            f"the law of `{name}` read the loop's end (a term times 0 will do)"
+        )
 
 
 def _indexed(phases: Phases, use: Use, loops: Sequence[Phase]) -> list[Phase]:

@@ -46,9 +46,7 @@ class Line:
 
 def parse(text: str, file: str) -> list[Line]:
     try:
-        return _Builder(file).transform(_parser().parse(text))
-    except lark.exceptions.VisitError as error:
-        raise error.orig_exc from None
+        return _Builder(file).lines(_parser().parse(text))
     except (lark.UnexpectedToken, lark.UnexpectedCharacters) as error:
         raise hints.syntax_error(error, text, file) from None
 
@@ -63,14 +61,26 @@ def _parser() -> lark.Lark:
     return lark.Lark(files(__package__).joinpath("grammar.lark").read_text("utf-8"), parser="lalr")
 
 
-@lark.v_args(inline=True)
-class _Builder(lark.visitors.Transformer_NonRecursive[lark.Token, list[Line]]):
+class _Builder:
+    """Has a method for each rule of the grammar. Lark's own transformers take twice as long."""
+
     def __init__(self, file: str) -> None:
-        super().__init__(visit_tokens=False)
         self.file = file
         self.digits = 0
         # The height and size of each formula, which is kept so that its id stays its own.
         self.measures: dict[int, tuple[int, int, Expr]] = {}
+
+    def lines(self, tree: lark.ParseTree) -> list[Line]:
+        # No recursion, since the limit on nesting is only checked on the way up.
+        waiting, parents_first = [tree], []
+        while waiting:
+            parents_first.append(top := waiting.pop())
+            waiting += [child for child in top.children if type(child) is lark.Tree]
+        built: list[Any] = []
+        for top in reversed(parents_first):
+            args = [built.pop() if type(child) is lark.Tree else child for child in reversed(top.children)]
+            built.append(getattr(self, top.data)(*reversed(args)))
+        return list(built[0])
 
     def at(self, item: lark.Token | Expr) -> Place:
         if isinstance(item, Expr):

@@ -1,13 +1,13 @@
 """The parts of one pass of a loop: which rules share an inner loop, and the order of the parts."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, permutations, product
 from typing import NamedTuple
 
 from verify.errors import InputError
 from verify.language.axes import Axes
-from verify.language.flow import Flow
+from verify.language.flow import Flow, closure
 from verify.language.rules import Rule, Slot
 from verify.language.timeline import Axis
 
@@ -50,6 +50,9 @@ class Phases:
         self.items: list[Phase] = []
         self._members = {id(member.rule): member for member in members}
         self._sources: dict[int, set[int]] = {}
+        # What `ordered` went by, but for the lines: the phases that each waits for, and its tier.
+        self._waits: dict[Phase, set[Phase]] = {}
+        self._tiers: dict[Phase, int] = {}
         loops: dict[Axis, Phase] = {}
         for member in members:
             if nest := self._nest(member, nesting):
@@ -117,10 +120,11 @@ class Phases:
             return True
         return not use.shares_variable(own) and use.ranges_apart(own)
 
-    def ordered(self, *, strictly: bool) -> list[Phase]:
+    def ordered(self, *, strictly: bool, watched: Iterable[tuple[Phase, Phase]]) -> list[Phase]:
         """Data flow first, then the order of the lines. Only draws are waited for.
 
-        Unless `strictly`, a loop may go before a draw that only its bookkeeping reads.
+        Unless `strictly`, a loop may go before a draw that only its bookkeeping reads. Between the `watched`
+        pairs, whose order a `given` can tell, bookkeeping always counts.
         """
         waiting = sorted(
             (phase for phase in self.items if phase.draws),
@@ -128,10 +132,16 @@ class Phases:
         )
         self.flow.effort.spend(len(waiting) * len(self._members) // 3)
         needs = {phase: self._needs(phase, waiting, self.is_outermost) for phase in self.items}
-        runs = [phase for phase in self.items if phase.is_run]
-        if self.is_outermost and runs:
-            needed = {other for run in runs for other in needs[run]}
-            waiting.sort(key=lambda phase: 1 if phase.is_run else 0 if phase in needed else 2)
+        needs |= {loop: self._needs(loop, waiting, True) for loop in self.loops if not loop.draws}
+        for pair in watched:
+            for later, earlier in (pair, pair[::-1]):
+                if self.reads(later, earlier) and not self.reads(earlier, later):
+                    needs[later] |= {earlier} if earlier.draws else needs[earlier] - {later}
+        runs = [phase for phase in self.items if phase.is_run and self.is_outermost]
+        needed = {other for run in runs for other in needs[run]}
+        self._waits = needs
+        self._tiers = {p: 1 if p in runs else 0 if p in needed else 2 for p in waiting}
+        waiting.sort(key=self._tiers.__getitem__)
         done: list[Phase] = []
         while waiting:
             ready = next((phase for phase in waiting if needs[phase].isdisjoint(waiting)), None)
@@ -150,6 +160,34 @@ class Phases:
                 max((n + 1 for n, other in enumerate(done) if self.reads(loop, other)), default=0), loop
             )
         return done
+
+    def by_lines(self, loop: Phase, others: Iterable[Phase], noise: Mapping[str, Sequence[Rule]]) -> list[Phase]:
+        """Those of `others` that `ordered` might put on the other side of `loop`, if lines were moved."""
+        tiers = self._tiers
+        # Noise moves no draw, but an order in which it reads ahead is refused.
+        waits = {phase: needs | self._heard(phase, noise) for phase, needs in self._waits.items()}
+        before = closure([loop], waits)
+        last = max((tiers[phase] for phase in before if phase.draws), default=-1)
+
+        def is_settled(other: Phase) -> bool:
+            own = closure([other], waits)
+            if other in before or tiers[other] > last or ({loop} if loop.draws else waits[loop]) <= own:
+                return True
+            return bool(loop.draws) and max(map(tiers.__getitem__, own)) < tiers[loop]
+
+        return [other for other in others if not is_settled(other)]
+
+    def _heard(self, phase: Phase, noise: Mapping[str, Sequence[Rule]]) -> set[Phase]:
+        """The phases whose draws the noise of `phase` reads within one pass of the outer loops."""
+        found = set()
+        for rule, _, outer in phase.members:
+            for law in noise.get(rule.name, ()) if rule.is_oracle else ():
+                at = {
+                    own.variable: Slot(slot.variable, slot.offset - own.offset)
+                    for own, slot in zip(rule.pattern, law.pattern, strict=True)
+                }
+                found |= self._in_pass(law, [at[letter] for letter in outer]) if law.overlaps(rule) else set()
+        return {other for other in self.items if not found.isdisjoint(map(id, other.draws))} if found else set()
 
     def _nest(self, member: Member, nesting: set[tuple[Axis, Axis]]) -> list[Axis]:
         """The loops of a rule that are still to come, from the outermost in."""
@@ -213,11 +251,14 @@ class Phases:
         found: set[int] = set()
         for rule, _, outer in members:
             if id(rule) not in self._sources:
-                self._sources[id(rule)] = {
-                    id(read.rule)
-                    for read in self.flow.reads(rule)
-                    if (source := self._members.get(id(read.rule)))
-                    and [read.binding[letter] for letter in source.outer] == list(map(Slot, outer))
-                }
+                self._sources[id(rule)] = self._in_pass(rule, list(map(Slot, outer)))
             found |= self._sources[id(rule)]
         return found
+
+    def _in_pass(self, rule: Rule, outer: list[Slot]) -> set[int]:
+        return {
+            id(read.rule)
+            for read in self.flow.reads(rule)
+            if (source := self._members.get(id(read.rule)))
+            and [read.binding[letter] for letter in source.outer] == outer
+        }

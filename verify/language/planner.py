@@ -1,6 +1,6 @@
 """Working out the order of the draws that some formulas read. Nothing that they do not read has a say."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -8,20 +8,26 @@ from typing import TYPE_CHECKING
 from verify.errors import InputError, Place, TooMuchWork
 from verify.language.axes import Axes, Scan
 from verify.language.flow import Flow
-from verify.language.given import GivenStep, make_loops, named_loop
+from verify.language.given import GivenStep, make_loops, named_loop, refuse_ties
 from verify.language.phases import Member, Phase, Phases
 from verify.language.rules import Rule, Slot
+from verify.language.sides import Sight
 from verify.language.timeline import Axis, Loop, StampPattern, Timeline
-from verify.language.tree import Expr
+from verify.language.tree import Expr, walk
 
 if TYPE_CHECKING:
     from verify.language.statement import Statement
+
+# By the place of a `given`, its number of steps and the left side of a draw: what `Sight.side` says.
+_Sides = dict[tuple[Place | None, int, str, tuple[Slot, ...]], tuple[str, ...]]
 
 
 class Planner:
     def __init__(self, statement: "Statement", flow: Flow) -> None:
         self.statement, self.flow = statement, flow
         self._scans: dict[int, Scan] = {}
+        self._sights: dict[int, Sight] = {}
+        self._alone: dict[int, list[_Sides | None]] = {}
 
     def timeline(self, formulas: Sequence[Expr]) -> Timeline:
         timeline = self.checked(formulas)
@@ -30,11 +36,20 @@ class Planner:
         return timeline
 
     def checked(self, formulas: Sequence[Expr]) -> Timeline:
-        """As `timeline`, with no routes for the draws that are not read."""
-        names = self.statement.reach(*formulas)
-        timeline = _Plan(self, names, [(None, Scan(tree)) for tree in formulas], conditions=True).timeline
-        self._refuse_foresight(timeline)
-        return timeline
+        """As `timeline`, with no routes for the draws that are not read. The last formula is the claim."""
+        plan = self._plan(formulas)
+        self._refuse_foresight(plan.timeline)
+        for formula in formulas if plan.sides else ():
+            for sides in self._by_parts(formula):
+                # A part that is in doubt by itself may lean on its own formula and the claim, and on no other.
+                own = self._plan([formula, formulas[-1]]).sides if sides is None else sides
+                if moved := next((key for key, side in own.items() if plan.sides[key] != side), None):
+                    raise InputError(
+                        f"`given` is ambiguous: when `{moved[2]}` is drawn depends on what another hypothesis "
+                        "or condition reads; let this formula read that too (a term times 0 will do)",
+                        moved[0],
+                    )
+        return plan.timeline
 
     def whole(self) -> Timeline:
         """The order of all the draws, for a file with no claim."""
@@ -46,6 +61,31 @@ class Planner:
         if id(rule) not in self._scans:
             self._scans[id(rule)] = Scan(rule.body, rule)
         return self._scans[id(rule)]
+
+    def sight(self, given: Expr) -> Sight:
+        if id(given) not in self._sights:
+            self._sights[id(given)] = Sight(self.statement, given, self.flow.effort)
+        return self._sights[id(given)]
+
+    def _plan(self, formulas: Sequence[Expr]) -> "_Plan":
+        # Without draws only `given` needs the formulas, and a file may have thousands.
+        scanned = [tree for tree in formulas if self.statement.draws or any(map(_is_given, walk(tree)))]
+        names = self.statement.reach(*formulas) if self.statement.rules else set()
+        return _Plan(self, names, [(None, Scan(tree)) for tree in scanned], conditions=True)
+
+    def _by_parts(self, formula: Expr) -> list[_Sides | None]:
+        """What each part with a `given` means by itself, or None if it is in doubt."""
+        if id(formula) not in self._alone:
+            found = self._alone[id(formula)] = []
+            for part in _parts(formula):
+                names = self.statement.reach(part) & self.statement.random
+                rules = [rule for name in names for rule in self.statement.rules.get(name, ())]
+                if any(map(_is_given, walk(part))) or any(self.scan(rule).givens for rule in rules):
+                    try:
+                        found.append(self._plan([part]).sides)
+                    except InputError:
+                        found.append(None)
+        return self._alone[id(formula)]
 
     def _of_rules(self, names: Iterable[str]) -> Timeline:
         read = self.statement.reach(*[Expr("ref", name=name) for name in names])
@@ -68,6 +108,20 @@ class Planner:
                 for law in self.statement.noise.get(rule.name, ()) if rule.is_oracle else ():
                     if law.covers(rule):
                         _refuse_foresight(timeline, self.flow, rule, law.body_at(rule.pattern, ()))
+
+
+def _is_given(tree: Expr) -> bool:
+    return tree.op == "expect" and len(tree.args) > 1
+
+
+def _parts(tree: Expr) -> Iterator[Expr]:
+    """The comparisons of a formula, each inside its quantifiers."""
+    if tree.op in ("all", "any"):
+        yield from (replace(tree, args=(part, tree.args[1])) for part in _parts(tree.args[0]))
+    elif tree.op in ("and", "chain", "or", "not", "implies"):
+        yield from (part for arg in tree.args for part in _parts(arg))
+    else:
+        yield tree
 
 
 def _refuse_foresight(timeline: Timeline, flow: Flow, draw: Rule, noise: Expr | None) -> None:
@@ -115,15 +169,26 @@ class _Plan:
         givens = [given for _, scan in scans for given in scan.givens] if conditions else []
         noisy = names & statement.noise.keys() if givens else ()
         heard = {name: statement.reach(*(law.body for law in statement.noise[name])) for name in noisy}
-        steps = [GivenStep(given, frozenset(statement.reach(given.tree.args[0])), heard) for given in givens]
+        steps = [
+            GivenStep(given, reach, heard, planner.sight(given.tree))
+            for given in givens
+            if (reach := frozenset(statement.reach(given.tree.args[0]))) & statement.draws
+        ]
+        # Only `given` and an oracle's terms can tell in which step a draw is made.
+        self.cut = [r for r in timed if r.cut and r.is_draw and (steps or r.is_oracle)]
         members = [Member(rule, rank) for rank, rule in enumerate(timed)]
-        items = self._arrange(members, [s for s in steps if not s.reach.isdisjoint(statement.draws)], ())
+        items = self._arrange(members, steps, ())
         if not any(isinstance(item, Loop) and item.steps for item in items):
             items += self._fixed_loops(stepping)
         for tree, variables in givens:
             # Those that are left read no draw, so any moment will do.
             self.given.setdefault((tree.place, len(variables)), (len(items),) * len(variables))
         self.timeline = Timeline(Loop("", items), frozenset(self.letters), self.routes, self.given)
+        self.sides: _Sides = {}
+        for step, rule in ((step, rule) for step in steps for rule in timed if rule.is_draw):
+            if step.sight.may_read(rule, ()):
+                key, left = (step.given.tree.place, len(step.given.steps)), (rule.name, rule.pattern)
+                self.sides[(*key, *left)] = step.sight.side(rule, self.routes[left], self.given[key])
 
     def _fixed_loops(self, stepping: Sequence[Rule]) -> tuple[Loop, ...]:
         """The outer loops of a run that reads no draw. They order nothing, but say how long the run is."""
@@ -160,7 +225,11 @@ class _Plan:
         self._add_warm_ups(phases)
         named = [(step, named_loop(phases, step, loops)) for step in steps]
         items: list[Loop | Rule] = []
-        for position, phase in enumerate(phases.ordered(strictly=bool(steps))):
+        watched = [(loop, other) for step, loop in named for other in filter(step.seen, phases.items)]
+        ordered = phases.ordered(strictly=bool(steps), watched=dict.fromkeys(watched))
+        for step, loop in named:
+            refuse_ties(phases, step, loop, self.statement.noise)
+        for position, phase in enumerate(ordered):
             here = (*positions, position)
             if not phase.classes:
                 ((rule, _, outer),) = phase.members
@@ -168,6 +237,7 @@ class _Plan:
                 self.routes[rule.name, rule.pattern] = (*route, position)
                 items.append(rule)
                 continue
+            self._refuse_cut(phase)
             own = [step for step, loop in named if loop is phase]
             for step in (step for step in own if step.is_last):
                 if self.given.setdefault((step.given.tree.place, len(here)), here) != here:
@@ -180,6 +250,16 @@ class _Plan:
                 Loop(index, self._arrange(inside, inner, here), phase.is_run, self.axes.inside(phase.classes))
             )
         return tuple(items)
+
+    def _refuse_cut(self, loop: Phase) -> None:
+        """What is left of `G[t,0]` beside an older `G[0,i]` is `G[t+1,0]`, which would come a step early."""
+        for rule in self.cut:
+            if not self.axes.inside(loop.classes).isdisjoint((rule.name, n) for n in rule.cut):
+                raise InputError(
+                    f"this draw replaces part of an older rule for `{rule.name}` and reaches past it along a "
+                    "loop, which leaves its steps in doubt; replace the whole of the older rule",
+                    rule.place,
+                )
 
     def _add_warm_ups(self, phases: Phases) -> None:
         """A draw over the index of a loop that it is no part of, as in a warm-up, is still made step by step."""

@@ -1,7 +1,7 @@
 """Rules, and how their left sides match, overlap and replace each other."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -38,6 +38,8 @@ class Rule:
     body: Expr
     parameters: tuple[Expr, ...] = ()
     place: Place | None = None
+    # The indices at which an older rule has cut this one's left side, so that it is no longer as written.
+    cut: frozenset[int] = field(default=frozenset(), compare=False, repr=False)
 
     @cached_property
     def is_draw(self) -> bool:
@@ -186,5 +188,6 @@ def _without(rule: Rule, hole: Rule) -> Iterator[Rule]:
             outside.append(Slot(own.variable, gap.offset + 1))
         for slot in outside:
             pattern[position] = slot
-            yield replace(rule, pattern=tuple(pattern), body=rule.body_at(pattern, rule.parameters))
+            cut = rule.cut | {n for n, written in enumerate(rule.pattern) if written != pattern[n]}
+            yield replace(rule, pattern=tuple(pattern), body=rule.body_at(pattern, rule.parameters), cut=cut)
         pattern[position] = Slot(gap.variable and own.variable, gap.offset)

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import accumulate
 
@@ -58,6 +58,7 @@ def with_names(layers: Sequence[list[Line]]) -> list[list[Line]]:
         return list(layers)
     declared = [line.name for line in lines if line.keyword in _DECLARATIONS]
     names = _names(spellings, declared, ["d", *_introduced(lines)])
+    _refuse_captures(lines, names)
 
     def renamed(part: Expr) -> Expr:
         return replace(part, name=names[part.name]) if part.op in ("name", "binder") else part
@@ -86,6 +87,28 @@ def with_labels(layers: Sequence[list[Line]]) -> list[list[Line]]:
         [replace(line, name=names[line.name]) if line.keyword in _LABELLED else line for line in layer]
         for layer in layers
     ]
+
+
+def _refuse_captures(lines: Sequence[Line], names: Mapping[str, str]) -> None:
+    """Refuse a spelling that could mean a bound variable, which is spelled otherwise, or what that hides."""
+    indices = {names[line.name] for line in lines if line.keyword == "index"}
+    defined = {names[line.name] for line in lines if line.keyword not in (*_LABELLED, "index")} | {"inf"}
+    stated = defined | indices
+
+    def visit(tree: Expr, bound: tuple[str, ...], outer: set[str]) -> None:
+        if tree.op == "name":
+            own = [spelling for spelling in bound if names[spelling] == names[tree.name]]
+            if own and own[-1] != tree.name and (own[1:] or names[tree.name] in outer):
+                cause = f"`{tree.name}` could be the bound `{own[-1]}` or the name that it hides"
+                raise InputError(f"{cause}; give the bound one another letter, or use one spelling", tree.place)
+        for n, arg in enumerate(tree.args):
+            is_body = tree.args[-1].op == "binder" and n == len(tree.args) - 2
+            visit(arg, (*bound, tree.args[-1].name) if is_body else bound, outer)
+
+    for line in lines:
+        head = [part for tree in (*line.indices, *line.parameters) for part in walk(tree)]
+        bound = tuple(part.name for part in head if part.op == "name")
+        visit(line.body, bound, stated if line.keyword in _LABELLED else defined)
 
 
 def _spellings(lines: Iterable[Line]) -> Iterator[tuple[str, Place | None]]:
