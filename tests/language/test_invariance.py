@@ -1,8 +1,8 @@
-"""Letters, the order of lines, unread lines and `use` change no value and no verdict."""
+"""Letters, the order of lines, unread lines, `use` and hypotheses that always hold change no value and no verdict."""
 
 from typing import NamedTuple
 
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from verify.api import Theorem
@@ -137,13 +137,56 @@ def test_letters_do_not_matter_where_data_flow_ties_the_draws(data):
     assert renamed and renamed == outcome([written(lines)], formula)
 
 
-@given(cases(), st.data())
-def test_reordering_all_lines_but_draws(case, data):
-    draws = iter([line for line in case.lines if line.startswith("draw")])
-    lines = [
-        next(draws) if line.startswith("draw") else line for line in data.draw(st.permutations(case.lines))
-    ]
-    assert plain_outcome(case._replace(lines=lines)) == plain_outcome(case)
+# The rounds of a method with local steps, where the order of two draws in one round can be told.
+ROUNDS = [
+    ["let X[0] = 0"],
+    ["let X[t+1] = Y[t,2] + B[t]", "let X[t+1] = Y[t,2]*B[t] + V[t,2]"],
+    ["let Y[t,0] = X[t]", "let Y[t,0] = X[t] + B[t]", "let Y[t,0] = V[t,2]"],
+    ["let Y[t,k+1] = Y[t,k] + U[k,t]", "let Y[t,k+1] = Y[t,k] + U[k,t]*B[t]"],
+    ["let V[t,0] = 0", "let V[t,0] = B[t]"],
+    ["let V[t,j+1] = V[t,j] + H[t,j]"],
+    ["draw U[k,t] ~ coin(1/3)", "draw U[k,t] ~ coin(1/(2 + Y[t,k]^2))"],
+    ["draw B[t] ~ coin(1/4)", "draw B[t] ~ coin(1/(2 + X[t]^2))", "draw B[t] ~ coin(1/(2 + U[1,t]))"],
+    ["draw H[t,j] ~ coin(1/5)"],
+    ["draw Z ~ coin(2/3)"],
+    ["let W[0] = Z", "let W[0] = 0"],
+    ["let W[t+1] = W[t] + B[t]"],
+]
+IDLE = ["W[2]^2 >= 0", "X[t]^2 + W[t]^2 >= 0", "(Z*X[2])^2 >= 0", "(Y[t,k] + B[t])^2 >= 0"]
+
+
+@st.composite
+def rounds(draw):
+    lines = draw(st.permutations([draw(st.sampled_from(row)) for row in ROUNDS]))
+    body = draw(st.sampled_from(["X[t+1]", "Y[t,k+1]", "U[k,t] + B[t]", "X[1]", "X[t+1] + Z"]))
+    return Case(lines, [], f"E({body} given {draw(st.sampled_from(['t, k', 't, k', '0, 1', 't']))})")
+
+
+@settings(max_examples=80)
+@given(cases() | rounds(), st.data())
+def test_reordering_all_lines(case, data):
+    for lines in (data.draw(st.permutations(case.lines)), case.lines[::-1]):
+        assert plain_outcome(case._replace(lines=lines)) == plain_outcome(case)
+
+
+@settings(max_examples=80)
+@given(cases() | rounds(), st.sampled_from(IDLE))
+def test_adding_a_hypothesis_that_always_holds(case, idle):
+    """It may bring a doubt to light. It never gives a value where there was none, or another value."""
+    assert plain_outcome(case._replace(lines=[*case.lines, f"assume idle: {idle}"])) in (
+        plain_outcome(case),
+        None,
+    )
+
+
+@given(st.permutations(["mu", "μ", "µ", "𝜇", "L", "𝐿", "ℒ"]), st.data())
+def test_respelling_a_bound_name(letters, data):
+    outer, inner = letters[:2]
+    formula = data.draw(
+        st.sampled_from(["sum({1}*{0} for {1} in 1..2)", "F(3)", "norm([{1}*{0} for {1} in 3..3])"])
+    )
+    lines = [f"let {outer} = 2", f"let F({inner}) = {inner}*{outer}"]
+    assert outcome([lines], formula.format(outer, inner)) in (None, outcome([[]], "6"))
 
 
 @given(cases(), st.data())
@@ -154,11 +197,12 @@ def test_adding_unread_lines(case, data):
     assert outcome([lines, written(case.overrides)], case.formula) == plain_outcome(case)
 
 
-@given(cases(), st.data())
+@given(cases() | rounds(), st.data())
 def test_splitting_a_file(tmp_path_factory, case, data):
     folder, lines = tmp_path_factory.mktemp("split"), written(case.lines)
     cut = data.draw(st.integers(0, len(lines)))
-    files = [[INDICES, *lines[:cut]], ['use "0"', *lines[cut:]]]
+    # The file that is used comes first, so this also moves lines.
+    files = [[INDICES, *lines[cut:]], [*lines[:cut], 'use "0"']]
     for n, own in enumerate(files):
         (folder / f"{n}.thm").write_text("\n".join(own))
     top = [f'use "{(folder / "1").as_posix()}"', *written(case.overrides)]

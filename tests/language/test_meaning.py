@@ -85,6 +85,126 @@ def test_given_is_refused_where_it_is_in_doubt(source, cause):
         loads(source)
 
 
+ROUND = """index r < 2, k < 2
+let X[0] = 0
+let Y[r,0] = X[r]
+let Y[r,k+1] = Y[r,k] + G[r,k]
+let X[r+1] = Y[r,2] + B[r]
+"""
+ROUND_DRAWS = ["draw B[r] ~ coin(1/2)\n", "draw G[r,k] ~ coin(1/2)\n"]
+
+
+@pytest.mark.parametrize("draws", [ROUND_DRAWS, ROUND_DRAWS[::-1]])
+@pytest.mark.parametrize(
+    "body",
+    [
+        "X[1] given 0, 1",
+        "X[r+1] given r, k",
+        "X[2] given r, k",
+        "sum(B[q] for q in 0..r) + G[r,k] given r, k",
+    ],
+)
+def test_the_order_of_lines_settles_no_given(draws, body):
+    for line in (f"claim c: E({body}) > 0", f"assume h: E({body}) > 0\nclaim c: 1 > 0"):
+        with pytest.raises(InputError, match="whether `B` is drawn before or after the loop of `G`"):
+            loads(ROUND + "".join(draws) + line)
+
+
+@pytest.mark.parametrize("draws", [ROUND_DRAWS, ROUND_DRAWS[::-1]])
+@pytest.mark.parametrize(
+    ("change", "claim"),
+    [
+        ("", "E(X[r+1] given r) == X[r] + 3/2"),
+        ("", "E(Y[r,k+1] given r, k) == Y[r,k] + 1/2"),
+        ("", "E(Y[r+1,2] given r+1, 1) == Y[r+1,1] + 1/2"),
+        ("", "E(Y[6,1] - Y[6,0] given 6, 0) == 1/2"),
+        ("", "E(sum(B[q] for q in 0..r-1) + G[r,k] given r, k) == sum(B[q] for q in 0..r-1) + 1/2"),
+        ("let Y[r,0] = X[r] + 0*B[r]", "E(X[1] given 0, 1) == G[0,0] + 1/2 + B[0]"),
+        ("draw B[r] ~ coin(1/2 + 0*Y[r,2])", "E(X[1] given 0, 1) == G[0,0] + 1"),
+    ],
+)
+def test_a_given_inside_a_round_that_data_flow_settles(draws, change, claim):
+    statement = verify.parse(ROUND + "".join(draws)).extend(f"{change}\nclaim c: {claim}").statement
+    assert judged(text.statement(statement)).verdict == "proved"
+
+
+def test_noise_that_reads_a_draw_settles_its_side():
+    source = f"""{ROUND}draw B[r] ~ coin(1/2)
+draw G[r,k] ~ oracle(0, 1)
+noise G[r,k] = {{B[r]: 1/2, -B[r]: 1/2}}
+claim c: E(X[1] given 0, 1) == G[0,0] + B[0]"""
+    assert judged(source).verdict == "proved"
+
+
+def test_scaffold_may_condition_on_a_local_step():
+    claim = "E(Y[r,k+1,i] given r, k) == x0"
+    assert loads(f'use "scaffold/nonconvex"\nclaim c: {claim}').timeline.given
+
+
+@pytest.mark.parametrize(
+    ("lines", "idle"),
+    [
+        ("draw Z ~ coin(1/2)\nlet W[0] = Z\nlet W[t+1] = W[t] + G[t]\n", "W[2] <= 100"),
+        (BESIDE + "let Z = W[2]\n", "X[t] + W[t] <= 100"),
+    ],
+)
+@pytest.mark.parametrize(
+    "shape", ["assume h: {idle}\nclaim c: {c}", "assume h: {idle}\nassume g: {c}\nclaim c: 1 > 0"]
+)
+def test_a_hypothesis_moves_no_draw_past_a_given(lines, idle, shape):
+    with pytest.raises(InputError, match="ambiguous"):
+        loads(WALK + lines + shape.format(idle=idle, c="E(X[t] + Z given t) == X[t] + 1/2"))
+
+
+@pytest.mark.parametrize("joint", ["and", "implies"])
+def test_nor_does_another_part_of_the_claim(joint):
+    source = WALK + "draw Z ~ coin(1/2)\nlet W[0] = Z\nlet W[t+1] = W[t] + G[t]\n"
+    with pytest.raises(InputError, match="when `Z` is drawn"):
+        loads(source + f"claim c: W[2] <= 100 {joint} E(X[t] + Z given t) == X[t] + 1/2")
+    assert (
+        judged(source + f"claim c: W[2] <= 100 {joint} E(X[t+1] given t) == X[t] + 1/2").verdict == "proved"
+    )
+
+
+def test_an_override_never_shifts_a_draw_in_time():
+    base = verify.parse("index t < 2, i < 2\ndraw G[0,i] ~ coin(1/3)")
+    top = "draw G[t,0] ~ coin(1/2)\nlet X[0] = 0\nlet X[t+1] = X[t] + G[t,0]\nclaim c: "
+    assert judged(text.statement(base.extend(top + "E(X[2]) == 1").statement)).verdict == "proved"
+    with pytest.raises(InputError, match="replace the whole of the older rule"):
+        base.extend(top + "E(X[t+1] given t) == X[t] + 1/2").check()
+    whole = base.extend("draw G[t,i] ~ coin(1/3)").extend(top + "E(X[t+1] given t) == X[t] + 1/2")
+    assert judged(text.statement(whole.statement)).verdict == "proved"
+
+
+@pytest.mark.parametrize("letter", ["t", "none", "short", "long", "undeclared"])
+@pytest.mark.parametrize("claim", ["E(X[3]^2) <= 3", "E(X[3]^2) > 3", "E(X[t+1]^2 given t) <= X[t]^2 + 1"])
+@pytest.mark.parametrize(
+    "noise",
+    [
+        "noise G[a] = {a: 1/2, -a: 1/2}",
+        "noise G[0] = {0: 1}\nnoise G[1] = {0: 1}\nnoise G[a+2] = {2: 1/2, -2: 1/2}",
+        "noise G[a] = if a < 2 then {0: 1} else {1: 1}",
+    ],
+)
+def test_inadmissible_noise_that_is_read_supports_no_verdict(letter, claim, noise):
+    source = f"index t < 3, none < 0, short < 2, long < 9\ndraw G[{letter}] ~ oracle(0, 1)\n{noise}\n"
+    source += f"let X[0] = 0\nlet X[t+1] = X[t] + G[t]\nclaim c: {claim}"
+    assert judged(source).verdict in ("vacuous", "open")
+
+
+@pytest.mark.parametrize(
+    ("law", "words"),
+    [
+        ("coin(1/2)", "C is 0"),
+        ("{1: 1/2, -3: 1/2}", "C is -3"),
+        ("{7: 0, 1: 1/2, 5: 1/2}", "C takes the 2nd of its 2 possible values"),
+        ("oracle(0, 1)\nnoise C = {1: 1/2, -1: 1/2}", "C has the error -1"),
+    ],
+)
+def test_a_path_names_values(law, words):
+    assert judged(f"draw C ~ {law}\nclaim c: C == 1").reason.endswith(f"on the path where {words}")
+
+
 def test_another_claim_has_no_say():
     source = WALK + "draw Z ~ coin(1/2)\nlet W[0] = Z\nlet W[t+1] = W[t] + G[t]\n"
     source += "claim c: E(X[t+1] + Z given t) == X[t] + 1\nclaim other: E(W[t+1] given t) == W[t] + 1/2"

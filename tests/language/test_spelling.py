@@ -73,6 +73,37 @@ def test_pasted_spellings_fix_and_read_a_declared_symbol(a, b):
     assert verify.parse(f"real {a}").fix({b: 2}).evaluate(a) == 2
 
 
+@pytest.mark.parametrize(("a", "b"), [*PASTED, *(pair[::-1] for pair in PASTED)])
+@pytest.mark.parametrize(
+    "source",
+    [
+        "real {a}\nclaim c: all({b} == {a} for real {b})",
+        "let {a} = 3\nclaim c: sum({b}*{a} for {b} in 1..2) == 9",
+        "let {a} = 3\nclaim c: norm([{a} for {b} in 1..1]) == 3",
+        "let {a} = 3\nlet F({b}) = {b}*{a}\nclaim c: F(2) == 6",
+        "index {a} < 2\nclaim c: all({b} <= {a} for {b})",
+        "let w[{a}] = sum({a} for {b} in 0..1)\nclaim c: w[3] == 6",
+        "claim c: sum({a} for {a} in 3..3 for {b} in 0..1) == 6",
+    ],
+)
+def test_a_bound_name_captures_no_other_spelling(source, a, b):
+    with pytest.raises(InputError, match="or the name that it hides"):
+        loads(source.format(a=a, b=b))
+
+
+@pytest.mark.parametrize(("a", "b"), PASTED)
+@pytest.mark.parametrize(
+    "source",
+    [
+        "let F({b}) = {a}*{b}\nclaim c: F(2) == 4",
+        "let {a} = 3\nclaim c: sum({b} for {b} in 1..{a}) == 2*{a}",
+        "index {a} < 2\nlet X[0] = 0\nlet X[{b}+1] = X[{a}] + 1\nclaim c: X[{a}] == {b}",
+    ],
+)
+def test_a_bound_name_that_leaves_no_doubt(source, a, b):
+    assert verdicts(source.format(a=a, b=b)) == {"proved"}
+
+
 def test_a_script_letter_leaves_the_built_in_alone():
     assert verdicts("draw Z ~ coin(1/2)\nlet ℰ = E(Z) + 𝔼[Z]\nclaim c: ℰ == 1") == {"proved"}
 

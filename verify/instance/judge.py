@@ -13,13 +13,13 @@ from verify.engines.trace import Tracer
 from verify.engines.values import Undefined, Unfixed
 from verify.errors import Undecided
 from verify.graph.builder import Graph
-from verify.graph.node import Fault
+from verify.graph.node import Draw, Fault
 from verify.instance.noise import noise_obligations
 from verify.instance.obligations import Obligation, obligations
 from verify.instance.settle import Reading, Settlement, settle
 from verify.language import text
 from verify.language.statement import Statement
-from verify.language.tree import walk
+from verify.language.tree import free_variables, walk
 
 Verdict = Literal["proved", "refuted", "undefined", "vacuous", "open"]
 
@@ -63,9 +63,8 @@ def admit(tracer: Tracer, engines: Engines) -> Judgement | None:
         except Undecided as error:
             outcome = Settlement(undecided=str(error), obstacle=error)
         if outcome.broken:
-            return Judgement(
-                "vacuous", f"{what} does not hold{_where(outcome.broken, name)}", hypothesis=name
-            )
+            where = _where(tracer.statement, outcome.broken, name)
+            return Judgement("vacuous", f"{what} does not hold{where}", hypothesis=name)
         if outcome.undecided and (
             doubt is None or (isinstance(outcome.obstacle, Unfixed) and not doubt.unfixed)
         ):
@@ -116,7 +115,7 @@ def _hypotheses(tracer: Tracer) -> Iterator[tuple[str, str, Callable[[], list[Ob
 
 def _verdict(statement: Statement, outcome: Settlement) -> Judgement:
     if outcome.broken:
-        reason = f"every hypothesis holds, and the claim fails{_where(outcome.broken)}"
+        reason = f"every hypothesis holds, and the claim fails{_where(statement, outcome.broken)}"
         return Judgement("refuted", reason, outcome.broken, outcome.ratio)
     if outcome.undefined:
         return Judgement("undefined", _fault(statement, outcome.undefined), outcome.undefined, outcome.ratio)
@@ -129,7 +128,7 @@ def _verdict(statement: Statement, outcome: Settlement) -> Judgement:
 
 def _fault(statement: Statement, reading: Reading) -> str:
     assert isinstance(reading.holds, Fault)
-    return _explained(statement, reading.holds) + _point(reading)
+    return _explained(statement, reading.holds) + _point(statement, reading)
 
 
 def _explained(statement: Statement, fault: Fault) -> str:
@@ -140,22 +139,39 @@ def _explained(statement: Statement, fault: Fault) -> str:
     return f"{fault.cause} in `{shorten(text.formula(parts[0]), 120)}`" if parts else fault.cause
 
 
-def _where(reading: Reading, hypothesis: str = "") -> str:
+def _where(statement: Statement, reading: Reading, hypothesis: str = "") -> str:
     part = "" if hypothesis.startswith("noise ") else f": `{text.formula(reading.obligation.tree)}` is false"
-    return part + _point(reading)
+    return part + _point(statement, reading)
 
 
-def _point(reading: Reading) -> str:
+def _point(statement: Statement, reading: Reading) -> str:
     indices = ", ".join(f"{name} = {value}" for name, value in reading.obligation.indices)
-    draws = [
-        f"{draw.label} {_outcome(draw.law, draw.size, outcome)}" for draw, outcome in path(reading.trail)
-    ]
+    draws = [f"{draw.label} {_outcome(statement, draw, outcome)}" for draw, outcome in path(reading.trail)]
     shown = ", ".join(draws if len(draws) <= 12 else [*draws[:11], "…"])
     return (f" for {indices}" if indices else "") + (f" on the path where {shown}" if draws else "")
 
 
-def _outcome(law: str, size: int, outcome: tuple[int, ...]) -> str:
-    if law == "choice":
-        return f"takes outcome {outcome[0] + 1}"
+def _outcome(statement: Statement, draw: Draw, outcome: tuple[int, ...]) -> str:
+    if draw.law == "choice":
+        return _choice(statement, draw, outcome[0])
     listed = ", ".join(map(str, outcome))
-    return f"is [{listed}]" if law == "permutation" else f"picks {listed}" if size else "picks nothing"
+    return f"is [{listed}]" if draw.law == "permutation" else f"picks {listed or 'nothing'}"
+
+
+def _choice(statement: Statement, draw: Draw, position: int) -> str:
+    """The value where the law writes it out. Else its rank, in words that cannot be taken for a value."""
+    for table, verb in ((statement.rules, "is"), (statement.noise, "has the error")):
+        for rule in table.get(draw.name, ()):
+            values = rule.body.args[::2] if rule.body.op == "table" else ()
+            if rule.match(draw.indices) is None:
+                continue
+            # A draw leaves out the values of probability 0, which shifts the others.
+            if rule.body.op == "coin" and draw.n == 2:
+                return f"is {position}"
+            if len(values) == draw.n and not free_variables(values[position]):
+                return f"{verb} {shorten(text.formula(values[position]), 40)}"
+    rank = position + 1
+    suffix = "th" if rank % 100 in (11, 12, 13) else {1: "st", 2: "nd", 3: "rd"}.get(rank % 10, "th")
+    return (
+        f"takes the {rank}{suffix} of its {draw.n} possible values" if draw.n > 1 else "takes its only value"
+    )

@@ -123,7 +123,7 @@ def _refuse_doubt(phases: Phases, step: GivenStep, loop: Phase) -> None:
     for other in phases.items:
         if other is loop or not step.reads(other):
             continue
-        read = [rule for rule in other.draws if rule.name in step.reach] or _brought(phases, loop, other)
+        read = step.seen(other) or _brought(phases, loop, other)
         if read and _is_in_doubt(phases, step, loop, other):
             raise step.error(
                 f"`given` is ambiguous: the data flow does not say whether `{read[0].name}` is drawn before, "

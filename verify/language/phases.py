@@ -161,7 +161,9 @@ class Phases:
             )
         return done
 
-    def by_lines(self, loop: Phase, others: Iterable[Phase], noise: Mapping[str, Sequence[Rule]]) -> list[Phase]:
+    def by_lines(
+        self, loop: Phase, others: Iterable[Phase], noise: Mapping[str, Sequence[Rule]]
+    ) -> list[Phase]:
         """Those of `others` that `ordered` might put on the other side of `loop`, if lines were moved."""
         tiers = self._tiers
         # Noise moves no draw, but an order in which it reads ahead is refused.
@@ -187,7 +189,9 @@ class Phases:
                     for own, slot in zip(rule.pattern, law.pattern, strict=True)
                 }
                 found |= self._in_pass(law, [at[letter] for letter in outer]) if law.overlaps(rule) else set()
-        return {other for other in self.items if not found.isdisjoint(map(id, other.draws))} if found else set()
+        return (
+            {other for other in self.items if not found.isdisjoint(map(id, other.draws))} if found else set()
+        )
 
     def _nest(self, member: Member, nesting: set[tuple[Axis, Axis]]) -> list[Axis]:
         """The loops of a rule that are still to come, from the outermost in."""

@@ -13,7 +13,7 @@ from verify.language.phases import Member, Phase, Phases
 from verify.language.rules import Rule, Slot
 from verify.language.sides import Sight
 from verify.language.timeline import Axis, Loop, StampPattern, Timeline
-from verify.language.tree import Expr, walk
+from verify.language.tree import Expr
 
 if TYPE_CHECKING:
     from verify.language.statement import Statement
@@ -68,10 +68,8 @@ class Planner:
         return self._sights[id(given)]
 
     def _plan(self, formulas: Sequence[Expr]) -> "_Plan":
-        # Without draws only `given` needs the formulas, and a file may have thousands.
-        scanned = [tree for tree in formulas if self.statement.draws or any(map(_is_given, walk(tree)))]
-        names = self.statement.reach(*formulas) if self.statement.rules else set()
-        return _Plan(self, names, [(None, Scan(tree)) for tree in scanned], conditions=True)
+        names = self.statement.reach(*formulas)
+        return _Plan(self, names, [(None, Scan(tree)) for tree in formulas], conditions=True)
 
     def _by_parts(self, formula: Expr) -> list[_Sides | None]:
         """What each part with a `given` means by itself, or None if it is in doubt."""
@@ -80,7 +78,7 @@ class Planner:
             for part in _parts(formula):
                 names = self.statement.reach(part) & self.statement.random
                 rules = [rule for name in names for rule in self.statement.rules.get(name, ())]
-                if any(map(_is_given, walk(part))) or any(self.scan(rule).givens for rule in rules):
+                if Scan(part).givens or any(self.scan(rule).givens for rule in rules):
                     try:
                         found.append(self._plan([part]).sides)
                     except InputError:
@@ -108,10 +106,6 @@ class Planner:
                 for law in self.statement.noise.get(rule.name, ()) if rule.is_oracle else ():
                     if law.covers(rule):
                         _refuse_foresight(timeline, self.flow, rule, law.body_at(rule.pattern, ()))
-
-
-def _is_given(tree: Expr) -> bool:
-    return tree.op == "expect" and len(tree.args) > 1
 
 
 def _parts(tree: Expr) -> Iterator[Expr]:

@@ -65,7 +65,9 @@ class _Leads:
                 if all(new <= old for old, new in pairs):
                     continue
                 rises[name] = rises.get(name, 0) + 1
-                leads = tuple(old if new <= old else new if rises[name] < _RISES else inf for old, new in pairs)
+                leads = tuple(
+                    old if new <= old else new if rises[name] < _RISES else inf for old, new in pairs
+                )
             found[name] = leads
             for rule in (*self.statement.rules.get(name, ()), *self.statement.noise.get(name, ())):
                 self.effort.spend(1 + rule.size // 4)

@@ -100,7 +100,9 @@ def _refuse_captures(lines: Sequence[Line], names: Mapping[str, str]) -> None:
             own = [spelling for spelling in bound if names[spelling] == names[tree.name]]
             if own and own[-1] != tree.name and (own[1:] or names[tree.name] in outer):
                 cause = f"`{tree.name}` could be the bound `{own[-1]}` or the name that it hides"
-                raise InputError(f"{cause}; give the bound one another letter, or use one spelling", tree.place)
+                raise InputError(
+                    f"{cause}; give the bound one another letter, or use one spelling", tree.place
+                )
         for n, arg in enumerate(tree.args):
             is_body = tree.args[-1].op == "binder" and n == len(tree.args) - 2
             visit(arg, (*bound, tree.args[-1].name) if is_body else bound, outer)

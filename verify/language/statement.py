@@ -124,7 +124,7 @@ class Statement:
 
     def is_random(self, tree: Expr) -> bool:
         """Whether `tree` reads a draw, inside `E` or not."""
-        return not self.draws.isdisjoint(self.reach(tree))
+        return bool(self.draws) and not self.draws.isdisjoint(self.reach(tree))
 
     @property
     def trees(self) -> list[Expr]:

@@ -61,6 +61,10 @@ class Expr:
     kind: Kind = Kind.NUMBER
     place: Place | None = field(default=None, compare=False, repr=False)
 
+    def __reduce__(self) -> tuple[type["Expr"], tuple[object, ...]]:
+        # Each task is sent its statement, and a dataclass's own way takes several times as long.
+        return Expr, (self.op, self.args, self.name, self.value, self.kind, self.place)
+
 
 def number(value: int | Fraction) -> Expr:
     return Expr("number", value=Fraction(value))
