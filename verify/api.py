@@ -246,6 +246,8 @@ def _documents(report: Report) -> dict[str, str]:
     """Figures evaluate the statement, so they are drawn where they can be stopped."""
     from verify.report.documents import render
 
+    if not any(result.evidence or result.best for checked in report.statements for result in checked.results):
+        return render(report)  # there is nothing to draw, and a new process is slow to start
     try:
         with processes.borrowed(METHODS) as child:
             return child.call(

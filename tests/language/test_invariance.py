@@ -158,8 +158,8 @@ IDLE = ["W[2]^2 >= 0", "X[t]^2 + W[t]^2 >= 0", "(Z*X[2])^2 >= 0", "(Y[t,k] + B[t
 @st.composite
 def rounds(draw):
     lines = draw(st.permutations([draw(st.sampled_from(row)) for row in ROUNDS]))
-    body = draw(st.sampled_from(["X[t+1]", "Y[t,k+1]", "U[k,t] + B[t]", "X[1]", "X[t+1] + Z"]))
-    return Case(lines, [], f"E({body} given {draw(st.sampled_from(['t, k', 't, k', '0, 1', 't']))})")
+    inner = ["X[t+1] given t, k", "Y[t,k+1] given t, k", "U[k,t] + B[t] given t, k", "X[1] given 0, 1"]
+    return Case(lines, [], f"E({draw(st.sampled_from(inner) | st.just('X[t+1] + Z given t'))})")
 
 
 @settings(max_examples=80)

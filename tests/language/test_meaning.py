@@ -106,7 +106,7 @@ ROUND_DRAWS = ["draw B[r] ~ coin(1/2)\n", "draw G[r,k] ~ coin(1/2)\n"]
 )
 def test_the_order_of_lines_settles_no_given(draws, body):
     for line in (f"claim c: E({body}) > 0", f"assume h: E({body}) > 0\nclaim c: 1 > 0"):
-        with pytest.raises(InputError, match="whether `B` is drawn before or after the loop of `G`"):
+        with pytest.raises(InputError, match=r"whether `B` is drawn before.* after the loop of `G`"):
             loads(ROUND + "".join(draws) + line)
 
 

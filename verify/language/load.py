@@ -15,7 +15,6 @@ from verify.language.hints import suggestion
 from verify.language.kinds import Kinds
 from verify.language.names import Arity, Names
 from verify.language.parse import Line, parse
-from verify.language.planner import Planner
 from verify.language.rules import Rule, RuleSet, Slot, override
 from verify.language.source import Source, read
 from verify.language.spelling import name_among, with_names
@@ -107,6 +106,13 @@ def _build(source: Source, name: str, settings: Sequence[str], effort: Effort) -
 
 def _timeline(statement: Statement, flow: Flow) -> Timeline:
     """The timeline of all the claims together. Each must have one of its own, too."""
+    steps = any(flow.steps(rule) for rules in statement.rules.values() for rule in rules)
+    if not (
+        statement.draws or steps or any(p.op == "expect" for tree in statement.trees for p in walk(tree))
+    ):
+        return statement.timeline
+    from verify.language.planner import Planner  # a fact about numbers need not load it
+
     planner = Planner(statement, flow)
     hypotheses = [formula.tree for formula in statement.hypotheses.values()]
     claims = [formula.tree for formula in statement.claims.values()]

@@ -9,7 +9,6 @@ from verify import limits
 from verify.effort import Effort
 from verify.errors import Place
 from verify.language.flow import Flow, closure
-from verify.language.planner import Planner
 from verify.language.quantify import is_implicit
 from verify.language.rules import Rule
 from verify.language.timeline import Timeline
@@ -111,6 +110,8 @@ class Statement:
 
     def reading(self, tree: Expr) -> "Statement":
         """This statement with the timeline of what `tree` and the hypotheses read."""
+        from verify.language.planner import Planner  # a fact about numbers need not load it
+
         planner = Planner(self, Flow(self.rules, Effort(2 * limits.READING)))
         return replace(self, timeline=planner.timeline([*(h.tree for h in self.hypotheses.values()), tree]))
 
