@@ -149,7 +149,7 @@ class Attempt:
                     return found
                 if not fact and position == 0:
                     fact = self.stage(
-                        partial(by_summands, self.problem, self.claim.tree, context, part), 0.15
+                        partial(by_summands, self.problem, self.claim.tree, context, part), 0.2
                     )
                 if fact:
                     facts.append(fact)

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from functools import partial
 
 from verify.algebra import build
-from verify.algebra.build import eq, ge, gt, negation
-from verify.algebra.terms import DIMENSION, ONE, ZERO, Atom, Condition, Poly, add, from_monomial, subatoms
-from verify.kernel import lemmas, schemas
-from verify.tactics import facts
+from verify.algebra.build import both, eq, ge, gt, negation
+from verify.algebra.terms import DIMENSION, ONE, ZERO, Atom, Condition, Poly, from_monomial, subatoms
+from verify.kernel import lemmas, rules, schemas
+from verify.kernel.rules import Product
 from verify.tactics.context import Context
 from verify.tactics.facts import (
     Fact,
@@ -15,11 +15,10 @@ from verify.tactics.facts import (
     antisymmetry,
     assumed,
     cite,
+    denial,
     follows,
-    instances_of,
     nonzero,
     replaced,
-    sum_of_products,
 )
 from verify.tactics.logic import Proof
 from verify.tactics.offers import Offer, by_cases, on_simplified
@@ -29,55 +28,61 @@ NO_DIMENSION = ge(-DIMENSION.poly)
 
 
 def cases(context: Context, goal: Condition) -> Iterator[Offer]:
-    """On whether the base of a power is 0, or on the test of a branch, those of `min` and `max` last."""
+    """On whether the base of a power is 0, or on the test of a branch."""
     atoms = subatoms(Simplifier(context).condition(goal).new, bound=False)
     tests = [eq(a.args[0]) for a in atoms if a.op == "power" and not context.holds(build.ne(a.args[0]))]
     tests += [eq(a.args[0]) for a in subatoms(goal) if a.op == "power" and a.args[0].free <= goal.free]
     tests = [test for test in tests if not context.holds(test) and not context.holds(negation(test))]
-    branches = sorted([atom for atom in atoms if atom.op == "if"], key=lambda atom: abs(_extreme_side(atom)))
-    for test in [*tests, *[atom.args[0] for atom in branches]][:1]:
-        yield by_cases(context, goal, *facts.cases(test), negation(test))
+    for test in [*tests, *[atom.args[0] for atom in atoms if atom.op == "if"]][:1]:
+        yield by_cases(context, goal, test, negation(test))
 
 
-def _extreme_side(atom: Atom) -> int:
-    """1 for a `max` of two values, -1 for a `min`, and 0 for anything else."""
-    sides = (
-        side
-        for side in (1, -1)
-        if atom.op == "if" and atom.args[0] == ge((atom.args[1] - atom.args[2]) * side)
-    )
-    return next(sides, 0)
+def _values(poly: Poly) -> list[Poly]:
+    """What a nest of branches can come to."""
+    atom = poly.atom
+    return [value for arm in atom.args[1:] for value in _values(arm)] if atom and atom.op == "if" else [poly]
 
 
-@on_simplified("ge", "gt")
-def at_one_arm(context: Context, goal: Condition) -> Iterator[Offer]:
-    """A goal that gets harder as a `min` grows may take any of its arms for it, and likewise for a `max`."""
-    for atom in goal.args[0].atoms:
+def _has_extreme(poly: Poly, side: int) -> bool:
+    """Whether a nest of branches holds a `max`, for the side 1, or a `min`, for -1."""
+    if not (atom := poly.atom) or atom.op != "if":
+        return False
+    test, yes, no = atom.args
+    return test == ge((yes - no) * side) or _has_extreme(yes, side) or _has_extreme(no, side)
+
+
+def at_a_cap(context: Context, goal: Condition) -> Iterator[Offer]:
+    """A goal that gets harder as a `min` grows may be proved at a value that caps it, and likewise for a `max`."""
+    atoms = goal.args[0].atoms if goal.op in ("ge", "gt") else ()
+    for atom in [atom for atom in atoms if atom.op == "if"]:
         powers = goal.args[0].by_power(atom)
-        if (side := _extreme_side(atom)) and atom not in subatoms(*powers.values()):
-            yield from (_at_arm(context, goal, atom, arm, side) for arm in atom.args[1:])
+        tests = (other.args[0] for other in subatoms(*powers.values()) if other.op == "if")
+        is_alone = all(context.holds(test) or context.holds(negation(test)) for test in tests)
+        found = is_alone and len(powers.keys() - {0}) == 1 and context.sign(powers[max(powers)], ge)
+        if found and _has_extreme(atom.poly, found[0]):
+            yield from (_at_value(context, goal, atom, value, *found) for value in _values(atom.poly))
 
 
-def _at_arm(context: Context, goal: Condition, extreme: Atom, arm: Poly, side: int) -> Offer:
-    powers = {n: factor * side for n, factor in goal.args[0].by_power(extreme).items() if n}
-    high, low = (extreme.poly, arm)[::side]
-    gains = {n: high**n - low**n for n in powers}
-    rest = goal.args[0] - add(powers[n] * gains[n] for n in powers)
-    signs = [*map(ge, powers.values()), *[ge(low)] * (max(powers) > 1)]
+def _at_value(context: Context, goal: Condition, branch: Atom, value: Poly, side: int, sign: Fact) -> Offer:
+    degree, factor = max(goal.args[0].by_power(branch).items())
+    high, low = (branch.poly, value)[::side]
+    weight, gain = factor * side, high**degree - low**degree
+    rest, matters = goal.args[0] - weight * gain, build.ne(weight)
 
-    def conclude(*known: Fact) -> Fact:
-        arithmetic = context.session.arithmetic
-        steps: list[Proof] = [ordered := arithmetic(ge(high, low), *instances_of(lemmas.definition, extreme))]
-        if max(powers) > 1:
-            steps.append(arithmetic(ge(high), ordered, known[-2]))
-            steps += [cite(lemmas.rising_powers, "ge", high, low, n) for n in powers]
-        products = [
-            (ONE, ((goal.op, rest),)),
-            *[(ONE, (("ge", powers[n]), ("ge", gains[n]))) for n in powers],
-        ]
-        return sum_of_products(goal.op, goal.args[0], products, *steps, *known)
+    def conclude(capped: Fact, ordered: Fact, positive: Fact) -> Fact:
+        rising = cite(lemmas.rising_powers, "ge", high, low, degree)
+        left: Product = ONE, ((goal.op, rest),)
+        ways = [(ONE, (("ge", weight), ("ge", gain))), (gain, (("eq", weight),))]
+        either = [Proof(rules.sign, (left, way, (ONE, (denial(goal.op, goal.args[0]),)))) for way in ways]
+        return follows(goal, *either, capped, sign, ordered.under(matters), positive, rising)
 
-    return Offer([(context, part) for part in (*signs, build.compare(goal.op, rest))], conclude)
+    positive = both(ge(low), ge(high)) if degree > 1 else build.TRUE
+    goals = [
+        (context, build.compare(goal.op, rest)),
+        (context.given(matters), ge(high, low)),
+        (context, positive),
+    ]
+    return Offer(goals, conclude)
 
 
 def has_roots_in_branches(context: Context, goal: Condition) -> bool:

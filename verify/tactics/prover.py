@@ -10,7 +10,7 @@ from verify.algebra.build import FALSE, ge
 from verify.algebra.terms import ONE, SERIES, Atom, Condition, comparisons, subatoms
 from verify.kernel import lemmas
 from verify.rationals import as_fraction
-from verify.tactics.cases import at_one_arm, both_ways, cases, dimension, has_roots_in_branches, logarithms
+from verify.tactics.cases import at_a_cap, both_ways, cases, dimension, has_roots_in_branches, logarithms
 from verify.tactics.context import Context, each, points
 from verify.tactics.facts import Fact, instances_of, replaced
 from verify.tactics.gram import sums_of_squares
@@ -52,11 +52,12 @@ _TACTICS: dict[Tactic, tuple[str, tuple[Tactic, ...] | None]] = {
         (sums_of_squares, telescoping, termwise, summed_hypothesis, jensen),
     ),
     jensen: ("Jensen's inequality", (sums_of_squares, termwise, summed_hypothesis)),
-    at_one_arm: ("bounding a min or max", (at_one_arm,)),
+    at_a_cap: ("bounding a min or max", (cases,)),
     cases: ("cases", None),
     small_values: ("checking small values one by one", (logarithms, induction)),
     invariant: ("an invariant", (induction,)),
 }
+_BEFORE_Z3: tuple[Tactic, ...] = (at_a_cap, cases)
 
 
 class Prover:
@@ -99,8 +100,8 @@ class Prover:
         is_branching = (
             depth > 1 and cases in tactics and not self.magnitudes and has_roots_in_branches(context, goal)
         )
-        for tactic in (at_one_arm, cases) if is_branching else ():
-            if found := self._apply(tactic, context, goal, depth - 1):
+        for tactic in _BEFORE_Z3 if is_branching else ():
+            if tactic in tactics and (found := self._apply(tactic, context, goal, depth - 1)):
                 return found
         found, is_false = self._direct(context, goal)
         for tactic in tactics if depth and not is_false else ():
@@ -216,15 +217,11 @@ def _by_magnitude(ground: Ground) -> Result:
 
 
 def _without_equation(context: Context, goal: Condition) -> Offer | None:
-    """Replace a symbol that the goal reads and that a fact defines. An integer must be given a number."""
+    """Replace a symbol that the goal reads and that a fact defines."""
     for equation in context.facts:
         for atom in equation.condition.args[0].atoms if equation.condition.op == "eq" else ():
             line = equation.condition.args[0].linear_in(atom) if atom in goal.free else None
-            if (
-                line
-                and line[0].value
-                and (atom.op == "real" or (atom.op == "integer" and line[1].value is not None))
-            ):
+            if line and line[0].value and atom.op == "real":
                 values = {atom: -line[1] / line[0].offset}
                 facts = (replaced(fact.condition, values, equation).forward(fact) for fact in context.facts)
                 without = context.remembered((equation, atom), partial(Context, context.session, facts))

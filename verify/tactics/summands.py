@@ -69,7 +69,7 @@ def _bounded(context: Context, goal: Condition) -> Fact | None:
     with suppress(Unsupported):
         if next(PointSearch([fact.condition for fact in context.facts], goal, session).sampled(0, 3), None):
             return None
-    effort = session.effort.allowance(session.effort.limit // 3)
+    effort = session.effort.allowance(session.effort.limit // 2)
     try:
         with suppress(TooMuchWork), session.charging(effort):
             return Prover(QUICK).prove(context, goal, _DEPTH)
