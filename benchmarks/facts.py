@@ -3,6 +3,7 @@
 Usage: python benchmarks/facts.py [--every N] [FILE ...]
 
 sympy and z3 use up their time on many facts, so they get every fifth fact. `--every 1` gives them all.
+The last line is the share of the prover's proofs that the second check, in sympy, confirms.
 """
 
 import argparse
@@ -10,6 +11,7 @@ import multiprocessing
 import os
 import resource
 import sys
+import time
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
@@ -24,12 +26,14 @@ from verify.language.load import load, loads
 from verify.language.statement import Statement
 from verify.language.symbolic import as_sympy
 from verify.language.text import formula
-from verify.language.tree import COMPARISONS, Expr, Kind, transform
+from verify.language.tree import COMPARISONS, Expr, Kind, transform, walk
+from verify.recheck.opinion import recheck
 
 ROOT = Path(__file__).parents[1]
 PEER_SECONDS = 1
 # What `verify check` allows the prover.
 WORK = 20_000_000
+RECHECK_WORK = 3_000_000
 
 
 def by_prover(statement: Statement) -> str:
@@ -130,6 +134,31 @@ def row(label: str, outcomes: list[tuple[str, float]]) -> str:
     return f"| {label} | {len(outcomes)} | {tally['right']} | {tally['wrong']} | {tally['open']} | {seconds:.0f} |"
 
 
+def is_scalar(statement: Statement, used: tuple[str, ...]) -> bool:
+    """Whether the claim and the hypotheses that its proof uses read no vector and no function."""
+    trees = [formula.tree for formula in (*statement.claims.values(), *map(statement.hypotheses.get, used))]
+    trees += [rule.body for name in statement.reach(*trees) for rule in statement.rules.get(name, ())]
+    return all(part.kind not in (Kind.VECTOR, Kind.FUNCTION) for tree in trees for part in walk(tree))
+
+
+def confirmed(facts: list[Statement]) -> str:
+    scalar, every, seconds = Counter[str](), Counter[str](), 0.0
+    for fact in facts:
+        (claim,) = fact.claims
+        found = by_proof(fact, 0, Effort(WORK)) if fact.expected[claim] == "proved" else None
+        if found and found.verdict == "proved" and found.certificate:
+            start = time.process_time()
+            answer = recheck(found.certificate, fact, Effort(RECHECK_WORK)).answer
+            seconds += time.process_time() - start
+            every[answer] += 1
+            scalar[answer] += is_scalar(fact, found.used)
+    return (
+        f"sympy confirms {scalar['confirmed']} of {scalar.total()} proofs of scalar facts and "
+        f"{every['confirmed']} of all {every.total()}, and disagrees with {every['disagrees']}, "
+        f"in {seconds:.1f} CPU seconds."
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("files", nargs="*", type=Path)
@@ -147,6 +176,7 @@ def main() -> None:
     print(row("prover", ours[:: options.every]), flush=True)
     for peer in ("sympy", "z3"):
         print(row(peer, [outcome(peer, fact) for fact in facts[:: options.every]]), flush=True)
+    print(f"\n{confirmed(facts)}")
 
 
 if __name__ == "__main__":

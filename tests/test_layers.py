@@ -11,7 +11,7 @@ LAYERS = [
     "vocabulary",
     "effort options files processes smt streams",
     "language algebra",
-    "graph targets",
+    "graph targets recheck",
     "calculus",
     "engines",
     "instance",

@@ -14,6 +14,7 @@ _INSTANCE_WORK = 60_000_000
 _PROOF_WORK = 20_000_000
 _WORST_CASE_WORK = 60_000_000
 _SIMULATOR_WORK = 1_000_000
+_RECHECK_WORK = 3_000_000
 _CUT_SHORT = "no method ran to its end"
 _NO_INSTANCE = "but no instance that meets the hypotheses was found, so they may contradict each other"
 
@@ -29,6 +30,8 @@ def decide(statement: Statement, options: Options, *, thorough: bool = True) -> 
         )
     if not result.satisfiable and result.verdict in ("proved", "open"):
         result = yield from hypotheses.examine(statement, options, result)
+    if result.verdict in ("proved", "vacuous") and result.certificate:
+        result = yield from _recheck(statement, options, result)
     if not result.satisfiable and result.verdict == "proved":
         result = replace(result, reason=f"{result.reason}; {_NO_INSTANCE}")
     if result.verdict != "refuted" or result.evidence is None:
@@ -40,6 +43,17 @@ def decide(statement: Statement, options: Options, *, thorough: bool = True) -> 
     confirmed, dispute = opinion or (False, None)
     if dispute:
         return replace(result, verdict="open", reason=dispute, evidence=None, best=result.evidence)
+    return replace(result, confirmed=confirmed)
+
+
+def _recheck(statement: Statement, options: Options, result: Result) -> Plan[Result]:
+    arguments, work = (statement, result.certificate), options.work(_RECHECK_WORK)
+    (opinion,) = yield [
+        Task(methods.rechecked, arguments, work, "confirming the proof", 0.99, local=True, optional=True)
+    ]
+    confirmed, dispute = opinion or (False, None)
+    if dispute:
+        return replace(result, verdict="open", reason=dispute, certificate=None, used=(), constant=None)
     return replace(result, confirmed=confirmed)
 
 

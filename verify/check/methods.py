@@ -150,6 +150,15 @@ def certified_case(statement: Statement, constants: Statement, found: Result) ->
     )
 
 
+def rechecked(statement: Statement, certificate: str, effort: Effort) -> tuple[bool, str | None]:
+    """Whether sympy confirms the proof, and on what it disagrees with the kernel, if on anything."""
+    from verify.recheck.opinion import recheck
+
+    answer, reason = recheck(certificate, statement, effort)
+    dispute = f"the kernel accepts a proof that sympy does not: {reason}" if answer == "disagrees" else None
+    return answer == "confirmed", dispute
+
+
 def simulated(witness: Evidence, effort: Effort) -> tuple[bool, str | None]:
     """Whether the mpmath simulator breaks the claim too, and on what it clearly disagrees, if on anything."""
     from verify.check.spotcheck import broken_hypothesis

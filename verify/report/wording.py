@@ -47,6 +47,12 @@ def account(result: Result) -> Text:
         parts.append((f"Hypotheses {role}: ", names(result.used), "."))
     if result.constant:
         parts.append(("The constant of the rate: ", Code(result.constant), "."))
+    if result.verdict in ("proved", "vacuous") and result.certificate:
+        parts.append(
+            "A second check in sympy, which shares no algebra with the kernel, confirms the proof."
+            if result.confirmed
+            else "The second check in sympy could not confirm this proof; it rests on its certificate alone."
+        )
     parts += [sentence(line) for line in setbacks(result.setbacks)]
     return joined(filter(None, parts), " "), surprise(result)
 
