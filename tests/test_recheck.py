@@ -76,6 +76,7 @@ def test_the_side_facts_of_scaffold_are_confirmed(name):
         "x > 0 and y > 0 implies min(x, 1/y, 2) <= max(abs(x), 1)",
         "x > 0 implies min(if y > 0 then 1/y else inf, x) <= x",
         "T >= 1 implies ceil(T/2) <= T and mod(T, 3) < 3",
+        "x > 0 and y > 0 implies sqrt(7*(x/3 + 2*y)) > 0",
         "exp(x)*exp(y) >= 1 + x + y",
         "0 <= x <= 1 and T >= 0 implies (1 - x)^T <= exp(-x*T)",
         "T >= 0 implies sum(2*j + x for j in 1..T) == T*(T + 1 + x)",

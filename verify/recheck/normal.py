@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from itertools import compress, count
+from math import prod
 from typing import Any
 
 from sympy import QQ, factorint
@@ -22,7 +23,7 @@ class Normal(Algebra):
         return self.merged(self.product(polys))
 
     def factors(self, poly: Poly) -> tuple[Any, list[tuple[Poly, int]]]:
-        """A number, and powers of irreducible polynomials that lead with 1."""
+        """A number, and powers of irreducible polynomials with coprime whole coefficients."""
         common = tuple(map(min, zip(*poly, strict=True)))
         found = [(atom.poly, n) for atom, n in self.powers(common)]
         if len(poly) > 1:
@@ -33,8 +34,9 @@ class Normal(Algebra):
             if (size := len(small) * sum(small.degrees()) * small.ring.ngens) > _HARDEST_FACTORING:
                 raise TooMuchWork("a polynomial is too large for sympy to factor")
             self.spend(20 * size)
-            found += [(factor.set_ring(self.ring).monic(), n) for factor, n in small.factor_list()[1]]
-        return poly.LC, found
+            for factor, n in small.factor_list()[1]:
+                found.append((factor.set_ring(self.ring).monic().clear_denoms()[1], n))
+        return poly.LC / prod(factor.LC**n for factor, n in found), found
 
     def inverse(self, poly: Poly) -> Poly:
         if not poly:

@@ -10,7 +10,7 @@ from verify.errors import Undecided, Unsupported
 from verify.language.statement import Statement
 from verify.recheck.algebra import BINDERS, CONDITIONS, RELATIONS, Disagreement, Node
 from verify.recheck.normal import Normal
-from verify.recheck.points import not_multiples
+from verify.recheck.points import SAMPLES, Point, not_multiples
 from verify.recheck.reading import Reading
 from verify.recheck.steps import Sequent, check_steps, read_terms
 
@@ -55,18 +55,22 @@ def _check(document: Mapping[str, Any], statement: Statement, effort: Effort) ->
 def _tie(reading: Reading, goal: Node, theorem: Sequent) -> None:
     form, hypotheses = reading.form, reading.statement.hypotheses
     if (proved := form.rewritten(theorem.conclusion, {})) is not goal:
-        if _differs(reading, proved, [goal]):
+        if _differs(reading, proved, [goal]) or _differs_in_truth(reading, proved, goal):
             raise Disagreement("what is proved is not the claim")
         raise Unsupported("sympy cannot show that what is proved is the claim")
-    givens = []
-    for hypothesis in hypotheses.values() if theorem.hypotheses else ():
+    assumed = [form.rewritten(term, {}) for term in sorted(theorem.hypotheses, key=hash)]
+    missing, givens = {part for used in assumed for part in _conjuncts(used)}, []
+    for hypothesis in hypotheses.values():
+        if not missing:
+            return
         with suppress(Unsupported):
             givens.append(reading.formula(hypothesis.tree))
+            missing -= set(_conjuncts(givens[-1]))
     is_all_read = len(givens) == len(hypotheses)
     givens += reading.definitions()
-    stated = {part for given in givens for part in _conjuncts(given)}
-    for term in sorted(theorem.hypotheses, key=hash):
-        if not stated.issuperset(_conjuncts(used := form.rewritten(term, {}))):
+    missing -= {part for given in givens for part in _conjuncts(given)}
+    for used in assumed:
+        if not missing.isdisjoint(_conjuncts(used)):
             if is_all_read and _differs(reading, used, givens):
                 raise Disagreement("the proof assumes something that the statement does not")
             raise Unsupported("sympy cannot show that the statement has all that the proof assumes")
@@ -90,6 +94,13 @@ def _differs(reading: Reading, term: Node, stated: list[Node]) -> bool:
     theirs = [leaf for leaves in others for leaf in leaves if leaf.op in RELATIONS]
     foreign = [leaf for leaf in own if leaf.op in RELATIONS and leaf not in theirs]
     return any(all(_apart(reading.form, leaf, other) for other in theirs) for leaf in foreign if theirs)
+
+
+def _differs_in_truth(reading: Reading, a: Node, b: Node) -> bool:
+    if reading.recurrences or a.height or b.height:
+        return False
+    points = [Point(reading.form, seed) for seed in range(SAMPLES)]
+    return any({point.holds(a), point.holds(b)} == {True, False} for point in points)
 
 
 def _apart(form: Normal, a: Node, b: Node) -> bool:

@@ -3,12 +3,12 @@
 from fractions import Fraction
 from math import floor, prod
 from random import Random
-from typing import Any
 
 import mpmath
 
 from verify.recheck.algebra import BINDERS, RELATIONS, SORTS, Algebra, Node, Poly
 
+SAMPLES = 12
 _DIGITS = 100
 _CLEAR = Fraction(1, 10**20)
 _LONGEST_RANGE = 12
@@ -127,7 +127,7 @@ def _added(terms: list[Fraction], inputs: list[Fraction]) -> Fraction:
 def not_multiples(algebra: Algebra, a: Poly, b: Poly, *, of_any_sign: bool) -> bool:
     """Whether sample points show clearly that `a` is no positive multiple of `b`, or no multiple at all."""
     ratios = []
-    for point in (Point(algebra, seed) for seed in range(12)):
+    for point in (Point(algebra, seed) for seed in range(SAMPLES)):
         try:
             ratios.append(point.value(a) / point.value(b))
         except (Unclear, ZeroDivisionError):

@@ -11,7 +11,7 @@ from sympy.core.function import AppliedUndef
 from verify.errors import Unsupported
 from verify.language.statement import Statement
 from verify.language.symbolic import Predicate, as_sympy
-from verify.language.tree import Expr, Kind
+from verify.language.tree import PROPERTIES, Expr, Kind
 from verify.recheck.algebra import Node, Poly
 from verify.recheck.normal import SHORT, Normal
 
@@ -86,6 +86,8 @@ class Reading:
                 op, side = _RELATIONS[expr.rel_op]
                 return self._compared(op, *map(read, expr.args[::side]))
             case Predicate(args=(head, *args)):
+                if head.name in PROPERTIES:
+                    raise Unsupported(f"sympy's check does not read `{head.name}`")
                 return self._named(head.name, args, scope)
             case AppliedUndef():
                 return self._named(expr.name, list(expr.args), scope)
@@ -216,6 +218,8 @@ class Reading:
         statement, rules = self.statement, self.statement.rules.get(name, ())
         if name in statement.random or not (rules or name in statement.symbols):
             raise Unsupported(f"sympy's check does not read `{name}`")
+        if any(len(args) != len(rule.pattern) + len(rule.parameters) for rule in rules):
+            raise Unsupported(f"`{name}` stands for a whole function")
         steps = any(slot.variable and slot.offset for rule in rules for slot in rule.pattern)
         if steps and name in statement.reach(*[rule.body for rule in rules]):
             if len(args) > 1 or rules[0].body.kind is not Kind.NUMBER:
