@@ -20,7 +20,11 @@ _HARDEST_FACTORING = 2_000
 
 class Normal(Algebra):
     def times(self, *polys: Poly) -> Poly:
-        return self.merged(self.product(polys))
+        poly = self.merged(self.product(polys))
+        for atom in dict.fromkeys(self.nodes(poly)):
+            if atom.op == "root" and atom.args[0].is_ground:
+                poly = poly.rem(atom.poly ** int(atom.args[1].LC) - abs(atom.args[0].LC))
+        return poly
 
     def factors(self, poly: Poly) -> tuple[Any, list[tuple[Poly, int]]]:
         """A number, and powers of irreducible polynomials with coprime whole coefficients."""
@@ -47,6 +51,8 @@ class Normal(Algebra):
     def _inverse(self, factor: Poly) -> Poly:
         if atom := self.lone(factor, "inverse", "exp"):
             return self.exp(-atom.args[0]) if atom.op == "exp" else atom.args[0]
+        if (atom := self.lone(factor, "root")) and atom.args[0].is_ground:
+            return (factor ** int(atom.args[1].LC - 1)).quo_ground(abs(atom.args[0].LC))
         return self.node("inverse", factor).poly
 
     def root(self, poly: Poly, degree: int) -> Poly:
