@@ -22,11 +22,13 @@ from PEPit import PEP
 from PEPit.functions import SmoothConvexFunction
 
 from verify.effort import Effort
-from verify.kernel.programs.gram import conclusion, write
+from verify.kernel import certificate, claims, rules
+from verify.kernel.certificate import replay
 from verify.kernel.programs.problem import pose
+from verify.kernel.programs.proofs import written
 from verify.language.load import load
 from verify.language.statement import Statement
-from verify.worstcase import DEFAULT_SIZE, analyse, check_certificate
+from verify.worstcase import DEFAULT_SIZE, analyse
 from verify.worstcase.analysis import certify
 from verify.worstcase.model import Model
 from verify.worstcase.solver import solve
@@ -139,8 +141,9 @@ def certified(statement: Statement) -> float:
     """The upper end, with its certificate checked and written out."""
     problem = pose(statement, Effort(WORK), DEFAULT_SIZE)
     evidence = [certify(goal, Effort(WORK)).evidence for goal in problem.goals]
-    proved, upper = conclusion(problem, evidence)
-    write(problem, evidence, proved, upper)
+    theorem = rules.worst_case(problem.source, *written(evidence, []))
+    proved, _, upper = claims.worst_case(problem.source, theorem)
+    certificate.write(problem.source, "proved", [theorem], worst=str(upper))
     if not proved or upper is None:
         raise SystemExit("no certificate was found")
     return float(upper)
@@ -154,7 +157,7 @@ def print_values() -> None:
     for sizes, references in REFERENCE.items():
         for mu, reference in zip(("0", "1/10"), references, strict=True):
             seconds, case = timed(partial(analyse, scaffold(sizes, mu), Effort(WORK)))
-            checking, _ = timed(partial(check_certificate, case.certificate))
+            checking, _ = timed(partial(replay, case.certificate))
             lower, upper = map(float, case.worst)
             error = max(abs(end / reference - 1) for end in (lower, upper))
             print(

@@ -61,8 +61,7 @@ def test_no_part_imports_one_above_it():
 
 
 def test_no_modules_import_each_other_in_a_circle():
-    checked = {name: others for name, others in IMPORTS.items() if not name.startswith("verify.prover")}
     try:
-        TopologicalSorter(checked).prepare()
+        TopologicalSorter(IMPORTS).prepare()
     except CycleError as error:
         pytest.fail(" imports ".join(reversed(error.args[1])))

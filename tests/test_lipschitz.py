@@ -5,11 +5,12 @@ from support import judged, statement
 
 import verify
 from verify.effort import Effort
+from verify.kernel.certificate import replay
 from verify.kernel.programs.problem import pose
 from verify.language import text
 from verify.language.symbolic import as_sympy
 from verify.report import latex
-from verify.worstcase import analyse, check_certificate
+from verify.worstcase import analyse
 
 HUBER = "let huber(t) = if abs(t) <= 1 then t^2/2 else abs(t) - 1/2\n"
 # The function, its dimension, and its least constant if it has one.
@@ -80,7 +81,7 @@ def test_the_worst_case_bounds_the_gradient():
     case = analyse(statement(STEP + "    claim c: f(x0) - f(x1) <= 5"), Effort(10**7))
     assert case.verdict == "proved"
     assert float(case.worst[1]) == pytest.approx(9 / 10, rel=1e-5)
-    assert "holds for every function" in check_certificate(case.certificate)
+    assert "holds for every function" in replay(case.certificate).sentence
 
 
 def test_the_worst_case_leaves_it_out_where_there_may_be_no_gradient():

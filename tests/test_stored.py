@@ -17,7 +17,7 @@ import verify
 from verify import api, targets
 from verify.check import methods
 from verify.effort import Effort
-from verify.worstcase import check_certificate
+from verify.kernel.certificate import replay
 
 PUBLISHED = ROOT / "reports" / "published"
 STORED = CASES / "stored"
@@ -72,7 +72,7 @@ def test_witness(path):
 )
 def test_proof(key):
     if certificate := RESULTS[key]["certificate"]:
-        assert "holds" in check_certificate((ROOT / certificate).read_text("utf-8"))
+        assert "holds" in replay((ROOT / certificate).read_text("utf-8")).sentence
     else:
         statement = verify.load(key[0]).statement.focused(key[1])
         assert methods.by_proof(statement, 0, Effort(20_000_000)).verdict == "proved"
@@ -90,7 +90,7 @@ def test_proof(key):
 def test_a_certificate_of_format_1(name, holds):
     text = (STORED / "certificates" / f"{name}.json").read_text("utf-8")
     assert json.loads(text)["format"] == 1
-    finding = check_certificate(text)
+    finding = replay(text).sentence
     assert ("`bound` holds" in finding) == holds
     assert "at most" in finding
 

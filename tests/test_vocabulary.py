@@ -112,12 +112,10 @@ def test_a_bare_noun_leaves_every_route_open(answers, noun, source):
     assert all(noun in printed for printed in found["printed"])
 
 
-@pytest.mark.xfail(strict=True, reason="the prover takes every property but `convex` to give a gradient")
 def test_a_bare_property_gives_no_gradient(answers):
     assert answers[GRADIENT]["check"][0] == "open"
 
 
-@pytest.mark.xfail(strict=True, reason="the prover takes any property beside `smooth` for a lower bound")
 def test_a_bare_noun_makes_no_method_fail(answers):
     assert [setback for found in answers.values() for setback in found["setbacks"]] == []
 

@@ -49,7 +49,8 @@ def test_the_sides_are_shown(claim, shown):
     assert wording.sides(result.evidence) == shown
     assert any(line.startswith(shown) for line in terminal.details(result, Options()))
     (written,) = json.loads(data.dumps([checked], Options()))["results"]
-    assert all(written[key] for key in ("lhs", "rhs", "link"))
+    assert written["link"]
+    assert all(written[side] or written["far"][side] for side in ("lhs", "rhs"))
 
 
 def test_the_ratio_is_that_of_the_sides_shown():

@@ -282,7 +282,8 @@ def test_noise_is_checked_past_the_declared_range_too():
 
 def test_an_oracle_with_no_room_for_noise():
     assert verdict("G == 5", "draw G ~ oracle(5, 0)") == "proved"
-    assert verdict("1 > 0", "draw G ~ oracle(5, -1)") == "vacuous"
+    assert verdict("E(G) == 5", "draw G ~ oracle(5, -1)") == "undefined"
+    assert verdict("1 > 0", "draw G ~ oracle(5, -1)") == "proved"
     assert judged("draw G ~ oracle(5, 1)\nclaim c: E(G^2) <= 25").unfixed
 
 

@@ -8,9 +8,9 @@ from support import CASES, judged
 
 import verify
 from verify.errors import InputError
+from verify.kernel.certificate import replay
 from verify.language import text
 from verify.language.load import load, loads
-from verify.worstcase import check_certificate
 
 WALK = "index t < 2, i < 2\nlet X[0] = 0\ndraw G[t] ~ coin(1/2)\nlet X[t+1] = X[t] + G[t]\n"
 LATER = "let W[0] = X[2]\ndraw H[s] ~ coin(1/2)\nlet W[s+1] = W[s] + H[s]\n"
@@ -309,7 +309,7 @@ def test_use_takes_in_only_thm_files(tmp_path):
 def test_a_certificate_uses_nothing():
     document = {"format": 1, "statement": 'use "scaffold/convex"', "goals": [], "proved": True, "worst": None}
     with pytest.raises(InputError, match="must stand alone"):
-        check_certificate(json.dumps(document))
+        replay(json.dumps(document))
 
 
 def test_titles_and_notes_lose_their_control_characters():

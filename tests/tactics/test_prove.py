@@ -5,10 +5,12 @@ import pytest
 
 from verify.effort import Effort, OutOfTime
 from verify.instance.judge import judge
+from verify.kernel.certificate import replay
 from verify.language import text
 from verify.language.load import load, loads
-from verify.tactics import prove, side_conditions, warnings
-from verify.tactics.summands import by_summands
+from verify.tactics.decide import decide
+from verify.tactics.definedness import side_conditions
+from verify.tactics.warnings import warnings
 
 ROOT = Path(__file__).parents[2]
 SHARED = sorted((ROOT / "tests/cases/facts").glob("*.thm"))
@@ -21,7 +23,7 @@ def certify(statement):
 
 def finding(statement, claim=None, work=2 * 10**7):
     statement = loads(statement) if isinstance(statement, str) else statement
-    return prove(statement.focused(claim or next(iter(statement.claims))), Effort(work), certify)
+    return decide(statement.focused(claim or next(iter(statement.claims))), Effort(work), certify)
 
 
 def bundled(name):
@@ -34,6 +36,8 @@ def test_shared_facts(path):
     statement = load(path)
     found = finding(statement)
     assert found.verdict == statement.expected["fact"]
+    if found.verdict in ("proved", "vacuous"):
+        assert replay(found.certificate).verdict == found.verdict
     if found.witness:
         assert certify(loads(text.statement(found.witness)))[1].verdict == found.verdict
 
@@ -52,14 +56,15 @@ def test_shared_facts(path):
     ],
 )
 def test_one_fact_for_each_method(name):
-    """`test_soundness` has those that are proved."""
+    """Those that are proved are in `test_soundness`."""
     statement, claim = bundled(name)
     assert finding(statement, claim).verdict == statement.expected[claim]
 
 
 def test_a_proof_names_only_the_hypotheses_that_it_needs():
     found = finding("real x, y\nassume a: x > 1\nassume b: y > x\nassume c: x < 9\nclaim c1: y^2 > 1")
-    assert (found.verdict, found.used, found.method) == ("proved", ("a", "b"), "polynomial arithmetic")
+    assert (found.verdict, found.method) == ("proved", "polynomial arithmetic")
+    assert replay(found.certificate).used == ("a", "b")
     assert pickle.loads(pickle.dumps(found)) == found
 
 
@@ -67,7 +72,7 @@ def test_vacuous_names_a_smallest_conflict():
     found = finding(
         "real x, y\nassume a: x > 1\nassume b: y > 0\nassume c: x*y < 0\nassume e: y < 5\nclaim f: x > y"
     )
-    assert (found.verdict, found.used) == ("vacuous", ("a", "b", "c"))
+    assert (found.verdict, replay(found.certificate).used) == ("vacuous", ("a", "b", "c"))
 
 
 @pytest.mark.parametrize(
@@ -135,19 +140,22 @@ def test_steps_on_a_family(claim, verdict, method):
     assert method in found.method
 
 
-@pytest.mark.parametrize(
-    ("claim", "stronger"),
-    [
-        ("x > 0 implies x + y <= b", "x > 0 implies x <= 2*x and y <= 3"),
-        ("x + y <= 1 implies x + y < b", "x + y <= 1 implies x + y < b"),
-        ("not (x + y <= b)", "not (x + y <= b)"),
-        ("x + y <= b implies x <= b", "x + y <= b implies x <= b"),
-    ],
-)
-def test_summands_are_paired_only_in_a_conclusion(claim, stronger):
-    statement = loads(f"real x, y\nlet b = 2*x + 3\nclaim c: {claim}\nclaim s: {stronger}")
-    given, wanted = (statement.claims[name].tree for name in "cs")
-    assert text.formula(by_summands(statement, given)) == text.formula(wanted)
+TUNED = """real D, L, sigma, M, T
+assume signs: D > 0 and L > 0 and sigma > 0 and M >= 1 and T >= 1
+let gamma = min(1/L, (D^2/(sigma^2*T))^(1/3), D*sqrt(M)/(sigma*sqrt(T)))
+let Y = sigma*D/sqrt(M*T)
+let X = (sigma^2*D^4/T^2)^(1/3)
+"""
+
+
+@pytest.mark.parametrize("bound", ["Y + X + L*D^2", "L*D^2 + X + Y"])
+def test_summands_are_matched_in_any_order(bound):
+    found = finding(f"{TUNED}claim c: gamma^2*sigma^2 + gamma*sigma^2/M + D^2*gamma*L^2 <= {bound}")
+    assert found.verdict == "proved"
+
+
+def test_summands_are_not_paired_in_a_premise():
+    assert finding("real x, y\nclaim c: x + y <= 2*x + 3 implies x <= 2*x").verdict == "refuted"
 
 
 def test_a_hunt_reaches_the_edge_of_a_premise():
@@ -163,7 +171,7 @@ def test_a_rates_constant_is_enough():
 
 def test_a_spent_budget_passes_through():
     with pytest.raises(OutOfTime):
-        prove(load(SHARED[0]).focused("fact"), Effort(10**7, deadline=0), certify)
+        decide(load(SHARED[0]).focused("fact"), Effort(10**7, deadline=0), certify)
 
 
 @pytest.mark.parametrize("path", SCAFFOLD, ids=lambda path: path.stem)

@@ -1,4 +1,3 @@
-from functools import partial
 from itertools import product
 from random import Random
 
@@ -11,10 +10,10 @@ from verify.algebra import build
 from verify.algebra.build import FALSE, TRUE, between, both, compare, either, eq, ge, gt, implies, ne
 from verify.algebra.terms import RELATIONS, Atom, add, multiply, subatoms
 from verify.effort import Effort
+from verify.kernel import lemmas
 from verify.smt import Solver
-from verify.tactics import lemmas
+from verify.tactics.session import Session
 from verify.tactics.signs import refutation
-from verify.tactics.signs.cores import core
 from verify.tactics.signs.search import refuted
 
 x, y, z, w = (Atom("real", name=name).poly for name in "xyzw")
@@ -58,7 +57,7 @@ UNSATISFIABLE = {
     "powers of exp": defined(
         gt(build.exp(x), 2),
         gt(4, build.exp(2 * x)),
-        *lemmas.relations([build.exp(x).atom, build.exp(2 * x).atom]),
+        *lemmas.proportional(build.exp(x).atom, build.exp(2 * x).atom),
     ),
 }
 SATISFIABLE = {
@@ -107,7 +106,7 @@ def test_cores():
     others = [either(gt(z**k, w + k), gt(w * x, k)) for k in range(1, 9)]
     effort = Effort(10**7)
     with Solver(effort) as solver:
-        guide = partial(core, solver, effort)
+        guide = Session(solver, effort).core
         assert guide([*others, *needed]) == needed
         assert guide(others) is None
         assert refutation([*others, *needed], effort, guide).hypotheses == {*needed}
@@ -128,7 +127,7 @@ def solver():
 @given(ROWS)
 def test_linear_systems_are_decided_as_z3_decides_them(solver, rows):
     conditions = [compare(op, a * x + b * y + c * z + d) for op, (a, b, c, d) in rows]
-    assert bool(proof(conditions)) == (core(solver, Effort(10**7), conditions) is not None)
+    assert bool(proof(conditions)) == (Session(solver, Effort(10**7)).core(conditions) is not None)
 
 
 def test_the_kernel_accepts_every_step_on_random_polynomials():

@@ -1,8 +1,9 @@
-"""Two checks that share no code with the prover: a grid of exact points, and cvc5."""
+"""Checks that share no code with the prover: a grid of exact points, and cvc5 on the steps that rest on z3."""
 
+import json
 import math
 import operator
-from collections import Counter
+import re
 from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
@@ -11,18 +12,21 @@ from pathlib import Path
 
 import cvc5
 import pytest
-from verify.tactics.inquiry import hints
-from verify.tactics.problem import Problem
-from verify.tactics.tactics import QUICK, Prover
 
+from verify.algebra.queries import query
 from verify.effort import Effort
 from verify.errors import TooMuchWork
+from verify.kernel import codec
+from verify.kernel.certificate import replay
+from verify.kernel.problem import Problem
 from verify.language import text
 from verify.language.load import load, loads
 from verify.language.tree import number, walk
 from verify.smt import Solver
-from verify.tactics import prove
+from verify.tactics.attempt import known
 from verify.tactics.context import Context
+from verify.tactics.decide import decide
+from verify.tactics.prover import QUICK, Prover
 from verify.tactics.session import Session
 
 FACTS = [
@@ -165,12 +169,12 @@ def solver():
 
 
 def proof(statement, tree, solver, work=200_000):
-    """The steps of a proof, or None. There is no hunt, which would hide a wrong proof."""
+    """The kernel's theorem, or None. There is no hunt, which would hide a wrong proof."""
     session, problem = Session(solver, Effort(work)), Problem(statement, Effort(10**6))
     goal, notes = problem.read(tree)
     with suppress(TooMuchWork):
-        if Prover(QUICK).prove(Context(session, [*problem.facts(), *hints(notes)]), goal, 2):
-            return session.steps
+        if fact := Prover(QUICK).prove(Context(session, known(problem, notes)), goal, 2):
+            return fact.theorem
     return None
 
 
@@ -199,33 +203,31 @@ def test_an_empty_range_or_space_gives_no_false_proof(source, proved, solver):
     assert bool(proof(statement, statement.claims["c"].tree, solver, 10**6)) == proved
 
 
-def second_opinion(query):
+def second_opinion(asked):
     solver = cvc5.Solver(cvc5.TermManager())
-    solver.setOption("rlimit", "5000")
+    solver.setOption("rlimit", "500000")
     parser = cvc5.InputParser(solver)
-    parser.setStringInput(cvc5.InputLanguage.SMT_LIB_2_6, f"(set-logic ALL){query.text()}", "query")
+    parser.setStringInput(
+        cvc5.InputLanguage.SMT_LIB_2_6,
+        f"(set-logic ALL){re.sub(r'[(]set-option.*', '', asked.text)}",
+        "query",
+    )
     while not (command := parser.nextCommand()).isNull():
         command.invoke(solver, parser.getSymbolManager())
     return str(solver.checkSat()).split()[0]
 
 
-def test_cvc5_confirms_the_queries(solver, monkeypatch, record_property):
-    steps, used = [], Session.used
-
-    def recording(session, *args):
-        steps.extend(session.steps)
-        return used(session, *args)
-
-    monkeypatch.setattr(Session, "used", recording)
-    for file, claim in (name.split("/") for name in BUNDLED):
-        statement = load(Path(__file__).parents[2] / f"benchmarks/facts/{file}.thm").focused(claim)
-        assert prove(statement, Effort(2 * 10**7), no_instance).verdict == "proved", claim
-    for statement in map(statement_of, FACTS):
-        steps += proof(statement, statement.claims["c"].tree, solver)
-    answers = Counter(map(second_opinion, {step.query for step in steps if step.query}))
-    record_property("cvc5", dict(answers))
-    assert answers["sat"] == 0
-    assert answers["unsat"] >= max(80, answers.total() * 2 / 3)
+@pytest.mark.parametrize("name", BUNDLED)
+def test_each_method_gives_a_certificate_and_cvc5_confirms_what_z3_says_in_it(name):
+    file, claim = name.split("/")
+    statement = load(Path(__file__).parents[2] / f"benchmarks/facts/{file}.thm").focused(claim)
+    certificate = decide(statement, Effort(2 * 10**7), no_instance).certificate
+    established, document = replay(certificate), json.loads(certificate)
+    assert established.verdict == "proved"
+    terms = codec.terms(document["terms"])
+    leaves = [step["of"] for step in document["steps"] if step["rule"] == "unsatisfiable"]
+    answers = [second_opinion(query([terms[row["term"]] for row in rows], how)) for rows, how in leaves]
+    assert answers == ["unsat"] * established.solver_steps
 
 
 def no_instance(candidate):

@@ -1,8 +1,6 @@
 """The checker accepts what `analyse` writes, and nothing that has been tampered with."""
 
 import json
-import subprocess
-import sys
 from fractions import Fraction
 
 import pytest
@@ -14,9 +12,10 @@ from support import CASES
 
 from verify.effort import Effort
 from verify.errors import InputError
+from verify.kernel.certificate import replay
 from verify.kernel.programs.gram import is_positive_definite
 from verify.language.load import load, loads
-from verify.worstcase import analyse, check_certificate
+from verify.worstcase import analyse
 
 SIZES = ["N=2", "S=1", "K=1", "T=2", "beta=1", "eta_g=1", "sigma=1", "mu=1/10", "eta_l=1/81"]
 
@@ -32,7 +31,14 @@ def descent():
     return analyse(load(path, settings=["T=4", "L=1"]).focused("bound"), Effort(10**8)).certificate
 
 
+STORED = [
+    (CASES / f"stored/certificates/{name}.json").read_text("utf-8")
+    for name in ("scaffold_with_noise", "descent_tight")
+]
+
+
 def tampered(certificate, change):
+    """Format 1 names the parts of a proof. It is migrated, and then checked by the same rule."""
     document = json.loads(certificate)
     change(document, document["goals"][0])
     return json.dumps(document)
@@ -49,9 +55,9 @@ def lower_ratio(document, goal):
 
 
 def test_the_sentence_gives_the_bound(scaffold, descent):
-    assert "`bound` holds" in check_certificate(scaffold)
-    assert "at most 0.012206" in check_certificate(scaffold)
-    assert "at most 1 " in check_certificate(descent)
+    assert "`bound` holds" in replay(scaffold).sentence
+    assert "at most 0.012206" in replay(scaffold).sentence
+    assert "at most 1 " in replay(descent).sentence
 
 
 @pytest.mark.parametrize(
@@ -88,37 +94,45 @@ def test_the_sentence_gives_the_bound(scaffold, descent):
         lambda document, goal: goal["bound"]["multipliers"].update({"1": [[[7], "1"]]}),
     ],
 )
-def test_a_tampered_certificate_is_rejected(scaffold, descent, change):
-    for certificate in (scaffold, descent):
+def test_a_tampered_certificate_is_rejected(change):
+    for certificate in STORED:
         with pytest.raises(InputError):
-            check_certificate(tampered(certificate, change))
+            replay(tampered(certificate, change))
 
 
-def test_a_ratio_below_one_proves_nothing_without_the_sign_of_the_right_side(scaffold):
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda document: document.update(worst="1/1000"),
+        lambda document: document.update(verdict="vacuous"),
+        lambda document: document.pop("worst"),
+        lambda document: document.update(theorems=[]),
+        lambda document: document["steps"][0]["of"][1][0].__setitem__(0, "1/1000"),
+        lambda document: document["steps"][0]["of"][1][0][1][0].pop(),
+        lambda document: document.update(statement=document["statement"].replace("assume optimum", "#")),
+    ],
+)
+def test_a_fresh_certificate_that_is_tampered_with_is_rejected(scaffold, descent, change):
+    for document in map(json.loads, (scaffold, descent)):
+        change(document)
+        with pytest.raises(InputError):
+            replay(json.dumps(document))
+
+
+def test_a_ratio_below_one_proves_nothing_without_the_sign_of_the_right_side():
     with pytest.raises(InputError):
-        check_certificate(tampered(scaffold, lambda document, goal: goal.pop("sign")))
+        replay(tampered(STORED[0], lambda document, goal: goal.pop("sign")))
 
 
 def test_a_tight_certificate_does_not_prove_the_strict_claim(descent):
     with pytest.raises(InputError):
-        check_certificate(descent.replace("<= L*", "< L*"))
+        replay(descent.replace("<= L*", "< L*"))
 
 
 @pytest.mark.parametrize("text", ["", "[]", "3", "{}", '{"format": 1}', "[" * 100_000])
 def test_malformed_text_is_rejected(text):
     with pytest.raises(InputError):
-        check_certificate(text)
-
-
-def test_checking_loads_no_solver(descent):
-    script = (
-        "import sys; from verify.worstcase import check_certificate; check_certificate(sys.stdin.read());"
-        "print({'scipy', 'z3', 'verify.worstcase.solver'} & sys.modules.keys())"
-    )
-    run = subprocess.run(
-        [sys.executable, "-c", script], input=descent, capture_output=True, text=True, check=True
-    )
-    assert run.stdout == "set()\n"
+        replay(text)
 
 
 @given(

@@ -7,12 +7,14 @@ import numpy as np
 import pytest
 from support import CASES
 
+import verify
 from verify.effort import Effort
 from verify.errors import Unsupported
 from verify.instance.judge import judge
+from verify.kernel.certificate import replay
 from verify.kernel.programs.problem import pose
 from verify.language.load import loads
-from verify.worstcase import DEFAULT_SIZE, analyse, check_certificate
+from verify.worstcase import DEFAULT_SIZE, analyse
 from verify.worstcase.model import Model
 from verify.worstcase.solver import solve
 
@@ -56,7 +58,7 @@ def focused(source):
 def case_of(source):
     case = analyse(focused(source), Effort(10**8))
     if case.certificate:
-        check_certificate(case.certificate)
+        replay(case.certificate)
     return case
 
 
@@ -260,8 +262,8 @@ claim a: E(B*norm(G[1])^2) <= 1/2
 
 
 def test_contradictory_hypotheses_prove_nothing():
-    case = case_of("vector x, y\nassume h: norm(x)^2 + 1 <= 0\nclaim a: norm(x)^2 <= 1")
-    assert (case.verdict, case.certificate) == ("open", None)
+    theorem = verify.parse("vector x, y\nassume h: norm(x)^2 + 1 <= 0\nclaim a: norm(x)^2 <= 1")
+    assert theorem.check()["a"].verdict == "vacuous"
 
 
 @pytest.mark.parametrize(

@@ -10,9 +10,10 @@ from verify.effort import Effort
 from verify.engines.simulator import Simulator
 from verify.errors import TooMuchWork, Unsupported
 from verify.instance.judge import judge
+from verify.kernel.certificate import replay
 from verify.language import text
 from verify.language.load import loads
-from verify.worstcase import analyse, check_certificate
+from verify.worstcase import analyse
 
 DESCENT = (CASES / "gradient_descent.thm").read_text()
 CONVEX = "function f\nvector x, y, z, x_star\nassume s: smooth(f, 2)\nassume c: convex(f, 1/2)\n"
@@ -27,7 +28,7 @@ def statement(source, settings=""):
 def worst(source, settings=""):
     case = analyse(statement(source, settings), Effort(10**8))
     if case.verdict == "proved":
-        assert "holds for every function" in check_certificate(case.certificate)
+        assert "holds for every function" in replay(case.certificate).sentence
     if case.verdict == "refuted":
         assert judge(loads(text.statement(case.witness)), Effort(10**7)).verdict == "refuted"
     return case

@@ -148,9 +148,7 @@ class Attempt:
                 if not fact and position in searches and (found := self.search(*searches.pop(position))):
                     return found
                 if not fact and position == 0:
-                    fact = self.stage(
-                        partial(by_summands, self.problem, self.claim.tree, context, part), 0.2
-                    )
+                    fact = self.stage(partial(by_summands, self.problem, self.claim.tree, context, part), 0.2)
                 if fact:
                     facts.append(fact)
                     break

@@ -72,9 +72,12 @@ class Session:
 
     def check_gradually(self, facts: Sequence[Fact]) -> Fact | None:
         """`FALSE` from facts that are too many for z3 at once. It is shown only those that its models break."""
-        needed = core(partial(self._ask, "nlsat"), [fact.condition for fact in facts]) or ()
+        needed = self.core([fact.condition for fact in facts]) or ()
         chosen = [fact for fact in facts if fact.condition in needed]
         return Fact(FALSE, Proof(self._refutation, chosen, "nlsat")) if chosen else None
+
+    def core(self, conditions: Sequence[Condition], strategy: Strategy = "nlsat") -> list[Condition] | None:
+        return core(partial(self._ask, strategy), conditions)
 
     def _ask(self, strategy: Strategy, conditions: Sequence[Condition], rlimit: int) -> Reply:
         asked = query(conditions, strategy)
@@ -111,7 +114,7 @@ class Session:
         conditions, found = list(dict.fromkeys(fact.condition for fact in facts)), None
         with self.charging(self.effort.allowance(_SIGN_WORK)):
             if strategy != "magnitudes":
-                found = signs.refutation(conditions, self.effort, partial(core, partial(self._ask, "nlsat")))
+                found = signs.refutation(conditions, self.effort, self.core)
         if found is None:
             needed = self._needed(conditions, strategy)
             return logic(
@@ -126,7 +129,7 @@ class Session:
         """Fewer conditions that z3 still refutes, so that the proof names no hypothesis in vain."""
         with suppress(TooMuchWork), self.charging(self.effort.allowance(_SIGN_WORK)):
             if strategy != "magnitudes":
-                return core(partial(self._ask, strategy), conditions) or conditions
+                return self.core(conditions, strategy) or conditions
             # This query is linear, so z3's own core is quick. It leaves out the signs that the encoding relied on.
             names = self._answer(query(conditions, strategy, named=True), _CORE_RLIMIT).core
             needed = [condition for n, condition in enumerate(conditions) if f"c{n}" in names]
