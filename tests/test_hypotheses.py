@@ -40,11 +40,25 @@ def checked(hypothesis, claim="a^2 >= 0", lines=""):
         "n >= 1 and d >= 1 and smooth(g[i], 1) and convex(g[i], 2)",
         "all(f(z) >= 1 for vector z) and all(f(z) <= 0 for vector z)",
         "d >= 1 and all(norm(z) <= G for vector z)",
+        "a > 0 and all(e > 0 implies a <= e for real e)",
     ],
 )
 def test_contradictions(hypothesis):
     result = checked(hypothesis)
     assert (result.verdict, result.used, result.satisfiable) == ("vacuous", ("h",), None)
+
+
+def test_a_strongly_convex_function_has_no_bounded_gradient():
+    source = """real a, L, mu, G
+function f
+assume h: d >= 1 and mu > 0 and smooth(f, L) and convex(f, mu) and all(norm(grad(f, z))^2 <= G^2 for vector z)
+claim c: a^2 >= 0"""
+    assert verify.parse(source).check()["c"].verdict == "vacuous"
+
+
+def test_a_mean_is_no_more_convex_than_its_terms_are_smooth():
+    lines = "let n = 2\nlet F(z) = mean(g[i](z) for i)\n"
+    assert checked("d > 0 and smooth(g[i], 1) and convex(F, 2)", lines=lines).verdict == "vacuous"
 
 
 def test_a_contradiction_about_a_run():

@@ -82,7 +82,7 @@ class Result:
     constant: str | None = None
     # The instance that was checked, or the witness of `refuted` or `undefined`.
     evidence: Evidence | None = None
-    # Whether the mpmath simulator reached the witness and agreed.
+    # Whether a second checker agreed: the mpmath simulator on a witness, or sympy on a proof.
     confirmed: bool = False
     # For an open claim: the certified instance with the highest ratio.
     best: Evidence | None = None

@@ -115,7 +115,7 @@ def _replay(document: Mapping[str, Any]) -> Established:
     statement = statement.focused(name)
     used, sentence = _conclusion(statement, document, theorems)
     if document["z3"]:
-        sentence += f" Of its {len(steps)} steps, {document['z3']} rest on z3's `unsat`."
+        sentence += f" z3's `unsat` is trusted for {document['z3']} of its {len(steps)} steps."
     listed = tuple(name for name in statement.hypotheses if name in used)
     return Established(name, document["verdict"], listed, document["z3"], sentence)
 
