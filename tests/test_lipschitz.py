@@ -111,7 +111,6 @@ def test_the_search_keeps_to_the_class_and_reaches_its_edge():
     assert checked(source).verdict == "refuted"
 
 
-@pytest.mark.xfail(strict=True, reason="the prover takes every property but `convex` to give a gradient")
 def test_it_does_not_make_a_function_differentiable():
     source = "function f\nvector x\nassume h: lipschitz(f, 1)\nclaim c: norm(grad(f, x)) >= 0"
     assert checked(source).verdict != "proved"

@@ -12,11 +12,11 @@ from verify.algebra import build, terms
 from verify.check import claim, methods
 from verify.check.tasks import perform
 from verify.effort import Effort
-from verify.kernel import lower
 from verify.language.load import load, loads
 from verify.options import Options
 from verify.recheck.opinion import recheck
 from verify.report.wording import account
+from verify.vocabulary.functions.ceil import Ceil
 
 SYMBOLS = "integer T\nindex t < T, s < T + 1\nreal x, y, a[s]\nvector u, v\n"
 STEP = "0 < x <= 1/3 and 0 <= y <= 2 implies 1 - x*y >= 1/3"
@@ -141,7 +141,7 @@ def test_z3_a_worst_case_and_too_much_work_are_not_confirmed():
 
 
 def test_a_kernel_that_lowers_wrongly_is_caught(monkeypatch):
-    monkeypatch.setitem(lower._TOTAL, "ceil", build.floor)
+    monkeypatch.setattr(Ceil, "lower", lambda self, terms, tree, args: build.floor(*args))
     statement = fact("ceil(x) <= x")
     found = methods.by_proof(statement, 0, Effort(20_000_000))
     assert found.verdict == "proved"

@@ -29,7 +29,7 @@ def defined(*conditions):
 def proof(conditions, guide=list):
     """Unlike `refutation`, it does not hide a step that the kernel rejects."""
     found = refuted(conditions, Effort(10**6), guide)
-    theorem = found and found.proof()
+    theorem = found and found.proof.theorem
     assert not theorem or (theorem.conclusion == FALSE and theorem.hypotheses <= {*conditions})
     return theorem
 
