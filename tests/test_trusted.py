@@ -10,6 +10,7 @@ from support import CASES, ROOT
 import verify
 from verify.check.methods import by_proof
 from verify.effort import Effort
+from verify.kernel.certificate import replay
 
 PACKAGE = ROOT / "verify"
 REPLAY = """
@@ -64,3 +65,8 @@ def test_the_list_is_what_is_loaded(tmp_path):
 def test_the_size_is_about_what_the_list_says(row):
     files, lines = listed(row)
     assert sum(len(path.read_text("utf-8").splitlines()) for path in files) == pytest.approx(lines, rel=0.03)
+
+
+def test_a_claim_that_evaluation_proves_for_all_values_has_a_certificate_too():
+    result = verify.parse("real x\nclaim c: 1 < 2 or x > 0").check()["c"]
+    assert (result.verdict, replay(result.certificate).verdict) == ("proved", "proved")

@@ -73,6 +73,11 @@ def _decide(statement: Statement, options: Options, thorough: bool) -> Plan[Resu
     direct = _from_instance(statement, judged[0]) if judged else methods.result(statement, "open", _CUT_SHORT)
     is_rate = any(part.op in ("O", "Otilde") for part in walk(claim.tree))
     free = free or bool(judged and judged[1])
+    if direct.verdict == "proved" and free and not statement.is_random(claim.tree):
+        # Evaluation leaves nothing to replay.
+        (proof,) = yield [replace(_proving(statement, options), optional=True)]
+        if proof and proof.verdict == "proved":
+            return replace(direct, certificate=proof.certificate)
     if direct.verdict in ("proved", "vacuous") or not (free or direct.verdict == "open"):
         return direct
     if not free and statement.is_random(claim.tree) and not is_rate:
@@ -98,15 +103,17 @@ def _prove(statement: Statement, options: Options) -> Plan[Result]:
         (worst,) = yield [Task(methods.worst_case, (statement,), work, "finding the worst case", 0.01, 0.6)]
     if worst and worst.verdict != "open":
         return worst
-    (proof,) = yield [
-        Task(methods.by_proof, (statement, options.seed), options.work(_PROOF_WORK), "proving", 0.05, 0.5)
-    ]
+    (proof,) = yield [_proving(statement, options)]
     proof = proof or methods.result(statement, "open", _CUT_SHORT)
     if not worst:
         return proof
     return replace(
         proof, worst=worst.worst, certificate=proof.certificate or worst.certificate, best=worst.best
     )
+
+
+def _proving(statement: Statement, options: Options) -> Task:
+    return Task(methods.by_proof, (statement, options.seed), options.work(_PROOF_WORK), "proving", 0.05, 0.5)
 
 
 def _from_instance(statement: Statement, found: Evidence) -> Result:
