@@ -35,7 +35,7 @@ def proved(
     goal, _ = problem.read_claim(claim)
     for before, notes in problem.definedness(problem.read_claim(defined)[1]):
         for note in notes:
-            if note.role != "hint":
+            if note.is_needed:
                 shown(note.condition, problem.givens(before), theorems, f"`{note.text}`")
     require(problem.gap is None, str(problem.gap))
     return shown(goal, problem.givens(), theorems, "the claim")

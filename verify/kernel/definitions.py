@@ -1,7 +1,8 @@
 """Lowering names: symbols, `let`s, recurrences, draws, and functions with their properties."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
+from functools import cached_property
 from typing import Any
 
 from verify.algebra import build
@@ -11,6 +12,7 @@ from verify.effort import Effort
 from verify.errors import Unsupported
 from verify.kernel import functions
 from verify.kernel.lower import INFINITY, Lowering, Members, Note, Scope, selected, unit
+from verify.language.flow import Flow
 from verify.language.rules import Rule
 from verify.language.statement import Statement
 from verify.language.tree import Expr, Kind, branches
@@ -51,7 +53,7 @@ class Definitions(Lowering):
         return tuple([self.limit(self.lower(arg, scope), arg) for arg in ref.args])
 
     def entry(self, ref: Expr, kind: Kind, indices: Indices, arguments: tuple[Any, ...] = ()) -> Any:
-        key = ref.name, indices, arguments, tuple(self._reading.items())
+        key = self._name(ref), indices, arguments, tuple(self._reading.items())
         if key not in self._known:
             outer, self.notes, opaque, self.opaque = self.notes, [], self.opaque, False
             try:
@@ -63,6 +65,9 @@ class Definitions(Lowering):
         self.notes += notes
         self.opaque |= opaque
         return value
+
+    def _name(self, ref: Expr) -> str:
+        return self.drawn(ref.name) if self.expectations and self.statement.is_random(ref) else ref.name
 
     def _entry(self, ref: Expr, kind: Kind, indices: Indices, arguments: tuple[Any, ...]) -> Any:
         name, rules = ref.name, self.statement.rules.get(ref.name, ())
@@ -170,6 +175,7 @@ class Definitions(Lowering):
 
     def _of_run(self, ref: Expr, kind: Kind, indices: Indices, arguments: tuple[Any, ...]) -> Any:
         self.run[ref.name] = None
+        self.notes.append(Note("run", FALSE, ref.name))
         covered = [self._covers(rule, indices) for rule in self.statement.rules[ref.name]]
         self.need("form", either(*covered), "{} exists", ref)
         value = self.unknown(ref.name, kind, (*indices, *arguments))
@@ -180,7 +186,7 @@ class Definitions(Lowering):
             raise Unsupported(f"the prover cannot follow the set `{ref.name}`")
         scope = {slot.variable: n - slot.offset for slot, n in zip(rule.pattern, indices, strict=True)}
         items, size = [self.lower(arg, scope) for arg in rule.body.args]  # type: ignore[arg-type]
-        return Members(ZERO, build.floor(items) - 1, size, ref.name, indices)
+        return Members(ZERO, build.floor(items) - 1, size, self.drawn(ref.name), indices)
 
     def _covers(self, rule: Rule, indices: Indices) -> Condition:
         """That a rule gives this entry, within the ranges over which `follow_run` follows it."""
@@ -191,18 +197,36 @@ class Definitions(Lowering):
                 parts.append(ge(self.size(slot.variable) - 1, n - slot.offset))
         return both(*parts)
 
-    def follow_run(self) -> None:
-        """Note what the rules of the run need, wherever their indices are in range."""
-        done: set[str] = set()
-        while waiting := [name for name in self.run if name not in done]:
+    def follow_run(self, names: Iterable[str]) -> list[Note]:
+        """What these names of a run need, with all that they read, wherever their indices are in range."""
+        self.notes, waiting, done = [], list(dict.fromkeys(names)), set[str]()
+        while waiting:
             done.update(waiting)
             for rule in (rule for name in waiting for rule in self.statement.rules[name]):
-                with ExitStack() as stack:
-                    scope = dict(self._enter(rule, stack))
-                    if rule.is_draw:
-                        self._law(rule.body, scope)
-                    else:
-                        self.extended(rule.body, scope)
+                self._follow(rule)
+            waiting = list({n.text: None for n in self.notes if n.role == "run" and n.text not in done})
+        return [note for note in dict.fromkeys(self.notes) if note.is_needed]
+
+    @cached_property
+    def _flow(self) -> Flow:
+        return Flow(self.statement.rules, self.effort)
+
+    def _follow(self, rule: Rule) -> None:
+        ref, symbol = Expr("ref", name=rule.name), self.statement.symbols.get(rule.name)
+        if not self._flow.steps_back(rule):
+            self.need("form", FALSE, "the rule for {} steps back", ref)
+        if rule.name in self.statement.noise:
+            self.need("form", FALSE, "the noise of {} is defined", ref)
+        with ExitStack() as stack:
+            scope = dict(self._enter(rule, stack))
+            if rule.is_draw:
+                self._law(rule.body, scope)
+                return
+            value = self.extended(rule.body, scope)
+            if isinstance(value, Poly) and INFINITY in value.free:
+                self.need("form", FALSE, "{} is finite", ref)
+            elif symbol and symbol.sort == "integer":
+                self.limit(value, ref)
 
     def _enter(self, rule: Rule, stack: ExitStack) -> Iterator[tuple[str, Poly]]:
         for name in (slot.variable for slot in rule.pattern if slot.variable):
@@ -231,7 +255,7 @@ class Definitions(Lowering):
             gradient, differentiable = function.gradient(point)
         except Unsupported:
             gradient = self.unknown(f"?gradient {ref.name}", Kind.VECTOR, (*indices, point))
-            differentiable = functions.flag("differentiable", ref.name, *indices)
+            differentiable = functions.flag("differentiable", self._name(ref), *indices)
         self.need("form", differentiable, "{} is differentiable", ref)
         return gradient
 
@@ -250,7 +274,7 @@ class Definitions(Lowering):
         noun = CLASSES[tree.op]
         if noun.names_minimiser or noun.names_floor:
             return function.bounded_below(function.at(args[0]) if noun.names_minimiser else args[0])
-        flag = functions.flag(tree.op, ref.name, *indices, *args)
+        flag = functions.flag(tree.op, self._name(ref), *indices, *args)
         return both(flag, function.differentiable()) if noun.facts(args, ZERO).is_smooth else flag
 
 

@@ -30,13 +30,18 @@ class Note:
     """A condition met on the way. A `hint` is a lemma that may help, and the others suffice for being defined.
 
     `value` is for denominators, roots, logarithms, laws and means; `form` is for indices, limits and gradients.
+    A `run` note says that the name in its text is not read. It need not hold if the rules of that run are defined.
     """
 
-    role: Literal["value", "form", "hint"]
+    role: Literal["value", "form", "hint", "run"]
     condition: Condition
     text: str = ""
     # For a hint: the lemma, its arguments, and the variables with limits that are bound around it.
     origin: tuple[Any, ...] = field(default=(), compare=False)
+
+    @property
+    def is_needed(self) -> bool:
+        return self.role in ("value", "form")
 
     def for_all(self, variable: Atom, *limits: Poly) -> "Note":
         condition = quantified("all", variable, self.condition, *limits)
@@ -74,6 +79,8 @@ class Lowering:
         self.opaque = False
         # Set once a vector is written out entry by entry.
         self.has_units = False
+        # How many `E`s are open. Each draws afresh, so a guard outside says nothing of a draw inside.
+        self.expectations = 0
         self._serial = count()
         self._measured: dict[Poly, None] = {}
 
@@ -153,6 +160,8 @@ class Lowering:
                 return self._connective(tree, scope)
             case "if":
                 return self._branch(tree, scope)
+            case "expect":
+                return self._expectation(tree, scope)
             case "pow" if tree.args[0].op == "norm" and tree.args[1] == number(2):
                 return self.square(self.lower(tree.args[0].args[0], scope))
         return self._apply(tree, scope, [self.lower(arg, scope) for arg in tree.args])
@@ -191,7 +200,21 @@ class Lowering:
 
     def unknown(self, name: str, kind: Kind, indices: tuple[Poly, ...]) -> Poly:
         self.opaque = True
-        return Atom("vector" if kind is Kind.VECTOR else "real", indices, name).poly
+        return Atom("vector" if kind is Kind.VECTOR else "real", indices, self.drawn(name)).poly
+
+    def drawn(self, name: str) -> str:
+        """The name of a random value inside the `E`s that are open."""
+        return name + " in E" * self.expectations
+
+    def _expectation(self, tree: Expr, scope: Scope) -> Poly:
+        for step in tree.args[1:]:
+            self.limit(self.lower(step, scope), step)
+        self.expectations += 1
+        try:
+            self.lower(tree.args[0], scope)
+        finally:
+            self.expectations -= 1
+        return self.unmodelled(tree, [scope[name] for name in sorted(free_variables(tree))])
 
     def _apply(self, tree: Expr, scope: Scope, args: list[Any]) -> Any:
         x, y = (args or [ZERO])[0], (args or [ZERO])[-1]
@@ -220,8 +243,6 @@ class Lowering:
             case "member":
                 item = self.limit(x, tree.args[0])
                 return both(between(y.low, item, y.high), y.has(item))
-            case "expect":
-                return self.unmodelled(tree, [scope[name] for name in sorted(free_variables(tree))])
         raise Unsupported(f"the kernel cannot use `{tree.op}` here")
 
     def _power(self, tree: Expr, base: Poly, exponent: Poly) -> Poly:

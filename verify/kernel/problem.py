@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from verify.algebra import build
@@ -40,7 +40,7 @@ class Hypothesis:
 
 
 def needs(notes: Iterable[Note]) -> Condition:
-    return both(*[note.condition for note in notes if note.role != "hint"])
+    return both(*[note.condition for note in notes if note.is_needed])
 
 
 class _Property(NamedTuple):
@@ -99,15 +99,16 @@ class Problem:
         return given + [Given(condition) for condition in (*self.lowering.equations, own)]
 
     def definedness(self, notes: list[Note]) -> list[tuple[int | None, list[Note]]]:
-        """The notes of each hypothesis, a claim and the run, each with how many hypotheses it may rest on."""
-        self.lowering.notes = []
-        self.lowering.follow_run()
-        of_run = [note for note in dict.fromkeys(self.lowering.notes) if note.role != "hint"]
-        return [
-            *enumerate(h.notes for h in self.hypotheses),
-            (None, notes),
-            (None, of_run + self.dimension_notes()),
-        ]
+        """The notes of each hypothesis, a claim and `d`, each with how many hypotheses it may rest on."""
+        groups = [*enumerate(h.notes for h in self.hypotheses), (None, notes), (None, self.dimension_notes())]
+        return [(before, [*own, *self._of_runs(own)]) for before, own in groups]
+
+    def _of_runs(self, notes: list[Note]) -> list[Note]:
+        """That the runs behind these notes are defined, wherever one of them is read."""
+        runs = [note for note in notes if note.role == "run"]
+        unread = both(*[note.condition for note in runs])
+        followed = self.lowering.follow_run(note.text for note in runs)
+        return [replace(note, condition=build.either(unread, note.condition)) for note in followed]
 
     def dimension_notes(self) -> list[Note]:
         """What makes `d` a dimension. A rule that gives it may fail to."""

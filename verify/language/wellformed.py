@@ -57,6 +57,11 @@ def refuse_malformed(statement: Statement, flow: Flow) -> None:
     for index, bound in statement.indices.items():
         if statement.is_random(bound):
             raise InputError(f"the bound of `{index}` cannot be random; use `for … in a..b`", bound.place)
+        for name in sorted(statement.reach(bound) & statement.symbols.keys()):
+            if index in statement.symbols[name].indices:
+                raise InputError(
+                    f"the bound of `{index}` is circular: it reads `{name}[{index}]`", bound.place
+                )
     _refuse_bad_values(statement, constants)
 
 

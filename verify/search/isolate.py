@@ -5,6 +5,7 @@ they get wrong is caught when the hypotheses themselves are checked.
 """
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Literal
 
 from gmpy2 import mpq
@@ -17,6 +18,8 @@ from verify.vocabulary import UNARY
 # A bound on the variable, or "rest": something else that must be at most 0, and does not read the variable.
 Piece = tuple[Literal["low", "high", "rest"], Value]
 _NOT_POLYNOMIAL = 99
+# A variable under more operations than this, as at the start of a long run, is not solved for.
+_DEPTH = 100
 
 
 class Isolation:
@@ -32,10 +35,15 @@ class Isolation:
         """The value of the variable at which `gap` is 0."""
         return next((value for kind, value in self.solve(gap, ZERO, 1) if kind != "rest"), None)
 
-    def solve(self, node: Value, target: Value, side: int) -> Iterator[Piece]:
+    def solve(self, node: Value, target: Value, side: int, depth: int = 0) -> Iterator[Piece]:
         """Conditions under which `node` is at most `target` if `side` is 1, and at least `target` if it is -1."""
-        graph = self.graph
-        if type(node) is not Node or not side or (type(target) is Node and target.op == "fault"):
+        graph, solve = self.graph, partial(self.solve, depth=depth + 1)
+        if (
+            type(node) is not Node
+            or not side
+            or depth > _DEPTH
+            or (type(target) is Node and target.op == "fault")
+        ):
             return
         if node is self.x:
             yield "high" if side > 0 else "low", target
@@ -46,7 +54,7 @@ class Isolation:
             return  # the variable shapes the run itself
         if node.op in ("min", "max"):
             for arg in inside:
-                yield from self.solve(arg, target, side)
+                yield from solve(arg, target, side)
             if outside and (node.op == "max") == (side > 0):
                 yield "rest", graph.mul(mpq(side), graph.sub(outside[0], target))
         elif len(inside) > 1:
@@ -57,11 +65,9 @@ class Isolation:
                 [(c, arg) for c, arg in zip(node.data[1], node.args, strict=True) if arg is not inside[0]],
                 node.data[0],
             )
-            yield from self.solve(
-                inside[0], graph.div(graph.sub(target, rest), scale), side * self.sign(scale)
-            )
+            yield from solve(inside[0], graph.div(graph.sub(target, rest), scale), side * self.sign(scale))
         elif node.op == "mul":
-            yield from self.solve(inside[0], graph.div(target, outside[0]), side * self.sign(outside[0]))
+            yield from solve(inside[0], graph.div(target, outside[0]), side * self.sign(outside[0]))
         elif node.op == "abs" or (node.op == "pow" and node.data):
             exponent = node.data if node.op == "pow" else ONE
             root = graph.pow(target, 1 / exponent)
@@ -69,10 +75,10 @@ class Isolation:
                 root = graph.extreme("max", root, ZERO) if side < 0 else root
                 if side > 0 and exponent > 0:
                     yield "rest", graph.neg(target)
-                    yield from self.solve(inside[0], graph.neg(root), -1)
-            yield from self.solve(inside[0], root, side * self.sign(exponent))
+                    yield from solve(inside[0], graph.neg(root), -1)
+            yield from solve(inside[0], root, side * self.sign(exponent))
         elif node.op in UNARY and UNARY[node.op].inverse:
-            yield from self.solve(inside[0], graph.apply(UNARY[node.op].inverse, target), side)
+            yield from solve(inside[0], graph.apply(UNARY[node.op].inverse, target), side)
 
     def _polynomial(self, node: Node, target: Value, side: int) -> Iterator[Piece]:
         graph, degree = self.graph, self._degree(node)

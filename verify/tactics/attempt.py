@@ -185,7 +185,7 @@ class Attempt:
         facts, has_searched = [], False
         for before, notes in self.problem.definedness(self.notes):
             context = self.context(notes, before)
-            for note in (note for note in notes if note.role != "hint"):
+            for note in (note for note in notes if note.is_needed):
                 prove = partial(Prover(QUICK).prove, context, note.condition)
                 fact = self.stage(partial(context.holds, note.condition), 0.015) or self.stage(
                     partial(prove, 1), 0.015
@@ -255,7 +255,7 @@ class Attempt:
             allowed = [condition for group in given for condition in group]
             targets = [(allowed, implies(needs(notes), goal))]
             if faults:
-                targets = [(allowed, note.condition) for note in notes if note.role != "hint"]
+                targets = [(allowed, note.condition) for note in notes if note.is_needed]
                 for n, hypothesis in enumerate(problem.hypotheses):
                     targets.append(([c for group in given[:n] for c in group], needs(hypothesis.notes)))
             for hypotheses, wanted in targets:
