@@ -299,7 +299,7 @@ def _sum(variable: Atom, term: Poly, low: Poly, high: Poly) -> Poly:
     for atom, n in monomial:
         if atom.op == "exp":
             still = add(part for part in atom.args[0].parts() if variable not in part.free)
-            outside, inside = outside * exp(still), inside * exp(atom.args[0] - still)
+            outside, inside = outside * exp(still * n), inside * exp((atom.args[0] - still) * n)
         else:
             inside *= atom.poly**n
     if not monomial:
@@ -309,8 +309,8 @@ def _sum(variable: Atom, term: Poly, low: Poly, high: Poly) -> Poly:
             if variable not in still.free:
                 return outside * dot(still, _sum(variable, inside.by_power(atom)[1] * moving, low, high))
     closed = _bound("sum", variable, inside, low, high)
-    if len(closed.args[1].terms) > 1:
-        return outside * closed.poly
+    if len(closed.args[1].terms) != 1:
+        return outside * closed.poly if closed.args[1].terms else ZERO
     ((monomial, scale),) = closed.args[1].terms.items()
     return outside * scale * Atom("sum", (closed.args[0], from_monomial(monomial), low, high)).poly
 

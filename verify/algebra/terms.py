@@ -49,7 +49,9 @@ class Atom(str):
     """An atom is the string that spells it: that hashes quickly, and sorts the same in every process."""
 
     def __new__(cls, op: str, args: tuple[Any, ...] = (), name: str = "") -> Self:
-        return super().__new__(cls, _short(f"{name}:{op}({','.join([arg.key for arg in args])})"))
+        # The key of 0 is empty, and `a[0]` must not be spelled as `a` is.
+        spelled = ",".join([arg.key for arg in args]) or "0" * len(args)
+        return super().__new__(cls, _short(f"{name}:{op}({spelled})"))
 
     def __init__(self, op: str, args: tuple[Any, ...] = (), name: str = "") -> None:
         self.op: str = op

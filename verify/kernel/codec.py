@@ -7,11 +7,9 @@ from typing import Any
 from gmpy2 import mpq
 
 from verify.algebra.terms import CONDITIONS, SERIES, SORTS, Atom, Poly, Term
-from verify.kernel.sorts import Formula, Number, Vector, Whole, fits, require
+from verify.kernel.sorts import Formula, Name, Number, Vector, Whole, fits, require
 
 _RATIONAL = re.compile(r"-?[0-9]+(/[1-9][0-9]*)?")
-# An atom is compared by its spelling, so a name may not hold the signs that a spelling is made with.
-_NAME = re.compile(r"[^:(),*^+~]+")
 _LARGEST_POWER = 10_000
 _ARGUMENTS: dict[str, Any] = {
     **dict.fromkeys(SORTS, tuple[Poly, ...]),
@@ -88,7 +86,7 @@ def _atom(op: str, name: str, args: tuple[Any, ...]) -> Atom:
         fits(args, tuple[Atom, Formula] if is_unlimited else _ARGUMENTS[op]),
         f"`{op}` has the wrong arguments",
     )
-    require(_NAME.fullmatch(name) if op in SORTS else name == "", "a name is malformed")
+    require(fits(name, Name) if op in SORTS else name == "", "a name is malformed")
     if op in (*SERIES, "all", "any"):
         variable, limits = args[0], args[2:]
         require(

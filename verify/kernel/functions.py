@@ -8,7 +8,7 @@ from verify.algebra import build
 from verify.algebra.build import TRUE, both, dot, eq, ge, gt, implies, quantified, substitute
 from verify.algebra.terms import ZERO, Atom, Condition, Poly, add, fresh, from_monomial, subatoms
 from verify.errors import Unsupported
-from verify.kernel.sorts import Number, Vector
+from verify.kernel.sorts import Name, Number, Vector
 from verify.vocabulary.classes import Facts
 
 GRADIENT = "∇"
@@ -117,7 +117,7 @@ def gradient_of(function: str, indices: Sequence[Poly], point: Poly) -> Poly:
     return Atom("vector", (*indices, point), GRADIENT + function).poly
 
 
-def affine_gradient(function: str, indices: tuple[Number, ...], point: Vector) -> Iterator[Condition]:
+def affine_gradient(function: Name, indices: tuple[Number, ...], point: Vector) -> Iterator[Condition]:
     """The gradient of a quadratic at a combination of vectors, from its gradients at them and at 0."""
 
     def linear(vector: Poly) -> Poly:

@@ -1,5 +1,6 @@
 """What the arguments of rules and lemmas must be. Each annotation here is checked on every call."""
 
+import re
 from collections.abc import Callable, Sequence
 from typing import Annotated, Any, get_args, get_origin
 
@@ -23,6 +24,8 @@ Formula = Annotated[Atom, lambda atom: atom.op in CONDITIONS]
 # A statement's own symbols are constants. Only the variables that a proof brings in can be generalised.
 Variable = Annotated[Atom, lambda atom: atom.is_variable and atom.name.startswith("%")]
 Index = Annotated[Variable, lambda atom: atom.op == "integer"]
+# An atom is compared by its spelling, so a name may not hold the signs that a spelling is made with.
+Name = Annotated[str, re.compile(r"[^:(),*^+~]+").fullmatch]
 Relation = Annotated[str, lambda op: op in RELATIONS]
 Small = Annotated[int, lambda n: 0 <= n <= 200]
 
