@@ -4,6 +4,9 @@ import pytest
 from support import command, results
 
 import verify
+from verify.check.hypotheses import _denials
+from verify.language import text
+from verify.language.load import loads
 
 SYMBOLS = """
 integer n, k, T
@@ -54,6 +57,12 @@ function f
 assume h: d >= 1 and mu > 0 and smooth(f, L) and convex(f, mu) and all(norm(grad(f, z))^2 <= G^2 for vector z)
 claim c: a^2 >= 0"""
     assert verify.parse(source).check()["c"].verdict == "vacuous"
+
+
+def test_an_equation_of_vectors_is_not_denied_by_an_order():
+    theorem = verify.parse(f"{SYMBOLS}assume h: x == y and a <= 1\nclaim c: a^2 >= 0")
+    denials = [text.statement(denial) for _, denial in _denials(theorem.statement)]
+    assert [text.formula(loads(source).claims["c"].tree) for source in denials] == ["a > 1"]
 
 
 def test_a_mean_is_no_more_convex_than_its_terms_are_smooth():

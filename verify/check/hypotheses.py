@@ -92,7 +92,8 @@ def _denials(absurd: Statement) -> Iterator[tuple[str, Statement]]:
     """For each inequality among the hypotheses, the statement that the others give its opposite."""
     for name, hypothesis in reversed(list(absurd.hypotheses.items())):
         parts = conjuncts(hypothesis.tree)
-        for part in parts:
+        # Vectors that differ are in no order.
+        for part in (part for part in parts if all(arg.kind is Kind.NUMBER for arg in part.args)):
             rest = [other for other in parts if other is not part] or [replace(_FALSE, op="ge")]
             tree = rest[0] if len(rest) == 1 else Expr("and", tuple(rest), kind=Kind.TRUTH)
             weaker = replace(absurd, hypotheses={**absurd.hypotheses, name: replace(hypothesis, tree=tree)})
