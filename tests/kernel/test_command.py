@@ -38,7 +38,7 @@ def test_certificates_hold_without_the_prover(tmp_path, with_z3):
     status, lines, errors, loaded = run(*paths)
     assert (status, errors) == (0, [])
     assert [line.split(": ")[0] for line in lines] == list(map(str, paths))
-    assert {"rest on z3" in line for line in lines} == {with_z3}
+    assert {"z3's `unsat` is trusted" in line for line in lines} == {with_z3}
     assert loaded.isdisjoint(UNTRUSTED)
     assert with_z3 or loaded.isdisjoint(["z3", "verify.smt"])
 
