@@ -277,7 +277,19 @@ def test_an_oracles_variance_must_be_defined(variance):
 
 def test_noise_is_checked_past_the_declared_range_too():
     run = "index t < 2\nlet Y[0] = 0\nlet Y[t+1] = Y[t] + G[t]\ndraw G[t] ~ oracle(0, 1)"
-    assert verdict("E(Y[3]^2) <= 3", run + "\nnoise G[t] = {t: 1/2, -t: 1/2}") == "open"
+    assert verdict("E(Y[3]^2) <= 3", run + "\nnoise G[t] = {t: 1/2, -t: 1/2}") == "vacuous"
+
+
+@pytest.mark.parametrize(
+    ("drawn", "stepped", "last"), [("t", "t", 2), ("s", "t", 2), ("s", "s", 3), ("s", "s", 300)]
+)
+def test_bad_noise_is_vacuous_whatever_the_letters(drawn, stepped, last):
+    run = f"""index t < 3
+draw G[{drawn}] ~ oracle(0, 1)
+noise G[u] = if u == 2 then {{2: 1/2, -2: 1/2}} else {{1: 1/2, -1: 1/2}}
+let Y[0] = 0
+let Y[{stepped}+1] = Y[{stepped}] + G[{stepped}]"""
+    assert verdict(f"E(Y[{last}]^2) <= 900", run) == "vacuous"
 
 
 def test_an_oracle_with_no_room_for_noise():

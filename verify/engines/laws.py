@@ -27,6 +27,8 @@ def draw(
 ) -> Any:
     limits = tracer.admitted.get((rule.name, rule.pattern))
     admitted = limits is not None and all(scope[index] < limit for index, limit in limits.items())
+    if not admitted and rule.name in tracer.statement.noise:
+        tracer.unadmitted.append((rule, scope))
     return Drawing(tracer, Draw(rule.name, indices, stamp, "choice", 0), admitted).law(rule.body, scope)
 
 

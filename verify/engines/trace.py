@@ -46,6 +46,8 @@ class Tracer(Entries):
         super().__init__(statement, graph)
         # The oracles whose noise is proved admissible in every state, while the listed indices are below a limit.
         self.admitted: dict[tuple[str, tuple[Slot, ...]], dict[str, int]] = {}
+        # The other entries of oracles that were drawn, with their rules' variables.
+        self.unadmitted: list[tuple[Rule, Scope]] = []
         self._functions: dict[Value, Function] = {}
         self._fresh = count()
         self._handlers: dict[str, Callable[[Expr, Scope], Any]] = {

@@ -1,6 +1,7 @@
 """The verdict on one claim at one instance. Every hypothesis is proved before the claim counts."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from textwrap import shorten
@@ -14,7 +15,7 @@ from verify.engines.values import Undefined, Unfixed
 from verify.errors import Undecided
 from verify.graph.builder import Graph
 from verify.graph.node import Draw, Fault
-from verify.instance.noise import noise_obligations
+from verify.instance.noise import at_entry, noise_obligations
 from verify.instance.obligations import Obligation, obligations
 from verify.instance.settle import Reading, Settlement, settle
 from verify.language import text
@@ -22,6 +23,7 @@ from verify.language.statement import Statement
 from verify.language.tree import free_variables, walk
 
 Verdict = Literal["proved", "refuted", "undefined", "vacuous", "open"]
+_NOISE = "the oracle's condition on the noise of `{}` (mean zero, variance at most its bound)"
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,8 @@ def judge(statement: Statement, effort: Effort, engines: Engines | None = None) 
     engines = engines or Engines()
     tracer = engines.tracer(statement, Graph(effort))
     judgement = admit(tracer, engines) or conclude(tracer, engines)
+    if judgement.verdict == "open" and not judgement.unfixed:
+        judgement = _breach(tracer, engines) or judgement
     return replace(judgement, engines=tuple(sorted(engines.used)))
 
 
@@ -78,6 +82,19 @@ def admit(tracer: Tracer, engines: Engines) -> Judgement | None:
     return doubt
 
 
+def _breach(tracer: Tracer, engines: Engines) -> Judgement | None:
+    """An oracle's terms also bind the entries that were drawn outside the ranges of its indices."""
+    for oracle, scope in list(tracer.unadmitted):
+        with suppress(Undecided, Undefined):
+            if broken := settle(tracer.graph, [at_entry(tracer, oracle, scope)], engines, sides=False).broken:
+                name = f"noise {oracle.name}"
+                where = _where(tracer.statement, broken, name)
+                return Judgement(
+                    "vacuous", f"{_NOISE.format(oracle.name)} does not hold{where}", hypothesis=name
+                )
+    return None
+
+
 def conclude(tracer: Tracer, engines: Engines) -> Judgement:
     """The verdict on the claim, given that the hypotheses hold."""
     (claim,) = tracer.statement.claims.values()
@@ -106,10 +123,7 @@ def _hypotheses(tracer: Tracer) -> Iterator[tuple[str, str, Callable[[], list[Ob
     )
     yield from stated[:first_random]
     for oracle in statement.oracles:
-        what = (
-            f"the oracle's condition on the noise of `{oracle.name}` (mean zero, variance at most its bound)"
-        )
-        yield f"noise {oracle.name}", what, partial(noise_obligations, tracer, oracle)
+        yield f"noise {oracle.name}", _NOISE.format(oracle.name), partial(noise_obligations, tracer, oracle)
     yield from stated[first_random:] if first_random is not None else ()
 
 

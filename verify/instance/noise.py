@@ -15,12 +15,13 @@ from verify.errors import Undecided, Unsupported
 from verify.graph.node import FREE, ONE, Node, Value, dependencies
 from verify.instance.obligations import Obligation
 from verify.language.rules import Rule
-from verify.language.tree import Expr, Kind, branches, free_variables
+from verify.language.statement import Statement
+from verify.language.tree import Expr, Kind, branches, free_variables, walk
 from verify.vocabulary import LAWS, ORACLES
 
 
 def noise_obligations(tracer: Tracer, oracle: Rule) -> list[Obligation]:
-    """What is left to check of one oracle's noise, over the declared ranges of its indices.
+    """What is left to check of one oracle's noise, over the ranges of its indices.
 
     Noise that is admissible in every state needs no run. That is tried first, and noted in `tracer.admitted`.
     """
@@ -40,7 +41,9 @@ def noise_obligations(tracer: Tracer, oracle: Rule) -> list[Obligation]:
                 read.add(own.variable)
 
     def sizes(names: set[str]) -> dict[str, int]:
-        return {name: tracer.size(name) if name in statement.indices else 1 for name in sorted(names)}
+        return {
+            name: max(map(tracer.size, _ranges(statement, oracle, name)), default=1) for name in sorted(names)
+        }
 
     def scopes(names: set[str]) -> Iterator[dict[str, Value]]:
         ranges = sizes(names)
@@ -58,15 +61,31 @@ def noise_obligations(tracer: Tracer, oracle: Rule) -> list[Obligation]:
         return []
     random = any(statement.is_random(tree) for tree in (*terms, *(law.body for law in laws)))
     return [
-        Obligation(
-            oracle.head,
-            scope,
-            ONE,
-            tracer.guarded(lambda scope=scope: noise_condition(tracer, oracle, scope, exists=False)),  # type: ignore[misc]
-        )
+        at_entry(tracer, oracle, scope)
         for scope in scopes(read)
         if not (random and anywhere.proves(oracle, scope))
     ]
+
+
+def at_entry(tracer: Tracer, oracle: Rule, scope: Scope) -> Obligation:
+    holds = tracer.guarded(lambda: noise_condition(tracer, oracle, scope, exists=False))
+    return Obligation(oracle.head, scope, ONE, holds)
+
+
+def _ranges(statement: Statement, oracle: Rule, letter: str) -> set[str]:
+    """The letter if it is a declared index, and else the declared indices at which the run reads that axis."""
+    if letter in statement.indices:
+        return {letter}
+    axis = [slot.variable for slot in oracle.pattern].index(letter)
+    trees = [formula.tree for formula in (*statement.hypotheses.values(), *statement.claims.values())]
+    trees += [rule.body for name in statement.reach(*trees) for rule in statement.rules.get(name, ())]
+    reads = [
+        part.args[axis]
+        for tree in trees
+        for part in walk(tree)
+        if (part.op, part.name) == ("ref", oracle.name)
+    ]
+    return {index.name for index in reads if index.op == "var"} & statement.indices.keys()
 
 
 def _terms(law: Expr) -> Iterator[Expr]:
