@@ -6,6 +6,7 @@ from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
 
+from verify.algebra.sparse import combine
 from verify.calculus import polynomial as poly
 from verify.calculus.attempts import every, first
 from verify.calculus.derivative import derivative
@@ -214,7 +215,7 @@ class Curve:
             others = poly.product(
                 {m: c for m, c in slope.terms.items() if t not in m}, {(graph.pow(divisor, -ONE),): ONE}
             )
-            quotients.append((AnalyticPiece(graph, poly.combination(((ONE, divided), (ONE, others)))), span))
+            quotients.append((AnalyticPiece(graph, combine(((ONE, divided), (ONE, others)))), span))
         quotients[0] = quotients[0][0], Span(high=quotients[0][1].high)
         return glued(graph, quotients, r)
 

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from verify.algebra.sparse import combine
 from verify.calculus import polynomial as poly
 from verify.calculus.curve import Curve
 from verify.calculus.evaluation import variable
@@ -78,7 +79,7 @@ def normal_form(graph: Graph, inputs: tuple[Node, ...], value: Value) -> Decompo
         cut,
         inputs,
         summands,
-        Quadratic.of(poly.combination(parts), inputs, graph.effort),
+        Quadratic.of(combine(parts), inputs, graph.effort),
         [Ridge(direction, Curve(cut, terms)) for direction, terms in ridges.items],
         [Radial(centre, Curve(cut, terms)) for centre, terms in radials.items],
         rest,
@@ -167,7 +168,7 @@ class _Reader:
                 for weight, arg in zip(weights, node.args, strict=True)
                 if 0 < self.degree(arg) <= degree
             ]
-            found = [poly.combination(parts)] if node.op == "linear" else [part for _, part in parts]
+            found = [combine(parts)] if node.op == "linear" else [part for _, part in parts]
             yield from filter(None, found)
 
     def _common(self, term: Value, degree: int) -> "Polynomial | None":

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from gmpy2 import mpq
 
+from verify.algebra.sparse import combine, difference
 from verify.calculus import polynomial as poly
 from verify.calculus import ranges
 from verify.calculus.bisection import bisect
@@ -71,7 +72,7 @@ class AnalyticPiece:
 
     def affine(self, scale: Scalar, offset: Scalar = ZERO) -> "AnalyticPiece":
         """scale·formula + offset."""
-        return AnalyticPiece(self.graph, poly.combination(((scale, self.terms), (offset, {(): ONE}))))
+        return AnalyticPiece(self.graph, combine(((scale, self.terms), (offset, {(): ONE}))))
 
     @cached_property
     def derivative(self) -> "AnalyticPiece":
@@ -82,7 +83,7 @@ class AnalyticPiece:
                 if node is not self.t:
                     part = poly.product(part, expand(derivative(self.graph, node, [self.t], inside=True)[0]))
                 parts.append((coefficient, part))
-        return AnalyticPiece(self.graph, self._reduced(poly.combination(parts)))
+        return AnalyticPiece(self.graph, self._reduced(combine(parts)))
 
     @property
     def curvature(self) -> "AnalyticPiece":
@@ -99,7 +100,7 @@ class AnalyticPiece:
                 parts += [(weight / a, higher), (-weight / a, poly.product({(): c, (t,): b}, {(node,): ONE}))]
             else:
                 parts.append((weight, {monomial: ONE}))
-        return poly.combination(parts)
+        return combine(parts)
 
     def bounds(self, span: Span) -> Span:
         if self.parabola:
@@ -150,7 +151,7 @@ class AnalyticPiece:
     def _split(self) -> tuple["AnalyticPiece", "AnalyticPiece"]:
         allowed = {node for node in poly.variables(self.terms) if as_ratio(self.graph, node)}
         terms = {m: c for m, c in self.terms.items() if allowed.issuperset(m) and type(c) is mpq}
-        return AnalyticPiece(self.graph, terms), AnalyticPiece(self.graph, poly.difference(self.terms, terms))
+        return AnalyticPiece(self.graph, terms), AnalyticPiece(self.graph, difference(self.terms, terms))
 
     def _leading_side(self, span: Span) -> int:
         """Far out, the terms with the highest power of t win."""
@@ -163,9 +164,7 @@ class AnalyticPiece:
             parts.append(
                 (weight, poly.product({tuple([x for x in monomial if x is not self.t]): ONE}, factor))
             )
-        return sign(span.inner) ** top * _side_of(
-            AnalyticPiece(self.graph, poly.combination(parts)).bounds(span)
-        )
+        return sign(span.inner) ** top * _side_of(AnalyticPiece(self.graph, combine(parts)).bounds(span))
 
     @cached_property
     def _core(self) -> "AnalyticPiece":
@@ -289,7 +288,7 @@ class AnalyticPiece:
         for monomial, weight in self.terms.items():
             line = self._line(monomial[0], side) if len(monomial) == 1 else None
             parts.append((weight, {monomial: ONE} if line is None else {(): line[0], (self.t,): line[1]}))
-        return AnalyticPiece(self.graph, poly.combination(parts))
+        return AnalyticPiece(self.graph, combine(parts))
 
     def _line(self, node: Node, side: int) -> "tuple[Scalar, Scalar] | None":
         graph = self.graph

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
+from verify.algebra.sparse import combine, difference
 from verify.calculus import polynomial as poly
 from verify.calculus.evaluation import ENTIRE, piece_at, variable
 from verify.calculus.formula import AnalyticPiece
@@ -57,19 +58,19 @@ class Cutter:
         """A linear combination with no faults, in one sweep."""
         if len(terms) == 1:
             ((weight, pieces),) = terms
-            return self._joined(Pieces(pieces.knots, [poly.combination([(weight, c)]) for c in pieces.cells]))
+            return self._joined(Pieces(pieces.knots, [combine([(weight, c)]) for c in pieces.cells]))
         steps = []
         for weight, (knots, cells) in terms:
             steps += [(knot, weight, cells[2 * n : 2 * n + 3]) for n, knot in enumerate(knots)]
         steps.sort(key=lambda step: step[0])
-        knots, cells = [], [poly.combination((weight, pieces.cells[0]) for weight, pieces in terms)]
+        knots, cells = [], [combine((weight, pieces.cells[0]) for weight, pieces in terms)]
         for knot, weight, (before, at, after) in steps:
             self.graph.effort.spend(20 + 4 * len(cells[-1]))
             if not knots or knots[-1] != knot:
                 knots.append(knot)
                 cells += [self._at(cells[-1], knot), cells[-1]]
-            cells[-2] = poly.combination(((ONE, cells[-2]), (weight, at), (-weight, self._at(before, knot))))
-            cells[-1] = poly.combination(((ONE, cells[-1]), (weight, after), (-weight, before)))
+            cells[-2] = combine(((ONE, cells[-2]), (weight, at), (-weight, self._at(before, knot))))
+            cells[-1] = combine(((ONE, cells[-1]), (weight, after), (-weight, before)))
         return self._joined(Pieces(knots, cells))
 
     def _joined(self, pieces: Pieces) -> Pieces:
@@ -132,7 +133,7 @@ class Cutter:
         if any(isinstance(arg, Fault) for arg in args):
             return None
         if node.op in ("min", "max"):
-            return poly.difference(*args)
+            return difference(*args)
         function = UNARY.get(node.op)
         if node.op in ("lt", "le", "eq") or (function and function.pieces):
             return args[0]
@@ -160,7 +161,7 @@ class Cutter:
             return poly.constant(graph.compare(op, ONE * side, ZERO))
         if op in UNARY and UNARY[op].pieces and UNARY[op].domain == "reals":
             slope, offset = UNARY[op].pieces[side + 1]
-            return poly.combination([(ONE * slope, args[0]), (ONE, poly.constant(ONE * offset))])
+            return combine([(ONE * slope, args[0]), (ONE, poly.constant(ONE * offset))])
         return self._analytic(node, args, side, sample)
 
     def _analytic(self, node: Node, args: Sequence[Any], side: int, sample: Scalar) -> "Polynomial | Fault":

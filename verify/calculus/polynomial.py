@@ -1,9 +1,11 @@
 """Polynomials with exact constant coefficients. Their variables are nodes: inputs, or anything not polynomial."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from functools import partial
 from operator import attrgetter
 from typing import TypeAlias
 
+from verify.algebra import sparse
 from verify.calculus.scalars import Scalar, as_scalar, as_value, is_constant
 from verify.graph.builder import Graph
 from verify.graph.node import ONE, ZERO, Node, Value, dependencies
@@ -16,30 +18,12 @@ Parabola: TypeAlias = tuple[Scalar, Scalar, Scalar]
 # A higher power, or a product with more terms, stays a variable.
 _EXPONENT = 16
 _TERMS = 20_000
-_SERIAL = attrgetter("serial")
+
+product = partial(sparse.product, order=attrgetter("serial"))
 
 
 def constant(x: Scalar) -> Polynomial:
     return {(): x} if x else {}
-
-
-def combination(terms: Iterable[tuple[Scalar, Polynomial]]) -> Polynomial:
-    total: Polynomial = {}
-    for weight, polynomial in terms:
-        for monomial, coefficient in polynomial.items():
-            total[monomial] = total.get(monomial, ZERO) + weight * coefficient
-    return {monomial: coefficient for monomial, coefficient in total.items() if coefficient}
-
-
-def difference(p: Polynomial, q: Polynomial) -> Polynomial:
-    return combination(((ONE, p), (-ONE, q)))
-
-
-def product(p: Polynomial, q: Polynomial) -> Polynomial:
-    return combination(
-        (coefficient, {tuple(sorted(left + right, key=_SERIAL)): c for right, c in q.items()})
-        for left, coefficient in p.items()
-    )
 
 
 def without(monomial: Monomial, node: Node) -> Monomial:
@@ -73,7 +57,7 @@ def arithmetic(graph: Graph, node: Node, args: Sequence[Polynomial]) -> "Polynom
     """The value of a node that `is_arithmetic`, unless it would be too long."""
     if node.op == "linear":
         graph.effort.spend(sum(map(len, args)))
-        return combination([(node.data[0], {(): ONE}), *zip(node.data[1], args, strict=True)])
+        return sparse.combine([(node.data[0], {(): ONE}), *zip(node.data[1], args, strict=True)])
     result, *factors = args if node.op == "mul" else [args[0]] * int(node.data)
     for factor in factors:
         if len(result) * len(factor) > _TERMS:

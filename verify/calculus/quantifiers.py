@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from gmpy2 import mpq
 
+from verify.algebra.sparse import difference
 from verify.calculus import polynomial as poly
 from verify.calculus import ranges
 from verify.calculus.attempts import every, first
@@ -152,7 +153,7 @@ def _quadratic_range(graph: Graph, p: poly.Polynomial, *, exact: bool) -> Span |
         return None
     if exact and any(node.op != "input" for node in variables):
         return None
-    low, high = [Quadratic.of(q, variables, graph.effort).minimum for q in (p, poly.difference({}, p))]
+    low, high = [Quadratic.of(q, variables, graph.effort).minimum for q in (p, difference({}, p))]
     return Span(low, -high)
 
 

@@ -9,12 +9,13 @@ from typing import Literal
 import numpy as np
 from gmpy2 import mpq
 
+from verify.algebra.sparse import combine, difference
 from verify.effort import Effort
 from verify.errors import TooMuchWork, Unsupported
 from verify.graph.node import ONE
 from verify.instance.judge import Judgement
 from verify.kernel import certificate, claims, rules
-from verify.kernel.programs.forms import Form, combine, difference
+from verify.kernel.programs.forms import Form
 from verify.kernel.programs.gram import GoalProofs, GramProof, establishes
 from verify.kernel.programs.problem import Goal, Problem
 from verify.kernel.programs.program import Program

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from gmpy2 import mpq
 
+from verify.algebra.sparse import combine
 from verify.calculus.interpolant import Interpolant, Knot, Point, dot
 from verify.graph.node import ONE, ZERO
-from verify.kernel.programs.forms import combine
 from verify.rationals import nearest_whole
 from verify.worstcase.model import Array
 

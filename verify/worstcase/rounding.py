@@ -8,9 +8,10 @@ import scipy.linalg
 from flint import fmpq, fmpq_mat
 from gmpy2 import mpq
 
+from verify.algebra.sparse import combine
 from verify.graph.node import ONE, ZERO
 from verify.kernel.programs.constants import Coefficient, polynomial, terms
-from verify.kernel.programs.forms import Equations, Form, combine
+from verify.kernel.programs.forms import Equations, Form
 from verify.kernel.programs.gram import GramProof, remainder, verify
 from verify.kernel.programs.program import Program
 from verify.kernel.sorts import Invalid
@@ -249,7 +250,7 @@ def _solve(matrix: Sequence[Sequence[Coefficient]], right: Sequence[Coefficient]
         solution = _flint(matrix).solve(_flint(sides)).tolist()
     except ZeroDivisionError:
         raise Invalid from None
-    return [polynomial(zip(monomials, map(as_mpq, row), strict=True)) for row in solution]
+    return [polynomial({m: as_mpq(x) for m, x in zip(monomials, row, strict=True) if x}) for row in solution]
 
 
 def _flint(matrix: Sequence[Sequence[mpq]]) -> fmpq_mat:

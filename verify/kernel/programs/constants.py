@@ -1,6 +1,5 @@
 """Exact coefficients: rationals, and polynomials in the statement's irrational constants."""
 
-from collections.abc import Iterable
 from functools import reduce
 from math import prod
 from typing import TypeAlias
@@ -9,6 +8,7 @@ import flint
 from flint import arb
 from gmpy2 import mpq
 
+from verify.algebra.sparse import combine, product
 from verify.errors import Unsupported
 from verify.graph.builder import Graph
 from verify.graph.node import ONE, PARTIAL, ZERO, Node, Value, dependencies
@@ -30,12 +30,12 @@ class Polynomial:
         self.terms = terms
 
     def __add__(self, other: Coefficient) -> Coefficient:
-        return polynomial([*self.terms.items(), *terms(other).items()])
+        return polynomial(combine([(ONE, self.terms), (ONE, terms(other))]))
 
     def __mul__(self, other: Coefficient) -> Coefficient:
-        return polynomial(
-            (tuple(sorted(m + n)), a * b) for m, a in self.terms.items() for n, b in terms(other).items()
-        )
+        if isinstance(other, Polynomial):
+            return polynomial(product(self.terms, other.terms))
+        return polynomial(combine([(other, self.terms)]))
 
     __radd__ = __add__
     __rmul__ = __mul__
@@ -54,11 +54,8 @@ def terms(coefficient: Coefficient) -> dict[Monomial, mpq]:
     return coefficient.terms if isinstance(coefficient, Polynomial) else {(): coefficient}
 
 
-def polynomial(parts: Iterable[tuple[Monomial, mpq]]) -> Coefficient:
-    total: dict[Monomial, mpq] = {}
-    for monomial, weight in parts:
-        total[monomial] = total.get(monomial, ZERO) + weight
-    total = {monomial: weight for monomial, weight in total.items() if weight}
+def polynomial(total: dict[Monomial, mpq]) -> Coefficient:
+    """No weight may be zero."""
     if len(total) > _TERMS:
         raise Unsupported("too many irrational constants are multiplied together")
     return Polynomial(total) if any(total) else total.get((), ZERO)

@@ -5,11 +5,12 @@ A vector is a form over *atoms*: free vectors, gradients and noise. A scalar is 
 Atom 0 is a unit vector, so that a constant is an inner product too.
 """
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable
 from typing import Any, NamedTuple, TypeAlias
 
 from gmpy2 import mpq
 
+from verify.algebra.sparse import combine
 from verify.errors import TooMuchWork, Unsupported
 from verify.graph.node import ONE, ZERO
 from verify.kernel.programs.constants import Coefficient
@@ -21,18 +22,6 @@ Stamp: TypeAlias = tuple[int, ...]
 
 UNIT, ARGUMENT = 0, 1
 CONSTANT = (UNIT, UNIT)
-
-
-def combine(parts: Iterable[tuple[Coefficient, Form]]) -> Form:
-    total: Form = {}
-    for weight, form in parts:
-        for key, coefficient in form.items():
-            total[key] = total[key] + weight * coefficient if key in total else weight * coefficient
-    return {key: coefficient for key, coefficient in total.items() if coefficient}
-
-
-def difference(left: Form, right: Form) -> Form:
-    return combine([(ONE, left), (-ONE, right)])
 
 
 class Named(NamedTuple):

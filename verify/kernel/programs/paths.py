@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from gmpy2 import mpq
 
+from verify.algebra.sparse import combine
 from verify.errors import Unsupported
 from verify.graph.node import FREE, ONE, ZERO, Node, Value, dependencies, is_closed
 from verify.kernel.programs.constants import Constants
@@ -18,7 +19,6 @@ from verify.kernel.programs.forms import (
     Objective,
     Query,
     Stamp,
-    combine,
 )
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from gmpy2 import mpq
 
+from verify.algebra.sparse import difference
 from verify.effort import Effort
 from verify.engines.values import Undefined, label
 from verify.errors import TooMuchWork, Undecided, Unsupported
@@ -22,7 +23,6 @@ from verify.kernel.programs.forms import (
     Objective,
     Query,
     SymbolEntry,
-    difference,
 )
 from verify.kernel.programs.paths import Paths, Scenario
 from verify.kernel.programs.program import Fact, FunctionClass, Hypotheses, Program, Universal

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from gmpy2 import mpq
 
+from verify.algebra.sparse import combine, difference
 from verify.errors import TooMuchWork, Unsupported
 from verify.graph.node import ONE, ZERO, Value
 from verify.kernel.programs.constants import Coefficient
@@ -21,8 +22,6 @@ from verify.kernel.programs.forms import (
     Objective,
     Query,
     SymbolEntry,
-    combine,
-    difference,
 )
 from verify.kernel.programs.paths import Paths, Scenario
 

@@ -6,7 +6,9 @@ from typing import Any
 from gmpy2 import mpq
 
 from verify import limits
+from verify.algebra.sparse import combine
 from verify.effort import Effort
+from verify.graph.node import ONE
 from verify.kernel.codec import rational
 from verify.kernel.programs.constants import Coefficient, polynomial, terms
 from verify.kernel.programs.gram import GoalProofs, GramProof, are_laws, conclusion
@@ -74,4 +76,4 @@ def _coefficient(value: Any) -> Coefficient:
     if isinstance(value, str):
         return rational(value)
     require(all(len(monomial) <= _DEGREE for monomial, _ in value), "a monomial is too long")
-    return polynomial((tuple(sorted(map(_whole, monomial))), rational(weight)) for monomial, weight in value)
+    return polynomial(combine((rational(w), {tuple(sorted(map(_whole, m))): ONE}) for m, w in value))
