@@ -16,7 +16,8 @@ from verify.vocabulary import LAWS, ORACLES
 from verify.vocabulary.laws import Arrangement, Outcomes
 
 if TYPE_CHECKING:
-    from verify.engines.trace import Scope, Tracer
+    from verify.engines.formulas import FormulaTracer as Tracer
+    from verify.engines.formulas import Scope
 
 # No engine can list the orders of nearly this many items, so it is not worth tracing more.
 _PERMUTED = 10_000

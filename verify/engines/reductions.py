@@ -11,7 +11,8 @@ from verify.graph.node import ONE, ZERO, Fault, Node
 from verify.language.tree import REDUCTIONS, Expr, Kind
 
 if TYPE_CHECKING:
-    from verify.engines.trace import Scope, Tracer
+    from verify.engines.formulas import FormulaTracer as Tracer
+    from verify.engines.formulas import Scope
 
 
 def reduced(tracer: "Tracer", tree: Expr, scope: "Scope") -> Any:

@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 from gmpy2 import mpq
 
-from verify.calculus.quantifiers import counterexample
-from verify.engines.trace import Scope, Tracer
+from verify.engines.formulas import FormulaTracer, Scope
 from verify.engines.values import Undefined, Unfixed
 from verify.errors import InputError, Unsupported
 from verify.graph.node import ZERO, Value
@@ -27,7 +26,7 @@ class Part(NamedTuple):
     wanted: bool = True
 
 
-def causes(tracer: Tracer, whole: Part) -> Iterator[tuple[Part, Value, Value]]:
+def causes(tracer: FormulaTracer, whole: Part) -> Iterator[tuple[Part, Value, Value]]:
     """Comparisons of numbers that are wanted to hold, each with its two sides."""
     graph, waiting = tracer.graph, [whole]
     while waiting:
@@ -46,7 +45,7 @@ def causes(tracer: Tracer, whole: Part) -> Iterator[tuple[Part, Value, Value]]:
                 waiting += reversed(_parts(tracer, Part(tree, scope, guard, wanted)))
 
 
-def _parts(tracer: Tracer, part: Part) -> list[Part]:
+def _parts(tracer: FormulaTracer, part: Part) -> list[Part]:
     graph, (tree, scope, guard, wanted) = tracer.graph, part
     if tree.op in ("and", "chain", "or"):
         return [part._replace(tree=arg) for arg in tree.args]
@@ -60,7 +59,8 @@ def _parts(tracer: Tracer, part: Part) -> list[Part]:
         branches = zip(tree.args[1:], (test, graph.negation(test)), strict=True)
         return [Part(branch, scope, graph.every((guard, taken)), wanted) for branch, taken in branches]
     if tree.op in ("all", "any") and tree.args[1].op in _QUANTIFIED:
-        return _at_a_point(tracer, part)
+        found = tracer.counterexample(tree, scope, wanted)
+        return [Part(*found, guard, wanted)] if found else []
     if tree.op in ("all", "any"):
         return [
             Part(tree.args[0], {**scope, tree.name: mpq(item)}, graph.every((guard, inside)), wanted)
@@ -76,7 +76,7 @@ def _parts(tracer: Tracer, part: Part) -> list[Part]:
     return _definition(tracer, part) if tree.op in ("ref", "call") else []
 
 
-def _definition(tracer: Tracer, part: Part) -> list[Part]:
+def _definition(tracer: FormulaTracer, part: Part) -> list[Part]:
     tree = part.tree
     ref, arguments = (tree, ()) if tree.op == "ref" else (tree.args[0], tree.args[1:])
     indices = tuple([tracer.whole(tracer.trace(index, part.scope), index.place) for index in ref.args])
@@ -87,18 +87,3 @@ def _definition(tracer: Tracer, part: Part) -> list[Part]:
     for parameter, argument in zip(rule.parameters, arguments, strict=True):
         scope[parameter.name] = tracer.trace(argument, part.scope)
     return [part._replace(tree=rule.body, scope=scope)]
-
-
-def _at_a_point(tracer: Tracer, part: Part) -> list[Part]:
-    """The body of a quantifier over all reals or all vectors, at a point where it is not as wanted."""
-    graph = tracer.graph
-    body, scope, bound = tracer.quantified(part.tree, part.scope)
-    holds = tracer.trace(body, scope)
-    point = counterexample(graph, holds if part.wanted else graph.negation(holds))
-    if point is None:
-        return []
-    for name in bound:
-        entries = scope[name]
-        is_vector = type(entries) is tuple
-        scope[name] = tuple([point.get(x, ZERO) for x in entries]) if is_vector else point.get(entries, ZERO)
-    return [part._replace(tree=body, scope=scope)]

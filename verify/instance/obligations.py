@@ -6,7 +6,8 @@ from functools import partial
 
 from gmpy2 import mpq
 
-from verify.engines.trace import Scope, Tracer
+from verify.engines.formulas import FormulaTracer as Tracer
+from verify.engines.formulas import Scope
 from verify.engines.values import Undefined
 from verify.graph.node import ONE, Node, Value
 from verify.instance.causes import Part, causes

@@ -7,9 +7,10 @@ if TYPE_CHECKING:
     from verify.calculus.curve import Curve
     from verify.calculus.function import Function
     from verify.calculus.scalars import Scalar
+    from verify.engines.formulas import FormulaTracer as Tracer
+    from verify.engines.formulas import Scope
     from verify.engines.laws import Drawing
     from verify.engines.simulator import Simulator
-    from verify.engines.trace import Scope, Tracer
     from verify.engines.vectorised.enclosures import Enclosure, Enclosures
     from verify.graph.builder import Graph
     from verify.graph.node import Fault, Node, Value

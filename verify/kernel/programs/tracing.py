@@ -23,7 +23,7 @@ from gmpy2 import mpq
 
 from verify.effort import Effort
 from verify.engines import laws
-from verify.engines.trace import Indices, Scope, Tracer
+from verify.engines.formulas import FormulaTracer, Indices, Scope
 from verify.engines.values import Vector, entrywise, scalars
 from verify.errors import Place, TooMuchWork, Unsupported
 from verify.graph.builder import Graph
@@ -42,7 +42,7 @@ from verify.graph.node import (
 )
 from verify.language.rules import Rule
 from verify.language.statement import Statement
-from verify.language.tree import COMPARISONS, PROPERTIES, Expr, Kind, branches, free_variables
+from verify.language.tree import COMPARISONS, Expr, Kind, branches, free_variables
 from verify.vocabulary import FUNCTIONS, LAWS, ORACLES
 from verify.vocabulary.laws import Arrangement
 
@@ -72,7 +72,7 @@ class FreeGraph(Graph):
         return super().mul(x, y)
 
 
-class FreeTracer(Tracer):
+class FreeTracer(FormulaTracer):
     graph: FreeGraph
 
     def __init__(self, statement: Statement, effort: Effort, gradient_limit: int) -> None:
@@ -86,7 +86,6 @@ class FreeTracer(Tracer):
             {
                 **dict.fromkeys(("vector", "collect", "interpolant"), _refuse_entries),
                 **{name: _refuse_entries for name, noun in FUNCTIONS.items() if noun.needs_entries},
-                **dict.fromkeys(PROPERTIES, self._free_property),
                 "component": self._shuffled_index,
                 "ref": self._whole_reference,
             }
@@ -171,18 +170,11 @@ class FreeTracer(Tracer):
     def _expect(self, tree: Expr, scope: Scope) -> Any:
         if any(is_random(entry) for name in free_variables(tree) for entry in scalars(scope[name])):
             raise Unsupported("a function that takes an expectation is given a random argument")
-        return self.expectation(tree, scope)
-
-    def expectation(self, tree: Expr, scope: Scope) -> Any:
         value = self.trace(tree.args[0], scope)
-        steps = [self.whole(self.trace(step, scope), step.place, "a step") for step in tree.args[1:]]
-        pairs = zip(self.statement.timeline.positions(tree), steps, strict=True)
-        stamp = tuple(part for pair in pairs for part in pair)
+        stamp = self._stamp(tree, scope)
         return entrywise(lambda entry: self.graph.average(entry, stamp), (value,), tree.place)
 
-    def reduce(self, tree: Expr, scope: Scope) -> Any:
-        if tree.args[1].op not in ("vectors", "reals"):
-            return super().reduce(tree, scope)
+    def _quantify(self, tree: Expr, scope: Scope) -> Value:
         inner, points = dict(scope), []
         while tree.op == "all" and tree.args[1].op == "vectors":
             self._bound += 1
@@ -194,9 +186,9 @@ class FreeTracer(Tracer):
             return self.graph.free("every", (self.trace(tree, inner), ONE, *points))
         return self.graph.free("every", (*[self.trace(side, inner) for side in tree.args], *points), tree.op)
 
-    def _free_property(self, tree: Expr, scope: Scope) -> Value:
+    def _property(self, tree: Expr, scope: Scope) -> Value:
         ref = next(arg for arg in tree.args if arg.kind is Kind.FUNCTION)
-        indices = tuple([self.whole(self.trace(index, scope), index.place) for index in ref.args])
+        indices = self._constant_indices(ref, scope)
         parameters = [x for arg in tree.args if arg is not ref for x in scalars(self.trace(arg, scope))]
         return self.graph.free(
             "property", (self._formula(ref.name, indices, ref.place), *parameters), tree.op
