@@ -9,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import judged, statement
 
-from verify.calculus.interpolant import Interpolant, Knot, dot
+from verify.calculus.interpolant import Interpolant, Knot
+from verify.calculus.scalars import dot
 from verify.effort import Effort
 from verify.errors import InputError
 from verify.graph.numbers import ball

@@ -29,7 +29,7 @@ from verify.calculus.scalars import (
     power,
     rational_below,
 )
-from verify.calculus.separable import Paraboloid, Representation, Separable
+from verify.calculus.separable import Paraboloid, Separable
 from verify.errors import Undecided
 from verify.graph.builder import Graph
 from verify.graph.node import ONE, PARTIAL, ZERO, Fault, Node, Value, has_flag, is_closed
@@ -155,7 +155,8 @@ class Function:
         return normal_form(self.graph, self.inputs, self.value)
 
     @cached_property
-    def _shape(self) -> Representation:
+    def _shape(self) -> Paraboloid | Separable | Coupled:
+        """For a function that is defined everywhere. Each answers the same questions, or raises `Undecided`."""
         form = self.form
         if not self.inputs and form.rest:
             raise Undecided("a constant in the function may be undefined")

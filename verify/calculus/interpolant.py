@@ -13,7 +13,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import isfinite, nan
-from operator import mul
 from typing import Any, NamedTuple, TypeAlias
 
 from flint import arb, fmpq_mat
@@ -21,17 +20,13 @@ from gmpy2 import mpq
 
 from verify.calculus.derivative import dependents
 from verify.calculus.function import Function
+from verify.calculus.scalars import dot
 from verify.errors import Undecided, Unsupported
 from verify.graph.builder import Graph
 from verify.graph.node import ONE, ZERO, Fault, Node, Value
 from verify.graph.numbers import Real, ball
-from verify.graph.rewrite import substitute
-from verify.rationals import (
-    as_fmpq,
-    as_mpq,
-    dyadic,
-    to_float,
-)
+from verify.graph.rewrite import substitute, summands
+from verify.rationals import as_fmpq, as_mpq, dyadic, to_float
 
 Point: TypeAlias = tuple[mpq, ...]
 
@@ -40,10 +35,6 @@ class Knot(NamedTuple):
     point: Point
     gradient: Point
     value: mpq
-
-
-def dot(u: Sequence[mpq], v: Sequence[mpq]) -> mpq:
-    return sum(map(mul, u, v), ZERO)
 
 
 @dataclass(frozen=True)
@@ -178,19 +169,14 @@ class InterpolantSum(Function):
     def __init__(self, graph: Graph, inputs: tuple[Node, ...], value: Value) -> None:
         super().__init__(graph, inputs, value)
         self.terms: dict[Interpolant, mpq] = {}
-        others: list[tuple[mpq, Value]] = []
-        waiting = [(ONE, value)]
-        while waiting:
-            weight, part = waiting.pop()
-            if type(part) is Node and part.op == "linear":
-                others.append((weight, part.data[0]))
-                waiting += [(weight * own, arg) for own, arg in zip(part.data[1], part.args, strict=True)]
-            elif (
+        others = []
+        for part, weight in summands(value).items():
+            if (
                 type(part) is Node
                 and part.op == "interpolant"
                 and (part.args, part.data[1]) == (inputs, None)
             ):
-                self.terms[part.data[0]] = self.terms.get(part.data[0], ZERO) + weight
+                self.terms[part.data[0]] = weight
             else:
                 others.append((weight, part))
         self.rest = Function(graph, inputs, graph.linear(others))
@@ -238,7 +224,7 @@ class InterpolantSum(Function):
     def _own_floor(self) -> mpq:
         floors = [term.floor() for term in self.terms]
         _proved(all(floor is not None for floor in floors) and min(self.terms.values()) >= 0)
-        return dot(list(self.terms.values()), floors)
+        return dot(self.terms.values(), floors)
 
     def _lowest_point(self) -> tuple[Value, ...]:
         raise Undecided("the minimiser of an interpolant must be given")

@@ -9,10 +9,7 @@ from verify.calculus.evaluation import BITS, enclosed, variable
 from verify.calculus.scalars import HALF, Scalar, power
 from verify.graph.builder import Graph
 from verify.graph.node import ONE, Node, Value, dependencies
-from verify.rationals import (
-    as_fmpq,
-    as_mpq,
-)
+from verify.rationals import as_fmpq, as_mpq
 
 _DEGREE = 120
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 from functools import reduce
-from itertools import pairwise
+from itertools import pairwise, starmap
+from operator import mul
 from typing import Any, NamedTuple, TypeAlias
 
 from flint import ctx
@@ -187,7 +188,7 @@ def applied(graph: Graph, op: str, x: Scalar) -> Scalar:
 
 
 def dot(u: Iterable[Scalar], v: Iterable[Scalar]) -> Scalar:
-    return sum((x * y for x, y in zip(u, v, strict=True)), ZERO)
+    return sum(starmap(mul, zip(u, v, strict=True)), ZERO)
 
 
 def nearby(x: Scalar) -> mpq:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Protocol
 
 from verify.calculus.attempts import every
 from verify.calculus.curve import Curve, Lowest
@@ -11,23 +10,6 @@ from verify.calculus.form import Decomposition
 from verify.calculus.quadratic import Factors, Quadratic, updated
 from verify.calculus.scalars import INF, Point, Scalar
 from verify.graph.node import ONE, ZERO
-
-
-class Representation(Protocol):
-    """The questions that `Function` asks of a function that is defined everywhere. Each may be `Undecided`."""
-
-    def curved(self, side: int, bound: Scalar) -> bool:
-        """Whether side·f - bound·‖x‖²/2 is convex."""
-
-    @property
-    def lowest(self) -> Lowest: ...
-
-    def floor(self) -> Scalar:
-        """A lower bound, which may be -INF."""
-
-    def at_least(self, bound: Scalar) -> bool: ...
-
-    def is_minimiser(self, point: Point) -> bool: ...
 
 
 class Paraboloid:

@@ -10,11 +10,7 @@ from gmpy2 import mpq
 
 from verify.graph.node import ZERO, Sign, bit_size
 from verify.graph.numbers import Balls, Number, Real
-from verify.rationals import (
-    dyadic,
-    nearest_rational,
-    nearest_whole,
-)
+from verify.rationals import dyadic, nearest_rational, nearest_whole
 
 # Calcium cannot be interrupted, so it only gets numbers of bounded degree and height.
 _DEGREE = 256

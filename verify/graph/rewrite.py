@@ -46,6 +46,17 @@ def _rebuilt(graph: Graph, roots: Sequence[Value], nodes: list[Node], new: dict[
     return [new.get(root, root) if type(root) is Node else root for root in roots]
 
 
+def summands(total: Value) -> dict[Value, mpq]:
+    """The terms of a sum with their coefficients, inner sums opened. One of weight 0 stays: it may be undefined."""
+    opened: dict[Value, dict[Value, mpq]] = {}
+    for node in dependencies([total], lambda node: node.op == "linear"):
+        terms = opened[node] = {ONE: node.data[0]}
+        for coefficient, arg in zip(node.data[1], node.args, strict=True):
+            for term, inner in opened.get(arg, {arg: ONE}).items():
+                terms[term] = terms.get(term, 0) + coefficient * inner
+    return opened.get(total, {total: ONE})
+
+
 def conditional(graph: Graph, value: Value, stamp: tuple[int, ...]) -> Value:
     """The expectation of `value` given every draw before `stamp`. The latest draw is summed out first."""
     done: list[tuple[mpq, Value]] = []

@@ -7,7 +7,8 @@ from gmpy2 import mpq
 
 from verify import limits
 from verify.errors import TooMuchWork, Unsupported
-from verify.graph.node import ONE, Node, Value, dependencies
+from verify.graph.node import Node, Value, dependencies
+from verify.graph.rewrite import summands
 from verify.language.tree import Expr, Kind, number
 from verify.rationals import as_fraction
 from verify.vocabulary import UNARY
@@ -38,7 +39,7 @@ def _tree(value: Value, leaves: Mapping[Node, Expr], depth: int = 0) -> Expr:
         return Expr("input", name=value.data) if op == "input" else number(as_fraction(value.data))
     if op == "linear":
         # Higher powers first, as polynomials are written.
-        terms = [(as_fraction(c), _tree(term, leaves, depth + 1)) for term, c in _terms(value).items() if c]
+        terms = [(as_fraction(c), _tree(term, leaves, depth + 1)) for term, c in summands(value).items() if c]
         terms.sort(key=lambda term: _rank(term[1]))
         parts = [
             _scaled(c, tree) if c > 0 or not n else Expr("neg", (_scaled(-c, tree),))
@@ -59,17 +60,6 @@ def _tree(value: Value, leaves: Mapping[Node, Expr], depth: int = 0) -> Expr:
     if op in ("lt", "le", "eq"):
         return Expr("if", (Expr(op, (args[0], number(0)), kind=Kind.TRUTH), number(1), number(0)))
     raise Unsupported(f"a value with `{op}` cannot be written as a formula")
-
-
-def _terms(total: Node) -> dict[Value, mpq]:
-    """The terms of a sum with their coefficients, inner sums opened."""
-    opened: dict[Value, dict[Value, mpq]] = {}
-    for node in dependencies([total], lambda node: node.op == "linear"):
-        terms = opened[node] = {ONE: node.data[0]}
-        for coefficient, arg in zip(node.data[1], node.args, strict=True):
-            for term, inner in opened.get(arg, {arg: ONE}).items():
-                terms[term] = terms.get(term, 0) + coefficient * inner
-    return opened[total]
 
 
 def _rank(tree: Expr) -> int:

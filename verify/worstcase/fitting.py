@@ -9,7 +9,8 @@ import numpy as np
 from gmpy2 import mpq
 
 from verify.algebra.sparse import combine
-from verify.calculus.interpolant import Interpolant, Knot, Point, dot
+from verify.calculus.interpolant import Interpolant, Knot, Point
+from verify.calculus.scalars import dot
 from verify.graph.node import ONE, ZERO
 from verify.rationals import nearest_whole
 from verify.worstcase.model import Array
