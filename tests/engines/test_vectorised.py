@@ -20,6 +20,7 @@ from verify.engines.program import Program
 from verify.engines.simulator import Simulator
 from verify.engines.trace import Tracer
 from verify.engines.vectorised import certified, enclosures, plan, route
+from verify.engines.vectorised.estimate import Estimator
 from verify.errors import TooMuchWork
 from verify.graph.builder import Graph
 from verify.graph.floats import Floats
@@ -321,7 +322,8 @@ def test_certainly_accepts_only_what_holds_on_every_path(monkeypatch):
 
 
 def test_the_estimator_follows_each_entry_of_a_batch():
-    graph, engine = new_graph(), vectorised.estimator(1000)
+    graph = new_graph()
+    engine = Estimator(graph.effort, max_paths=1000)
     start, chance = graph.input("start"), graph.input("chance")
     node, points = (
         wandering(graph, 6, start, chance),

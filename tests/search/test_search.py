@@ -12,6 +12,7 @@ import verify
 from verify.check.survey import PARTS, merged, survey
 from verify.effort import Effort
 from verify.engines.trace import Tracer
+from verify.engines.vectorised.estimate import Estimator
 from verify.graph.builder import Graph
 from verify.graph.floats import Floats
 from verify.instance.judge import judge
@@ -20,7 +21,6 @@ from verify.language.rules import Rule
 from verify.language.tree import Expr
 from verify.rationals import readable_within
 from verify.search.landscape import Landscape, ratio
-from verify.search.merging import Estimates
 from verify.search.rounding import exact_point
 from verify.search.shapes import FAMILIES, NOISES
 from verify.search.structure import Structure
@@ -180,8 +180,7 @@ def test_merged_estimates_agree_with_the_simulator(horizon, chance):
     """)
     graph, side = Graph(Effort(10**7)), theorem.statement.claims["c"].tree.args[0]
     value = Tracer(theorem.statement.fixed([Rule("p", (), Expr("input", name="p"))]), graph).trace(side, {})
-    engine = Estimates(graph.effort)
-    engine.listing.max_paths = 0
+    engine = Estimator(graph.effort, max_paths=0)
     (estimate,) = Floats({graph.input("p"): np.array([0.5, float(chance)])}, engine).values([value])
     assert estimate[1] == pytest.approx(float(theorem.fix(p=chance).simulate(text.formula(side))))
 

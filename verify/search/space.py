@@ -13,12 +13,12 @@ import numpy as np
 from gmpy2 import mpq
 from numpy.typing import NDArray
 
+from verify.engines.vectorised.estimate import Estimator
 from verify.graph.builder import Graph
 from verify.graph.floats import Array, Floats, Recipes
 from verify.graph.node import FREE, ONE, Node, Value, dependencies, is_random
 from verify.search.constraints import Constraint
 from verify.search.isolate import Isolation
-from verify.search.merging import Estimates
 
 # Beyond this a coordinate means "on the bound", and within 1 - EDGE of 0 it means 0 for an unbounded variable.
 EDGE = 0.9
@@ -58,7 +58,7 @@ class Space:
     def __init__(self, graph: Graph, variables: Sequence[Node], constraints: Sequence[Constraint]) -> None:
         self.graph = graph
         self.variables = list(variables)
-        self.engine = Estimates(graph.effort)
+        self.engine = Estimator(graph.effort)
         self.intervals = [Bounds() for _ in variables]
         self.constraints = list(dict.fromkeys(constraints))
         # What follows for plain variables, such as mu <= L, when later ones are to have room.

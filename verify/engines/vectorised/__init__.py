@@ -1,16 +1,11 @@
 """Enumeration at scale. numpy is imported only once a job proves large enough to need it."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
-from verify.effort import Effort
 from verify.engines.vectorised import route
 from verify.graph.node import Node
 from verify.graph.numbers import Number
 from verify.graph.valuation import Valuation
-
-if TYPE_CHECKING:
-    from verify.engines.vectorised.estimate import Estimator
 
 MAX_PATHS = 10**9
 
@@ -26,16 +21,6 @@ def expectations(
 ) -> list[Number]:
     """Certified expectations of random nodes, exact if `digits` is None. `used` gains the engines' names."""
     return route.Route(valuation, digits, jobs, max_paths, used).expectations(nodes)
-
-
-def estimator(max_paths: int, effort: Effort | None = None) -> "Estimator":
-    """A `FloatEngine` for batches of parameters. It adds its work to `Floats.work`, and spends none of `effort`.
-
-    It does heed the deadline, and refuses an estimate that needs more than is left.
-    """
-    from verify.engines.vectorised.estimate import Estimator
-
-    return Estimator(max_paths, effort)
 
 
 def certainly(

@@ -12,7 +12,7 @@ import numpy as np
 from flint import arb
 from gmpy2 import mpq
 
-from verify.engines.vectorised.walk import Array
+from verify.graph.floats import Array
 from verify.graph.node import ONE, ZERO, Fault, Node, Sign, Value
 from verify.graph.numbers import Number
 from verify.graph.valuation import Valuation

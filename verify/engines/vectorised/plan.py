@@ -66,8 +66,7 @@ class WalkPlan:
         self.work = 0
         # The operations on whole arrays, if every leg runs once.
         self.calls = 0
-        for position, round_ in enumerate(program):
-            starts = [_legs(position, round_, branch) for branch in round_.branches]
+        for round_, starts in zip(program, first_legs(program), strict=True):
             paths, growth, cost = map(sum, zip(*map(_totals, starts), strict=True))
             self.paths = max(self.paths, states * paths)
             self.work += states * cost
@@ -93,6 +92,12 @@ class WalkPlan:
             limit = f"what {limit} allows at {self.work // self.paths:,} operations a path"
         fit = f"the first {done:,} of its {rounds:,} random rounds" if done else "not even one round"
         return TooMuchWork(f"enumeration needs about {estimate} paths, past {limit}; {fit} would fit")
+
+
+def first_legs(program: Program) -> Iterator[list[Leg]]:
+    """For each round, the leg with which each branch starts. A round is planned when it is reached."""
+    for position, round_ in enumerate(program):
+        yield [_legs(position, round_, branch) for branch in round_.branches]
 
 
 def _rough(digits: float) -> str:

@@ -1,4 +1,4 @@
-"""Running a plan on arrays, depth first, in any number system.
+"""Running a plan on arrays, in any number system.
 
 An array has the shape (…, outcomes of draw 1, outcomes of draw 0, states, lanes), with length 1 along each axis
 that it does not vary on. Lanes are the entries of a batch of parameters.
@@ -13,10 +13,11 @@ from typing import Any, Generic, Protocol, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from verify.engines.program import Program
 from verify.engines.vectorised.plan import SPAN, Leg, WalkPlan
+from verify.graph.floats import Array
 from verify.graph.node import ONE, Node, Value, is_random
 
-Array = NDArray[np.float64]
 X = TypeVar("X")
 
 
@@ -97,14 +98,78 @@ class OutcomeTables:
         return (table[:, node.data] if node.op == "entry" else (table == node.data).any(axis=1)).astype(float)
 
 
-class Walk(Generic[X]):
-    def __init__(self, plan: WalkPlan, numbers: Arithmetic[X], outcomes: OutcomeTables) -> None:
-        self.plan = plan
+class Stepper(Generic[X]):
+    """Takes blocks of states through the legs of a program, in whatever order it is asked to."""
+
+    def __init__(self, program: Program, numbers: Arithmetic[X], outcomes: OutcomeTables) -> None:
+        self.program = program
         self.numbers = numbers
         self.outcomes = outcomes
 
+    def origin(self) -> StateBlock[X]:
+        return StateBlock(1, [self.numbers.constant(ONE)])
+
+    def joined(self, blocks: Sequence[StateBlock[X]]) -> StateBlock[X]:
+        weights, *columns = zip(*[block.columns for block in blocks], strict=True)
+        rows = sum(block.rows for block in blocks)
+        return StateBlock(rows, [self.numbers.careful.joined(weights), *map(self.numbers.joined, columns)])
+
+    def advance(self, job: WalkJob[X]) -> tuple[list[Seen[X]], StateBlock[X] | None]:
+        leg, numbers, careful = job.leg, self.numbers, self.numbers.careful
+        weights, *columns = job.block.columns
+        known: dict[Value, X] = dict(zip(leg.inputs, columns, strict=True))
+        windows = {draw: job.window or range(draw.data.outcome_count) for draw in leg.draws}
+
+        def value(arg: Value) -> X:
+            return known[arg] if is_random(arg) else numbers.constant(arg)
+
+        for chance in leg.chances:
+            weights = careful.weigh(numbers.constant(chance), weights)
+        for node, spent in leg.code:
+            if node.op in ("entry", "member"):
+                draw = node.args[0]
+                table = self.outcomes.read(node, windows[draw])
+                known[node] = numbers.whole(table.reshape(_along(leg.draws.index(draw))))
+                continue
+            known[node] = numbers.apply(node, [value(arg) for arg in node.args])
+            for arg in spent:
+                del known[arg]
+        laws = [
+            self._law(draw, axis, [value(arg) for arg in draw.args], windows[draw], job.block.rows)
+            for axis, draw in enumerate(leg.draws)
+        ]
+        seen = [Seen(group, value(v), {a: laws[a] for a in axes}, weights) for group, v, axes in leg.observe]
+        if not leg.following and leg.round + 1 == len(self.program):
+            return seen, None
+        for axis in leg.output_axes:
+            weights = careful.weigh(laws[axis], weights)
+        lengths = [len(w) if axis in leg.output_axes else 1 for axis, w in enumerate(windows.values())]
+        shape = (*reversed(lengths), job.block.rows, numbers.lanes)
+        flattened = partial(_flattened, shape=shape)
+        outputs = [numbers.arranged(x, flattened) for x in (weights, *map(value, leg.outputs))]
+        return seen, StateBlock(int(np.prod(shape[:-1])), outputs)
+
+    def _law(self, draw: Node, axis: int, chances: list[X], window: range, rows: int) -> X:
+        numbers = self.numbers
+        if not chances:
+            chance = numbers.constant(ONE / draw.data.outcome_count)
+            return numbers.arranged(chance, lambda a: np.full(len(window), a.item()).reshape(_along(axis)))
+        shape = (1,) * (axis + 1) + (rows if any(map(is_random, draw.args)) else 1, numbers.lanes)
+        parts = chances[window.start : window.stop]
+        return numbers.careful.joined(
+            [numbers.arranged(x, lambda a: np.broadcast_to(a, shape)) for x in parts]
+        )
+
+
+class Walk(Stepper[X]):
+    """Every path, depth first, which bounds the memory."""
+
+    def __init__(self, plan: WalkPlan, numbers: Arithmetic[X], outcomes: OutcomeTables) -> None:
+        super().__init__(plan.program, numbers, outcomes)
+        self.plan = plan
+
     def starts(self) -> list[WalkJob[X]]:
-        return [WalkJob(leg, StateBlock(1, [self.numbers.constant(ONE)])) for leg in self.plan.rounds[0]]
+        return [WalkJob(leg, self.origin()) for leg in self.plan.rounds[0]]
 
     def run(self, jobs: Sequence[WalkJob[X]], grain: int = 0) -> Iterator["Seen[X] | WalkJob[X]"]:
         """What is observed from `jobs` on. A job of at most `grain` operations is handed back undone."""
@@ -121,7 +186,7 @@ class Walk(Generic[X]):
             elif parts := self._divided(job, grain):
                 stack.extend(reversed(parts))
             else:
-                seen, block = self._advance(job)
+                seen, block = self.advance(job)
                 yield from seen
                 if block and leg.following:
                     stack.append(WalkJob(leg.following, self.joined([block])))
@@ -131,11 +196,6 @@ class Walk(Generic[X]):
                     first = self.plan.rounds[leg.round + 1][0]
                     if sum(block.rows for block in blocks) >= self._rows(first):
                         stack.extend(self._entering(leg.round + 1, waiting))
-
-    def joined(self, blocks: Sequence[StateBlock[X]]) -> StateBlock[X]:
-        weights, *columns = zip(*[block.columns for block in blocks], strict=True)
-        rows = sum(block.rows for block in blocks)
-        return StateBlock(rows, [self.numbers.careful.joined(weights), *map(self.numbers.joined, columns)])
 
     def _rows(self, leg: Leg) -> int:
         return max(1, leg.block // (leg.span * self.numbers.lanes))
@@ -166,52 +226,6 @@ class Walk(Generic[X]):
     def _slice(self, block: StateBlock[X], start: int, stop: int) -> StateBlock[X]:
         return StateBlock(
             stop - start, [self.numbers.arranged(x, lambda a: a[start:stop]) for x in block.columns]
-        )
-
-    def _advance(self, job: WalkJob[X]) -> tuple[list[Seen[X]], StateBlock[X] | None]:
-        leg, numbers, careful = job.leg, self.numbers, self.numbers.careful
-        weights, *columns = job.block.columns
-        known: dict[Value, X] = dict(zip(leg.inputs, columns, strict=True))
-        windows = {draw: job.window or range(draw.data.outcome_count) for draw in leg.draws}
-
-        def value(arg: Value) -> X:
-            return known[arg] if is_random(arg) else numbers.constant(arg)
-
-        for chance in leg.chances:
-            weights = careful.weigh(numbers.constant(chance), weights)
-        for node, spent in leg.code:
-            if node.op in ("entry", "member"):
-                draw = node.args[0]
-                table = self.outcomes.read(node, windows[draw])
-                known[node] = numbers.whole(table.reshape(_along(leg.draws.index(draw))))
-                continue
-            known[node] = numbers.apply(node, [value(arg) for arg in node.args])
-            for arg in spent:
-                del known[arg]
-        laws = [
-            self._law(draw, axis, [value(arg) for arg in draw.args], windows[draw], job.block.rows)
-            for axis, draw in enumerate(leg.draws)
-        ]
-        seen = [Seen(group, value(v), {a: laws[a] for a in axes}, weights) for group, v, axes in leg.observe]
-        if not leg.following and leg.round + 1 == len(self.plan.rounds):
-            return seen, None
-        for axis in leg.output_axes:
-            weights = careful.weigh(laws[axis], weights)
-        lengths = [len(w) if axis in leg.output_axes else 1 for axis, w in enumerate(windows.values())]
-        shape = (*reversed(lengths), job.block.rows, numbers.lanes)
-        flattened = partial(_flattened, shape=shape)
-        outputs = [numbers.arranged(x, flattened) for x in (weights, *map(value, leg.outputs))]
-        return seen, StateBlock(int(np.prod(shape[:-1])), outputs)
-
-    def _law(self, draw: Node, axis: int, chances: list[X], window: range, rows: int) -> X:
-        numbers = self.numbers
-        if not chances:
-            chance = numbers.constant(ONE / draw.data.outcome_count)
-            return numbers.arranged(chance, lambda a: np.full(len(window), a.item()).reshape(_along(axis)))
-        shape = (1,) * (axis + 1) + (rows if any(map(is_random, draw.args)) else 1, numbers.lanes)
-        parts = chances[window.start : window.stop]
-        return numbers.careful.joined(
-            [numbers.arranged(x, lambda a: np.broadcast_to(a, shape)) for x in parts]
         )
 
 
