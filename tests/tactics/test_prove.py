@@ -210,3 +210,8 @@ def test_a_side_condition_that_fails_comes_with_a_point():
 def test_warnings(source, words):
     (warning,) = warnings(loads(source), Effort(10**7))
     assert words in warning
+
+
+@pytest.mark.parametrize("bound", ["y >= 17*10^307 and x = 0", "y >= exp(x) and x >= 709.5"])
+def test_a_point_near_the_largest_float(bound):
+    assert finding(f"real x, y\nassume h: {bound}\nclaim c: y < 0").verdict in ("refuted", "open")

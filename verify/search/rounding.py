@@ -11,10 +11,7 @@ from verify.errors import Unsupported
 from verify.graph.floats import Array
 from verify.graph.node import Fault, Node, Value, is_closed
 from verify.graph.rewrite import substitute
-from verify.rationals import (
-    readable_within,
-    to_float,
-)
+from verify.rationals import readable_within, to_float
 from verify.search.space import Space, place
 
 _CLOSE = 1e-12

@@ -29,6 +29,8 @@ _BATCH = 400
 _LONGEST_SUM = 20_000
 _DENOMINATORS = (1, 2, 4, 10, 30, 100, 1000, 10**4, 10**6, 10**9, 10**13)
 _RLIMIT = 40_000
+# A float that can still be doubled.
+_HUGE = 5e307
 
 
 class PointSearch:
@@ -110,7 +112,7 @@ class PointSearch:
     def _at_edge(self, edge: Poly, point: Point, denominator: int, is_lower: bool) -> Fraction:
         if (exact := _exactly(edge, point)) is not None:
             return exact
-        value = float(np.nan_to_num(self._floats(point).poly(edge)))
+        value = float(np.nan_to_num(self._floats(point).poly(edge)).clip(-_HUGE, _HUGE))
         return _rounded(value + abs(value) / denominator * (1 if is_lower else -1), 2 * denominator)
 
     def _floats(self, point: Point) -> Floats:
