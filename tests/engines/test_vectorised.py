@@ -340,6 +340,18 @@ def test_the_estimator_follows_each_entry_of_a_batch():
         floats.values([graph.expect(wandering(graph, 11, start))])
 
 
+def test_merging_states_changes_no_estimate():
+    graph = new_graph()
+    start, chance = graph.input("start"), graph.input("chance")
+    node = wandering(graph, 5, start, chance)
+    # The lanes have different numbers of states.
+    inputs = {start: np.array([3, 1 / 7, -2]), chance: np.array([0, 1 / 3, 1])}
+    listing, merging = Estimator(graph.effort), Estimator(graph.effort, max_paths=0)
+    for method in (Estimator.__call__, Estimator.worst):
+        (listed,), (merged,) = (method(engine, [node], Floats(inputs)) for engine in (listing, merging))
+        assert merged == pytest.approx(listed)
+
+
 def huber(rounds, **options):
     return judge(load(HUBER, settings=[f"T={rounds}"]).focused("bound"), Effort(10**8), Engines(**options))
 

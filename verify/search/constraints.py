@@ -11,7 +11,7 @@ from verify.engines.values import Undefined, Vector
 from verify.errors import Undecided
 from verify.graph.builder import Graph
 from verify.graph.node import ONE, ZERO, Value
-from verify.instance.obligations import obligations
+from verify.instance.obligations import Obligation, obligations
 from verify.language import text
 from verify.language.tree import Expr, Kind, conjuncts
 from verify.search.template import Template
@@ -34,7 +34,12 @@ class Constraint:
     label: str = ""
 
 
-def plain(tracer: Tracer, tree: Expr, scope: Scope | None = None) -> Iterator[Constraint]:
+def oriented(obligation: Obligation) -> tuple[Value, ...]:
+    """The side that should be the lesser, then the other."""
+    return obligation.sides[:: -1 if obligation.tree.op in ("ge", "gt") else 1]
+
+
+def constraints_of(tracer: Tracer, tree: Expr, scope: Scope | None = None) -> Iterator[Constraint]:
     """The constraints of one hypothesis, from left to right."""
     graph = tracer.graph
     for obligation in obligations(tracer, tree, scope):
@@ -51,7 +56,7 @@ def plain(tracer: Tracer, tree: Expr, scope: Scope | None = None) -> Iterator[Co
             and part.op != "ne"
             and not any(map(graph.is_infinite, obligation.sides))
         ):
-            left, right = obligation.sides[:: -1 if part.op in ("ge", "gt") else 1]
+            left, right = oriented(obligation)
             label = f"{text.formula(part.args[0])} = {text.formula(part.args[1])}"
             yield Constraint(left, part.op.replace("g", "l"), right, label)
         else:
@@ -64,7 +69,7 @@ def constraints(template: Template) -> list[Constraint]:
         tracer.hypothesis = name
         for part in parts(hypothesis.tree):
             try:
-                for constraint in plain(tracer, part):
+                for constraint in constraints_of(tracer, part):
                     tracer.found.append(constraint)
             except (Undecided, Undefined):
                 template.graph.effort.spend(0)  # left to `judge`, unless the effort is used up
@@ -99,7 +104,8 @@ class _Recorder(Tracer):
             for point in (origin, *around):
                 value = point if tree.args[1].op == "vectors" else point[0]
                 self.found += [
-                    replace(c, label="") for c in plain(self, tree.args[0], {**scope, tree.name: value})
+                    replace(c, label="")
+                    for c in constraints_of(self, tree.args[0], {**scope, tree.name: value})
                 ]
         return ONE
 

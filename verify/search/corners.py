@@ -12,12 +12,12 @@ from verify.effort import Effort
 from verify.engines.values import Undefined
 from verify.errors import TooMuchWork, Undecided
 from verify.graph.floats import Array
-from verify.graph.node import Node, Value, is_closed
+from verify.graph.node import ZERO, Node, Value, is_closed
 from verify.graph.rewrite import substitute
 from verify.language.statement import Statement
 from verify.search.constraints import Constraint
 from verify.search.landscape import Landscape
-from verify.search.rounding import exact_point
+from verify.search.rounding import CLOSE, exact_point
 from verify.search.structure import GREATEST, NEGATIVE, Structure, StructureChoices
 from verify.search.template import Role
 
@@ -28,8 +28,6 @@ _SETUP = 300_000
 _HOPELESS = 60
 # Coordinates that give an unbounded variable the values ±1, and values near those.
 _SMALL = (0.55, -0.55, 0.55, -0.55, 0.67, -0.67, 0.43)
-# A constraint is tight if its sides differ by this share or less.
-_TIGHT = 1e-12
 # The tolerance to which a corner is rounded, which gives very plain numbers.
 _COARSE = 0.4
 
@@ -63,7 +61,7 @@ def corners(
         try:
             with np.errstate(all="ignore"):
                 landscape = Landscape(statement, structure, setup)
-                for z in _promising(landscape, choices, random, seen, each):
+                for z in _promising(landscape, random, seen, each):
                     with suppress(Undecided):
                         found.append(_corner(statement, landscape, choices, z))
         except (Undecided, Undefined) as error:
@@ -99,7 +97,7 @@ def _structures(choices: StructureChoices, random: Random) -> Iterator[Structure
 
 
 def _promising(
-    landscape: Landscape, choices: StructureChoices, random: Random, seen: set[tuple[str, ...]], each: int
+    landscape: Landscape, random: Random, seen: set[tuple[str, ...]], each: int
 ) -> Iterator[Array]:
     space = landscape.space
     z = np.array([_coordinates(landscape, random, extreme=not row) for row in range(_BATCH)])
@@ -108,24 +106,16 @@ def _promising(
     labelled = _labelled(landscape)
     gaps = space.largest([space.graph.sub(c.left, c.right) for c in labelled], floats)
     scales = space.largest([c.right for c in labelled], floats)
-    common = _common_features(landscape, choices)
+    common = [*_common_features(landscape), landscape.structure.family, landscape.structure.noise]
     options = {}
     for row in np.flatnonzero(space.violation(floats, lenient=True) == 0):
         tight = {
             c.label
             for c, gap, scale in zip(labelled, gaps, scales, strict=True)
-            if abs(gap[row]) <= _TIGHT * abs(scale[row])
+            if abs(gap[row]) <= CLOSE * abs(scale[row])
         }
         values = {node: floats.known[node][row] for node in space.variables}
-        features = sorted(
-            {
-                *common,
-                *tight,
-                *_starts(landscape, values),
-                landscape.structure.family,
-                landscape.structure.noise,
-            }
-        )
+        features = sorted({*common, *tight, *_starts(landscape, values)})
         options[tuple(z[row])] = {*combinations(features, 1), *combinations(features, 2)}
     for turn in range(min(each, len(options))):
         # Every other point is taken as it comes, since the most degenerate ones say the least.
@@ -160,9 +150,9 @@ def _corner(statement: Statement, landscape: Landscape, choices: StructureChoice
     tight = [
         c.label
         for c, gap in zip(labelled, gaps, strict=True)
-        if is_closed(gap) and graph.compare("eq", gap, graph.sum([])) == 1
+        if is_closed(gap) and graph.compare("eq", gap, ZERO) == 1
     ]
-    features = dict.fromkeys([*_common_features(landscape, choices), *tight, *_starts(landscape, values)])
+    features = dict.fromkeys([*_common_features(landscape), *tight, *_starts(landscape, values)])
     point = {variable.name: float(at) for variable, at in zip(landscape.variables, z, strict=True)}
     instance = landscape.template.instance(values)
     names = {v.name.partition("[")[0] for v in landscape.variables if v.role is Role.CONSTANT} | set(
@@ -190,7 +180,7 @@ def _labelled(landscape: Landscape) -> list[Constraint]:
     return [c for c in (*landscape.space.constraints, *implied) if c.label and c.op == "le"]
 
 
-def _common_features(landscape: Landscape, choices: StructureChoices) -> list[str]:
+def _common_features(landscape: Landscape) -> list[str]:
     least = [name for name, offset in landscape.structure.offsets if offset == 0 and name in landscape.sizes]
     return [f"d = {landscape.sizes[name]}" if name == "d" else f"{name} at its least" for name in least]
 

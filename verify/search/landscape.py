@@ -16,7 +16,7 @@ from verify.graph.node import ONE, ZERO, Node, Value, is_random
 from verify.instance.obligations import Obligation, obligations
 from verify.language.statement import Statement
 from verify.language.tree import Expr, Kind, substitute
-from verify.search.constraints import constraints
+from verify.search.constraints import constraints, oriented
 from verify.search.sizes import sized
 from verify.search.space import Space
 from verify.search.structure import Structure
@@ -159,8 +159,3 @@ def _size(graph: Graph, value: Value, depth: int) -> Value:
     if value.op == "mul":
         return graph.mul(*parts)
     return graph.linear(zip(map(abs, value.data[1]), parts, strict=True), abs(value.data[0]))
-
-
-def oriented(obligation: Obligation) -> tuple[Value, ...]:
-    """The side that should be the lesser, then the other."""
-    return obligation.sides[:: -1 if obligation.tree.op in ("ge", "gt") else 1]

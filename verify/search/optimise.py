@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from fractions import Fraction
 from itertools import combinations_with_replacement
 
 import numpy as np
@@ -9,8 +10,9 @@ import numpy as np
 from verify.errors import TooMuchWork
 from verify.graph.floats import Array
 from verify.graph.node import is_random
-from verify.search.landscape import BROKEN, CLEARLY_BROKEN, FEW_NUDGES, MANY_NUDGES, Landscape, oriented
-from verify.search.space import EDGE
+from verify.search.constraints import oriented
+from verify.search.landscape import BROKEN, CLEARLY_BROKEN, FEW_NUDGES, MANY_NUDGES, Landscape
+from verify.search.space import EDGE, pins
 from verify.search.template import Role
 
 _EIGEN_VARIABLES = 24
@@ -23,6 +25,9 @@ _AT_BOUND = -1e-6
 _WEIGHTS = (0.3, 1.0)
 _CROSSOVERS = (0.3, 0.9, 1.0)
 _JUMP_CHANCE = 0.25
+# In an eigenproblem: the share of the largest scale below which a variable is left out, and what counts as 0.
+_NEGLIGIBLE = 1e-6
+_SINGULAR = 1e-9
 
 
 @dataclass
@@ -31,7 +36,7 @@ class Climb:
     random: np.random.Generator
     # The obligations to steer by; by default all.
     focus: Sequence[int] | None = None
-    pinned: Mapping[int, float] = field(default_factory=dict)
+    pinned: Mapping[int, Fraction] = field(default_factory=dict)
     # Coordinates that stay as they are.
     frozen: Mapping[int, float] = field(default_factory=dict)
     # How near a bounded variable may come to a bound without lying on it, as a coordinate.
@@ -66,7 +71,7 @@ class Climb:
         try:
             # This is asked even when the effort is spent.
             with effort.limited_to(2 * max(effort.limit, effort.spent)):
-                return self.landscape.is_noise(self.point[None], self._pins(1), MANY_NUDGES)[0]
+                return self.landscape.is_noise(self.point[None], pins(self.pinned, 1), MANY_NUDGES)[0]
         except TooMuchWork:
             return False  # nudged points may have more states; the score is certified later anyway
 
@@ -124,9 +129,6 @@ class Climb:
         )
         return np.clip(np.where(jump, self._sample(size, width), trial), -1, 1)
 
-    def _pins(self, size: int) -> dict[int, Array]:
-        return {n: np.full(size, value) for n, value in self.pinned.items()}
-
     def _scores(self, z: Array) -> Array:
         np.clip(z, -1, 1, out=z)
         space = self.landscape.space
@@ -136,9 +138,9 @@ class Climb:
                 z[:, n] = np.where(on_bound, z[:, n], z[:, n].clip(-self.reach, self.reach))
         for n, at in self.frozen.items():
             z[:, n] = at
-        scores = self.landscape.scores(z, self._pins(len(z)), self.focus)
+        scores = self.landscape.scores(z, pins(self.pinned, len(z)), self.focus)
         if self.wary:
-            noise = self.landscape.is_noise(z, self._pins(len(z)), FEW_NUDGES)
+            noise = self.landscape.is_noise(z, pins(self.pinned, len(z)), FEW_NUDGES)
             scores = np.where(noise & (scores <= BROKEN), scores.clip(max=-1.0), scores)
         return scores
 
@@ -168,7 +170,7 @@ class Climb:
             return None
 
         def forms(columns: list[int], rows: Array) -> Array:
-            pinned = self._pins(len(rows)) | {n: rows[:, k] for k, n in enumerate(columns)}
+            pinned = pins(self.pinned, len(rows)) | {n: rows[:, k] for k, n in enumerate(columns)}
             floats = space.decode(np.tile(self.point, (len(rows), 1)), pinned)
             values = np.array(floats.values(sides))
             landscape.charge(floats)
@@ -209,11 +211,11 @@ def _worst_direction(lesser: Array, greater: Array) -> Array | None:
     if not np.isfinite(lesser + greater).all() or not np.abs(lesser).max() > 0:
         return None
     scale = np.sqrt(np.abs(np.diag(greater)) + np.abs(np.diag(lesser)))
-    scale = np.where(scale > 1e-6 * scale.max(), scale, np.inf)
+    scale = np.where(scale > _NEGLIGIBLE * scale.max(), scale, np.inf)
     lesser, greater = (matrix / np.outer(scale, scale) for matrix in (lesser, greater))
     sizes, axes = np.linalg.eigh(greater)
-    whiten = axes / np.sqrt(np.abs(sizes) + 1e-9)
+    whiten = axes / np.sqrt(np.abs(sizes) + _SINGULAR)
     # A direction in which both sides vanish has the ratio 0, but the best difference.
-    form = lesser if sizes[0] > -1e-9 else lesser - greater
+    form = lesser if sizes[0] > -_SINGULAR else lesser - greater
     direction = whiten @ np.linalg.eigh(whiten.T @ form @ whiten)[1][:, -1] / scale
     return 4 * direction / np.abs(direction).max() if np.abs(direction).max() > 0 else None

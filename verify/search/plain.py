@@ -11,6 +11,8 @@ from verify.graph.floats import Array
 from verify.rationals import readable_within, reading_cost
 from verify.search.landscape import Landscape
 from verify.search.optimise import Climb
+from verify.search.rounding import CLOSE
+from verify.search.space import pins
 from verify.search.template import Role
 
 _TOLERANCES = (0.9, 0.5, 0.2, 0.05, 1e-2, 1e-3, 1e-4, 1e-6, 1e-9)
@@ -46,23 +48,23 @@ class Rounder:
         """A violation keeps part of its margin for the variables still to come."""
         if floor <= 0:
             return floor
-        return max(floor, min(self.landscape.scores(self.point[None], self._pins(1))[0], _MARGIN) / 3)
+        return max(floor, min(self.landscape.scores(self.point[None], pins(self.pinned, 1))[0], _MARGIN) / 3)
 
     def _settle(self, n: int, floor: float) -> None:
         landscape, variable = self.landscape, self.landscape.variables[n]
-        floats = landscape.space.decode(self.point[None], self._pins(1))
+        floats = landscape.space.decode(self.point[None], pins(self.pinned, 1))
         span = landscape.space.span(n, floats)
         x, low, high = float(floats.known[variable.node][0]), float(span.low[0]), float(span.high[0])
         if not math.isfinite(x):
             return
         if x in (low, high):
             self.frozen[n] = self.point[n]
-            if readable_within(x, abs(x) * 1e-12).denominator < _SHORT:
+            if readable_within(x, abs(x) * CLOSE).denominator < _SHORT:
                 return
         options = [value for value in _candidates(x, low, high) if low <= value <= high]
         if not options:
             return
-        trial = self._pins(len(options)) | {n: np.array(options, dtype=float)}
+        trial = pins(self.pinned, len(options)) | {n: np.array(options, dtype=float)}
         works = landscape.scores(np.tile(self.point, (len(options), 1)), trial) >= floor
         first = int(np.argmax(works)) if works.any() else len(options)
         # The other variables may be able to make up for a plainer value of this one.
@@ -76,18 +78,13 @@ class Rounder:
     def _climb(self, more: dict[int, Fraction], floor: float, enough: float) -> bool:
         """Climb with `more` pinned too, and keep the result if it reaches `floor`."""
         effort, pinned = self.landscape.effort, self.pinned | more
-        climb = Climb(
-            self.landscape, self.random, None, {n: float(value) for n, value in pinned.items()}, self.frozen
-        )
+        climb = Climb(self.landscape, self.random, None, pinned, self.frozen)
         with suppress(TooMuchWork), effort.limited_to(int(effort.limit * _CLIMBING)):
             if effort.spent < effort.limit:
                 climb.run(self.point, 14, 32, enough)
         if climb.score >= floor:
             self.pinned, self.point = pinned, climb.point
         return climb.score >= floor
-
-    def _pins(self, size: int) -> dict[int, Array]:
-        return {n: np.full(size, float(value)) for n, value in self.pinned.items()}
 
 
 def _candidates(x: float, low: float, high: float) -> list[Fraction]:

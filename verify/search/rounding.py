@@ -14,7 +14,8 @@ from verify.graph.rewrite import substitute
 from verify.rationals import readable_within, to_float
 from verify.search.space import Space, place
 
-_CLOSE = 1e-12
+# Floats that differ by this share or less stand for the same number.
+CLOSE = 1e-12
 
 
 def exact_point(
@@ -36,11 +37,11 @@ def exact_point(
             if not math.isfinite(x):
                 raise Unsupported("the hypotheses leave no room at this point")
             room = min(x - low, high - x, abs(x))
-            value = mpq(readable_within(x, max(room * tolerance, abs(x) * _CLOSE)))
-            if min(x - low, high - x) <= abs(x) * _CLOSE:
+            value = mpq(readable_within(x, max(room * tolerance, abs(x) * CLOSE)))
+            if min(x - low, high - x) <= abs(x) * CLOSE:
                 bounds = [bound.value for bound in (*interval.low, *interval.high) if not bound.strict]
                 near = [(b, at[0]) for b, at in zip(bounds, space.largest(bounds, floats), strict=True)]
-                values = substitute(graph, [b for b, at in near if abs(at - x) <= abs(x) * _CLOSE], exact)
+                values = substitute(graph, [b for b, at in near if abs(at - x) <= abs(x) * CLOSE], exact)
                 value = next(filter(is_closed, values), value)
         number = graph.enclosure(value)
         if isinstance(number, Fault):

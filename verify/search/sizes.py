@@ -16,7 +16,7 @@ from verify.graph.node import ZERO
 from verify.language.rules import Rule, Slot
 from verify.language.statement import Statement
 from verify.language.tree import Expr, number
-from verify.search.constraints import Constraint, parts, plain
+from verify.search.constraints import Constraint, constraints_of, parts
 from verify.search.space import Space
 from verify.search.structure import GREATEST, NEGATIVE, Structure
 
@@ -67,7 +67,7 @@ def _chosen(
         for part in parts(hypothesis.tree):
             if not statement.is_random(part):
                 with suppress(Undecided, Undefined):  # it reads more than sizes
-                    constraints += list(plain(tracer, part))
+                    constraints += list(constraints_of(tracer, part))
     space = Space(graph, [graph.input(label(*entry)) for entry in entries], constraints)
     values: list[int] = []
     for n, entry in enumerate(entries):

@@ -7,7 +7,7 @@ the earlier ones leave, on a scale that is logarithmic near each bound, and exac
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import NamedTuple
+from typing import NamedTuple, SupportsFloat
 
 import numpy as np
 from gmpy2 import mpq
@@ -218,6 +218,11 @@ class Space:
         for node in self.variables[:count]:
             total = total + ~np.isfinite(floats.known[node])
         return np.nan_to_num(total, nan=1.0) + (undefined & (not lenient))
+
+
+def pins(values: Mapping[int, SupportsFloat], size: int) -> dict[int, Array]:
+    """Pinned variables, for a batch in which each has one value."""
+    return {n: np.full(size, float(value)) for n, value in values.items()}
 
 
 def stretch(z: Array) -> Array:

@@ -26,7 +26,8 @@ from verify.tactics.session import Session
 Point = dict[Atom, Fraction]
 
 _BATCH = 400
-_LONGEST_SUM = 20_000
+# How far an unknown goes from its only bound: at first, if it may be the length of a sum, and otherwise.
+_NEAR, _LONGEST_SUM, _FAR = 200, 20_000, 1e6
 _DENOMINATORS = (1, 2, 4, 10, 30, 100, 1000, 10**4, 10**6, 10**9, 10**13)
 _RLIMIT = 40_000
 # A float that can still be doubled.
@@ -68,10 +69,10 @@ class PointSearch:
         """Random points, and then mutations of the best so far."""
         random, region = np.random.default_rng(seed), self.region
         w, signs = region.draw(random, _BATCH)
-        reach = _LONGEST_SUM if self.wanted.height else 1e6
+        reach = _LONGEST_SUM if self.wanted.height else _FAR
         for round_ in range(rounds):
             with np.errstate(all="ignore"):
-                floats = region.place(w, signs, reach if round_ else min(reach, 200))
+                floats = region.place(w, signs, reach if round_ else _NEAR)
                 scores = np.broadcast_to(self._score(floats), _BATCH)
                 order = np.argsort(scores + 1e-14 * (scores == 0), kind="stable")
                 sizes = sum(np.abs(np.log(np.abs(floats.values[x]) + 0.1)) for x in region.bounds) + np.zeros(
@@ -139,7 +140,9 @@ class PointSearch:
         with np.errstate(all="ignore"):
             floats = self._floats(point)
             # z3 is exact, so it may see a failure that floats take for a tie.
-            if self._score(floats) <= 0 and not (self.wanted.height and max(point.values(), default=0) > 200):
+            if self._score(floats) <= 0 and not (
+                self.wanted.height and max(point.values(), default=0) > _NEAR
+            ):
                 yield point
             elif (
                 rounded := self._exact({x: float(v) for x, v in floats.values.items() if x in point})

@@ -16,6 +16,9 @@ from verify.algebra.terms import Atom, Condition, Poly, subatoms
 from verify.effort import Effort
 from verify.tactics.floats import Floats
 
+# A bound this near to a whole number is that number.
+_ROUNDING = 1e-9
+
 
 @dataclass(frozen=True)
 class Bound:
@@ -49,7 +52,7 @@ class Region:
             self.bounds = {last: [Bound(op, *line) for op, line in lines], **self.bounds}
             left = {h: reads for h, reads in left.items() if h not in own}
 
-    def place(self, w: Any, signs: Any, reach: float = 1e6) -> Floats:
+    def place(self, w: Any, signs: Any, reach: float) -> Floats:
         """The points with these coordinates, one row for each unknown. `signs` is for those with no bound."""
         floats = Floats({}, self.effort)
         for (unknown, bounds), step, sign in zip(self.bounds.items(), w, signs, strict=True):
@@ -72,7 +75,7 @@ class Region:
             edge, is_equation = -floats.poly(bound.rest) / slope, bound.op == "eq"
             lower = upper = edge
             if unknown.op == "integer":
-                nudge = 1e-9 if bound.op == "gt" else -1e-9
+                nudge = _ROUNDING if bound.op == "gt" else -_ROUNDING
                 lower, upper = np.ceil(edge + nudge), np.floor(edge - nudge)
             low = np.where((slope > 0) | is_equation & (slope != 0), np.maximum(low, lower), low)
             high = np.where((slope < 0) | is_equation & (slope != 0), np.minimum(high, upper), high)

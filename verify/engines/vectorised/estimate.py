@@ -12,9 +12,8 @@ from verify.engines.program import Program
 from verify.engines.vectorised.plan import WalkPlan, first_legs
 from verify.engines.vectorised.walk import OutcomeTables, Seen, StateBlock, Stepper, Walk, WalkJob, mean
 from verify.errors import TooMuchWork
-from verify.graph import floats as plain
-from verify.graph.floats import Array, Floats
-from verify.graph.node import Node, Value, is_random
+from verify.graph.floats import Array, Floats, apply
+from verify.graph.node import Node, Value
 from verify.rationals import to_float
 
 # The most paths that are listed. Past them, the states that a lane may have between rounds, and inside one.
@@ -48,22 +47,19 @@ class Estimator:
         """The expectation of each random node, for each entry of the batch."""
         if tuple(nodes) not in self._sums:
             self._sums[tuple(nodes)] = Sums(nodes)
-        sums, numbers = self._sums[tuple(nodes)], _Plain(floats)
+        sums, numbers = self._sums[tuple(nodes)], _FloatArrays(floats)
         known = dict(zip(sums.constants, floats.values(sums.constants), strict=True))
         known.update(dict.fromkeys(sums.terms, np.zeros(floats.size)))
         with np.errstate(all="ignore"):
             for term, seen in self._seen(sums.terms, numbers):
                 known[term] = known[term] + numbers.total(mean(numbers, seen))
-            return sums.expectations(known, plain.apply)
+            return sums.expectations(known, apply)
 
-    def worst(self, margins: Sequence[Value], floats: Floats) -> list[Array]:
-        """The largest value of each over the paths of positive probability; NaN if it is undefined on one."""
-        numbers, random = _Plain(floats), [margin for margin in margins if is_random(margin)]
-        fixed = [margin for margin in margins if not is_random(margin)]
-        known = dict(zip(fixed, floats.values(fixed), strict=True))
-        known.update(dict.fromkeys(random, np.full(floats.size, -np.inf)))
+    def worst(self, margins: Sequence[Node], floats: Floats) -> list[Array]:
+        """The largest value of each random node over the possible paths; NaN if it is undefined on one."""
+        known = dict.fromkeys(margins, np.full(floats.size, -np.inf))
         with np.errstate(all="ignore"):
-            for margin, seen in self._seen(random, numbers):
+            for margin, seen in self._seen(margins, _FloatArrays(floats)):
                 possible = seen.weights != 0
                 for chance in seen.chances.values():
                     possible = possible & (chance != 0)
@@ -71,7 +67,7 @@ class Estimator:
                 known[margin] = np.maximum(known[margin], values.reshape(-1, values.shape[-1]).max(axis=0))
         return [known[margin] for margin in margins]
 
-    def _seen(self, nodes: Sequence[Node], numbers: "_Plain") -> Iterator[tuple[Node, Seen[Array]]]:
+    def _seen(self, nodes: Sequence[Node], numbers: "_FloatArrays") -> Iterator[tuple[Node, Seen[Array]]]:
         for own, plan in self._planned(tuple(nodes)):
             found = (
                 self._merging(plan, numbers) if isinstance(plan, Program) else self._listing(plan, numbers)
@@ -98,7 +94,7 @@ class Estimator:
             raise TooMuchWork(f"an estimate needs {work:,} operations, which is more than the effort left")
         floats.work += work
 
-    def _listing(self, plan: WalkPlan, numbers: "_Plain") -> Iterator[Seen[Array]]:
+    def _listing(self, plan: WalkPlan, numbers: "_FloatArrays") -> Iterator[Seen[Array]]:
         self._charge(plan.calls, plan.work, numbers.floats)
         numbers.floats.values(list(plan.program.constants))
         walk = Walk(plan, numbers, self._outcomes)
@@ -106,7 +102,7 @@ class Estimator:
             assert isinstance(seen, Seen)
             yield seen
 
-    def _merging(self, program: Program, numbers: "_Plain") -> Iterator[Seen[Array]]:
+    def _merging(self, program: Program, numbers: "_FloatArrays") -> Iterator[Seen[Array]]:
         """Round by round, for a run whose paths keep meeting in few states."""
         numbers.floats.values(list(program.constants))
         stepper = Stepper(program, numbers, self._outcomes)
@@ -154,7 +150,9 @@ def _merged(block: StateBlock[Array]) -> StateBlock[Array]:
     return StateBlock(merged.shape[1], list(merged))
 
 
-class _Plain:
+class _FloatArrays:
+    """The `Arithmetic` of floats with no error bound."""
+
     def __init__(self, floats: Floats) -> None:
         self.floats = floats
         self.lanes = floats.size
@@ -171,7 +169,7 @@ class _Plain:
         return numbers
 
     def apply(self, node: Node, args: Sequence[Array]) -> Array:
-        return plain.apply(node, args)
+        return apply(node, args)
 
     def weigh(self, chance: Array, x: Array) -> Array:
         """What cannot happen counts for nothing, even if it is undefined."""

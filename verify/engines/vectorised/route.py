@@ -24,6 +24,9 @@ _PATH_COST = 100
 # An attempt at merging may give up once a round takes this many operations, and does at this many states.
 _PATIENCE = 300_000
 _STATES = 250_000
+# The correct bits that rounding alone may leave of a result from arrays.
+_FEWEST_BITS, _MOST_BITS = 16, 44
+_BITS_PER_DIGIT = 3.33
 
 
 def plan(program: Program, max_paths: int) -> WalkPlan:
@@ -53,9 +56,8 @@ class Route:
 
     def _lacks_digits(self, number: Number) -> bool:
         """Whether it is too wide, and yet so narrow that rounding, not a jump or a mean of 0, may be why."""
-        return isinstance(number, arb) and 16 < number.rel_accuracy_bits() < min(
-            3.33 * (self.digits or 0) + 2, 44
-        )
+        wanted = min(_BITS_PER_DIGIT * (self.digits or 0) + 2, _MOST_BITS)
+        return isinstance(number, arb) and _FEWEST_BITS < number.rel_accuracy_bits() < wanted
 
     def _means(self, terms: Sequence[Node]) -> list[Number]:
         valuation, effort = self.valuation, self.valuation.effort
