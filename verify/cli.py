@@ -192,7 +192,8 @@ def _run(
     from verify import processes
     from verify.check.tasks import METHODS
 
-    with processes.borrowed(METHODS):  # it starts while this process imports and reads
+    # The child imports what checks and what writes the report, while this process imports and reads.
+    with processes.borrowed(METHODS, "verify.report.sections", "verify.report.page"):
         from verify import api
         from verify.report import data, terminal
         from verify.results import is_broken_off
@@ -255,6 +256,8 @@ def main() -> None:
         status = _BROKEN
     elif output.error:
         status = _complain(_BROKEN, f"cannot write the output: {output.error.strerror}")
+    # Otherwise the interpreter searches all that was imported for garbage, on its way out.
+    gc.freeze()
     sys.exit(status)
 
 

@@ -24,7 +24,7 @@ from typing import IO, Any, Literal
 
 from verify.errors import described
 
-# Its arguments are a module to preload, the folder that holds this package, and the parent's `sys.path`.
+# Its arguments are the modules to preload, the folder that holds this package, and the parent's `sys.path`.
 _BOOTSTRAP = """
 import signal, sys
 signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -32,7 +32,7 @@ sys.path[:] = sys.argv[2:]
 import verify
 del sys.path[0]
 from verify.processes import serve
-serve(sys.argv[1])
+serve(sys.argv[1].split())
 """
 # The matrices are small, and the cores are better spent on whole tasks.
 _ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "1", "PYTHONHASHSEED": "0"}
@@ -60,11 +60,11 @@ class Failed(Exception):
 class Child:
     """One interpreter, which takes one call at a time. Get it from `borrowed`."""
 
-    def __init__(self, preload: str) -> None:
+    def __init__(self, preload: tuple[str, ...]) -> None:
         root = str(Path(__file__).parent.parent)
         path = [os.path.abspath(entry) for entry in sys.path]
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-c", _BOOTSTRAP, preload, root, *path],
+            [sys.executable, "-P", "-c", _BOOTSTRAP, " ".join(preload), root, *path],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
@@ -189,8 +189,8 @@ def retire() -> None:
 
 
 @contextmanager
-def borrowed(preload: str) -> Iterator[Child]:
-    """An idle child, or a new one that at once begins to import the module `preload`."""
+def borrowed(*preload: str) -> Iterator[Child]:
+    """An idle child, or a new one that imports the modules `preload` until its first call comes."""
     idle = _idle(os.getpid())
     child = idle.take() or Child(preload)
     try:
@@ -202,7 +202,7 @@ def borrowed(preload: str) -> Iterator[Child]:
             child.stop()
 
 
-def serve(preload: str) -> None:
+def serve(preload: list[str]) -> None:
     """The child's side. It ends when the parent closes the pipe, or dies."""
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     # Graphs are many small objects that live long, so frequent collections only cost time.
@@ -226,7 +226,8 @@ def serve(preload: str) -> None:
 
     threading.Thread(target=listen, daemon=True).start()
     with suppress(Exception):  # the call that needs the module reports it
-        import_module(preload)
+        while preload and requests.empty():
+            import_module(preload.pop(0))
     while True:
         _send(outgoing, _answer(requests.get(), tell, nowhere))
 

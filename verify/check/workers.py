@@ -23,6 +23,8 @@ _T = TypeVar("_T")
 _POLL_SECONDS = 0.1
 # How long past its claim's time a task is waited for, where a cluster is slow to answer.
 _PATIENCE_SECONDS = GRACE_SECONDS + 0.6
+# About what a process takes to start. Work that ends sooner on one core would only wait for a second.
+_ONE_CORE_SECONDS = 0.2
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,7 @@ class Workers:
     def __init__(self, options: Options, progress: Progress | None = None) -> None:
         self.options = options
         self.progress = progress or (lambda doing, done: None)
-        self.width = options.jobs
+        self._since = time.monotonic()
         # Each thread only waits for a process.
         self._threads = ThreadPoolExecutor(limits.JOBS)
         self._cancelled = Event()
@@ -69,7 +71,6 @@ class Workers:
             from verify.check.cluster import Cluster
 
             self._cluster = Cluster(self.options.scheduler)
-            self.width = min(self._cluster.width, limits.JOBS)
         return self
 
     def __exit__(self, *error: object) -> None:
@@ -77,6 +78,13 @@ class Workers:
         self._threads.shutdown()
         if self._cluster:
             self._cluster.close()
+
+    @property
+    def width(self) -> int:
+        """How many tasks may run at once."""
+        if self._cluster:
+            return min(self._cluster.width, limits.JOBS)
+        return self.options.jobs if time.monotonic() > self._since + _ONE_CORE_SECONDS else 1
 
     def run(
         self, jobs: Iterable[Job[_T]], finished: Callable[[int, _T | None, tuple[Setback, ...]], None]
