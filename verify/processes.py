@@ -24,15 +24,16 @@ from typing import IO, Any, Literal
 
 from verify.errors import described
 
-# Its arguments are the modules to preload, the folder that holds this package, and the parent's `sys.path`.
+# Its arguments are the modules to preload, `--`, the folder that holds this package, and the parent's `sys.path`.
 _BOOTSTRAP = """
 import signal, sys
 signal.signal(signal.SIGINT, signal.SIG_IGN)
-sys.path[:] = sys.argv[2:]
+split = sys.argv.index("--")
+sys.path[:] = sys.argv[split + 1 :]
 import verify
 del sys.path[0]
 from verify.processes import serve
-serve(sys.argv[1].split())
+serve(sys.argv[1:split])
 """
 # The matrices are small, and the cores are better spent on whole tasks.
 _ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "1", "PYTHONHASHSEED": "0"}
@@ -64,7 +65,7 @@ class Child:
         root = str(Path(__file__).parent.parent)
         path = [os.path.abspath(entry) for entry in sys.path]
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-c", _BOOTSTRAP, " ".join(preload), root, *path],
+            [sys.executable, "-P", "-c", _BOOTSTRAP, *preload, "--", root, *path],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
