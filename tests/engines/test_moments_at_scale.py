@@ -136,7 +136,7 @@ def evaluated(graph, value, carry=None):
 
 
 def moments_in(value):
-    return max(len(node.data.run.system().steps) for node in dependencies([value]) if node.op == "opaque")
+    return max(len(node.data.outputs.system().steps) for node in dependencies([value]) if node.op == "opaque")
 
 
 def clients(count, curvature, start="0", noise="1", share="1", peer="i"):

@@ -100,7 +100,10 @@ def client_by_client(run, formula):
 
 def group_sizes(value):
     return {
-        len(group) for node in dependencies([value]) if node.op == "opaque" for group in node.data.run.groups
+        len(group)
+        for node in dependencies([value])
+        if node.op == "opaque"
+        for group in node.data.outputs.run.groups
     }
 
 

@@ -1,20 +1,18 @@
 """A sum over rounds inside an expectation, such as a weighted average of the iterates."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from verify.engines.moments.run import Recurrence
 from verify.engines.moments.shapes import is_concrete, scalars
+from verify.engines.moments.state import StateTracer
 from verify.engines.trace import Scope
 from verify.engines.values import entrywise, shaped
 from verify.errors import Unsupported
 from verify.graph.node import ONE, ZERO, Node, Value, is_random
 from verify.language.tree import Expr
 
-if TYPE_CHECKING:
-    from verify.engines.moments.rounds import RoundTracer
-    from verify.engines.moments.run import Recurrence
 
-
-def sum_over_rounds(tracer: "RoundTracer", tree: Expr, scope: Scope) -> Any:
+def sum_over_rounds(tracer: StateTracer, tree: Expr, scope: Scope) -> Any:
     """The state accumulates the terms before the current round, and the rest are added to it."""
     graph, (body, domain) = tracer.graph, tree.args
     low, high = [tracer.trace(limit, scope) for limit in domain.args]
@@ -45,7 +43,7 @@ def sum_over_rounds(tracer: "RoundTracer", tree: Expr, scope: Scope) -> Any:
     return entrywise(lambda entry: graph.mul(scale, entry), (total,), tree.place)
 
 
-def _accumulated(tracer: "RoundTracer", key: tuple[int, tuple[Any, ...]], start: int, term: Any) -> Any:
+def _accumulated(tracer: StateTracer, key: tuple[int, tuple[Any, ...]], start: int, term: Any) -> Any:
     """The sum of `term` over the rounds from `start` to the last one before now.
 
     With weights ρ^t the state holds the sum divided by ρ^now, so that every round is the same.
@@ -65,7 +63,7 @@ def _accumulated(tracer: "RoundTracer", key: tuple[int, tuple[Any, ...]], start:
     return shaped(list(map(graph.mul, growth, held)), term)
 
 
-def _discounted(run: "Recurrence", term: Value) -> tuple[Value, Value]:
+def _discounted(run: Recurrence, term: Value) -> tuple[Value, Value]:
     """A ratio ρ and a value whose product with ρ^now is `term`."""
     graph = run.graph
     weight, rest = ONE, term

@@ -6,20 +6,19 @@ The batch is the last axis of a column of rounds, and the first axis of a matrix
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 from math import inf, isqrt
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 from weakref import proxy
 
 import numpy as np
 
 from verify.engines.moments.clock import Clock
+from verify.engines.moments.run import Recurrence
 from verify.engines.moments.sparse import SparseRows
+from verify.engines.moments.system import System
 from verify.errors import TooMuchWork
 from verify.graph.floats import Array, Floats, apply
 from verify.graph.node import ONE, Node, Value, is_closed
 from verify.rationals import to_float
-
-if TYPE_CHECKING:
-    from verify.engines.moments.run import Recurrence
 
 # The most floats in one array of rounds, or in one stack of matrices.
 _CHUNK = 1 << 15
@@ -29,15 +28,10 @@ _MOST_TICKS = 8
 _Reader = Callable[[int, range], Array]
 
 
-def total(run: "Recurrence", term: Value, rounds: range, floats: Floats) -> Array:
+def total(clock: Clock, term: Value, rounds: range, floats: Floats) -> Array:
     """The sum of `term` over `rounds`."""
     result = np.zeros(floats.size)
-    if parts := run.discounted_outputs(term, rounds):
-        for scale, ratio, output in parts:
-            weight, factor = floats.values([scale, ratio])
-            result += weight * run.solved(floats, Estimate).discounted(output, factor, rounds)
-        return result
-    for (chunk,) in _columns(run.clock, [term], rounds, floats):
+    for (chunk,) in _columns(clock, [term], rounds, floats):
         result += chunk.sum(axis=0)
     return result
 
@@ -71,8 +65,7 @@ def _repetition(cores: Array) -> _Pattern | None:
 
 
 class Estimate:
-    def __init__(self, run: "Recurrence", floats: Floats) -> None:
-        system = run.system()
+    def __init__(self, run: Recurrence, system: System, floats: Floats) -> None:
         self.run, self.system, self.size = run, system, len(system.steps)
         # `floats` keeps this object. A cycle would keep every batch's arrays until the collector runs.
         self.floats: Floats = proxy(floats)

@@ -1,7 +1,6 @@
 """A sum over a large group of like clients, from the terms of four of them."""
 
 from functools import partial
-from typing import TYPE_CHECKING
 
 from gmpy2 import mpq
 
@@ -9,10 +8,8 @@ from verify.engines.moments.clients import TRACED, Group
 from verify.engines.moments.definedness import requirement
 from verify.engines.moments.expansion import GroupSum, Label
 from verify.engines.moments.polynomial import Law, Poly, Sum
+from verify.engines.moments.run import Recurrence
 from verify.graph.node import ONE, ZERO, Value, is_random
-
-if TYPE_CHECKING:
-    from verify.engines.moments.run import Recurrence
 
 
 class GroupSums:
@@ -23,7 +20,7 @@ class GroupSums:
     probability 2/m - 1, m and 0. A product of three sums would be wrong, and `Ring` refuses it.
     """
 
-    def __init__(self, run: "Recurrence") -> None:
+    def __init__(self, run: Recurrence) -> None:
         self.run = run
         self._laws: dict[int, int] = {}
 

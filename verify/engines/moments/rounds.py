@@ -1,83 +1,50 @@
-"""Tracing one round whose number is left open, with what it reads of earlier rounds cut off as state."""
+"""Tracing one round whose number is left open: what each name, draw, sum and expectation becomes in it."""
 
-from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from collections.abc import Hashable
+from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from gmpy2 import mpq
 
 from verify.engines import laws
 from verify.engines.moments.accumulator import sum_over_rounds
 from verify.engines.moments.clients import TRACED
-from verify.engines.moments.expansion import Label
+from verify.engines.moments.groups import GroupSums
+from verify.engines.moments.outputs import Outputs
 from verify.engines.moments.roles import LoopRole
 from verify.engines.moments.shapes import is_concrete, scalars
+from verify.engines.moments.state import StateTracer
 from verify.engines.moments.tables import tabled
-from verify.engines.trace import Scope, Tracer
+from verify.engines.trace import Scope
 from verify.engines.values import Members, entrywise, shaped
 from verify.errors import Place, Unsupported
-from verify.graph.node import ONE, ZERO, Fault, Node, Value, is_random
+from verify.graph.node import ONE, ZERO, Node, is_random
 from verify.language.rules import Rule
 from verify.language.tree import Expr, Kind
 
-if TYPE_CHECKING:
-    from verify.engines.moments.run import Recurrence
-
-# How many rounds back, and ahead, a formula may read.
-_BEHIND, _AHEAD = 64, 3
 _NESTING = 30
 _ENTRY_COST = 180
 
 
-class Absolute(Unsupported):
-    """A formula names a round by its number. It can be traced again with that round as the origin."""
+class RoundTracer(StateTracer):
+    """A guard's fault only ever sends the formula back to `main`, the tracer that unrolls, which words it.
 
-    def __init__(self, origin: int) -> None:
-        super().__init__("a formula reads rounds that are far apart")
-        self.origin = origin
-
-
-@dataclass(frozen=True)
-class Cut:
-    """A scalar or vector of the state, with how to trace its first value and its value one round later."""
-
-    name: Hashable
-    atoms: tuple[int, ...]
-    first: Callable[[], Any]
-    following: Callable[[], Any]
-
-
-class RoundTracer(Tracer):
-    """An index may be a node that reads the clock. Where `origin` is set, the clock is known to show
-    that number, or the value of the draw of that name.
-
-    A guard's fault only ever sends the formula back to `main`, the tracer that unrolls, which words it.
+    `leads` says how many rounds sooner the state stops for some names.
     """
 
-    def __init__(self, run: "Recurrence", main: Tracer) -> None:
-        super().__init__(main.statement, main.graph)
-        self.run, self.main, self.roles, self.clock = run, main, run.roles, run.clock
+    def __init__(self, outputs: Outputs, leads: dict[Hashable, int]) -> None:
+        super().__init__(outputs)
+        run, main = self.run, self.main
+        self._leads = leads
+        self._group_sums = GroupSums(run)
         self.admitted = {
             (name, pattern): limits
             for (name, pattern), limits in main.admitted.items()
             if not any(pattern[slot].variable in limits for slot in run.roles.round_slots(name))
         }
-        self.origin: int | str | None = None
-        self.cuts: list[Cut] = []
-        self.state: dict[Hashable, Any] = {}
         self._memo: dict[Hashable, Any] = {}
         self._nesting = 0
-        self.outside = self.graph.fault(Fault("an index out of range"))
-
-    @contextmanager
-    def pinned(self, origin: int | str | None) -> Iterator[None]:
-        outer, self.origin = self.origin, origin
-        try:
-            yield
-        finally:
-            self.origin = outer
 
     def function_at(self, name: str, indices: tuple[int, ...], place: Place | None = None) -> Any:
         if self.roles.of(name) is not LoopRole.FIXED or _has_node(indices):
@@ -135,7 +102,7 @@ class RoundTracer(Tracer):
             if positions[0] != self.roles.position or counts[0] < 0:
                 raise Unsupported("an expectation is conditional on an earlier round")
             stamp = tuple(part for pair in zip(positions, counts, strict=True) for part in pair)
-        average = partial(self.run.conditional, stamp=stamp) if steps else self.run.expectation
+        average = partial(self.run.conditional, stamp=stamp) if steps else self.outputs.expectation
         return entrywise(average, (self.trace(body, scope),), tree.place)
 
     def reduce(self, tree: Expr, scope: Scope) -> Any:
@@ -164,7 +131,7 @@ class RoundTracer(Tracer):
         for group in self.run.groups:
             alone = [Members({n: members.items.get(n, ZERO)}, members.size) for n in group[:TRACED]]
             terms = [unroll(share, {**scope, "": one}) for one in alone]
-            totals.append(entrywise(partial(self.run.group_sums.total, group), terms, tree.place))
+            totals.append(entrywise(partial(self._group_sums.total, group), terms, tree.place))
         return entrywise(lambda *entries: self.graph.sum(entries), totals, tree.place)
 
     def evaluate(
@@ -227,18 +194,6 @@ class RoundTracer(Tracer):
 
         return at(())
 
-    def offset(self, index: Any) -> int:
-        """How many rounds from now `index` is."""
-        if type(index) is Node:
-            slope, offset = self.clock.line(index) or (0, 0)
-            if slope != 1 or not -_BEHIND <= offset <= _AHEAD:
-                raise Unsupported("an index is not a few rounds from the current one")
-            return offset
-        number = self.whole(mpq(index), None)
-        if type(self.origin) is not int or number - self.origin > _AHEAD:
-            raise Absolute(number)
-        return self.offset(self.clock.after(number - self.origin))
-
     def _stepped(self, name: str, indices: tuple[Any, ...], place: Place | None) -> Any:
         (slot,) = self.roles.round_slots(name)
         if _has_node(_replaced(indices, slot, 0)):
@@ -252,7 +207,7 @@ class RoundTracer(Tracer):
         indices = _replaced(indices, slot, self.clock.after(offset))
         rule, _ = self.rule_for(name, indices, place)
         start = rule.pattern[slot].offset
-        if offset - start + self.run.leads.get(name, 0) >= 0:
+        if offset - start + self._leads.get(name, 0) >= 0:
             return super().lookup(name, indices, (), place)
         if (name, indices) not in self.state:
             while start > 0 and any(
@@ -276,17 +231,6 @@ class RoundTracer(Tracer):
         """The next value of a state entry. Before round `start` there is none, and nothing reads it."""
         value = self.lookup(name, _replaced(indices, slot, self.graph.add(indices[slot], ONE)))
         return self.only_from(start, value, ZERO)
-
-    def only_from(self, start: int, value: Any, otherwise: Value) -> Any:
-        """`value` from round `start` on."""
-        if start <= 0:
-            return value
-        return self._where(self.graph.compare("ge", self.clock.now, mpq(start)), value, otherwise)
-
-    def _where(self, condition: Value, value: Any, otherwise: Value) -> Any:
-        if isinstance(value, Members):
-            raise Unsupported("a set is read outside its round")
-        return entrywise(lambda entry: self.graph.select(condition, entry, otherwise), (value,), None)
 
     def _first(self, name: str, indices: tuple[int, ...], now: int) -> Any:
         """An entry that has a rule of its own, as seen from round `now`."""
@@ -313,23 +257,6 @@ class RoundTracer(Tracer):
         if kind is Kind.SET:
             raise Unsupported("a set is read outside its round")
         return (ZERO,) * self.dimension if kind is Kind.VECTOR else ZERO
-
-    def cut(
-        self,
-        name: Hashable,
-        indices: tuple[Any, ...],
-        shape: Any,
-        first: Callable[[], Any],
-        following: Callable[[], Any],
-    ) -> Any:
-        """New state with the shape of `shape`."""
-        if shape == ():
-            raise Unsupported("the state has no coordinates")
-        inputs, atoms = zip(
-            *[self.run.state(Label(name, indices, n)) for n in range(len(scalars(shape)))], strict=True
-        )
-        self.cuts.append(Cut(name, atoms, first, following))
-        return shaped(inputs, shape)
 
     def _held(self, name: str, indices: tuple[int, ...], value: Any) -> Any:
         """What was drawn before the loop is state that never changes."""

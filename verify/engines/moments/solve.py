@@ -2,19 +2,19 @@
 
 from collections.abc import Hashable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from gmpy2 import mpq
 
 from verify.engines.moments import balls, exact
+from verify.engines.moments.clock import Clock
+from verify.engines.moments.run import Recurrence
 from verify.engines.moments.schedule import Reader, Schedule
+from verify.engines.moments.system import System
 from verify.graph.algebraic import Algebraic
-from verify.graph.node import ZERO, Fault, bit_size
+from verify.graph.node import ZERO, Fault, Value, bit_size
 from verify.graph.numbers import Number, first_fault
 from verify.graph.valuation import Valuation
-
-if TYPE_CHECKING:
-    from verify.engines.moments.run import Recurrence
 
 # Hardware floats are tried first where no more digits than this are wanted.
 _HARDWARE_DIGITS = 10
@@ -27,8 +27,8 @@ _SLIGHT = 20_000
 class Solution:
     """The outputs at the start of rounds 0 to `rounds`. Later ones are `fault`: that round may be undefined."""
 
-    def __init__(self, run: "Recurrence", valuation: Valuation) -> None:
-        system, clock = run.system(), run.clock
+    def __init__(self, run: Recurrence, system: System, digits: int | None, valuation: Valuation) -> None:
+        clock = run.clock
         valuation.effort.spend(len(system.coefficients))
         constants = valuation.values(system.coefficients)
         checks = [check for check in run.step_checks if not clock.varies(check)]
@@ -37,8 +37,8 @@ class Solution:
         for check in run.step_checks:
             if clock.varies(check) and self.rounds > 0:
                 self._stop_at_fault(clock.columns([check], range(self.rounds), valuation)[0])
-        ticks, order = self._ticks(run, valuation)
-        self._digits = run.digits
+        ticks, order = self._ticks(clock, system.cores, valuation)
+        self._digits = digits
         self._schedule = Schedule(
             system, self.rounds, run.earliest, constants, ticks, order, valuation.numbers, valuation.effort
         )
@@ -67,13 +67,14 @@ class Solution:
     def _read(self) -> Reader:
         return carry(self._schedule, self._digits)
 
-    def _ticks(self, run: "Recurrence", valuation: Valuation) -> tuple[list[Sequence[Any]], list[int]]:
+    def _ticks(
+        self, clock: Clock, cores: list[Value], valuation: Valuation
+    ) -> tuple[list[Sequence[Any]], list[int]]:
         """The distinct values of the cores, and which of them each round has. A periodic schedule has few."""
-        cores = run.system().cores
         positions: dict[Hashable, int] = {}
         ticks: list[Sequence[Any]] = []
         order = []
-        columns = run.clock.columns(cores, range(self.rounds), valuation) if self.rounds > 0 else []
+        columns = clock.columns(cores, range(self.rounds), valuation) if self.rounds > 0 else []
         for column in columns:
             self._stop_at_fault(column[: self.rounds])
         for tick in zip(*[column[: self.rounds] for column in columns], strict=True):

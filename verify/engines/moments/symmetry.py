@@ -4,15 +4,13 @@ from collections import Counter
 from collections.abc import Hashable, Iterator
 from contextlib import suppress
 from itertools import combinations_with_replacement
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from verify.engines.moments.clients import TRACED
 from verify.engines.moments.polynomial import Factor, Moment, Poly
+from verify.engines.moments.run import Recurrence
 from verify.engines.values import Undefined
 from verify.errors import Undecided
-
-if TYPE_CHECKING:
-    from verify.engines.moments.run import Recurrence
 
 # What something is, with its client left out, and that client if it has one.
 _Owned = tuple[int, int | None]
@@ -26,7 +24,7 @@ class Symmetry:
     the one are exactly those that name the other. A run that was traced for groups has them already.
     """
 
-    def __init__(self, run: "Recurrence") -> None:
+    def __init__(self, run: Recurrence) -> None:
         self.run = run
         self._kinds: dict[Hashable, int] = {}
         self._slots: dict[Hashable, int | None] = {}
@@ -159,7 +157,7 @@ class Symmetry:
                     sizes[position] = 0
                     with suppress(Undefined, Undecided):
                         sizes[position] = (
-                            self.run.tracer.size(variable) if variable in statement.indices else 0
+                            self.run.clients.main.size(variable) if variable in statement.indices else 0
                         )
         slots = sizes.keys() - self.run.roles.round_slots(name) if sizes else ()
         return max(sorted(slots), key=sizes.__getitem__, default=None)

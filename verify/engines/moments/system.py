@@ -3,17 +3,15 @@
 from collections.abc import Sequence
 from itertools import groupby
 from math import prod
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from verify.engines.moments.average import Channels
 from verify.engines.moments.polynomial import UNIT, Moment, Poly, Sum
+from verify.engines.moments.run import Recurrence
 from verify.engines.moments.separation import Core
 from verify.engines.moments.symmetry import Symmetry
 from verify.errors import TooMuchWork
 from verify.graph.node import ONE, ZERO, Value, dependencies
-
-if TYPE_CHECKING:
-    from verify.engines.moments.run import Recurrence
 
 MOST_MOMENTS = 150_000
 
@@ -32,7 +30,7 @@ class System:
     Only moments that an output depends on are carried, so coordinates that do not interact never pair up.
     """
 
-    def __init__(self, run: "Recurrence", outputs: Sequence[Poly]) -> None:
+    def __init__(self, run: Recurrence, outputs: Sequence[Poly]) -> None:
         explorer = _Explorer(run)
         wanted = [explorer.row(output) for output in outputs]
         explorer.explore()
@@ -84,7 +82,7 @@ class System:
 
 
 class _Explorer:
-    def __init__(self, run: "Recurrence") -> None:
+    def __init__(self, run: Recurrence) -> None:
         self.run = run
         self.symmetry = Symmetry(run)
         self.starts: dict[Moment, Value] = {(): ONE}

@@ -8,11 +8,13 @@ from typing import Any, NamedTuple
 from gmpy2 import mpq
 
 from verify.engines.moments.clients import Clients
+from verify.engines.moments.outputs import Outputs
 from verify.engines.moments.roles import Roles
-from verify.engines.moments.rounds import Absolute
-from verify.engines.moments.run import Ahead, Recurrence
+from verify.engines.moments.rounds import RoundTracer
+from verify.engines.moments.run import Recurrence
 from verify.engines.moments.series import SumOverRounds, geometric_sum
 from verify.engines.moments.shapes import is_concrete, scalars
+from verify.engines.moments.state import Absolute, Ahead
 from verify.engines.trace import Scope, Tracer
 from verify.engines.values import Undefined, entrywise, shaped
 from verify.errors import InputError, Undecided, Unsupported
@@ -29,9 +31,9 @@ _ATTEMPTS = 9
 
 
 class _Traced(NamedTuple):
-    """A formula in terms of the clock of `run`. `origin` is the one round that it was traced for, if any."""
+    """A formula in terms of the clock of `outputs`. `origin` is the one round that it was traced for, if any."""
 
-    run: Recurrence
+    outputs: Outputs
     value: Any
     origin: int | None
 
@@ -43,7 +45,7 @@ class MomentTracer(Tracer):
         super().__init__(statement, graph)
         self.digits = digits
         self.used = used
-        self._run: Recurrence | None = None
+        self._round: RoundTracer | None = None
         self._leads: dict[Hashable, int] = {}
         self._traced: dict[Hashable, _Traced] = {}
         self._constants: dict[Hashable, Any] = {}
@@ -70,13 +72,13 @@ class MomentTracer(Tracer):
         if not rounds or not traced:
             return unroll()
         traced = self._scaled(traced, len(rounds) if tree.op == "mean" else 1)
-        totals = [geometric_sum(traced.run, term, rounds) for term in scalars(traced.value)]
+        totals = [geometric_sum(traced.outputs.run, term, rounds) for term in scalars(traced.value)]
         if None not in totals:
             return shaped(totals, traced.value)
-        if traced.run.reads_moments(scalars(traced.value)):
+        if traced.outputs.reads_moments(scalars(traced.value)):
             return self._constant(traced, rounds, unroll)
-        nodes, constants = traced.run.clock.plan(scalars(traced.value))
-        if traced.run.clock.sources.keys() & nodes:
+        nodes, constants = traced.outputs.clock.plan(scalars(traced.value))
+        if traced.outputs.clock.sources.keys() & nodes:
             return unroll()
         if not all(map(is_closed, constants)):
             return self._constant(traced, rounds, unroll)
@@ -151,51 +153,52 @@ class MomentTracer(Tracer):
     def _trace_in_run(self, tree: Expr, scope: Scope, counter: str | None, chosen: str) -> _Traced:
         origin, centre = None, True
         # A run that was traced for every client serves any formula.
-        groups = [] if self._run and not self._run.groups else self._clients.groups(tree)
+        groups = [] if self._round and not self._round.run.groups else self._clients.groups(tree)
         for _ in range(_ATTEMPTS):
-            if not self._run or self._run.groups != groups:
-                self._run = Recurrence(self._clients, groups, dict(self._leads), self.digits, centre)
-            run = self._run
+            if not self._round or self._round.run.groups != groups:
+                outputs = Outputs(Recurrence(self._clients, groups, centre), self.digits)
+                self._round = RoundTracer(outputs, dict(self._leads))
+            tracer = self._round
             try:
-                with run.tracer.pinned(chosen or origin):
-                    inner = {**scope, counter: run.clock.now} if counter else scope
-                    value = run.tracer.trace(tree, inner) if counter else run.tracer.average(tree, inner)
+                with tracer.pinned(chosen or origin):
+                    inner = {**scope, counter: tracer.clock.now} if counter else scope
+                    value = tracer.trace(tree, inner) if counter else tracer.average(tree, inner)
                 if any(map(is_random, scalars(value))):
                     raise Unsupported("a term is random")
-                run.close()
-                return _Traced(run, value, origin)
+                tracer.close()
+                return _Traced(tracer.outputs, value, origin)
             except Absolute as error:
                 if counter or chosen or error.origin < 0 or error.origin == origin:
-                    self._leave(run)
+                    self._leave(tracer)
                     raise
                 origin = error.origin
             except Ahead as error:
                 self._leads[error.name] = self._leads.get(error.name, 0) + 1
-                self._run = None
+                self._round = None
             except Unsupported:
-                self._leave(run)
+                self._leave(tracer)
                 if groups:
                     groups = []
-                elif run.expansion.centred:
-                    self._run, centre = None, False
+                elif tracer.run.expansion.centred:
+                    self._round, centre = None, False
                 else:
                     raise
             except BaseException:
-                self._leave(run)
+                self._leave(tracer)
                 raise
-        self._run, self._leads = None, {}
+        self._round, self._leads = None, {}
         raise Unsupported("the rounds that a formula reads do not line up")
 
-    def _leave(self, run: Recurrence) -> None:
+    def _leave(self, tracer: RoundTracer) -> None:
         """After a failure, later formulas need a run without the state that it asked for."""
-        if not run.is_closed():
-            self._run = None
+        if not tracer.is_closed():
+            self._round = None
 
     def _constant(
         self, traced: _Traced, rounds: range, unroll: Callable[[], Any], pending: bool = True
     ) -> Any:
-        run = traced.run
-        if run.reads_moments(scalars(traced.value)):
+        outputs, run = traced.outputs, traced.outputs.run
+        if outputs.reads_moments(scalars(traced.value)):
             self.used.add("moments")
             run.earliest, run.horizon = min(run.earliest, rounds[0]), max(run.horizon, rounds[-1])
 
@@ -206,7 +209,7 @@ class MomentTracer(Tracer):
                 return self.graph.fault(error.fault)
 
         nodes = [
-            self.graph.opaque(SumOverRounds(run, term, rounds, partial(unrolled, position)), pending)
+            self.graph.opaque(SumOverRounds(outputs, term, rounds, partial(unrolled, position)), pending)
             for position, term in enumerate(scalars(traced.value))
         ]
         return shaped(nodes, traced.value)
