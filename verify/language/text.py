@@ -13,21 +13,21 @@ from verify.language.statement import Statement
 from verify.language.timeline import Loop
 from verify.language.tree import COMPARISONS, REDUCTIONS, Expr, free_variables, is_declared_range
 
-# How tightly each op binds. Every other op is an atom.
-_IF, _IMPLIES, _OR, _AND, _NOT, _COMPARE, _ADD, _MUL, _NEG, _POW, _ATOM = range(11)
-_LEVELS = {
-    "if": _IF,
-    "implies": _IMPLIES,
-    "or": _OR,
-    "and": _AND,
-    "not": _NOT,
-    "range": _COMPARE,
-    **dict.fromkeys((*COMPARISONS, "chain", "member"), _COMPARE),
-    "add": _ADD,
-    "mul": _MUL,
-    "div": _MUL,
-    "neg": _NEG,
-    "pow": _POW,
+# How tightly each op binds. Every other op is an atom. Only typeset formulas have BIG operators and FRACTIONs.
+IF, IMPLIES, OR, AND, NOT, COMPARE, ADD, BIG, MUL, FRACTION, NEG, POW, ATOM = range(13)
+LEVELS = {
+    "if": IF,
+    "implies": IMPLIES,
+    "or": OR,
+    "and": AND,
+    "not": NOT,
+    "range": COMPARE,
+    **dict.fromkeys((*COMPARISONS, "chain", "member"), COMPARE),
+    "add": ADD,
+    "mul": MUL,
+    "div": MUL,
+    "neg": NEG,
+    "pow": POW,
 }
 
 
@@ -44,10 +44,10 @@ def fraction(value: Fraction) -> str:
     return str(gmpy2.mpq(value))
 
 
-def formula(tree: Expr, level: int = _IF) -> str:
-    own = _LEVELS.get(tree.op, _ATOM)
+def formula(tree: Expr, level: int = IF) -> str:
+    own = LEVELS.get(tree.op, ATOM)
     if tree.op == "number":
-        own = _MUL if tree.value.denominator > 1 else _NEG if tree.value < 0 else _ATOM
+        own = MUL if tree.value.denominator > 1 else NEG if tree.value < 0 else ATOM
     text = _bare(tree)
     return f"({text})" if own < level else text
 
@@ -67,38 +67,36 @@ def _bare(tree: Expr) -> str:
             return f"{formula(args[0])}({_list(args[1:])})"
         case "add":
             rest = [
-                f" - {formula(a.args[0], _MUL)}" if a.op == "neg" else f" + {formula(a, _MUL)}"
+                f" - {formula(a.args[0], MUL)}" if a.op == "neg" else f" + {formula(a, MUL)}"
                 for a in args[1:]
             ]
-            return formula(args[0], _MUL) + "".join(rest)
+            return formula(args[0], MUL) + "".join(rest)
         case "neg":
-            return f"-{formula(args[0], _POW)}"
+            return f"-{formula(args[0], POW)}"
         case "mul" | "div":
-            return f"{formula(args[0], _MUL)}{'*' if op == 'mul' else '/'}{formula(args[1], _POW)}"
+            return f"{formula(args[0], MUL)}{'*' if op == 'mul' else '/'}{formula(args[1], POW)}"
         case "pow":
-            return f"{formula(args[0], _ATOM)}^{formula(args[1], _ATOM)}"
+            return f"{formula(args[0], ATOM)}^{formula(args[1], ATOM)}"
         case "component":
-            return f"{formula(args[0], _ATOM)}[{_index(args[1])}]"
+            return f"{formula(args[0], ATOM)}[{_index(args[1])}]"
         case "vector":
             return f"[{_list(args)}]"
         case "chain":
             return formula(args[0]) + "".join(
-                f" {COMPARISONS[a.op]} {formula(a.args[1], _ADD)}" for a in args[1:]
+                f" {COMPARISONS[a.op]} {formula(a.args[1], ADD)}" for a in args[1:]
             )
         case "and" | "or":
-            return f" {op} ".join([formula(arg, _LEVELS[op] + 1) for arg in args])
+            return f" {op} ".join([formula(arg, LEVELS[op] + 1) for arg in args])
         case "not":
-            return f"not {formula(args[0], _NOT)}"
+            return f"not {formula(args[0], NOT)}"
         case "implies":
-            return f"{formula(args[0], _OR)} implies {formula(args[1], _IMPLIES)}"
+            return f"{formula(args[0], OR)} implies {formula(args[1], IMPLIES)}"
         case "if":
-            return (
-                f"if {formula(args[0], _IMPLIES)} then {formula(args[1], _IMPLIES)} else {formula(args[2])}"
-            )
+            return f"if {formula(args[0], IMPLIES)} then {formula(args[1], IMPLIES)} else {formula(args[2])}"
         case "member":
-            return f"{formula(args[0], _ADD)} in {_domain(args[1])}"
+            return f"{formula(args[0], ADD)} in {_domain(args[1])}"
         case "range":
-            return f"{formula(args[0], _ADD)}..{formula(args[1], _ADD)}"
+            return f"{formula(args[0], ADD)}..{formula(args[1], ADD)}"
         case "expect":
             return f"E({formula(args[0])}{f' given {_list(args[1:])}' if args[1:] else ''})"
         case "table":
@@ -108,7 +106,7 @@ def _bare(tree: Expr) -> str:
                 + "}"
             )
     if op in COMPARISONS:
-        return f"{formula(args[0], _ADD)} {COMPARISONS[op]} {formula(args[1], _ADD)}"
+        return f"{formula(args[0], ADD)} {COMPARISONS[op]} {formula(args[1], ADD)}"
     if op not in REDUCTIONS:
         return f"{op}({_list(args)})"
     body, domain = args
@@ -121,7 +119,7 @@ def _bare(tree: Expr) -> str:
 
 
 def _domain(tree: Expr) -> str:
-    return formula(tree, _COMPARE if tree.op == "range" else _ADD)
+    return formula(tree, COMPARE if tree.op == "range" else ADD)
 
 
 def _index(tree: Expr) -> str:
@@ -178,7 +176,7 @@ def statement(statement: Statement) -> str:
     ]
     if statement.indices:
         declarations.append(
-            "index " + ", ".join(f"{i} < {formula(n, _ADD)}" for i, n in statement.indices.items())
+            "index " + ", ".join(f"{i} < {formula(n, ADD)}" for i, n in statement.indices.items())
         )
     values = [rule(r) for name in statement.symbols for r in statement.rules.get(name, ()) if not r.is_draw]
     values += [f"noise {binding(law)}" for laws in statement.noise.values() for law in laws]

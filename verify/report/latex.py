@@ -5,33 +5,28 @@ from collections.abc import Iterable
 from fractions import Fraction
 
 from verify.language import text
+from verify.language.text import ADD, ATOM, BIG, COMPARE, FRACTION, IMPLIES, MUL, NOT, OR, POW
 from verify.language.tree import COMPARISONS, REDUCTIONS, Expr, is_declared_range, number
 from verify.vocabulary import NOUNS
 
-# How tightly each op binds. A big operator reaches to the right over a product.
-_IMPLIES, _OR, _AND, _NOT, _COMPARE, _ADD, _BIG, _MUL, _FRACTION, _POW, _ATOM = range(11)
 # The levels by the names that nouns give them.
 _BINDINGS = {
-    "any": _IMPLIES,
-    "comparison": _COMPARE,
-    "sum": _ADD,
-    "fraction": _FRACTION,
-    "power": _POW,
-    "atom": _ATOM,
+    "any": IMPLIES,
+    "comparison": COMPARE,
+    "sum": ADD,
+    "fraction": FRACTION,
+    "power": POW,
+    "atom": ATOM,
 }
+# As in the language, but for what is set differently. A big operator reaches to the right over a product.
 _LEVELS = {
+    **text.LEVELS,
     **{op: _BINDINGS[noun.binds] for op, noun in NOUNS.items()},
-    **dict.fromkeys(("implies", "all", "any"), _IMPLIES),
-    **dict.fromkeys((*COMPARISONS, "chain", "member"), _COMPARE),
-    **dict.fromkeys(("sum", "mean", "prod", "least", "greatest", "if"), _BIG),
-    "or": _OR,
-    "and": _AND,
-    "not": _NOT,
-    "add": _ADD,
-    "neg": _ADD,
-    "mul": _MUL,
-    "div": _FRACTION,
-    "pow": _POW,
+    **dict.fromkeys(("all", "any"), IMPLIES),
+    **dict.fromkeys(("sum", "mean", "prod", "least", "greatest", "if"), BIG),
+    "neg": ADD,
+    "div": FRACTION,
+    "range": ATOM,
 }
 _GREEK = (
     "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau upsilon phi "
@@ -45,12 +40,12 @@ _NAMED = {"O": "O", "Otilde": r"\tilde{O}"}
 _TALL = re.compile(r"\\(frac|sum|prod|begin|sqrt)")
 
 
-def formula(tree: Expr, level: int = _IMPLIES) -> str:
-    own = _LEVELS.get(tree.op, _ATOM)
+def formula(tree: Expr, level: int = IMPLIES) -> str:
+    own = _LEVELS.get(tree.op, ATOM)
     if tree.op == "number":
-        own = _ADD if tree.value < 0 else _FRACTION if tree.value.denominator > 1 else _ATOM
+        own = ADD if tree.value < 0 else FRACTION if tree.value.denominator > 1 else ATOM
     elif tree.op == "mul" and _ends_open(tree):
-        own = _BIG
+        own = BIG
     return _fenced(_bare(tree)) if own < level else _bare(tree)
 
 
@@ -99,7 +94,7 @@ class Printer:
 
     def is_a(self, subject: Expr, constant: Expr, adjective: str) -> str:
         """As "f is L-smooth"."""
-        return formula(subject) + words(" is ") + formula(constant, _FRACTION) + words(f"-{adjective}")
+        return formula(subject) + words(" is ") + formula(constant, FRACTION) + words(f"-{adjective}")
 
 
 def _is_word(part: str) -> bool:
@@ -126,7 +121,7 @@ def _bare(tree: Expr) -> str:
         case "call" | "grad":
             return r"\nabla " * (op == "grad") + formula(args[0]) + _fenced(_list(args[1:]))
         case "add":
-            first = formula(args[0], _ADD if args[0].op == "neg" else _BIG)
+            first = formula(args[0], ADD if args[0].op == "neg" else BIG)
             return first + "".join(map(_term, args[1:]))
         case "neg":
             return f"{{{_term(tree)}}}"  # in a group of its own, the sign is set close
@@ -135,14 +130,14 @@ def _bare(tree: Expr) -> str:
         case "div":
             return rf"\frac{{{formula(args[0])}}}{{{formula(args[1])}}}"
         case "pow":
-            base = formula(args[0], _ATOM)
+            base = formula(args[0], ATOM)
             # The exponent of a name sits above its subscript.
             is_name = args[0].op in ("ref", "var") and "^" not in base
             return (base if is_name else f"{{{base}}}") + f"^{{{_exponent(args[1])}}}"
         case "vector":
             return _fenced(_list(args), "[", "]")
         case "component":
-            return formula(args[0], _ATOM) + _fenced(formula(args[1]), "[", "]")
+            return formula(args[0], ATOM) + _fenced(formula(args[1]), "[", "]")
         case "expect":
             given = rf"\mid \mathcal{{F}}_{{{_list(args[1:])}}}" if args[1:] else ""
             return r"\mathbb{E}" + _fenced(formula(args[0]) + given, "[", "]")
@@ -163,18 +158,18 @@ def _condition(tree: Expr) -> str | None:
     op, args = tree.op, tree.args
     if op in COMPARISONS or op == "chain":
         links = args if op == "chain" else (tree,)
-        rest = "".join(f" {_RELATIONS[link.op]} {formula(link.args[1], _ADD)}" for link in links)
-        return formula(links[0].args[0], _ADD) + rest
+        rest = "".join(f" {_RELATIONS[link.op]} {formula(link.args[1], ADD)}" for link in links)
+        return formula(links[0].args[0], ADD) + rest
     match op:
         case "and" | "or":
             # Brackets around every nested connective spare the reader a rule of precedence.
-            return rf"\;{words(f' {op} ')}\;".join(formula(arg, _NOT) for arg in args)
+            return rf"\;{words(f' {op} ')}\;".join(formula(arg, NOT) for arg in args)
         case "not":
-            return words("not ") + formula(args[0], _ATOM)
+            return words("not ") + formula(args[0], ATOM)
         case "implies":
-            return rf"{formula(args[0], _OR)}\;\Longrightarrow \;{formula(args[1])}"
+            return rf"{formula(args[0], OR)}\;\Longrightarrow \;{formula(args[1])}"
         case "member":
-            return rf"{formula(args[0], _ADD)}\in {formula(args[1], _ADD)}"
+            return rf"{formula(args[0], ADD)}\in {formula(args[1], ADD)}"
     return None
 
 
@@ -184,7 +179,7 @@ def _reduction(tree: Expr) -> str:
     member = rf"{variable}\in {formula(domain)}"
     count = _count(domain)
     if count and is_declared_range(tree):
-        member = f"{variable}<{formula(count, _ADD)}"
+        member = f"{variable}<{formula(count, ADD)}"
     if tree.op in ("all", "any"):
         quantifier = r"\forall" if tree.op == "all" else r"\exists"
         return rf"{quantifier} {member}{words(':')}\;\;{formula(body)}"
@@ -194,9 +189,9 @@ def _reduction(tree: Expr) -> str:
     if is_range and tree.op in ("sum", "prod", "mean"):
         limits = f"_{{{variable}={formula(domain.args[0])}}}^{{{formula(domain.args[1])}}}"
     if tree.op != "mean":
-        return rf"{_OPERATORS[tree.op]}\limits{limits}{formula(body, _BIG)}"
+        return rf"{_OPERATORS[tree.op]}\limits{limits}{formula(body, BIG)}"
     size = formula(count) if count else _fenced(formula(domain), "|", "|")
-    return rf"\frac{{1}}{{{size}}}\sum\limits{limits}{formula(body, _BIG)}"
+    return rf"\frac{{1}}{{{size}}}\sum\limits{limits}{formula(body, BIG)}"
 
 
 def _count(domain: Expr) -> Expr | None:
@@ -213,11 +208,11 @@ def _count(domain: Expr) -> Expr | None:
 
 
 def _term(tree: Expr) -> str:
-    return f"-{formula(tree.args[0], _BIG)}" if tree.op == "neg" else f"+{formula(tree, _BIG)}"
+    return f"-{formula(tree.args[0], BIG)}" if tree.op == "neg" else f"+{formula(tree, BIG)}"
 
 
 def _product(left: Expr, right: Expr) -> str:
-    first, second = formula(left, _MUL), formula(right, _BIG if right.op != "mul" else _FRACTION)
+    first, second = formula(left, MUL), formula(right, BIG if right.op != "mul" else FRACTION)
     # Side by side, `2*3` would read as 23, and `2*(1/2)` as a mixed number.
     is_clear = not re.match(r"\{*(\d|\\frac)", second) and right.op != "vector"
     return first + (r"\," if is_clear else r"\cdot ") + second
@@ -225,7 +220,7 @@ def _product(left: Expr, right: Expr) -> str:
 
 def _ends_open(product: Expr) -> bool:
     """Whether it ends in a big operator, which would take in a factor written after it."""
-    return _LEVELS.get(product.args[1].op) == _BIG
+    return _LEVELS.get(product.args[1].op) == BIG
 
 
 def _cases(tree: Expr) -> str:
@@ -244,7 +239,7 @@ def _braced(rows: Iterable[tuple[str, str]]) -> str:
 
 def _exponent(tree: Expr) -> str:
     if tree.op == "div":
-        return f"{formula(tree.args[0], _MUL)}/{formula(tree.args[1], _POW)}"
+        return f"{formula(tree.args[0], MUL)}/{formula(tree.args[1], POW)}"
     return text.fraction(tree.value) if tree.op == "number" else formula(tree)
 
 
