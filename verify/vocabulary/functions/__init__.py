@@ -1,5 +1,7 @@
 """Built-in functions."""
 
+from collections.abc import Callable
+from functools import partial, reduce
 from typing import Any, Literal
 
 from gmpy2 import mpq
@@ -43,6 +45,22 @@ class Builtin(Noun):
     def lower(self, terms: Lowering, tree: Expr, args: list[Poly]) -> Poly:
         """As a term of the kernel, with a `need` for each thing that makes it defined."""
         raise self.lacks("term in the kernel")
+
+
+class Extreme(Builtin):
+    """The least or the greatest of its arguments, known by its name to the graph and the kernel."""
+
+    repeats = takes_infinity = True
+    pick: Callable[[list[Any]], Any]
+
+    def trace(self, tracer: Tracer, tree: Expr, args: list[Any]) -> Any:
+        return reduce(partial(tracer.graph.extreme, self.name), args)
+
+    def simulate(self, simulator: Simulator, args: list[Any]) -> Any:
+        return self.pick(args)
+
+    def lower(self, terms: Lowering, tree: Expr, args: list[Poly]) -> Poly:
+        return terms.extreme(self.name, args)
 
 
 class Unary(Builtin):
