@@ -142,6 +142,15 @@ def test_show(tmp_path):
     assert "for each k: U[k,i], then for each r (for each k: G[r,k,i], then B[r])" in shown
 
 
+def test_show_loses_nothing_in_an_ascii_locale(monkeypatch, tmp_path):
+    source = 'title "Łojasiewicz ≤"\nreal η, μ\nclaim c: η^2 + μ^2 >= 0'
+    usual = command("show", "-", cwd=tmp_path, stdin=source).stdout
+    for name, value in {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}.items():
+        monkeypatch.setenv(name, value)
+    assert command("show", "-", cwd=tmp_path, stdin=source).stdout == usual
+    assert "Łojasiewicz ≤" in usual
+
+
 def test_help_imports_nothing_heavy():
     probe = (
         "import sys, verify.cli; print(sorted({'sympy', 'numpy', 'flint', 'z3', 'lark'} & set(sys.modules)))"

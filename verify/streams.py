@@ -25,7 +25,8 @@ class Guarded:
         self.error = None if stream else OSError(errno.EBADF, "the stream is closed")
         self._stream = stream or io.StringIO()
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="replace")
+            # Statements are read as UTF-8 in every locale, so what `show` prints must be UTF-8 too.
+            stream.reconfigure(encoding="utf-8", errors="replace")
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._stream, name)
