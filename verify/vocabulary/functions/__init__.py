@@ -51,7 +51,7 @@ class Extreme(Builtin):
     """The least or the greatest of its arguments, known by its name to the graph and the kernel."""
 
     repeats = takes_infinity = True
-    pick: Callable[[list[Any]], Any]
+    pick: Callable[..., Any]
 
     def trace(self, tracer: Tracer, tree: Expr, args: list[Any]) -> Any:
         return reduce(partial(tracer.graph.extreme, self.name), args)

@@ -2,4 +2,4 @@ from verify.vocabulary.functions import Extreme
 
 
 class Max(Extreme):
-    pick, sympy = staticmethod(max), "Max"
+    pick, sympy = max, "Max"

@@ -2,4 +2,4 @@ from verify.vocabulary.functions import Extreme
 
 
 class Min(Extreme):
-    pick, sympy = staticmethod(min), "Min"
+    pick, sympy = min, "Min"
