@@ -1,4 +1,4 @@
-"""Imports run one way, including those inside functions."""
+"""Imports run one way, including those inside functions and those for types."""
 
 import ast
 from graphlib import CycleError, TopologicalSorter
@@ -29,8 +29,24 @@ MODULES = {
 }
 
 
-def imported(node):
-    """The modules of the package that the code under `node` may import when it runs."""
+# The only imports that may go against the order, and only under `TYPE_CHECKING`.
+FOR_TYPES = {
+    # The front door, which loads the API on first use, also holds the version.
+    "verify": {"verify.api", "verify.results"},
+    # These are handed an object of the module that calls them.
+    "verify.calculus.bisection": {"verify.calculus.formula"},
+    "verify.engines.laws": {"verify.engines.trace"},
+    "verify.engines.minimisers": {"verify.engines.trace"},
+    "verify.engines.reductions": {"verify.engines.trace"},
+    "verify.language.planner": {"verify.language.statement"},
+    "verify.language.sides": {"verify.language.statement"},
+    # The layers above hand the vocabulary their interpreters.
+    "verify.vocabulary.types": MODULES.keys(),
+}
+
+
+def imported(node, types=False):
+    """The modules of the package that the code under `node` may import when it runs, or for `types` too."""
     if isinstance(node, ast.Import):
         yield from (alias.name for alias in node.names if alias.name in MODULES)
     elif isinstance(node, ast.ImportFrom):
@@ -39,18 +55,29 @@ def imported(node):
             yield from [name for name in (f"{node.module}.{alias.name}", node.module) if name in MODULES][:1]
     else:
         for_types = isinstance(node, ast.If) and ast.unparse(node.test).endswith("TYPE_CHECKING")
-        for child in node.orelse if for_types else ast.iter_child_nodes(node):
-            yield from imported(child)
+        for child in node.orelse if for_types and not types else ast.iter_child_nodes(node):
+            yield from imported(child, types)
 
 
-IMPORTS = {name: set(imported(ast.parse(path.read_text("utf-8")))) for name, path in MODULES.items()}
+def counted(name):
+    tree = ast.parse(MODULES[name].read_text("utf-8"))
+    return set(imported(tree)) | set(imported(tree, types=True)).difference(FOR_TYPES.get(name, ()))
 
 
-def test_imports_inside_functions_are_seen_and_those_for_types_are_not():
+IMPORTS = {name: counted(name) for name in MODULES}
+
+
+def test_imports_inside_functions_are_seen_and_those_for_types_are_told_apart():
     source = (
         "if TYPE_CHECKING:\n import verify.cli\ndef f():\n from verify import api, Result\n import verify.smt"
     )
     assert set(imported(ast.parse(source))) == {"verify", "verify.api", "verify.smt"}
+    assert set(imported(ast.parse(source), types=True)) == {
+        "verify",
+        "verify.api",
+        "verify.cli",
+        "verify.smt",
+    }
 
 
 def test_no_part_imports_one_above_it():
