@@ -18,6 +18,7 @@ def test_a_small_run_is_worked_out_path_by_path():
     # X[t+1] = (X[t] + I[t])/2, so X[2] = I[0]/4 + I[1]/2.
     lines = working(SGD + FALSE + VALUES)
     for line in (
+        "| Path | 1 | 2 | 3 | 4 |",
         "| probability | 1/9 | 2/9 | 2/9 | 4/9 |",
         "| `I[0]` | 0 | 0 | 1 | 1 |",
         "| `grad(f[I[0]], X[0])` | [0] | [0] | [−1] | [−1] |",

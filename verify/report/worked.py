@@ -133,7 +133,7 @@ class _Working:
             unread = " A dot is a value that the path does not need." * any("·" in row for row in rows)
             yield Paragraph(f"The run has {counted(len(self.chances), 'path')}.{unread}")
             chances = ["probability", *map(self.recorder.written, self.chances)]
-            yield Table(["SamplePath", *map(str, range(1, len(chances)))], [chances, *rows], 1)
+            yield Table(["Path", *map(str, range(1, len(chances)))], [chances, *rows], 1)
         totals = [self.equation(tree, self.values) for tree in self.expectations if not tree.args[1:]]
         if totals := totals + [self.equation(tree, self.columns) for tree in after]:
             yield Paragraph("Summing over the paths gives:")
