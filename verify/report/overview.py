@@ -31,11 +31,6 @@ _LISTED = 12
 _CELL = 70
 
 
-def tally(found: list[Entry]) -> str:
-    verdicts = [entry.result.verdict for entry in found]
-    return ", ".join(f"{verdicts.count(verdict)} {verdict}" for verdict in SEVERITY if verdict in verdicts)
-
-
 def verdicts(found: list[Entry]) -> Iterator[Block]:
     yield Heading(2, "Verdicts")
     for key, words in MEANINGS.items():

@@ -25,6 +25,7 @@ from verify.report.model import (
     Verbatim,
     counted,
 )
+from verify.report.terminal import tally
 from verify.results import Checked, Report, Result
 
 # With more claims than this, the statements and the longer tables are folded away.
@@ -80,7 +81,7 @@ class Sections:
         yield Heading(1, title(self.report))
         where = f" in {len(self.groups)} statements" * (len(self.groups) > 1)
         yield Paragraph(
-            f"{counted(len(self.entries), 'claim')}{where}: {overview.tally(self.entries)}", "subtitle"
+            f"{counted(len(self.entries), 'claim')}{where}: {tally(self.report.results)}", "subtitle"
         )
         yield from self.opening()
         for checked, group in zip(self.report.statements, self.groups, strict=True):

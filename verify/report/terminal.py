@@ -3,20 +3,17 @@
 import shlex
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from textwrap import shorten
-from typing import TYPE_CHECKING
 
+from verify.check.tasks import Progress
 from verify.language import text
 from verify.language.statement import Statement
 from verify.options import Options
 from verify.report.digits import both_sides, bounds
 from verify.results import SEVERITY, Checked, Probe, Result, Setback
 from verify.streams import plain
-
-if TYPE_CHECKING:
-    from verify.check.tasks import Progress
 
 _COLOURS = {
     "refuted": "red",
@@ -52,8 +49,12 @@ def results(statements: Sequence[Checked], options: Options) -> None:
                 console.print(Text(" " * 12 + plain(line)))
         for warning in checked.warnings:
             console.print(Text.assemble("  ", ("warning  ", "yellow"), " ", plain(warning)))
-    verdicts = [result.verdict for checked in statements for result in checked.results]
-    console.print(Text(", ".join(f"{verdicts.count(v)} {v}" for v in SEVERITY if v in verdicts) + "."))
+    console.print(Text(tally(result for checked in statements for result in checked.results) + "."))
+
+
+def tally(found: Iterable[Result]) -> str:
+    verdicts = [result.verdict for result in found]
+    return ", ".join(f"{verdicts.count(verdict)} {verdict}" for verdict in SEVERITY if verdict in verdicts)
 
 
 def details(result: Result, options: Options) -> Iterator[str]:
@@ -128,7 +129,7 @@ def statement(statement: Statement) -> str:
 
 
 @contextmanager
-def progress() -> Iterator["Progress | None"]:
+def progress() -> Iterator[Progress | None]:
     """A bar on standard error, once the work has taken a second."""
     if not sys.stderr.isatty():
         yield None

@@ -222,12 +222,12 @@ class RoundTracer(StateTracer):
                 lambda: (
                     self.main.lookup(name, _replaced(indices, slot, offset)) if exists else self._zero(kind)
                 ),
-                lambda: self._following(name, indices, slot, start - offset - 1, kind),
+                lambda: self._following(name, indices, slot, start - offset - 1),
             )
             self.state[name, indices] = self.only_from(start - offset, value, self.outside)
         return self.state[name, indices]
 
-    def _following(self, name: str, indices: tuple[Any, ...], slot: int, start: int, kind: Kind) -> Any:
+    def _following(self, name: str, indices: tuple[Any, ...], slot: int, start: int) -> Any:
         """The next value of a state entry. Before round `start` there is none, and nothing reads it."""
         value = self.lookup(name, _replaced(indices, slot, self.graph.add(indices[slot], ONE)))
         return self.only_from(start, value, ZERO)
