@@ -2,6 +2,7 @@
 
 import errno
 import json
+import math
 import os
 import signal
 import subprocess
@@ -15,7 +16,7 @@ from support import ROOT, command, results
 
 import verify
 from verify import limits, processes
-from verify.check import claim, methods
+from verify.check import claim, methods, workers
 from verify.check.tasks import Outcome, Task, supervise
 from verify.report.documents import render
 from verify.results import is_broken_off
@@ -67,6 +68,16 @@ def test_a_method_that_fails_costs_only_itself(monkeypatch, jobs):
     assert (setback.doing, setback.cause) == ("proving", "failure")
     assert setback.error.startswith("ZeroDivisionError")
     assert "ZeroDivisionError" in checked._repr_html_()
+
+
+@pytest.mark.parametrize(("alone", "children"), [(math.inf, 1), (-1, 2)])
+def test_a_second_process_starts_only_for_work_that_lasts(monkeypatch, alone, children):
+    started, start = [], processes.Child.__init__
+    monkeypatch.setattr(processes.Child, "__init__", lambda *own: started.append(start(*own)))
+    monkeypatch.setattr(workers, "_ONE_CORE_SECONDS", alone)
+    processes.retire()
+    verify.parse("claim a: 1 < 2\nclaim b: 2 < 3").check(jobs=2)
+    assert len(started) == children
 
 
 def test_a_plan_that_fails_costs_only_its_claim(monkeypatch):
