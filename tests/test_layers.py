@@ -35,9 +35,8 @@ FOR_TYPES = {
     "verify": {"verify.api", "verify.results"},
     # These are handed an object of the module that calls them.
     "verify.calculus.bisection": {"verify.calculus.formula"},
-    "verify.engines.laws": {"verify.engines.trace"},
-    "verify.engines.minimisers": {"verify.engines.trace"},
-    "verify.engines.reductions": {"verify.engines.trace"},
+    "verify.engines.laws": {"verify.engines.formulas"},
+    "verify.engines.reductions": {"verify.engines.formulas"},
     "verify.language.planner": {"verify.language.statement"},
     "verify.language.sides": {"verify.language.statement"},
     # The layers above hand the vocabulary their interpreters.

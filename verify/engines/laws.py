@@ -16,15 +16,14 @@ from verify.vocabulary import LAWS, ORACLES
 from verify.vocabulary.laws import Arrangement, Outcomes
 
 if TYPE_CHECKING:
-    from verify.engines.formulas import FormulaTracer as Tracer
-    from verify.engines.formulas import Scope
+    from verify.engines.formulas import FormulaTracer, Scope
 
 # No engine can list the orders of nearly this many items, so it is not worth tracing more.
 _PERMUTED = 10_000
 
 
 def draw(
-    tracer: "Tracer", rule: Rule, indices: tuple[int, ...], stamp: tuple[int, ...], scope: "Scope"
+    tracer: "FormulaTracer", rule: Rule, indices: tuple[int, ...], stamp: tuple[int, ...], scope: "Scope"
 ) -> Any:
     limits = tracer.admitted.get((rule.name, rule.pattern))
     admitted = limits is not None and all(scope[index] < limit for index, limit in limits.items())
@@ -33,7 +32,7 @@ def draw(
     return Drawing(tracer, Draw(rule.name, indices, stamp, "choice", 0), admitted).law(rule.body, scope)
 
 
-def noise_condition(tracer: "Tracer", rule: Rule, scope: "Scope", *, exists: bool) -> Value:
+def noise_condition(tracer: "FormulaTracer", rule: Rule, scope: "Scope", *, exists: bool) -> Value:
     """That the noise of a draw has mean zero and no more than the variance allowed.
 
     Where the variance is negative the draw is undefined, and nothing is asked. `exists` asks that it never is.
@@ -65,7 +64,7 @@ def noise_condition(tracer: "Tracer", rule: Rule, scope: "Scope", *, exists: boo
 class Drawing:
     """Traces one draw. It is what a law's `trace` is handed."""
 
-    def __init__(self, tracer: "Tracer", draw: Draw, admitted: bool = False) -> None:
+    def __init__(self, tracer: "FormulaTracer", draw: Draw, admitted: bool = False) -> None:
         self.admitted = admitted
         self.tracer = tracer
         self.graph = tracer.graph

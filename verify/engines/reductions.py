@@ -11,11 +11,10 @@ from verify.graph.node import ONE, ZERO, Fault, Node
 from verify.language.tree import REDUCTIONS, Expr, Kind
 
 if TYPE_CHECKING:
-    from verify.engines.formulas import FormulaTracer as Tracer
-    from verify.engines.formulas import Scope
+    from verify.engines.formulas import FormulaTracer, Scope
 
 
-def reduced(tracer: "Tracer", tree: Expr, scope: "Scope") -> Any:
+def reduced(tracer: "FormulaTracer", tree: Expr, scope: "Scope") -> Any:
     graph, op, (body, domain) = tracer.graph, tree.op, tree.args
     members = tracer.trace(domain, scope)
     neutral = {"prod": ONE, "all": ONE, "least": 1, "greatest": -1}.get(op, ZERO)

@@ -6,8 +6,7 @@ from functools import partial
 
 from gmpy2 import mpq
 
-from verify.engines.formulas import FormulaTracer as Tracer
-from verify.engines.formulas import Scope
+from verify.engines.formulas import FormulaTracer, Scope
 from verify.engines.values import Undefined
 from verify.graph.node import ONE, Node, Value
 from verify.instance.causes import Part, causes
@@ -40,7 +39,7 @@ class Obligation:
 
 
 def obligations(
-    tracer: Tracer, tree: Expr, scope: Scope | None = None, *, by_link: bool = True
+    tracer: FormulaTracer, tree: Expr, scope: Scope | None = None, *, by_link: bool = True
 ) -> Iterator[Obligation]:
     """One for each value of the indices and each part of an `and` or a chain.
 
@@ -84,6 +83,6 @@ def obligations(
     return split(tree, scope or {}, ONE, ONE)
 
 
-def _inner(tracer: Tracer, whole: Part) -> Iterator[Obligation]:
+def _inner(tracer: FormulaTracer, whole: Part) -> Iterator[Obligation]:
     for (tree, scope, guard, _), left, right in causes(tracer, whole):
         yield Obligation(tree, scope, guard, tracer.graph.compare(tree.op, left, right), (left, right))
