@@ -64,7 +64,7 @@ def readable_within(x: float, radius: float) -> Fraction:
     low, high = Fraction(abs(x)) - Fraction(max(radius, 0)), Fraction(abs(x)) + Fraction(max(radius, 0))
     rounded = [Fraction(f"{abs(x):.{digits}e}") for digits in range(17)]
     rounded += [1 / Fraction(f"{1 / abs(x):.{digits}e}") for digits in range(3) if abs(x) > 1e-300]
-    best = min((c for c in (_least_denominator(low, high), *rounded) if low <= c <= high), key=reading_cost)
+    best = min((c for c in (simplest_between(low, high), *rounded) if low <= c <= high), key=reading_cost)
     return best if x > 0 else -best
 
 
@@ -75,11 +75,11 @@ def reading_cost(x: Fraction) -> tuple[float, int]:
     return len(digits) - 0.8 * digits.count("0"), x.numerator + x.denominator
 
 
-def _least_denominator(low: Fraction, high: Fraction) -> Fraction:
+def simplest_between(low: Fraction, high: Fraction) -> Fraction:
     if math.ceil(low) <= high:
         return Fraction(math.ceil(low))
     whole = math.floor(low)
-    return whole + 1 / _least_denominator(1 / (high - whole), 1 / (low - whole))
+    return whole + 1 / simplest_between(1 / (high - whole), 1 / (low - whole))
 
 
 def decimal(value: "mpq | Fraction", places: int, *, up: bool, power: int = 0) -> str:

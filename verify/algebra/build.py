@@ -115,8 +115,12 @@ def choice(test: Condition, then: Poly, otherwise: Poly) -> Poly:
     if test in (TRUE, FALSE) or then == otherwise:
         return otherwise if test == FALSE else then
     if then.is_vector or otherwise.is_vector:
-        return otherwise + choice(test, ONE, ZERO) * (then - otherwise)
+        return otherwise + indicator(test) * (then - otherwise)
     return Atom("if", (test, then, otherwise)).poly
+
+
+def indicator(test: Condition) -> Poly:
+    return choice(test, ONE, ZERO)
 
 
 def absolute(poly: Poly) -> Poly:
@@ -255,8 +259,21 @@ def dot(u: Poly, v: Poly) -> Poly:
 
 def _dot(a: Atom, b: Atom) -> Poly:
     if a.op == b.op == "unit":
-        return choice(eq(a.args[0], b.args[0]), ONE, ZERO)
+        return indicator(eq(a.args[0], b.args[0]))
     return Atom("dot", tuple([atom.poly for atom in sorted((a, b), key=lambda atom: atom.key)])).poly
+
+
+def sides(term: Poly) -> list[Atom]:
+    """The factors of a monomial, as often as they occur, with each inner product as its two vectors."""
+    factors = [atom for atom, n in term.ordered[0][0] for _ in range(n)]
+    return [
+        side for atom in factors for side in ([v.atoms[0] for v in atom.args] if atom.op == "dot" else [atom])
+    ]
+
+
+def is_linear(term: Poly, atom: Atom) -> bool:
+    """Whether a monomial has the atom once, as a factor or in an inner product, and nowhere else."""
+    return [side for side in sides(term) if side == atom or atom in side.inside] == [atom]
 
 
 def count(low: Poly, high: Poly) -> Poly:
@@ -286,14 +303,19 @@ def series(op: str, variable: Atom, body: Poly, low: Poly, high: Poly) -> Poly:
             result = smaller(result, value) if op == "least" else larger(result, value)
         return result
     if op == "sum":
-        return add(_sum(variable, part, low, high) for part in body.parts())
+        return add(_linear("sum", variable, part, (low, high)) for part in body.parts())
     if variable not in body.free:
         return power(body, count(low, high)) if op == "prod" else choice(ge(high, low), body, ZERO)
     return _bound(op, variable, body, low, high).poly
 
 
-def _sum(variable: Atom, term: Poly, low: Poly, high: Poly) -> Poly:
-    """A sum of one term, with what does not vary taken out."""
+def expectation(variable: Atom, body: Poly, *given: Poly) -> Poly:
+    """The mean over the outcome `variable`. `given` is empty, or an outcome and a time."""
+    return add(_linear("expect", variable, part, given) for part in body.parts())
+
+
+def _linear(op: str, variable: Atom, term: Poly, limits: tuple[Poly, ...]) -> Poly:
+    """A sum or an expectation of one term, with what does not vary taken out."""
     ((monomial, outside),) = term.grouped(lambda atom: variable in atom.free).items()
     inside = ONE
     for atom, n in monomial:
@@ -303,16 +325,16 @@ def _sum(variable: Atom, term: Poly, low: Poly, high: Poly) -> Poly:
         else:
             inside *= atom.poly**n
     if not monomial:
-        return outside * count(low, high)
+        return outside * count(*limits) if op == "sum" else outside
     for atom, n in monomial if not term.is_vector else ():
         for still, moving in (atom.args, atom.args[::-1]) if atom.op == "dot" and n == 1 else ():
             if variable not in still.free:
-                return outside * dot(still, _sum(variable, inside.by_power(atom)[1] * moving, low, high))
-    closed = _bound("sum", variable, inside, low, high)
+                return outside * dot(still, _linear(op, variable, inside.by_power(atom)[1] * moving, limits))
+    closed = _bound(op, variable, inside, *limits)
     if len(closed.args[1].terms) != 1:
         return outside * closed.poly if closed.args[1].terms else ZERO
     ((monomial, scale),) = closed.args[1].terms.items()
-    return outside * scale * Atom("sum", (closed.args[0], from_monomial(monomial), low, high)).poly
+    return outside * scale * Atom(op, (closed.args[0], from_monomial(monomial), *limits)).poly
 
 
 def quantified(op: str, variable: Atom, body: Condition, *limits: Poly) -> Condition:
@@ -354,6 +376,8 @@ def rebuilt(atom: Atom, args: list[Any]) -> Any:
         return compare(op, args[0])
     if op in ("and", "or"):
         return _joined(op, args)
+    if op == "expect":
+        return expectation(*args)
     if op in BINDERS:
         return quantified(op, *args) if op in ("all", "any") else series(op, *args)
     if op in ("sin", "cos"):

@@ -19,7 +19,7 @@ def factored(poly: Poly) -> tuple[mpq, list[tuple[Poly, int]]]:
     if len(poly.terms) <= _TERMS:
         content, found = _exported(poly, poly.atoms).factor()
         scale = _rational(content)
-        factors = [(_imported(factor, poly.atoms), int(n)) for factor, n in found]
+        factors = [(imported(factor, poly.atoms), int(n)) for factor, n in found]
     monic = []
     for factor, n in factors:
         lead = factor.ordered[-1][1]
@@ -32,7 +32,7 @@ def divided(poly: Poly, divisor: Poly) -> tuple[Poly, Poly]:
     """The quotient and the remainder."""
     atoms = sorted({*poly.atoms, *divisor.atoms}, key=lambda atom: atom.key)
     quotient, remainder = divmod(_exported(poly, atoms), _exported(divisor, atoms))
-    return _imported(quotient, atoms), _imported(remainder, atoms)
+    return imported(quotient, atoms), imported(remainder, atoms)
 
 
 def _rational(value: Any) -> mpq:
@@ -50,7 +50,7 @@ def _exported(poly: Poly, atoms: Sequence[Atom]) -> Any:
     return ring.from_dict(terms)
 
 
-def _imported(poly: Any, atoms: Sequence[Atom]) -> Poly:
+def imported(poly: Any, atoms: Sequence[Atom]) -> Poly:
     return add(
         multiply([atom.poly ** int(n) for atom, n in zip(atoms, powers, strict=True) if n])
         * _rational(factor)

@@ -6,6 +6,7 @@ language gives none, the value is this one. `lower` lists separately what being 
 | op | args | value |
 | --- | --- | --- |
 | integer, real, vector | indices | a symbol or a bound variable. A function's point is its last index |
+| outcome | | a variable for one path of a run. It is the first index of all that is random |
 | inverse | p | 1/p, and 0 at 0 |
 | root | p, q | the q-th root of abs(p) |
 | power | b, e | b^e. It is 0 for b = 0 > e, and abs(b)^e (-1)^floor(e) for b < 0 |
@@ -13,6 +14,7 @@ language gives none, the value is this one. `lower` lists separately what being 
 | if | condition, p, q | |
 | unit, dot | position; two vector atoms | a unit vector; an inner product |
 | sum, prod, least, greatest | variable, body, low, high | the last two are 0 on an empty range |
+| expect | variable, body, perhaps an outcome and a time | the mean, given that outcome's draws before that time |
 
 Vectors that are symbols or variables lie in ℝ^d. Unit vectors lie in a larger space, with one for each real position.
 
@@ -31,9 +33,9 @@ from gmpy2 import mpq
 
 from verify.errors import TooMuchWork
 
-SORTS = ("integer", "real", "vector")
+SORTS = ("integer", "real", "vector", "outcome")
 SERIES = ("sum", "prod", "least", "greatest")
-BINDERS = (*SERIES, "all", "any")
+BINDERS = (*SERIES, "expect", "all", "any")
 RELATIONS = ("ge", "gt", "eq", "ne")
 CONDITIONS = (*RELATIONS, "and", "or", "all", "any")
 
@@ -59,7 +61,7 @@ class Atom(str):
         self.name: str = name
         self.key = str(self)
         self.is_variable = op in SORTS and not args
-        self.is_vector: bool = op in ("vector", "unit") or (op == "sum" and args[1].is_vector)
+        self.is_vector: bool = op in ("vector", "unit") or (op in ("sum", "expect") and args[1].is_vector)
         self.free: frozenset[Atom] = frozenset([self] if self.is_variable else ()).union(
             *[arg.free for arg in args]
         )
@@ -138,6 +140,10 @@ class Poly:
     @property
     def is_vector(self) -> bool:
         return any(atom.is_vector for atom in self.atoms)
+
+    @property
+    def is_outcome(self) -> bool:
+        return any(atom.op == "outcome" for atom in self.atoms)
 
     @property
     def is_whole(self) -> bool:

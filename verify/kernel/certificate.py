@@ -5,14 +5,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from verify.algebra.terms import Atom, Poly, Term
+from verify.algebra.terms import Atom, Poly
 from verify.effort import Effort
 from verify.errors import InputError, Undecided
 from verify.kernel import claims, codec, rates
 from verify.kernel.rules import RULES, Theorem
+from verify.kernel.run import Run
 from verify.kernel.sorts import Invalid, Small, fits, require
-from verify.language.load import loads
-from verify.language.statement import Statement
 from verify.rationals import decimal
 
 FORMAT = 2
@@ -39,6 +38,8 @@ def write(source: str, verdict: str, theorems: Sequence[Theorem], **details: Any
             return {"step": numbers[value]}
         if isinstance(value, (Atom, Poly)):
             return {"term": table.number(value)}
+        if isinstance(value, Run):
+            return {"run": True}
         if value == source:
             return {"statement": True}
         return list(map(written, value)) if isinstance(value, tuple) else value
@@ -106,26 +107,25 @@ def migrated(document: Mapping[str, Any]) -> str:
 
 def _replay(document: Mapping[str, Any]) -> Established:
     require(document["format"] == FORMAT, f"its format is not one that this release reads, 1 to {FORMAT}")
-    statement = loads(document["statement"], name="certificate", may_use=False)
-    require(len(statement.claims) == 1, "its statement must have exactly one claim")
-    (name,) = statement.claims
-    steps = _steps(document["steps"], codec.terms(document["terms"]), document["statement"])
+    run = Run(document["statement"], Effort(_WORK))
+    (name,) = run.statement.claims
+    steps = applied(document, run)
     require(document["z3"] == _solver_steps(steps), "it miscounts the steps that rest on z3")
     theorems = [codec.earlier(steps, number) for number in document["theorems"]]
-    statement = statement.focused(name)
-    used, sentence = _conclusion(statement, document, theorems)
+    used, sentence = _conclusion(run, document, theorems)
     if document["z3"]:
         sentence += f" z3's `unsat` is trusted for {document['z3']} of its {len(steps)} steps."
-    listed = tuple(name for name in statement.hypotheses if name in used)
+    listed = tuple(name for name in run.statement.hypotheses if name in used)
     return Established(name, document["verdict"], listed, document["z3"], sentence)
 
 
-def _steps(rows: Sequence[Mapping[str, Any]], terms: Sequence[Term], source: str) -> list[Theorem]:
-    steps: list[Theorem] = []
+def applied(document: Mapping[str, Any], run: Run) -> list[Theorem]:
+    """The steps of a certificate, as theorems about this run."""
+    terms, steps = codec.terms(document["terms"]), list[Theorem]()
 
     def read(value: Any) -> Any:
-        if value == {"statement": True}:
-            return source
+        if value in ({"statement": True}, {"run": True}):
+            return run if "run" in value else run.source
         if isinstance(value, dict):
             return (
                 codec.earlier(steps, value["step"])
@@ -134,7 +134,7 @@ def _steps(rows: Sequence[Mapping[str, Any]], terms: Sequence[Term], source: str
             )
         return tuple(map(read, value)) if isinstance(value, list) else value
 
-    for row in rows:
+    for row in document["steps"]:
         try:
             theorem = RULES[row["rule"]](*read(row["of"]))
             require(theorem.conclusion == codec.earlier(terms, row["gives"]), "it does not give what it says")
@@ -144,9 +144,8 @@ def _steps(rows: Sequence[Mapping[str, Any]], terms: Sequence[Term], source: str
     return steps
 
 
-def _conclusion(
-    statement: Statement, document: Mapping[str, Any], theorems: list[Theorem]
-) -> tuple[set[str], str]:
+def _conclusion(run: Run, document: Mapping[str, Any], theorems: list[Theorem]) -> tuple[set[str], str]:
+    statement = run.statement
     ((name, claim),), effort = statement.claims.items(), Effort(_WORK)
     if "worst" in document:
         return set(statement.hypotheses), _worst_case(name, document, *theorems)
@@ -155,10 +154,10 @@ def _conclusion(
             bits, logarithms = document["rate"] if rates.is_rate(claim.tree) else (0, 0)
             require(fits((bits, logarithms), tuple[Small, Small]), "the rate's constant is out of range")
             trees = rates.with_constant(claim.tree, bits, logarithms), rates.at_one_point(claim.tree)
-            used = claims.proved(statement, *trees, theorems, effort)
+            used = claims.proved(run, *trees, theorems, effort)
             return used, f"The claim `{name}` holds, and is defined, at all values that the hypotheses allow."
         case "vacuous":
-            return claims.vacuous(statement, theorems, effort), f"The hypotheses of `{name}` cannot all hold."
+            return claims.vacuous(run, theorems, effort), f"The hypotheses of `{name}` cannot all hold."
         case "refuted":
             link = codec.earlier(list(rates.links(claim.tree)), document["link"])
             rates.Curve(statement, link, effort).unbounded(document["growth"], theorems)

@@ -9,8 +9,8 @@ from verify.algebra.terms import Condition
 from verify.effort import Effort
 from verify.kernel.problem import Given, Problem
 from verify.kernel.rules import Theorem, about
+from verify.kernel.run import Run
 from verify.kernel.sorts import Invalid, require
-from verify.language.statement import Statement
 from verify.language.tree import Expr
 
 
@@ -27,23 +27,29 @@ def shown(goal: Condition, givens: Iterable[Given], theorems: Sequence[Theorem],
     return set()
 
 
-def proved(
-    statement: Statement, claim: Expr, defined: Expr, theorems: Sequence[Theorem], effort: Effort
-) -> set[str]:
+def _givens(run: Run, problem: Problem, before: int | None = None) -> list[Given]:
+    return [*problem.givens(before), *problem.on_run(before), *map(Given, (run.flag, *run.laws))]
+
+
+def proved(run: Run, claim: Expr, defined: Expr, theorems: Sequence[Theorem], effort: Effort) -> set[str]:
     """`claim` holds, and `defined` and the hypotheses are defined. Returns the hypotheses that the claim needs."""
-    problem = Problem(statement, effort, pointwise=True)
-    goal, _ = problem.read_claim(claim)
-    for before, notes in problem.definedness(problem.read_claim(defined)[1]):
-        for note in notes:
-            if note.is_needed:
-                shown(note.condition, problem.givens(before), theorems, f"`{note.text}`")
+    problem = Problem(run.statement, effort, pointwise=True)
+    goal, _ = problem.read(claim)
+    groups = problem.definedness(problem.read(defined)[1])
+    problem.read_sequences()
+    for before, notes in groups:
+        givens = _givens(run, problem, before)
+        for note in (note for note in notes if note.is_needed):
+            shown(note.condition, givens, theorems, f"`{note.text}`")
     require(problem.gap is None, str(problem.gap))
-    return shown(goal, problem.givens(), theorems, "the claim")
+    return shown(goal, _givens(run, problem), theorems, "the claim")
 
 
-def vacuous(statement: Statement, theorems: Sequence[Theorem], effort: Effort) -> set[str]:
+def vacuous(run: Run, theorems: Sequence[Theorem], effort: Effort) -> set[str]:
     """Returns the hypotheses that contradict each other."""
-    conflict = shown(FALSE, Problem(statement, effort, pointwise=True).givens(), theorems, "a contradiction")
+    problem = Problem(run.statement, effort, pointwise=True)
+    problem.read_sequences()
+    conflict = shown(FALSE, _givens(run, problem), theorems, "a contradiction")
     require(conflict, "the contradiction is in no hypothesis")
     return conflict
 

@@ -7,19 +7,20 @@ from typing import Any
 from gmpy2 import mpq
 
 from verify.algebra.terms import CONDITIONS, SERIES, SORTS, Atom, Poly, Term
-from verify.kernel.sorts import Formula, Name, Number, Vector, Whole, fits, require
+from verify.kernel.sorts import Formula, Name, Number, Quantity, Vector, Whole, fits, require
 
 _RATIONAL = re.compile(r"-?[0-9]+(/[1-9][0-9]*)?")
 _LARGEST_POWER = 10_000
 _ARGUMENTS: dict[str, Any] = {
     **dict.fromkeys(SORTS, tuple[Poly, ...]),
     **dict.fromkeys(("inverse", "exp", "log", "floor", "sin", "cos", "unit", "ge", "gt"), tuple[Number]),
-    **dict.fromkeys(("eq", "ne"), tuple[Poly]),
+    **dict.fromkeys(("eq", "ne"), tuple[Quantity]),
     **dict.fromkeys(("root", "power"), tuple[Number, Number]),
     **dict.fromkeys(("and", "or"), tuple[Formula, ...]),
     **dict.fromkeys(SERIES, tuple[Atom, Number, Whole, Whole]),
     **dict.fromkeys(("all", "any"), tuple[Atom, Formula, Whole, Whole]),
-    "sum": tuple[Atom, Poly, Whole, Whole],
+    "outcome": tuple[()],
+    "sum": tuple[Atom, Quantity, Whole, Whole],
     "if": tuple[Formula, Number, Number],
     "dot": tuple[Vector, Vector],
 }
@@ -76,11 +77,19 @@ def _poly(parts: list[tuple[Any, mpq]]) -> Poly:
         require(len(atoms) == len(monomial) and atoms == sorted(set(atoms)), "a monomial is malformed")
     vectors = {sum(n for atom, n in monomial if atom.is_vector) for monomial, _ in parts}
     poly = Poly(dict(parts))
+    require(not poly.is_outcome or poly.atom, "an outcome is no number")
     require(vectors in (set(), {0}, {1}) and len(poly.terms) == len(parts), "a polynomial is malformed")
     return poly
 
 
 def _atom(op: str, name: str, args: tuple[Any, ...]) -> Atom:
+    if op == "expect":
+        variable, body, *given = args
+        require(fits(variable, Atom) and variable.op == "outcome" and not name, "a binder has no variable")
+        require(fits(body, Quantity) and fits(tuple(given[1:]), tuple[Number, ...]), "`expect` is malformed")
+        require(not given or (given[0].is_outcome and given[1:]), "`expect` is given no outcome and time")
+        require(all(variable not in part.free for part in given), "a limit reads its own variable")
+        return Atom(op, args)
     is_unlimited = op in ("all", "any") and len(args) == 2
     require(
         fits(args, tuple[Atom, Formula] if is_unlimited else _ARGUMENTS[op]),

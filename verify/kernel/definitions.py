@@ -1,6 +1,6 @@
 """Lowering names: symbols, `let`s, recurrences, draws, and functions with their properties."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import cached_property
 from typing import Any
@@ -11,11 +11,11 @@ from verify.algebra.terms import ZERO, Atom, Condition, Poly, add, as_poly
 from verify.effort import Effort
 from verify.errors import Unsupported
 from verify.kernel import functions
-from verify.kernel.lower import INFINITY, Lowering, Members, Note, Scope, selected, unit
+from verify.kernel.lower import INFINITY, Drawn, Lowering, Note, Scope, selected, unit
 from verify.language.flow import Flow
 from verify.language.rules import Rule
 from verify.language.statement import Statement
-from verify.language.tree import Expr, Kind, branches
+from verify.language.tree import Expr, Kind, branches, walk
 from verify.vocabulary import CLASSES, LAWS
 
 Indices = tuple[Poly, ...]
@@ -31,8 +31,6 @@ class Definitions(Lowering):
         self.coordinates = coordinates
         # The equations of the recurrences met so far.
         self.equations: list[Condition] = []
-        # The names of a run that were met. Their rules are not followed.
-        self.run: dict[str, None] = {}
         # The free entries that were read, even if they cancel afterwards.
         self.symbols: dict[Atom, None] = {}
         self._known: dict[tuple[Any, ...], tuple[Any, list[Note], bool]] = {}
@@ -53,7 +51,7 @@ class Definitions(Lowering):
         return tuple([self.limit(self.lower(arg, scope), arg) for arg in ref.args])
 
     def entry(self, ref: Expr, kind: Kind, indices: Indices, arguments: tuple[Any, ...] = ()) -> Any:
-        key = self._name(ref), indices, arguments, tuple(self._reading.items())
+        key = ref.name, self.path(ref.name), indices, arguments, tuple(self._reading.items())
         if key not in self._known:
             outer, self.notes, opaque, self.opaque = self.notes, [], self.opaque, False
             try:
@@ -66,22 +64,31 @@ class Definitions(Lowering):
         self.opaque |= opaque
         return value
 
-    def _name(self, ref: Expr) -> str:
-        return self.drawn(ref.name) if self.expectations and self.statement.is_random(ref) else ref.name
+    def path(self, name: str) -> Indices:
+        """The first index of a name that is random."""
+        return (self.outcome,) if name in self.statement.random else ()
+
+    def is_iterate(self, name: str) -> bool:
+        """Whether its entries are atoms. Every recurrence has such a name, and the others are written out."""
+        cycle, rules = self._cycle(name), self.statement.rules.get(name, ())
+        refs = [part for rule in rules if not rule.parameters for part in walk(rule.body) if part.op == "ref"]
+        lags = any(
+            part.op == "neg" for ref in refs if ref.name in cycle for arg in ref.args for part in walk(arg)
+        )
+        is_stepped = any(_steps(self.statement.rules[other]) for other in cycle if other != name)
+        return bool(cycle) and (
+            _steps(rules) or (lags and (not is_stepped or name in [r.name for r in refs]))
+        )
 
     def _entry(self, ref: Expr, kind: Kind, indices: Indices, arguments: tuple[Any, ...]) -> Any:
-        name, rules = ref.name, self.statement.rules.get(ref.name, ())
-        if name in self.statement.symbols and (name in self.statement.draws or self._cycle(name)):
-            self.need("form", self._inside(name, indices), "{} exists", ref)
-        if name in self.statement.draws:
-            return self._of_run(ref, kind, indices, arguments)
-        cycle = self._cycle(name)
-        if not (cycle and _steps(rules)):
+        name, cycle = ref.name, self._cycle(ref.name)
+        if not self.is_iterate(name):
             return self._by_rules(ref, kind, indices, arguments)
-        if self.statement.is_random(ref):
-            return self._of_run(ref, kind, indices, arguments)
-        if kind is not Kind.NUMBER or len(indices) > 1 or arguments:
+        if name in self.statement.symbols:
+            self.need("form", self.inside(name, indices), "{} exists", ref)
+        if name in self.statement.random or not all(map(self.is_sequence, cycle)):
             is_early = all(index.value is not None and index.value <= _EARLY for index in indices)
+            is_early = is_early and name not in self.statement.random
             return (self._by_rules if is_early else self._of_run)(ref, kind, indices, arguments)
         (index,) = indices
         lag = (self._reading[name] - index).value if name in self._reading else None
@@ -93,6 +100,10 @@ class Definitions(Lowering):
         elif lag is None or lag < 0:
             raise Unsupported(f"the rule for `{name}` does not step back by a constant")
         return Atom("real", indices, name).poly
+
+    def is_sequence(self, name: str) -> bool:
+        first = self.statement.rules[name][0]
+        return len(first.pattern) == 1 and not first.parameters and first.body.kind is Kind.NUMBER
 
     def _cycle(self, name: str) -> list[str]:
         """The names that read `name` and that it reads."""
@@ -109,20 +120,12 @@ class Definitions(Lowering):
             step, start = self.variable("integer"), len(self.notes)
             outer, self._reading = self._reading, {**self._reading, **dict.fromkeys(cycle, step.poly)}
             try:
-                for name in cycle:
-                    rules = self.statement.rules[name]
-                    if (
-                        len(rules[0].pattern) != 1
-                        or rules[0].parameters
-                        or rules[0].body.kind is not Kind.NUMBER
-                    ):
-                        raise Unsupported(f"`{name}` is not a sequence of numbers")
-                    if _steps(rules):
-                        value = self._by_rules(Expr("ref", name=name), Kind.NUMBER, (step.poly,), ())
-                        if INFINITY in value.free:
-                            raise Unsupported(f"the sequence `{name}` may be infinite")
-                        equation = implies(ge(step.poly), eq(Atom("real", (step.poly,), name).poly, value))
-                        self.equations.append(quantified("all", step, equation))
+                for name in filter(self.is_iterate, cycle):
+                    value = self._by_rules(Expr("ref", name=name), Kind.NUMBER, (step.poly,), ())
+                    if INFINITY in value.free:
+                        raise Unsupported(f"the sequence `{name}` may be infinite")
+                    equation = implies(ge(step.poly), eq(Atom("real", (step.poly,), name).poly, value))
+                    self.equations.append(quantified("all", step, equation))
             finally:
                 self._reading = outer
             self._steps[cycle[0]], self.notes[start:] = (step, self.notes[start:]), []
@@ -131,19 +134,15 @@ class Definitions(Lowering):
 
     def _by_rules(self, ref: Expr, kind: Kind, indices: Indices, arguments: tuple[Any, ...]) -> Any:
         symbol, rules = self.statement.symbols.get(ref.name), self.statement.rules.get(ref.name, ())
-        inside = self._inside(ref.name, indices) if symbol else FALSE
+        inside = self.inside(ref.name, indices) if symbol else FALSE
         cases = []
         for rule in rules:
-            slots = list(zip(rule.pattern, indices, strict=True))
-            test = both(*[(ge if slot.variable else eq)(n, slot.offset) for slot, n in slots])
+            test, scope = matched(rule, indices)
             test = both(test, inside) if symbol else test
             if test != FALSE:
-                scope = {slot.variable: n - slot.offset for slot, n in slots if slot.variable}
                 scope.update(zip([part.name for part in rule.parameters], arguments, strict=True))
                 with self.guarded(test):
-                    value = self.extended(rule.body, scope)
-                    if symbol and symbol.sort == "integer":
-                        value = self.limit(value, ref)
+                    value = self.value(rule, scope)
                 cases.append((test, value))
         self.need("form", either(inside, *[test for test, _ in cases]), "{} exists", ref)
         result: Any
@@ -158,7 +157,7 @@ class Definitions(Lowering):
             result = selected(test, value, result)
         return result
 
-    def _inside(self, name: str, indices: Indices) -> Condition:
+    def inside(self, name: str, indices: Indices) -> Condition:
         """That an entry of a symbol is within its declared range."""
         sizes = [self.size(index) for index in self.statement.symbols[name].indices]
         return both(*[between(0, n, size - 1) for n, size in zip(indices, sizes, strict=True)])
@@ -174,19 +173,13 @@ class Definitions(Lowering):
         return add(Atom("real", (*indices, n), name).poly * unit(n) for n in positions)
 
     def _of_run(self, ref: Expr, kind: Kind, indices: Indices, arguments: tuple[Any, ...]) -> Any:
-        self.run[ref.name] = None
         self.notes.append(Note("run", FALSE, ref.name))
-        covered = [self._covers(rule, indices) for rule in self.statement.rules[ref.name]]
-        self.need("form", either(*covered), "{} exists", ref)
-        value = self.unknown(ref.name, kind, (*indices, *arguments))
-        if kind is not Kind.SET:
-            return build.gt(value) if kind is Kind.TRUTH else value
-        (rule, *others) = self.statement.rules[ref.name]
-        if others or rule.body.op not in LAWS or not LAWS[rule.body.op].is_sample:
-            raise Unsupported(f"the prover cannot follow the set `{ref.name}`")
-        scope = {slot.variable: n - slot.offset for slot, n in zip(rule.pattern, indices, strict=True)}
-        items, size = [self.lower(arg, scope) for arg in rule.body.args]  # type: ignore[arg-type]
-        return Members(ZERO, build.floor(items) - 1, size, self.drawn(ref.name), indices)
+        rules = self.statement.rules[ref.name]
+        self.need("form", either(*[self._covers(rule, indices) for rule in rules]), "{} exists", ref)
+        if kind is Kind.SET or any(LAWS[law.op].needs_entries for law in _laws(rules)):
+            raise Unsupported(f"the prover cannot follow `{ref.name}` from step to step")
+        value = self.unknown(ref.name, kind, (*self.path(ref.name), *indices, *arguments))
+        return build.gt(value) if kind is Kind.TRUTH else value
 
     def _covers(self, rule: Rule, indices: Indices) -> Condition:
         """That a rule gives this entry, within the ranges over which `follow_run` follows it."""
@@ -208,25 +201,17 @@ class Definitions(Lowering):
         return [note for note in dict.fromkeys(self.notes) if note.is_needed]
 
     @cached_property
-    def _flow(self) -> Flow:
+    def flow(self) -> Flow:
         return Flow(self.statement.rules, self.effort)
 
     def _follow(self, rule: Rule) -> None:
-        ref, symbol = Expr("ref", name=rule.name), self.statement.symbols.get(rule.name)
-        if not self._flow.steps_back(rule):
+        ref = Expr("ref", name=rule.name)
+        if not self.flow.steps_back(rule):
             self.need("form", FALSE, "the rule for {} steps back", ref)
-        if rule.name in self.statement.noise:
-            self.need("form", FALSE, "the noise of {} is defined", ref)
-        with ExitStack() as stack:
-            scope = dict(self._enter(rule, stack))
-            if rule.is_draw:
-                self._law(rule.body, scope)
-                return
-            value = self.extended(rule.body, scope)
+        with self.on_every_path(), ExitStack() as stack:
+            value = self.value(rule, dict(self._enter(rule, stack)))
             if isinstance(value, Poly) and INFINITY in value.free:
                 self.need("form", FALSE, "{} is finite", ref)
-            elif symbol and symbol.sort == "integer":
-                self.limit(value, ref)
 
     def _enter(self, rule: Rule, stack: ExitStack) -> Iterator[tuple[str, Poly]]:
         for name in (slot.variable for slot in rule.pattern if slot.variable):
@@ -240,22 +225,51 @@ class Definitions(Lowering):
             stack.enter_context(self.binding(variable))
             yield parameter.name, variable.poly
 
-    def _law(self, law: Expr, scope: Scope) -> None:
-        if len(branches(law)) > 1:
-            test = self.lower(law.args[0], scope)
+    def value(self, rule: Rule, scope: Scope) -> Any:
+        """The right side of a rule."""
+        value = self._law(rule, rule.body, scope) if rule.is_draw else self.extended(rule.body, scope)
+        symbol = self.statement.symbols.get(rule.name)
+        return (
+            self.limit(value, Expr("ref", name=rule.name)) if symbol and symbol.sort == "integer" else value
+        )
+
+    def _law(self, rule: Rule, law: Expr, scope: Scope) -> Any:
+        """Each branch is drawn by itself, whether it is taken or not."""
+        if law.op == "if":
+            test, arms = self.lower(law.args[0], scope), []
             for guard, arm in zip((test, negation(test)), law.args[1:], strict=True):
                 with self.guarded(guard):
-                    self._law(arm, scope)
-            return
-        LAWS[law.op].require(self, law, [self.lower(arg, scope) for arg in law.args])
+                    arms.append(self._law(rule, arm, scope))
+            return selected(test, *arms)
+        self.opaque, noun = True, LAWS[law.op]
+        args = [self.lower(arg, scope) for arg in law.args]
+        noun.require(self, law, args)
+        if noun.is_oracle and rule.name in self.statement.noise:
+            self._noise(rule, scope)
+        variables = [scope[slot.variable] for slot in rule.pattern if slot.variable]
+        drawn = Drawn(draw_name(self.statement, rule, law), (self.outcome, *variables), law.kind)
+        return noun.lower(self, drawn, args)
+
+    def _noise(self, oracle: Rule, scope: Scope) -> None:
+        """What the oracle's `noise` lines need. A proof covers every noise, so it does not use them."""
+        self.notes.append(Note("run", FALSE, oracle.name))
+        indices = [self.lower(slot.tree, scope) for slot in oracle.pattern]
+        for rule in self.statement.noise[oracle.name]:
+            test, inner = matched(rule, indices)
+            with self.guarded(test):
+                for law in branches(rule.body):
+                    LAWS[law.op].require(self, law, [self.lower(arg, inner) for arg in law.args])
+                if rule.body.op == "if":
+                    self.need("form", FALSE, "the noise of {} is defined", Expr("ref", name=oracle.name))
 
     def gradient(self, ref: Expr, indices: Indices, point: Poly) -> Poly:
         function = self.function(ref, indices)
         try:
             gradient, differentiable = function.gradient(point)
         except Unsupported:
+            indices = (*self.path(ref.name), *indices)
             gradient = self.unknown(f"?gradient {ref.name}", Kind.VECTOR, (*indices, point))
-            differentiable = functions.flag("differentiable", self._name(ref), *indices)
+            differentiable = functions.flag("differentiable", ref.name, *indices)
         self.need("form", differentiable, "{} is differentiable", ref)
         return gradient
 
@@ -274,8 +288,25 @@ class Definitions(Lowering):
         noun = CLASSES[tree.op]
         if noun.names_minimiser or noun.names_floor:
             return function.bounded_below(function.at(args[0]) if noun.names_minimiser else args[0])
-        flag = functions.flag(tree.op, self._name(ref), *indices, *args)
+        flag = functions.flag(tree.op, ref.name, *self.path(ref.name), *indices, *args)
         return both(flag, function.differentiable()) if noun.facts(args, ZERO).is_smooth else flag
+
+
+def matched(rule: Rule, indices: Sequence[Poly]) -> tuple[Condition, dict[str, Any]]:
+    """That a left side has these indices, and its variables then."""
+    slots = list(zip(rule.pattern, indices, strict=True))
+    test = both(*[(ge if slot.variable else eq)(n, slot.offset) for slot, n in slots])
+    return test, {slot.variable: n - slot.offset for slot, n in slots if slot.variable}
+
+
+def draw_name(statement: Statement, rule: Rule, law: Expr) -> str:
+    """The name of the atoms of one branch of one rule."""
+    lines = [other.pattern for other in statement.rules[rule.name]]
+    return f"?{rule.name} {lines.index(rule.pattern)}.{[*map(id, branches(rule.body))].index(id(law))}"
+
+
+def _laws(rules: tuple[Rule, ...]) -> list[Expr]:
+    return [law for rule in rules if rule.is_draw for law in branches(rule.body)]
 
 
 def _steps(rules: tuple[Rule, ...]) -> bool:

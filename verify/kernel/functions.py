@@ -6,10 +6,13 @@ from itertools import product
 
 from verify.algebra import build
 from verify.algebra.build import TRUE, both, dot, eq, ge, gt, implies, quantified, substitute
-from verify.algebra.terms import ZERO, Atom, Condition, Poly, add, fresh, from_monomial, subatoms
+from verify.algebra.terms import DIMENSION, ZERO, Atom, Condition, Poly, add, fresh, from_monomial, subatoms
 from verify.errors import Unsupported
-from verify.kernel.sorts import Name, Number, Vector
+from verify.kernel.schemas import in_the_space
+from verify.kernel.sorts import Name, Number, Value, Vector, require
+from verify.vocabulary import FUNCTIONS
 from verify.vocabulary.classes import Facts
+from verify.vocabulary.noun import Kind
 
 GRADIENT = "∇"
 
@@ -44,8 +47,8 @@ class Function:
             return implies(gt(self.dimension), *ordered)
         return both(*map(ge, own.nonnegative), implies(gt(self.dimension), *ordered, *map(ge, own.slopes)))
 
-    def inequalities(self, own: Facts, other: Facts | None) -> Condition:
-        """At any point, and between any two."""
+    def inequalities(self, own: Facts, other: Facts | None, exact: bool = False) -> Condition:
+        """At any point, and between any two. If `exact`, just those that interpolate."""
         constants = [c for facts in (own, other or own) for c in (*facts.constants, *facts.minimisers)]
         x = fresh("vector", self.value, *constants)
         y = fresh("vector", self.value, *constants, x)
@@ -55,6 +58,9 @@ class Function:
         between = [
             part for lower, upper in _curvatures(own, other) for part in pair.interpolation(lower, upper)
         ]
+        if exact:
+            tight = both(*[part for bounds in _curvatures(own, other) for part in pair.exact(*bounds)])
+            return implies(differentiable, quantified("all", x, quantified("all", y, tight)))
         at_one, by_values = [], []
         for floored, curved in ((own, other), (other, own)) if other else ((own, own),):
             # A gradient step stays above the floor too.
@@ -104,10 +110,15 @@ class _Pair:
         if facts.is_quadratic:
             yield eq(2 * self.excess, self.inner)
 
+    def exact(self, lower: Poly, upper: Poly) -> Iterator[Condition]:
+        """All that two points of such a function must obey."""
+        change = self.change - 2 * lower * self.inner + lower**2 * self.distance
+        yield ge((upper - lower) * (2 * self.excess - lower * self.distance), change)
+
     def interpolation(self, lower: Poly, upper: Poly) -> Iterator[Condition]:
         """f - lower·|x|²/2 is convex, and its gradient is (upper - lower)-Lipschitz."""
         change = self.change - 2 * lower * self.inner + lower**2 * self.distance
-        if not lower.terms:  # with any other it adds little, and makes the search for a proof much longer
+        if not lower.terms:  # with any other it makes the search for a side fact much longer
             yield ge(2 * upper * self.excess, change)
         yield ge((upper - lower) * (self.inner - lower * self.distance), change)
 
@@ -137,6 +148,15 @@ def affine_gradient(function: Name, indices: tuple[Number, ...], point: Vector) 
     yield implies(flag("quadratic", function, *indices), eq(dot(gap, gap)))
 
 
+def builtin(atom: Value) -> Iterator[Condition]:
+    """What the vocabulary says of a built-in function that has no formula."""
+    noun = FUNCTIONS.get(atom.name.removeprefix("?"))
+    require(noun and atom.is_opaque and atom.is_vector == (noun.gives is Kind.VECTOR), "this is no built-in")
+    assert noun
+    inside = both(*map(in_the_space, atom.args))
+    yield from (implies(inside, fact) for fact in noun.facts(build, atom.poly, atom.args, DIMENSION.poly))
+
+
 def flag(quality: str, function: str, *args: Poly) -> Condition:
     """That a function has a property. `args` are its indices and the property's constants."""
     return gt(Atom("real", (*args, ZERO), f"?{quality} {function}").poly)
@@ -164,6 +184,10 @@ def _atom_gradient(atom: Atom, point: Atom) -> tuple[Poly, Condition]:
         index, limits = fresh("integer", atom), atom.args[2:]
         inner, condition = _gradient(build.at(atom, index.poly), point)
         return build.series("sum", index, inner, *limits), quantified("all", index, condition, *limits)
+    if atom.op == "expect" and reading == [atom.args[1]]:
+        path = fresh("outcome", atom)
+        inner, condition = _gradient(build.at(atom, path.poly), point)
+        return build.expectation(path, inner, *atom.args[2:]), quantified("all", path, condition)
     if atom.op == "dot" and all(arg == point.poly for arg in reading):
         return add(b for a, b in (atom.args, atom.args[::-1]) if a == point.poly), TRUE
     if atom.op == "real" and reading == [atom.args[-1]] == [point.poly]:
@@ -174,4 +198,4 @@ def _atom_gradient(atom: Atom, point: Atom) -> tuple[Poly, Condition]:
     raise Unsupported("the prover cannot differentiate this function")
 
 
-LEMMAS = (affine_gradient,)
+LEMMAS = (affine_gradient, builtin)

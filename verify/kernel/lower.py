@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
-from hashlib import blake2b
 from itertools import count
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -18,7 +17,7 @@ from verify.errors import Unsupported
 from verify.kernel import schemas, series
 from verify.language import text
 from verify.language.statement import Statement
-from verify.language.tree import COMPARISONS, PROPERTIES, REDUCTIONS, Expr, Kind, free_variables, number
+from verify.language.tree import COMPARISONS, PROPERTIES, REDUCTIONS, Expr, Kind, number
 from verify.vocabulary import FUNCTIONS
 
 Scope: TypeAlias = Mapping[str, Any]
@@ -58,7 +57,32 @@ class Members(NamedTuple):
     indices: tuple[Poly, ...] = ()
 
     def has(self, item: Poly) -> Condition:
-        return gt(Atom("real", (*self.indices, item), self.name).poly) if self.name else TRUE
+        return ge(Atom("integer", (*self.indices, item), self.name).poly, 1) if self.name else TRUE
+
+
+class Order(NamedTuple):
+    """A draw that lists whole numbers. Only its entries can be read."""
+
+    drawn: "Drawn"
+    size: Poly
+
+
+class Drawn(NamedTuple):
+    """One entry of a draw. Its indices are an outcome and the variables of its rule."""
+
+    name: str
+    indices: tuple[Poly, ...]
+    kind: Kind
+
+    def value(self, *item: Poly, whole: bool = False) -> Poly:
+        sort = "integer" if whole else "vector" if self.kind is Kind.VECTOR else "real"
+        return Atom(sort, (*self.indices, *item), self.name).poly
+
+    def sample(self, items: Poly, size: Poly) -> Members:
+        return Members(ZERO, items - 1, size, self.name, self.indices)
+
+    def order(self, size: Poly) -> Order:
+        return Order(self, size)
 
 
 def unit(position: Poly) -> Poly:
@@ -75,12 +99,12 @@ class Lowering:
         self.statement = statement
         self.effort = effort
         self.notes: list[Note] = []
-        # Set once a term stands for something that the prover does not model, such as an expectation.
+        # Set once a term reads a run, or has no formula. Facts about numbers are proved without such terms.
         self.opaque = False
         # Set once a vector is written out entry by entry.
         self.has_units = False
-        # How many `E`s are open. Each draws afresh, so a guard outside says nothing of a draw inside.
-        self.expectations = 0
+        # The path that is being read. Each `E` has its own, so a guard outside says nothing of a draw inside.
+        self.outcome = ZERO
         self._serial = count()
         self._measured: dict[Poly, None] = {}
 
@@ -123,6 +147,20 @@ class Lowering:
             if limits or note.role != "hint" or variable not in note.condition.free
         ]
 
+    @contextmanager
+    def on_path(self, outcome: Poly) -> Iterator[None]:
+        outer, self.outcome = self.outcome, outcome
+        try:
+            yield
+        finally:
+            self.outcome = outer
+
+    @contextmanager
+    def on_every_path(self) -> Iterator[Atom]:
+        path = self.variable("outcome")
+        with self.binding(path), self.on_path(path.poly):
+            yield path
+
     def lower(self, tree: Expr, scope: Scope) -> Any:
         """A polynomial, a condition or `Members`, according to the kind of `tree`."""
         value = self.extended(tree, scope)
@@ -153,7 +191,11 @@ class Lowering:
             case "var":
                 return scope[tree.name]
             case "ref" | "call" | "grad":
-                return self.reference(tree, scope)
+                if isinstance(value := self.reference(tree, scope), Order):
+                    raise Unsupported("the prover reads a permutation only entry by entry")
+                return value
+            case "component":
+                return self._component(tree, scope)
             case "neg":
                 return -self.extended(tree.args[0], scope)
             case "and" | "chain" | "or" | "implies":
@@ -189,32 +231,33 @@ class Lowering:
     def extreme(self, op: str, values: list[Poly]) -> Poly:
         return reduce(partial(_extreme, op), values)
 
-    def unmodelled(self, tree: Expr, arguments: list[Poly]) -> Poly:
-        """A formula of which nothing is known but that it is a function of these."""
-        name = blake2b(repr(tree).encode(), digest_size=20).hexdigest()
-        return self.unknown(f"?{name}", tree.kind, tuple(arguments))
-
     def limit(self, value: Poly, tree: Expr) -> Poly:
         self.need("form", build.whole(value), "{} is whole", tree)
         return build.floor(value)
 
     def unknown(self, name: str, kind: Kind, indices: tuple[Poly, ...]) -> Poly:
+        """A value of which nothing is known but that it is a function of these."""
         self.opaque = True
-        return Atom("vector" if kind is Kind.VECTOR else "real", indices, self.drawn(name)).poly
-
-    def drawn(self, name: str) -> str:
-        """The name of a random value inside the `E`s that are open."""
-        return name + " in E" * self.expectations
+        return Atom("vector" if kind is Kind.VECTOR else "real", indices, name).poly
 
     def _expectation(self, tree: Expr, scope: Scope) -> Poly:
-        for step in tree.args[1:]:
-            self.limit(self.lower(step, scope), step)
-        self.expectations += 1
-        try:
-            self.lower(tree.args[0], scope)
-        finally:
-            self.expectations -= 1
-        return self.unmodelled(tree, [scope[name] for name in sorted(free_variables(tree))])
+        steps = [self.limit(self.lower(step, scope), step) for step in tree.args[1:]]
+        with self.on_every_path() as path:
+            body = self.lower(tree.args[0], scope)
+        if path not in body.free:
+            return body
+        pairs = zip(map(as_poly, self.statement.timeline.positions(tree)), steps, strict=True)
+        time = [part for pair in pairs for part in pair]
+        return build.expectation(path, body, *([self.outcome, *time] if time else []))
+
+    def _component(self, tree: Expr, scope: Scope) -> Poly:
+        vector = (self.reference if tree.args[0].op == "ref" else self.lower)(tree.args[0], scope)
+        position = self.limit(self.lower(tree.args[1], scope), tree.args[1])
+        size = vector.size if isinstance(vector, Order) else self.dimension()
+        self.need("form", between(0, position, size - 1), "{} exists", tree)
+        if isinstance(vector, Order):
+            return vector.drawn.value(position, whole=True)
+        return build.dot(vector, unit(position))
 
     def _apply(self, tree: Expr, scope: Scope, args: list[Any]) -> Any:
         x, y = (args or [ZERO])[0], (args or [ZERO])[-1]
@@ -233,10 +276,6 @@ class Lowering:
                 self.has_units = True
                 self.need("form", eq(self.dimension(), len(args)), "{} has d entries", tree)
                 return add(entry * unit(as_poly(n)) for n, entry in enumerate(args))
-            case "component":
-                position = self.limit(y, tree.args[1])
-                self.need("form", between(0, position, self.dimension() - 1), "{} exists", tree)
-                return build.dot(x, unit(position))
             case "range":
                 low, high = self.limit(x, tree.args[0]), self.limit(y, tree.args[1])
                 return Members(low, high, high + 1 - low)
@@ -315,8 +354,8 @@ class Lowering:
 
 
 def selected(test: Condition, then: Any, otherwise: Any) -> Any:
-    if isinstance(then, Members):
-        raise Unsupported("the prover cannot branch between sets")
+    if isinstance(then, Members | Order) or isinstance(otherwise, Members | Order):
+        raise Unsupported("the prover cannot branch between sets or permutations")
     if isinstance(then, Atom):
         return both(implies(test, then), build.either(test, otherwise))
     return choice(test, then, otherwise)

@@ -1,8 +1,9 @@
 """A statement as facts, a goal, and the conditions for being defined."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 from verify.algebra import build
@@ -11,10 +12,13 @@ from verify.algebra.terms import DIMENSION, ZERO, Condition
 from verify.effort import Effort
 from verify.errors import Undecided, Unsupported
 from verify.kernel.definitions import Definitions
+from verify.kernel.functions import Function
 from verify.kernel.lower import Note, Scope
 from verify.language.statement import Statement
 from verify.language.tree import PROPERTIES, Expr, Kind, conjuncts, free_variables
 from verify.vocabulary import CLASSES
+
+_IMPLIED = (Function.constants, Function.inequalities, partial(Function.inequalities, exact=True))
 
 
 class Given(NamedTuple):
@@ -25,13 +29,15 @@ class Given(NamedTuple):
 
 @dataclass
 class Hypothesis:
-    """`condition` is None if the prover cannot say it. Its `notes` may then be incomplete."""
+    """`condition` is None if it reads a run, or cannot be said. In the latter case its `notes` are incomplete."""
 
     name: str
     condition: Condition | None
     notes: list[Note]
-    # What its properties of functions imply, with those before it, or else the parts that the prover can say.
+    # What its properties of functions imply, with those before it, and the parts that read no run.
     consequences: list[Given] = field(default_factory=list)
+    # What only proofs about runs use.
+    on_run: list[Given] = field(default_factory=list)
 
     @property
     def givens(self) -> list[Given]:
@@ -77,13 +83,16 @@ class Problem:
         """A formula as a condition, with its notes. Afterwards `lowering.opaque` is about this formula."""
         self.lowering.notes, self.lowering.opaque = [], False
         try:
-            condition = self.lowering.lower(tree, {})
+            with self.lowering.on_every_path() as path:
+                condition = self.lowering.lower(tree, {})
         except RecursionError:
             raise Unsupported("the definitions nest too deeply for the prover") from None
+        if tree.kind is Kind.TRUTH and path in condition.free:
+            condition = quantified("all", path, condition)
         return condition, list(dict.fromkeys(self.lowering.notes))
 
     def read_claim(self, tree: Expr) -> tuple[Any, list[Note]]:
-        """As `read`, for a formula that must be modelled in full."""
+        """As `read`, for a formula that must be about numbers, vectors and functions alone."""
         if self.statement.is_random(tree):
             raise Unsupported("the claim is about a random run")
         found = self.read(tree)
@@ -97,6 +106,18 @@ class Problem:
         dimension = self.lowering.dimension()
         own = build.eq(DIMENSION.poly, dimension) if "d" in self.statement.rules else ge(dimension)
         return given + [Given(condition) for condition in (*self.lowering.equations, own)]
+
+    def on_run(self, before: int | None = None) -> list[Given]:
+        """What they say about the run."""
+        return [given for hypothesis in self.hypotheses[:before] for given in hypothesis.on_run]
+
+    def read_sequences(self) -> None:
+        """Record the equations of every sequence of numbers, since a lemma may read one that the claim does not."""
+        index = self.lowering.variable("integer").poly
+        for name, rules in self.statement.rules.items():
+            if self.lowering.is_sequence(name) and self.lowering.is_iterate(name):
+                with suppress(Undecided, RecursionError), self.lowering.on_every_path():
+                    self.lowering.entry(Expr("ref", name=name), rules[0].body.kind, (index,))
 
     def definedness(self, notes: list[Note]) -> list[tuple[int | None, list[Note]]]:
         """The notes of each hypothesis, a claim and `d`, each with how many hypotheses it may rest on."""
@@ -121,23 +142,24 @@ class Problem:
         except Undecided as error:
             self.gap = self.gap or f"the hypothesis `{name}` is out of reach: {error}"
             return Hypothesis(name, None, [])
-        hypothesis = Hypothesis(name, None if self.lowering.opaque else condition, notes)
+        hypothesis = Hypothesis(name, condition, notes)
+        if self.lowering.opaque:
+            hypothesis.condition, hypothesis.on_run = None, [Given(condition, frozenset([name]))]
         for part in conjuncts(tree) if hypothesis.condition is None else ():
             with suppress(Undecided):
                 condition, _ = self.read(part)
                 if not self.lowering.opaque:
                     hypothesis.consequences.append(Given(condition, frozenset([name])))
-        for found in _properties(name, tree, ()) if hypothesis.condition else ():
+        plain = [part for part in conjuncts(tree) if not self.statement.is_random(part)]
+        for found in (found for part in plain for found in _properties(name, part, ())):
             earlier = [other for other in self._properties if other.subject == found.subject]
             self._properties.append(found)
             for group in ([found], *([other, found] for other in earlier)):
-                for pointwise in (False, True)[: 1 + self.pointwise]:
+                for kind in _IMPLIED[: 3 if self.pointwise else 1]:
                     with suppress(Undecided):
-                        implied = self._implied(group, found.subject[1], {}, pointwise)
-                        sources = frozenset(other.source for other in group)
-                        hypothesis.consequences.append(
-                            Given(implies(self._inhabited(group), implied), sources)
-                        )
+                        implied = implies(self._inhabited(group), self._implied(group, found.subject[1], {}, kind))
+                        given = Given(implied, frozenset(other.source for other in group))
+                        (hypothesis.on_run if kind == _IMPLIED[-1] else hypothesis.consequences).append(given)
         return hypothesis
 
     def _inhabited(self, group: list[_Property]) -> Condition:
@@ -145,13 +167,13 @@ class Problem:
         return both(*[gt(self.lowering.lower(b.args[1], {}).size) for found in group for b in found.binders])
 
     def _implied(
-        self, group: list[_Property], binders: tuple[tuple[str, Expr], ...], scope: Scope, pointwise: bool
+        self, group: list[_Property], binders: tuple[tuple[str, Expr], ...], scope: Scope, kind: Callable[..., Condition]
     ) -> Condition:
         """What one property of a function gives, or two together: about its constants, or between points."""
         lowering = self.lowering
         if binders:
             members, index = lowering.lower(binders[0][1], scope), lowering.variable("integer")
-            inner = self._implied(group, binders[1:], {**scope, binders[0][0]: index.poly}, pointwise)
+            inner = self._implied(group, binders[1:], {**scope, binders[0][0]: index.poly}, kind)
             return quantified("all", index, inner, members.low, members.high)
         ref = group[0].subject[0]
         function = lowering.function(ref, lowering.indices(ref, scope))
@@ -159,9 +181,7 @@ class Problem:
         for found in group:
             args = [lowering.lower(arg, scope) for arg in found.tree.args if arg.kind is not Kind.FUNCTION]
             facts.append(CLASSES[found.tree.op].facts(args, ZERO))
-        return (function.inequalities if pointwise else function.constants)(
-            facts[-1], facts[0] if facts[1:] else None
-        )
+        return kind(function, facts[-1], facts[0] if facts[1:] else None)
 
 
 def _properties(source: str, tree: Expr, binders: tuple[Expr, ...]) -> Iterator[_Property]:

@@ -87,7 +87,7 @@ class Link:
         for premise, notes in map(problem.read_claim, self.premises):
             conditions += [needs(notes), premise]
         read = [problem.read_claim(part) for part in self.parts]
-        if problem.lowering.run or statement.oracles:
+        if statement.oracles:
             raise Unsupported("the statement has a run")
         return [*conditions, *[needs(notes) for _, notes in read]], [value for value, _ in read]
 

@@ -12,6 +12,7 @@ from verify.algebra.build import TRUE, between, both, compare, either, eq, impli
 from verify.algebra.terms import Atom, Condition, Poly, Term, add, merged, multiply
 from verify.effort import Effort
 from verify.kernel import functions, lemmas, schemas, series
+from verify.kernel.run import Run
 from verify.kernel.sorts import Formula, Number, Variable, Whole, checked, require
 
 _SEAL = object()
@@ -126,6 +127,20 @@ def unsatisfiable(conditions: tuple[Formula, ...], strategy: str) -> _Sequent:
 
 
 @_rule
+def combination(
+    run: Run, steering: tuple, known: tuple[Formula, ...], region: tuple, goal: Factor, facts: tuple
+) -> _Sequent:
+    """A goal less multiples of facts is a sum of squares, once its expectations are worked out.
+
+    `known` has each condition that the calculation relies on.
+    """
+    from verify.kernel.runs.combination import follows
+
+    premises = follows(run, steering, frozenset(known).__contains__, region, goal, facts)
+    return [run.flag], implies(both(*known, *premises), compare(*goal))
+
+
+@_rule
 def worst_case(source: str, goals: tuple, signs: tuple) -> _Sequent:
     """What sums of squares show in the semidefinite program of a statement whose sizes are fixed."""
     from verify.kernel.programs.proofs import what_they_show
@@ -152,7 +167,18 @@ def about(source: str) -> About:
 
 RULES: dict[str, Callable[..., Theorem]] = {
     rule.__name__: rule
-    for rule in (assume, discharge, propagate, generalise, ring, sign, lemma, unsatisfiable, worst_case)
+    for rule in (
+        assume,
+        discharge,
+        propagate,
+        generalise,
+        ring,
+        sign,
+        lemma,
+        unsatisfiable,
+        combination,
+        worst_case,
+    )
 }
 
 

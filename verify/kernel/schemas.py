@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from verify.algebra import build
 from verify.algebra.build import (
-    FALSE,
     TRUE,
     between,
     both,
@@ -26,16 +25,13 @@ def within(binder: Atom, value: Poly) -> Condition:
 
 def in_the_space(value: Poly) -> Condition:
     """A unit vector may come from a branch that is not taken, and then lie outside the dimension."""
-    vectors = [atom for atom in value.atoms if atom.is_vector]
-    if any(atom.op == "sum" and _sums_units(atom) for atom in vectors):
-        return FALSE
-    places = [atom.args[0] for atom in vectors if atom.op == "unit"]
-    return both(*[both(between(0, n, DIMENSION.poly - 1), build.whole(n)) for n in places])
-
-
-def _sums_units(total: Atom) -> bool:
-    vectors = [atom for atom in total.args[1].atoms if atom.is_vector]
-    return any(atom.op == "unit" or (atom.op == "sum" and _sums_units(atom)) for atom in vectors)
+    parts = []
+    for atom in (atom for atom in value.atoms if atom.is_vector):
+        if atom.op == "unit":
+            parts += [between(0, atom.args[0], DIMENSION.poly - 1), build.whole(atom.args[0])]
+        elif atom.op in BINDERS and (inside := in_the_space(atom.args[1])) != TRUE:
+            parts.append(quantified("all", atom.args[0], inside, *atom.args[2:] * (atom.op == "sum")))
+    return both(*parts)
 
 
 def suits(variable: Atom, value: Poly) -> bool:
@@ -43,7 +39,7 @@ def suits(variable: Atom, value: Poly) -> bool:
 
 
 def _alike(old: Poly, new: Poly) -> bool:
-    return old.is_vector == new.is_vector or ZERO in (old, new)
+    return old.is_outcome == new.is_outcome and (old.is_vector == new.is_vector or ZERO in (old, new))
 
 
 def instance(binder: Formula, value: Poly) -> Iterator[Condition]:
@@ -104,6 +100,7 @@ def gram(form: Number, vectors: tuple[tuple[Variable, Vector], ...]) -> Iterator
 def square(v: Vector) -> Iterator[Condition]:
     yield ge(dot(v, v))
     yield implies(eq(dot(v, v)), eq(v))
+    yield implies(eq(v), eq(dot(v, v)))
 
 
 def cauchy_schwarz(u: Vector, v: Vector) -> Iterator[Condition]:

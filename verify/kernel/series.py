@@ -7,9 +7,9 @@ from gmpy2 import mpq
 
 from verify.algebra import build
 from verify.algebra.build import TRUE, between, both, compare, either, eq, ge, gt, implies, substitute
-from verify.algebra.terms import SERIES, Atom, Condition, Poly, add, multiply
+from verify.algebra.terms import SERIES, Atom, Condition, Poly, add, fresh, multiply
 from verify.kernel.lemmas import DEGREE, power_sum
-from verify.kernel.sorts import Index, Number, Relation, Whole, require
+from verify.kernel.sorts import Index, Number, Outcome, Quantity, Relation, Whole, require
 
 # An index with its limits, which do not read it.
 Span = Annotated[tuple[Index, Whole, Whole], lambda span: span[0] not in span[1].free | span[2].free]
@@ -40,6 +40,13 @@ def termwise(kind: _Kind, span: Span, op: Relation, term: Number, side: int) -> 
     yield implies(
         both(throughout(span, compare(op, term * side)), some), compare(op, over(span, term, kind) * side)
     )
+
+
+def on_every_path(path: Outcome, given: tuple[Poly, ...], op: Relation, term: Number) -> Iterator[Condition]:
+    """An expectation has the sign that its body has on every path."""
+    require(op != "ne" and all(path not in part.free for part in given), "no such sign carries over")
+    always = build.quantified("all", path, compare(op, term))
+    yield implies(always, compare(op, build.expectation(path, term, *given)))
 
 
 def same_series(
@@ -108,6 +115,25 @@ def product_bounds(span: Span, term: Number) -> Iterator[Condition]:
     for side in (1, -1):
         premise = both(signs, throughout(span, ge((term - 1) * side)))
         yield implies(premise, ge((product - 1) * side), ge(product, 1 + excess))
+
+
+def unrolling(span: Span, value: Number, factor: Number, inflow: Number) -> Iterator[Condition]:
+    """Grönwall: the end of a sequence whose next value is at most `factor * value + inflow`."""
+    index, low, high = span
+    first, following, last = (substitute(value, {index: n}) for n in (low, index.poly + 1, high + 1))
+    later = fresh("integer", index, low, high, factor)
+    remaining = over((later, index.poly + 1, high), substitute(factor, {index: later.poly}), "prod")
+    steps = throughout(span, both(ge(factor), ge(factor * value + inflow, following)))
+    bound = over(span, factor, "prod") * first + over(span, inflow * remaining)
+    yield implies(both(ge(high + 1, low), steps), ge(bound, last))
+
+
+def prefixes(span: Span, value: Quantity) -> Iterator[Condition]:
+    """Over n steps, the squared distances from the start add up to at most n²/2 times the squared steps."""
+    index, low, high = span
+    first, following = (substitute(value, {index: n}) for n in (low, index.poly + 1))
+    steps = over(span, _square(following - value))
+    yield ge((high + 1 - low) ** 2 * steps, 2 * over(span, _square(value - first)))
 
 
 def _square(value: Poly) -> Poly:
@@ -211,5 +237,6 @@ def _power_of_line(term: Poly, index: Atom) -> tuple[Poly, mpq] | None:
 
 LEMMAS = (
     *(empty, termwise, same_series, split, shift, other_limits, attained, one_term, bounded_terms),
+    *(on_every_path, unrolling, prefixes),
     *(product_bounds, weighted_squares, mean_square, harmonic_mean, geometric, integrals),
 )

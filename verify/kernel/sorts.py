@@ -16,7 +16,8 @@ def require(holds: object, complaint: str) -> None:
         raise Invalid(complaint)
 
 
-Number = Annotated[Poly, lambda poly: not poly.is_vector]
+Number = Annotated[Poly, lambda poly: not (poly.is_vector or poly.is_outcome)]
+Quantity = Annotated[Poly, lambda poly: not poly.is_outcome]
 Vector = Annotated[Poly, lambda poly: poly.is_vector or not poly.terms]
 Whole = Annotated[Poly, lambda poly: poly.is_whole]
 Value = Annotated[Atom, lambda atom: atom.op not in CONDITIONS]
@@ -24,6 +25,7 @@ Formula = Annotated[Atom, lambda atom: atom.op in CONDITIONS]
 # A statement's own symbols are constants. Only the variables that a proof brings in can be generalised.
 Variable = Annotated[Atom, lambda atom: atom.is_variable and atom.name.startswith("%")]
 Index = Annotated[Variable, lambda atom: atom.op == "integer"]
+Outcome = Annotated[Variable, lambda atom: atom.op == "outcome"]
 # An atom is compared by its spelling, so a name may not hold the signs that a spelling is made with.
 Name = Annotated[str, re.compile(r"[^:(),*^+~]+").fullmatch]
 Relation = Annotated[str, lambda op: op in RELATIONS]
@@ -35,7 +37,7 @@ def fits(value: Any, sort: Any) -> bool:
     if origin is Annotated:
         return fits(value, parts[0]) and all(test(value) for test in parts[1:])
     if origin is tuple and type(value) is tuple:
-        sorts = parts[:1] * len(value) if parts[-1] is ... else parts
+        sorts = parts[:1] * len(value) if parts[-1:] == (...,) else parts
         return len(value) == len(sorts) and all(map(fits, value, sorts))
     return type(value) is sort
 

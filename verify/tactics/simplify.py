@@ -213,6 +213,8 @@ class Simplifier:
             return self._choice(*atom.args)
         if atom.op in SERIES:
             return self._series(atom)
+        if atom.op == "expect":
+            return Equal(atom.poly, atom.poly)
         equals = [self.poly(arg) for arg in atom.args]
         args = [equal.new for equal in equals]
         equal = Equal(

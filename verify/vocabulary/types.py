@@ -15,10 +15,11 @@ if TYPE_CHECKING:
     from verify.graph.builder import Graph
     from verify.graph.node import Fault, Node, Value
     from verify.graph.numbers import Balls, Real
-    from verify.kernel.lower import Lowering
+    from verify.kernel.lower import Drawn, Lowering
+    from verify.kernel.run import Entry
     from verify.language.tree import Expr
     from verify.report.latex import Printer
     from verify.search.constraints import Candidate
 else:
     Curve = Scalar = Function = Drawing = Simulator = Scope = Tracer = Enclosure = Enclosures = Graph = Any
-    Fault = Node = Value = Balls = Real = Expr = Printer = Candidate = Lowering = Poly = Any
+    Fault = Node = Value = Balls = Real = Expr = Printer = Candidate = Lowering = Poly = Drawn = Entry = Any

@@ -46,6 +46,10 @@ class Builtin(Noun):
         """As a term of the kernel, with a `need` for each thing that makes it defined."""
         raise self.lacks("term in the kernel")
 
+    def facts(self, build: Any, value: Poly, args: tuple[Poly, ...], dimension: Poly) -> list[Any]:
+        """If its term is an `unknown` called `?name`: conditions that always hold, where its vectors are in ℝ^d."""
+        return []
+
 
 class Extreme(Builtin):
     """The least or the greatest of its arguments, known by its name to the graph and the kernel."""

@@ -37,4 +37,14 @@ class Top(Builtin):
     def lower(self, terms: Lowering, tree: Expr, args: list[Poly]) -> Poly:
         kept = terms.limit(args[1], tree.args[1])
         terms.need("value", terms.build.between(0, kept, terms.dimension()), "0 <= {} <= d", tree.args[1])
-        return terms.unmodelled(tree, args)
+        return terms.unknown(f"?{self.name}", Kind.VECTOR, (kept, args[0]))
+
+    def facts(self, build: Any, value: Poly, args: tuple[Poly, ...], dimension: Poly) -> list[Any]:
+        """It is an orthogonal projection, and keeps at least its share of the squared length."""
+        kept, vector = args
+        if kept.is_vector or not vector.is_vector:
+            return [build.eq(value)] * (not vector.terms)
+        rest = vector - value
+        lost = build.ge((dimension - kept) * build.dot(vector, vector), dimension * build.dot(rest, rest))
+        parts = lost, build.eq(build.dot(value, rest))
+        return [build.implies(build.between(0, kept, dimension), part) for part in parts]

@@ -1,10 +1,10 @@
 """Laws. Each is traced to one of the graph's three draws: a choice, a subset or a permutation."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, Literal
 
 from verify.vocabulary.noun import Noun
-from verify.vocabulary.types import Drawing, Expr, Graph, Lowering, Node, Poly, Scope, Simulator
+from verify.vocabulary.types import Drawing, Drawn, Entry, Expr, Graph, Lowering, Node, Poly, Scope, Simulator
 
 # Values with their probabilities.
 Outcomes = list[tuple[Any, Any]]
@@ -19,6 +19,8 @@ class Law(Noun):
     is_choice = False
     # Whether it is uniform on the numbers below args[0], or on their subsets of one size.
     is_uniform = is_sample = False
+    # Whether an entry has an atom for each item, and whether that is 0 or 1.
+    has_items = is_binary = False
     # The arguments that are probabilities, and whether they must sum to 1.
     chances, sums_to_one = slice(0), False
 
@@ -32,6 +34,22 @@ class Law(Noun):
     def require(self, terms: Lowering, tree: Expr, args: list[Poly]) -> None:
         """Tell the kernel, by `need`, what makes the law exist."""
         raise self.lacks("condition for existing in the kernel")
+
+    def lower(self, terms: Lowering, drawn: Drawn, args: list[Poly]) -> Any:
+        """One entry, as a term of the kernel."""
+        raise self.lacks("term in the kernel")
+
+    def facts(self, entry: Entry) -> list[Any]:
+        """Conditions that hold on every path on which the law exists."""
+        return []
+
+    def average(self, entry: Entry, term: Poly, reads: list[Poly]) -> Poly | None:
+        """The mean of a monomial over one entry, of which it reads these atoms. None if that has no formula."""
+        return None
+
+    def total(self, entry: Entry, summand: Callable[[Poly], Poly], count: Poly) -> Poly | None:
+        """The sum of `summand(entry's atom for item j)` over j < count, if it is the same on every path."""
+        return None
 
 
 class Arrangement(Law):

@@ -3,7 +3,7 @@ from typing import Any
 from gmpy2 import mpq
 
 from verify.vocabulary.laws import Law, Outcomes
-from verify.vocabulary.types import Drawing, Expr, Lowering, Poly, Printer, Scope, Simulator
+from verify.vocabulary.types import Drawing, Drawn, Entry, Expr, Lowering, Poly, Printer, Scope, Simulator
 
 
 class Coin(Law):
@@ -21,3 +21,13 @@ class Coin(Law):
 
     def require(self, terms: Lowering, tree: Expr, args: list[Poly]) -> None:
         terms.need("value", terms.build.between(0, args[0], 1), "0 <= {} <= 1", *tree.args)
+
+    def lower(self, terms: Lowering, drawn: Drawn, args: list[Poly]) -> Poly:
+        return drawn.value(whole=True)
+
+    def facts(self, entry: Entry) -> list[Any]:
+        return [entry.build.between(0, entry.drawn.value(whole=True), 1)]
+
+    def average(self, entry: Entry, term: Poly, reads: list[Poly]) -> Poly:
+        (p,) = entry.args
+        return p * entry.at(term, reads, [1]) + (1 - p) * entry.at(term, reads, [0])

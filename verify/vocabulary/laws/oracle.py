@@ -3,7 +3,7 @@ from typing import Any
 from verify.errors import Unsupported
 from verify.vocabulary.laws import Law, Outcomes
 from verify.vocabulary.noun import Kind
-from verify.vocabulary.types import Drawing, Expr, Lowering, Poly, Scope, Simulator
+from verify.vocabulary.types import Drawing, Drawn, Entry, Expr, Lowering, Poly, Scope, Simulator
 
 
 class Oracle(Law):
@@ -26,3 +26,16 @@ class Oracle(Law):
 
     def require(self, terms: Lowering, tree: Expr, args: list[Poly]) -> None:
         terms.need("value", terms.build.ge(args[1]), "{} >= 0", tree.args[1])
+
+    def lower(self, terms: Lowering, drawn: Drawn, args: list[Poly]) -> Poly:
+        """The atom is the error."""
+        return args[0] + drawn.value()
+
+    def facts(self, entry: Entry) -> list[Any]:
+        build, error = entry.build, entry.drawn.value()
+        return [
+            build.ge(entry.args[1], entry.expected(build.dot(error, error) if error.is_vector else error**2))
+        ]
+
+    def average(self, entry: Entry, term: Poly, reads: list[Poly]) -> Poly | None:
+        return term * 0 if entry.build.is_linear(term, reads[0].atoms[0]) else None

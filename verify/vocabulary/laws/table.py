@@ -2,7 +2,7 @@ from typing import Any
 
 from verify.vocabulary.laws import Law, Outcomes
 from verify.vocabulary.noun import Kind
-from verify.vocabulary.types import Drawing, Expr, Lowering, Poly, Printer, Scope, Simulator
+from verify.vocabulary.types import Drawing, Drawn, Entry, Expr, Lowering, Poly, Printer, Scope, Simulator
 
 
 class Table(Law):
@@ -30,3 +30,19 @@ class Table(Law):
         terms.need(
             "value", build.both(*map(build.ge, chances), build.eq(build.add(chances), 1)), "{} is a law", tree
         )
+
+    def lower(self, terms: Lowering, drawn: Drawn, args: list[Poly]) -> Poly:
+        return drawn.value(whole=_is_whole(args))
+
+    def facts(self, entry: Entry) -> list[Any]:
+        build, value = entry.build, entry.drawn.value(whole=_is_whole(entry.args))
+        gaps = [value - listed for listed in entry.args[::2]]
+        return [build.either(*[build.eq(build.dot(g, g) if g.is_vector else g) for g in gaps])]
+
+    def average(self, entry: Entry, term: Poly, reads: list[Poly]) -> Poly:
+        pairs = zip(entry.args[::2], entry.args[1::2], strict=True)
+        return entry.build.add(p * entry.at(term, reads, [value]) for value, p in pairs)
+
+
+def _is_whole(args: list[Poly]) -> bool:
+    return all(value.is_whole for value in args[::2]) and any(value.terms for value in args[::2])

@@ -2,7 +2,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from verify.vocabulary.laws import Arrangement, Selection
-from verify.vocabulary.types import Expr, Graph, Lowering, Node, Poly
+from verify.vocabulary.types import Drawn, Entry, Expr, Graph, Lowering, Node, Poly
 
 
 class Uniform(Arrangement):
@@ -19,3 +19,13 @@ class Uniform(Arrangement):
 
     def require(self, terms: Lowering, tree: Expr, args: list[Poly]) -> None:
         terms.need("value", terms.build.ge(terms.limit(args[0], tree.args[0]), 1), "{} >= 1", *tree.args)
+
+    def lower(self, terms: Lowering, drawn: Drawn, args: list[Poly]) -> Poly:
+        return drawn.value(whole=True)
+
+    def facts(self, entry: Entry) -> list[Any]:
+        return [entry.build.between(0, entry.drawn.value(whole=True), entry.args[0] - 1)]
+
+    def average(self, entry: Entry, term: Poly, reads: list[Poly]) -> Poly:
+        (n,) = entry.args
+        return entry.summed(n, lambda j: entry.at(term, reads, [j])) * entry.build.inverse(n)

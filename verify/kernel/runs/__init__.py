@@ -1,0 +1,1 @@
+"""Expectations of a run with symbolic sizes, and the combinations of facts about them."""

@@ -1,0 +1,93 @@
+"""The constants as rational functions on a box.
+
+Coordinate j is a term `%y{j}` with limits in the earlier ones, and `%u{j}` says where between them it lies.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any
+
+from verify.algebra.build import compare, eq, ne, substitute
+from verify.algebra.ratios import Box, Ratio, Side, generators, image
+from verify.algebra.terms import Atom, Condition, Poly
+from verify.effort import Effort
+from verify.kernel.sorts import Invalid, Number, Value, require
+
+# With `ge` the limit is reached, with `gt` it is not, and with an empty string there is none.
+Limit = tuple[Annotated[str, lambda op: op in ("ge", "gt", "")], Number]
+Coordinates = tuple[tuple[Number, Limit, Limit], ...]
+# The constants, in terms of the coordinates.
+Table = tuple[tuple[Annotated[Value, lambda atom: not atom.is_vector and atom.op != "outcome"], Number], ...]
+
+
+def coordinate(position: int) -> Atom:
+    return Atom("real", name=f"%y{position}")
+
+
+def place(position: int) -> Atom:
+    return Atom("real", name=f"%u{position}")
+
+
+class Region:
+    """Wherever the conditions hold that `holds` agrees to, the constants are at some point of the box."""
+
+    def __init__(
+        self, coordinates: Coordinates, table: Table, holds: Callable[[Condition], bool], effort: Effort
+    ) -> None:
+        self.holds = holds
+        self.one, self.variables = generators(len(coordinates))
+        sides = [
+            Side(bool(low), bool(high), low == "ge", high == "ge") for _, (low, _), (high, _) in coordinates
+        ]
+        self.box = Box(sides, effort.spend)
+        # The irreducible polynomials that are not 0 at that point.
+        self._nonzero: set[str] = set()
+        self._terms: dict[Atom, Poly] = {}
+        self._coordinates: dict[Atom, Ratio] = {}
+        for n, (term, (starts, low), (ends, high)) in enumerate(coordinates):
+            require(starts or not ends, "a coordinate has an upper limit alone")
+            start, end = self._of_coordinates(low), self._of_coordinates(high)
+            for op, gap in ((starts, term - self._term(low)), (ends, self._term(high) - term)):
+                require(not op or holds(compare(op, gap)), "a coordinate is not within its limits")
+            self._coordinates[coordinate(n)] = start + (end - start if ends else self.one) * self.variables[n]
+            self._terms[coordinate(n)] = term
+        self._constants = {atom: self._of_coordinates(value) for atom, value in table}
+        require(
+            all(holds(eq(atom.poly, self._term(value))) for atom, value in table), "a constant is misstated"
+        )
+        self._known: dict[Poly, Ratio] = {}
+
+    def has(self, atom: Atom) -> bool:
+        return atom in self._constants
+
+    def of_constants(self, poly: Poly) -> Ratio:
+        if poly not in self._known:
+            self._known[poly] = self._image(poly, self._constants, lambda below: below)
+        return self._known[poly]
+
+    def of_places(self, poly: Poly) -> Ratio:
+        return self._image(poly, {place(n): variable for n, variable in enumerate(self.variables)}, None)
+
+    def is_nonzero(self, poly: Any) -> bool:
+        """At the point, for a polynomial of FLINT."""
+        factors = [factor for factor, _ in poly.factor()[1] if str(factor) not in self._nonzero]
+        return not poly.is_zero() and all(map(self.box.is_nowhere_zero, factors))
+
+    def _term(self, poly: Poly) -> Poly:
+        return substitute(poly, self._terms)
+
+    def _of_coordinates(self, poly: Poly) -> Ratio:
+        return self._image(poly, self._coordinates, self._term)
+
+    def _image(self, poly: Poly, values: Mapping[Atom, Ratio], term: Callable[[Poly], Poly] | None) -> Ratio:
+        def value(atom: Atom) -> Ratio:
+            if atom in values:
+                return values[atom]
+            if atom.op != "inverse":
+                raise Invalid("a coefficient reads what is not a constant of the region")
+            below = self._image(atom.args[0], values, term)
+            if not self.is_nonzero(below.above):
+                require(below and term and self.holds(ne(term(atom.args[0]))), "a denominator may be 0")
+                self._nonzero.update(str(factor) for factor, _ in below.above.factor()[1])
+            return self.one / below
+
+        return image(poly, self.one, value)

@@ -1,0 +1,1 @@
+"""The search for proofs about runs, for all horizons, sizes and constants."""

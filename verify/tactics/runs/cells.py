@@ -1,0 +1,300 @@
+"""A box that covers the constants which the hypotheses allow, with each limited by those before it."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import product
+from typing import Any, NamedTuple
+
+from gmpy2 import iroot, mpq
+
+from verify.algebra import build
+from verify.algebra.build import between, compare, ge, gt, ne, substitute
+from verify.algebra.factors import imported
+from verify.algebra.ratios import Ratio, generators, image
+from verify.algebra.terms import ONE, ZERO, Atom, Condition, Poly, as_poly
+from verify.kernel.runs.region import Coordinates, Table, coordinate, place
+from verify.tactics.runs.scaling import variables
+
+_ROOT_DIGITS = 10**6
+
+
+@dataclass
+class Split(Exception):
+    """The proof needs the two cases of a condition."""
+
+    condition: Condition
+
+
+class _Constraint(NamedTuple):
+    poly: Any
+    is_strict: bool
+    # 0 if it was stated, 1 if it follows from those, and 2 if it only says that a whole number is at least 1.
+    rank: int
+
+
+class _Limit(NamedTuple):
+    value: Ratio
+    is_strict: bool
+    rank: int
+
+
+class _Choice(NamedTuple):
+    variable: int
+    is_reciprocal: bool
+    lows: list[_Limit]
+    highs: list[_Limit]
+    dropped: list[_Constraint]
+
+
+@dataclass
+class Cell:
+    coordinates: Coordinates
+    table: Table
+    # The places in the box, in terms of the constants.
+    places: dict[Atom, Poly]
+    # Where the box is wider than the hypotheses: conditions whose cases would each have a closer one.
+    refinements: list[Condition] = field(default_factory=list)
+
+
+def as_term(value: Ratio, atoms: Sequence[Atom]) -> Poly:
+    padded = [*atoms] or [place(0)]
+    return imported(value.above, padded) * build.inverse(imported(value.below, padded))
+
+
+def unknowns(atoms: Iterable[Atom]) -> list[Atom]:
+    """The atoms that become variables, inner ones first."""
+    found: dict[Atom, None] = {}
+    for atom in atoms:
+        if atom.op in ("inverse", "root"):
+            found |= dict.fromkeys(unknowns(atom.args[0].atoms))
+        if atom.op != "inverse":
+            found[atom] = None
+    return list(found)
+
+
+def cell(wanted: Iterable[Atom], facts: Sequence[Condition], holds: Callable[[Condition], bool]) -> Cell:
+    """`facts` are comparisons of constants."""
+    wanted = list(wanted)
+    needed = unknowns(wanted)
+    for inverse in (a for atom in wanted for a in (atom, *atom.inside_unbound) if a.op == "inverse"):
+        if inverse in wanted and not holds(ne(inverse.args[0])):
+            raise Split(ne(inverse.args[0]))
+    stated = [part for fact in facts for part in _without_branches(fact, needed, holds)]
+    atoms, used = dict.fromkeys(needed), list[Condition]()
+    while new := [c for c in stated if c not in used and _bears_on(c, atoms, holds)]:
+        used += new
+        atoms |= dict.fromkeys(unknowns(atom for c in new for atom in c.args[0].atoms))
+    used += [bound for atom in atoms if not atom.is_variable or atom in needed for bound in _bounds(atom, holds)]
+    return _Builder(list(atoms), needed, holds).built(list(dict.fromkeys(used)))
+
+
+def _without_branches(fact: Condition, needed: list[Atom], holds: Callable[[Condition], bool]) -> Iterator[Condition]:
+    """A bound by a minimum is a bound by each of its arms."""
+    branch = next((atom for atom in fact.args[0].atoms if atom.op == "if" and atom not in needed), None)
+    if branch is None:
+        yield fact
+    for arm in branch.args[1:] if branch else ():
+        own = substitute(fact, {branch: arm})  # type: ignore[dict-item]
+        if own.op == fact.op and holds(own):
+            yield from _without_branches(own, needed, holds)
+
+
+def _bears_on(fact: Condition, atoms: dict[Atom, None], holds: Callable[[Condition], bool]) -> bool:
+    own = unknowns(fact.args[0].atoms)
+    is_simple = all(atom in atoms or atom.op in ("integer", "real", "root") for atom in own)
+    inverses = (atom for atom in fact.args[0].atoms if atom.op == "inverse")
+    return is_simple and not atoms.keys().isdisjoint(own) and all(holds(ne(atom.args[0])) for atom in inverses)
+
+
+def _bounds(atom: Atom, holds: Callable[[Condition], bool]) -> Iterator[Condition]:
+    """What is known of one atom by itself."""
+    value = atom.poly
+    if atom.op == "root" and (number := atom.args[0].value) is not None:
+        degree = build.root_degree(atom)
+        below = mpq(iroot(int(number * _ROOT_DIGITS**degree), degree)[0], _ROOT_DIGITS)
+        yield from build.conjuncts(between(below, value, below + mpq(1, _ROOT_DIGITS)))
+        return
+    tests = [gt(value), ge(value)] if atom.is_variable or atom.op == "root" else [ge(value, 1), gt(value), ge(value)]
+    yield from [*filter(holds, tests)][:1] or filter(holds, [ge(-value)] * (not atom.is_variable))
+    yield from filter(holds, [ge(ONE, value)] * (not atom.is_variable and atom.op != "root"))
+
+
+class _Builder:
+    def __init__(self, atoms: list[Atom], needed: list[Atom], holds: Callable[[Condition], bool]) -> None:
+        self.atoms, self.needed, self.holds = atoms, needed, holds
+        self.one, self.variables = generators(len(atoms))
+        self.values = dict(zip(atoms, self.variables, strict=True))
+        # The variables that are at least 0, with whether they are above it.
+        self.positive: dict[int, bool] = {}
+        self.refinements: list[Condition] = []
+
+    def _image(self, poly: Poly) -> Ratio:
+        return image(poly, self.one, lambda a: self.values[a] if a in self.values else self._image(a.args[0]) ** -1)
+
+    def _term(self, value: Ratio) -> Poly:
+        return as_term(value, self.atoms)
+
+    def built(self, facts: list[Condition]) -> Cell:
+        for n, atom in enumerate(self.atoms):
+            if self.holds(ge(atom.poly)):
+                self.positive[n] = self.holds(gt(atom.poly))
+        for atom in (atom for atom in self.atoms if atom.op == "root" and atom.args[0].value is None):
+            for side in (side for side in (1, -1) if self.holds(ge(atom.args[0] * side))):
+                self._solve(self.values[atom] ** build.root_degree(atom) - self._image(atom.args[0]) * side)
+                break
+        for fact in (fact for fact in facts if fact.op == "eq"):
+            self._solve(self._image(fact.args[0]))
+        constraints: list[_Constraint] = []
+        for fact in (fact for fact in facts if fact.op in ("ge", "gt")):
+            poly = fact.args[0]
+            is_count = poly.is_whole and poly.offset == -1 and len(self._image(poly).above) > len(poly.terms)
+            constraints += self._factors(self._image(poly), fact.op == "gt", 2 * is_count)
+            constraints += self._factors(self._image(poly + 1), True, 0) if is_count else []
+        free = sorted(set().union(*map(variables, self.values.values())))
+        constraints += [_Constraint(self.variables[n].above, s, 0) for n, s in self.positive.items() if n in free]
+        return self._cell(self._eliminated(free, constraints))
+
+    def _solve(self, equation: Ratio) -> None:
+        """Replace a variable that the equation has to the first power."""
+        poly = equation.above
+        linear = [n for n, degree in enumerate(poly.degrees()) if degree == 1]
+        slopes = {n: poly.derivative(n) for n in linear}
+        for n in sorted(linear, key=lambda n: (self.atoms[n].op == "root", len(slopes[n]), self.atoms[n] in self.needed)):
+            if self._sign(slopes[n], strictly=True):
+                values = [*self.variables[:n], Ratio(-poly.subs({n: 0}), slopes[n]), *self.variables[n + 1 :]]
+                table = dict(zip(self.atoms, values, strict=True))
+                self.values = {atom: self._composed(value, table) for atom, value in self.values.items()}
+                return
+
+    def _composed(self, value: Ratio, table: dict[Atom, Ratio]) -> Ratio:
+        above, below = (image(imported(poly, self.atoms), self.one, table.__getitem__) for poly in (value.above, value.below))
+        return above / below
+
+    def _evident(self, poly: Any, strictly: bool = False) -> int:
+        """The sign of a polynomial whose terms all have one."""
+        signs = {c > 0 for c in poly.coeffs()}
+        monomials = [[(n, power) for n, power in enumerate(powers) if power] for powers in poly.monoms()]
+        if len(signs) != 1 or not all(n in self.positive or power % 2 == 0 for m in monomials for n, power in m):
+            return 0
+        is_strict = any(all(self.positive.get(n) for n, _ in monomial) for monomial in monomials)
+        return 0 if strictly and not is_strict else 1 if True in signs else -1
+
+    def _sign(self, poly: Any, strictly: bool = False) -> int:
+        if sign := self._evident(poly, strictly):
+            return sign
+        term, op = imported(poly, self.atoms), "gt" if strictly else "ge"
+        return next((side for side in (1, -1) if self.holds(compare(op, term * side))), 0)
+
+    def _factors(self, value: Ratio, is_strict: bool, rank: int) -> list[_Constraint]:
+        """That a value is not negative, as the signs of its factors. Those that are evident are left out."""
+        sign, unknown = 1, []
+        for poly in (value.above, value.below) if value else ():
+            content, factors = poly.factor()
+            sign *= 1 if content > 0 else -1
+            for factor in (factor for factor, n in factors if n % 2):
+                sign *= self._evident(factor) or 1
+                unknown += [] if self._evident(factor) else [factor]
+        if len(unknown) == 1:
+            return [_Constraint(unknown[0] * sign, is_strict, rank)]
+        signs = [(factor, self._sign(factor)) for factor in unknown]
+        return [_Constraint(f * s, bool(self._sign(f, strictly=True)), rank) for f, s in signs if s]
+
+    def _choice(self, n: int, is_reciprocal: bool, constraints: list[_Constraint]) -> _Choice:
+        choice = _Choice(n, is_reciprocal, [_Limit(self.one * 0, True, 0)] * is_reciprocal, [], [])
+        for constraint in (c for c in constraints if c.poly.degrees()[n] > 0):
+            slope, rest = constraint.poly.derivative(n), constraint.poly.subs({n: 0})
+            slope, rest = (rest, slope) if is_reciprocal else (slope, rest)
+            if slope.is_zero():
+                continue
+            if constraint.poly.degrees()[n] == 1 and (sign := self._sign(slope, strictly=True)):
+                limit = _Limit(Ratio(-rest, slope), constraint.is_strict, constraint.rank)
+                (choice.lows if sign > 0 else choice.highs).append(limit)
+            else:
+                choice.dropped.append(constraint)
+        return choice._replace(lows=self._binding(choice.lows, 1), highs=self._binding(choice.highs, -1))
+
+    def _binding(self, limits: list[_Limit], side: int, is_asked: bool = False) -> list[_Limit]:
+        def covers(one: _Limit, other: _Limit) -> bool:
+            gap = (one.value - other.value) * side
+            if not gap:
+                return one.is_strict >= other.is_strict
+            is_evident = self._evident(gap.above) * self._evident(gap.below) > 0
+            return is_evident or (is_asked and self.holds(ge(self._term(gap))))
+
+        kept: list[_Limit] = []
+        for limit in sorted(limits, key=lambda limit: limit.rank):
+            if not any(covers(other, limit) for other in kept):
+                kept = [*(other for other in kept if not covers(limit, other)), limit]
+        return kept
+
+    def _cost(self, choice: _Choice) -> tuple[Any, ...]:
+        atom, sides = self.atoms[choice.variable], (choice.lows, choice.highs)
+        stated = sum(max(sum(not limit.rank for limit in side) - 1, 0) for side in sides)
+        others = sum(len(side[1:]) for side in sides) + 2 * sum(c.rank == 1 for c in choice.dropped)
+        # A limit other than 0 makes the constant a sum in the box, and so its multipliers less plain.
+        shifts = any(limit.value for limit in choice.lows)
+        is_wanted = any(choice.variable in variables(self.values[own]) for own in self.needed)
+        return (
+            sum(not c.rank for c in choice.dropped),
+            is_wanted,
+            stated,
+            shifts * (1 if atom.is_whole else 2),
+            others,
+            not choice.highs,
+            choice.is_reciprocal,
+            -choice.variable,
+        )
+
+    def _eliminated(self, free: list[int], constraints: list[_Constraint]) -> list[_Choice]:
+        """Fourier–Motzkin. The variable that goes first is limited by all the others."""
+        order: list[_Choice] = []
+        while free:
+            choices = [self._choice(n, r, constraints) for n in free for r in (False, True)[: 1 + bool(self.positive.get(n))]]
+            choices.sort(key=self._cost)
+            rivals = [choice for choice in choices[:3] if self._cost(choice)[:2] == self._cost(choices[0])[:2]]
+            asked = (c._replace(lows=self._binding(c.lows, 1, True), highs=self._binding(c.highs, -1, True)) for c in rivals)
+            tried = [next(asked)]
+            while (tried[-1].lows[1:] or tried[-1].highs[1:]) and (following := next(asked, None)):
+                tried.append(following)
+            choice = min(tried, key=lambda choice: len(choice.lows[1:]) + len(choice.highs[1:]))
+            if not self._cost(choice)[1]:
+                pairs = list(product(choice.lows, choice.highs))
+            else:
+                pairs = list(zip(choice.lows[:1], choice.highs[:1], strict=False))
+                for first, second, *_ in (side for side in (choice.lows, choice.highs) if side[1:]):
+                    self.refinements.append(ge(self._term(first.value - second.value)))
+            constraints = [c for c in constraints if c.poly.degrees()[choice.variable] <= 0]
+            for low, high in pairs:
+                rank = max(int(self._cost(choice)[1]), low.rank, high.rank)
+                constraints += self._factors(high.value - low.value, low.is_strict or high.is_strict, rank)
+            free.remove(choice.variable)
+            order.append(choice)
+        return order[::-1]
+
+    def _cell(self, order: list[_Choice]) -> Cell:
+        reached = set().union(*[variables(self.values[atom]) for atom in self.needed])
+        for choice in reversed(order):
+            if choice.variable in reached:
+                reached = reached.union(*[variables(limit.value) for limit in (*choice.lows[:1], *choice.highs[:1])])
+        names: dict[Atom, Poly] = {}
+        rows, places = [], {}
+        for n, choice in enumerate(choice for choice in order if choice.variable in reached):
+            atom, name = self.atoms[choice.variable], coordinate(n).poly
+            # A coordinate with an upper limit alone is turned round.
+            side = -1 if choice.highs and not choice.lows else 1
+            turned = build.inverse if choice.is_reciprocal else as_poly
+            limits = [
+                ("gt" if own[0].is_strict else "ge", self._term(own[0].value) * side) if own else ("", ZERO)
+                for own in (choice.lows, choice.highs)[::side]
+            ]
+            term, ((_, low), (ends, high)) = turned(atom.poly) * side, limits
+            places[place(n)] = (term - low) * (build.inverse(high - low) if ends else ONE)
+            rows.append((term, *[(op, _renamed(limit, names)) for op, limit in limits]))
+            names[atom] = turned(name * side)
+        table = tuple([(atom, _renamed(self._term(self.values[atom]), names)) for atom in self.needed])
+        return Cell(tuple(rows), table, places, [c for c in self.refinements if c.op != "eq"])  # type: ignore[arg-type]
+
+
+def _renamed(poly: Poly, names: dict[Atom, Poly]) -> Poly:
+    """Unlike `substitute`, it leaves the inside of a root or a power alone."""
+    return poly.mapped(lambda atom: names[atom] if atom in names else build.inverse(_renamed(atom.args[0], names)))

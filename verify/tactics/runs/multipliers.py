@@ -1,0 +1,309 @@
+"""Multipliers that serve for all constants: found at samples, fitted one at a time, and then checked exactly."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import product
+from random import Random
+from typing import Any
+
+import numpy as np
+from flint import fmpq
+
+from verify.algebra.ratios import Ratio
+from verify.kernel.runs.combination import Form, combined, is_semidefinite
+from verify.kernel.runs.forms import Forms
+from verify.kernel.runs.region import Region
+from verify.tactics.runs.fitting import Fit, Monomials, complexity
+from verify.tactics.runs.program import TOLERANCE, Point, Program, Sample, value_at
+from verify.tactics.runs.scaling import unscaled, variables
+
+_TRIES = 6
+_CORNERS = 64
+# A sample with this shortfall is clearly infeasible, and one below the second may be the solver's error.
+_CLEAR, _NARROW = 1e-3, 3e-5
+_PROBES = 100
+# A fit of this cost is taken without a look at the other multipliers.
+_CHEAP = 4
+
+
+@dataclass
+class Miss(Exception):
+    """No multipliers were found. If `is_infeasible`, there are none at `point`; else the last ones failed there."""
+
+    point: Point | None = None
+    is_infeasible: bool = False
+
+
+class Search:
+    """`ranks` says which facts to do without first: the highest. `poles` are further allowed denominators."""
+
+    def __init__(
+        self,
+        goal: Form,
+        facts: Sequence[Form],
+        signed: Sequence[bool],
+        ranks: Sequence[float],
+        cliques: Callable[[Sequence[Form]], list[list[int]]],
+        forms: Forms,
+        region: Region,
+        poles: Sequence[Any] = (),
+    ) -> None:
+        self.stated, self.signed, self.ranks = [*facts, goal], signed, ranks
+        self.cliques, self.forms, self.region = cliques, forms, region
+        self.effort, self.random, self.poles = forms.calculation.run.effort, Random(0), set(map(str, poles))
+        self.generic = tuple([fmpq(37 + 7 * n % 53, 101) for n in range(max(len(region.variables), 1))])
+
+    def may_divide(self, factor: Any) -> bool:
+        return str(factor) in self.poles or str(-factor) in self.poles or self.region.is_nonzero(factor)
+
+    def is_proof(self, multipliers: dict[int, Ratio]) -> bool:
+        try:
+            self._check(multipliers, [self.generic])
+        except Miss:
+            return False
+        return True
+
+    def multipliers(self) -> dict[int, Ratio]:
+        chosen = self._useful(list(range(len(self.signed))))
+        moving = self._moving(unscaled([self.stated[n] for n in (*chosen, -1)], self.region.one, self.may_divide)[0])
+        points = self._points(moving)
+        probes = [self._point(moving, depth) for depth in (1.5, 2.5, 3.5) for _ in range(_PROBES * bool(moving))]
+        probes += [self._corner(moving, ends, depth) for ends in self._ends(moving) for depth in (2, 3, 4)]
+        mode, hits = 0, 0
+        for _ in range(_TRIES):
+            try:
+                found = self._fitted(self._support(chosen, points, mode), points, mode)
+                self._check(found, probes)
+                return found
+            except Miss as miss:
+                if miss.is_infeasible:
+                    raise
+                hits += miss.point is not None
+                mode += miss.point is None or hits % 2 == 0
+                points = [miss.point, *points] if miss.point else points
+        raise Miss
+
+    def _useful(self, chosen: list[int]) -> list[int]:
+        """Without the facts that bring in something which nothing else can take away."""
+        signs = [{cell: 1 if value_at(v, self.generic) > 0 else -1 for cell, v in form.items()} for form in self.stated]
+        cliques = self.cliques(self.stated)
+        while True:
+            seen: dict[tuple[int, int], set[int]] = {cell: {-sign} for cell, sign in signs[-1].items()}
+            for n in chosen:
+                for cell, sign in signs[n].items():
+                    seen.setdefault(cell, set()).update([sign] if self.signed[n] else [1, -1])
+            stuck = {
+                (a, b)
+                for (a, b), own in seen.items()
+                if (own == {1} if a == b else len(own) == 1 and not {(a, a), (b, b)} <= seen.keys())
+                and any(a in clique and b in clique for clique in cliques)
+            }
+            if not stuck.isdisjoint(signs[-1]):
+                raise Miss(is_infeasible=True)
+            kept = [n for n in chosen if signs[n] and stuck.isdisjoint(signs[n])]
+            if kept == chosen:
+                return chosen
+            chosen = kept
+
+    def _moving(self, forms: Sequence[Form]) -> list[int]:
+        return sorted(set().union(*[variables(value) for form in forms for value in form.values()]))
+
+    def _placed(self, moving: Sequence[int], shares: Sequence[float]) -> Point:
+        point = list(self.generic)
+        for n, share in zip(moving, shares, strict=True):
+            side, u = self.region.box.sides[n], fmpq(min(max(round(share * 10**6), 1), 10**6 - 1), 10**6)
+            point[n] = u if side.ends else u / (1 - u) if side.starts else u / (1 - u) - (1 - u) / u
+        return tuple(point)
+
+    def _point(self, moving: Sequence[int], depth: float) -> Point:
+        gaps = [10 ** -self.random.uniform(1, depth) for _ in moving]
+        return self._placed(moving, [self.random.choice([gap, 1 - gap, self.random.uniform(0.1, 0.9)]) for gap in gaps])
+
+    def _ends(self, moving: Sequence[int]) -> list[tuple[int, ...]]:
+        ends = list(product((0, 1), repeat=len(moving)))
+        return ends if len(ends) <= _CORNERS else self.random.sample(ends, _CORNERS)
+
+    def _corner(self, moving: Sequence[int], ends: Sequence[int], depth: float) -> Point:
+        return self._placed(moving, [abs(end - 10 ** -self.random.uniform(depth, depth + 1.2)) for end in ends])
+
+    def _points(self, moving: Sequence[int]) -> list[Point]:
+        corners = [self._corner(moving, ends, 1.7) for ends in self._ends(moving)]
+        inside = [self._point(moving, 2.5) for _ in range((8 + 5 * len(moving)) * bool(moving))]
+        self.random.shuffle(corners)
+        return [*inside[:2], *corners, *inside[2:]]
+
+    def _program(self, chosen: list[int]) -> tuple[Program, list[Ratio]]:
+        stated = [self.stated[n] for n in (*chosen, -1)]
+        (*facts, goal), scales = unscaled(stated, self.region.one, self.may_divide)
+        return Program(goal, facts, [self.signed[n] for n in chosen], self.cliques(stated), self.generic), scales
+
+    def _support(self, chosen: list[int], points: Sequence[Point], mode: int) -> list[int]:
+        """Few facts that serve at every point. They are chosen at some points, and the others are added as they fail."""
+        program, _ = self._program(chosen)
+        everything, active, waiting = list(range(len(chosen))), list[Sample](), list(points)
+
+        def admitted(point: Point) -> bool:
+            waiting.remove(point)
+            sample = Sample(program, point, self.effort)
+            if sample.shortfall > _CLEAR:
+                raise Miss(point, is_infeasible=True)
+            active[:0] = [sample] * int(sample.shortfall < TOLERANCE)
+            return sample.shortfall < TOLERANCE
+
+        def serves(kept: list[int]) -> bool:
+            for sample in active:
+                if sample.solve(kept)[0] > 10 * TOLERANCE:
+                    active.insert(0, active.pop(active.index(sample)))
+                    return False
+            return True
+
+        def without(kept: list[int], dropped: list[int]) -> list[int]:
+            if serves(rest := [n for n in kept if n not in dropped]):
+                return rest
+            half = len(dropped) // 2
+            return without(without(kept, dropped[:half]), dropped[half:]) if half else kept
+
+        for point in points[:5]:
+            admitted(point)
+        doubts = 0
+        while active:
+            weights = np.mean([sample.weights for sample in active], axis=0)
+            noise = [10 ** self.random.uniform(-2, 2) if mode > 1 else 1 for _ in chosen]
+            order = sorted(everything, key=lambda n: (-self.ranks[chosen[n]] * (mode % 3 != 1), weights[n] * noise[n]))
+            support = [chosen[n] for n in without(everything, order)]
+            small, _ = self._program(support)
+            for point in list(waiting):
+                if Sample(small, point, self.effort).shortfall > _NARROW:
+                    if admitted(point):
+                        break
+                    if (doubts := doubts + 1) > len(points) // 10:
+                        raise Miss(point, is_infeasible=True)
+            else:
+                return support
+        raise Miss(points[0], is_infeasible=True)
+
+    def _fitted(self, support: list[int], points: Sequence[Point], mode: int) -> dict[int, Ratio]:
+        program, scales = self._program(support)
+        samples = [Sample(program, point, self.effort) for point in points]
+        samples = [sample for sample in samples if sample.shortfall < TOLERANCE]
+        if len(samples) < 0.85 * len(points):
+            raise Miss
+        fitter = _Fitter(self, program, samples, mode)
+        return {support[n]: value * scales[n] for n, value in fitter.multipliers().items() if value}
+
+    def _check(self, multipliers: dict[int, Ratio], probes: Sequence[Point]) -> None:
+        def is_nonnegative(value: Ratio) -> bool:
+            self.effort.spend(len(probes) * (1 + len(value.above) // 10), "checking a sum of squares")
+            if bad := next((point for point in probes if value_at(value, point) < 0), None):
+                raise Miss(bad)
+            return self.region.box.is_nonnegative(value)
+
+        rest = self.stated[-1]
+        for n, value in multipliers.items():
+            if (self.signed[n] and not is_nonnegative(value)) or not all(self.may_divide(f) for f, _ in value.below.factor()[1]):
+                raise Miss
+            rest = combined(rest, self.stated[n], -value)
+        if not is_semidefinite(rest, self.forms, is_nonnegative):
+            raise Miss
+
+
+class _Fitter:
+    """Fixes the multipliers one at a time, each by the first of these that works: an equation forces it; it cancels an
+    entry; it is a monomial; it is a short sum."""
+
+    def __init__(self, search: Search, program: Program, samples: list[Sample], mode: int) -> None:
+        self.search, self.program, self.samples, self.mode = search, program, samples, mode
+        self.goal, self.open = program.goal, list(range(len(program.facts)))
+        self._monomials: dict[bool, Monomials] = {}
+
+    def multipliers(self) -> dict[int, Ratio]:
+        found: dict[int, Ratio] = {}
+        while self.open:
+            for fact, value in (self._forced() or self._chosen()).items():
+                self.open.remove(fact)
+                found[fact], self.goal = value, combined(self.goal, self.program.facts[fact], -value)
+                for sample in self.samples:
+                    sample.fix(fact, value)
+        return found
+
+    def _forced(self) -> dict[int, Ratio]:
+        """Gaussian elimination on the cells of the leaves that have no square. The goal has the key -1."""
+        forms = {**{n: self.program.facts[n] for n in self.open}, -1: self.goal}
+        cells = {cell for form in forms.values() for cell in form}
+        solved: dict[int, Any] = {}
+        for a, b in dict.fromkeys(self.program.cells):
+            if (a, a) in cells and (b, b) in cells:
+                continue
+            row: Any = {n: form[a, b] for n, form in forms.items() if (a, b) in form}
+            for n, other in solved.items():
+                row = combined(row, other, -row[n]) if n in row else row
+            if row.keys() == {-1}:
+                raise Miss
+            if row:
+                row = combined({}, row, row[fact := max(row)] ** -1)
+                solved = {n: combined(o, row, -o[fact]) if fact in o else o for n, o in solved.items()} | {fact: row}
+        zero = self.search.region.one * 0
+        return {n: row.get(-1, zero) for n, row in solved.items() if row.keys() <= {n, -1}}
+
+    def _allows(self, fact: int, value: Ratio) -> bool:
+        if not all(self.search.may_divide(factor) for factor, _ in value.below.factor()[1]):
+            return False
+        return all(sample.allows(self.open, fact, value) for sample in self.samples)
+
+    def _cancelling(self) -> Iterator[tuple[bool, int, Ratio]]:
+        """With whether the entry is a constant, which a fact on noise alone should use up."""
+        facts, leaves, found = self.program.facts, self.search.forms.leaves, {}
+        for fact in self.open:
+            for cell in facts[fact].keys() & self.goal.keys():
+                if not any(cell in facts[other] for other in self.open if other != fact):
+                    value = self.goal[cell] / facts[fact][cell]
+                    found[fact, value] = leaves[cell[1]].term.is_vector, complexity(value), cell
+        return ((not found[key][0], *key) for key in sorted(found, key=found.__getitem__) if self._allows(*key))
+
+    def _chosen(self) -> dict[int, Ratio]:
+        for sample in self.samples:
+            sample.shortfall = sample.rescale(self.open)
+        if max(sample.shortfall for sample in self.samples) > 1e-5:
+            raise Miss
+        cancelling = next(self._cancelling(), None)
+        if cancelling and (cancelling[0] or self.mode % 2 == 0):
+            return {cancelling[1]: cancelling[2]}
+        tubes, fits = {}, list[tuple[Fit, int]]()
+        for fact in self.open:
+            tubes[fact] = np.array([sample.interval(self.open, fact) for sample in self.samples]).T
+            single = (fit for rich in (False, True) for fit in self.monomials(rich).single(*tubes[fact]))
+            if fit := next((fit for fit in single if self._allows(fact, fit[1])), None):
+                fits.append((fit, fact))
+                if fit[0] <= _CHEAP or len(fits) > 1:
+                    break
+        if not fits and cancelling:
+            return {cancelling[1]: cancelling[2]}
+        if not fits:
+            self.search.effort.spend(200_000 * len(tubes), "the search for multipliers")
+            fits = [(fit, fact) for fact, tube in tubes.items() for fit in self.monomials(False).several(*tube)]
+        if not fits:
+            raise Miss
+        (_, value), fact = min(fits, key=lambda pair: pair[0][0])
+        return {fact: value}
+
+    def monomials(self, rich: bool) -> Monomials:
+        """In the coordinates, their complements, the denominators that occur and, if `rich`, the numerators."""
+        if rich not in self._monomials:
+            search, program, points = self.search, self.program, [sample.point for sample in self.samples]
+            region, values = search.region, list({v: None for form in (program.goal, *program.facts) for v in form.values()})
+            polys = [
+                poly
+                for n in search._moving([program.goal, *program.facts])
+                for u in [region.variables[n].above]
+                for poly in (u, 1 - u if region.box.sides[n].ends else 1 + u)
+            ]
+            polys += [value.below for value in values] + [value.above for value in values] * rich
+            factors = {}
+            for factor in (factor for poly in polys for factor, _ in poly.factor()[1]):
+                if str(factor) not in factors:
+                    signs = {factor(*point) > 0 for point in points}
+                    factors[str(factor)] = None if len(signs) > 1 else factor if True in signs else -factor
+            kept = [factor for factor in factors.values() if factor is not None]
+            search.effort.spend(100_000, "the search for multipliers")
+            self._monomials[rich] = Monomials(region.one, kept, list(map(search.may_divide, kept)), program.goal.values(), points)
+        return self._monomials[rich]

@@ -1,0 +1,218 @@
+"""The facts that may serve a goal: hypotheses, laws and lemmas, at the points and the steps that occur in it."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import islice, product
+
+from verify.algebra import build
+from verify.algebra.build import ge, substitute
+from verify.algebra.terms import ONE, ZERO, Atom, Poly, add, multiply
+from verify.kernel import functions, schemas, series
+from verify.kernel.runs.calculation import Calculation
+from verify.tactics.context import Context
+from verify.tactics.facts import cite, instances_of
+from verify.tactics.runs.patterns import Pattern, Use, applied, averaged, patterns
+from verify.tactics.runs.terms import by_moment, function_name, is_plain, occurrences, renamed
+
+_INSTANCES = 60
+_POINTS = 7
+Values = dict[Atom, Poly]
+# A function's name, its indices, and a point. Indices are None where any would do.
+Site = tuple[str, tuple[Poly, ...] | None, Poly]
+
+
+class Offers:
+    """`terms` are the goal, as written and in normal form."""
+
+    def __init__(self, calculation: Calculation, context: Context, known: Sequence[Pattern], terms: Sequence[Poly]) -> None:
+        self.calculation, self.context, self.known = calculation, context, known
+        self.terms = list(terms)
+        self.atoms = occurrences(calculation, terms)
+        self.steps = {index for atom in self.atoms for index in self._indices(atom)}
+
+    def _indices(self, atom: Atom) -> list[Poly]:
+        """The indices of an iterate or a draw that are neither numbers nor opened."""
+        run = self.calculation.run
+        if not (atom.name in run.draws or (run.is_iterate(atom) and not is_plain(atom))):
+            return []
+        return [n for n in atom.args if n.is_whole and n.value is None and not self.calculation.opened_in(n)]
+
+    def see(self, uses: Iterable[Use]) -> None:
+        """Their points become points of the goal."""
+        polys = [self.calculation.normal(use.poly) for use in uses]
+        self.atoms = list(dict.fromkeys([*self.atoms, *occurrences(self.calculation, polys)]))
+
+    def _use(self, pattern: Pattern, values: Values, weight: Poly = ONE) -> list[Use]:
+        use = applied(pattern, values, self.calculation, self.context, weight)
+        return [use] if use else []
+
+    def about_the_run(self) -> list[Use]:
+        """The facts that are about no arbitrary vector."""
+        found = []
+        for pattern in self.known:
+            if all(v.op in ("integer", "outcome") for v in pattern.variables) and not is_plain(pattern.relation):
+                own = occurrences(self.calculation, [pattern.relation.args[0]])
+                for values in islice(self._matches(pattern, own), _INSTANCES):
+                    indices = {substitute(n, values) for atom in own for n in self._indices(atom)}
+                    is_law = not pattern.fact.sources
+                    if is_law or all(n in self.steps or n.value is not None or self.calculation.opened_in(n) for n in indices):
+                        found += self._use(pattern, values)
+        return found
+
+    def _matches(self, pattern: Pattern, own: Sequence[Atom]) -> Iterator[Values]:
+        calculation = self.calculation
+        options: dict[Atom, dict[Poly, None]] = {variable: {} for variable in pattern.variables}
+        is_met = not options
+        for wanted, atom in product([a for a in own if a.is_entry], [a for a in self.atoms if a.is_entry]):
+            if (wanted.name, len(wanted.args)) == (atom.name, len(atom.args)):
+                is_met = True
+                for slot, value in zip(wanted.args, atom.args, strict=True):
+                    for variable in slot.free & options.keys():
+                        rest = slot - variable.poly
+                        if not rest.free and (name := renamed(calculation, [value - rest])) and schemas.suits(variable, name[0]):
+                            options[variable][name[0]] = None
+        paths = [name[0] for a in self.atoms if a.op == "outcome" and (name := renamed(calculation, [a.poly]))]
+        for variable, found in options.items():
+            limits = pattern.limits[variable]
+            if variable.op == "outcome":
+                found |= dict.fromkeys(paths)
+            elif not found and limits and not options.keys() & {v for limit in limits for v in limit.free}:
+                found[calculation.variable("integer", [calculation.normal(limit) for limit in limits]).poly] = None
+        for values in product(*options.values()) if is_met else ():
+            yield dict(zip(options, values, strict=True))
+
+    def sites(self, rich: bool) -> list[Site]:
+        """Where functions are read. If `rich`, also at means of those points and at the iterates."""
+        calculation = self.calculation
+        stated = [p.relation.args[0] for p in self.known if any(v.is_vector for v in p.variables) and len(p.variables) == 1]
+        fixed = [a for a in occurrences(calculation, stated) if not any(v.name.startswith("%?") for v in a.free)]
+        found: dict[Site, None] = {}
+        for atom in (*self.atoms, *fixed):
+            if name := function_name(calculation, atom):
+                *indices, point = atom.args
+                is_any = all(n.atom in calculation.ranges and n.atom not in point.free for n in indices)
+                if own := renamed(calculation, [point] if is_any else atom.args):
+                    found[name, None if is_any else own[:-1], own[-1]] = None
+        for name, _, point in list(found) if rich else ():
+            others = [own[0] for a in self.atoms if a.is_vector and calculation.run.is_iterate(a) and (own := renamed(calculation, [a.poly]))]
+            for variable in calculation.opened_in(point):
+                limits = calculation.ranges[variable]
+                scale = ONE if variable.op == "outcome" else build.inverse(limits[1] + 1 - limits[0])
+                others.append(calculation.normal(calculation.total(variable, point) * scale))
+            found |= dict.fromkeys((name, None, other) for other in others)
+        return list(found)
+
+    def about_functions(self, sites: Sequence[Site], most: int) -> list[Use]:
+        """The facts about this many arbitrary vectors."""
+        found = []
+        for pattern in self.known:
+            vectors = [variable for variable in pattern.variables if variable.is_vector]
+            if len(vectors) == most and all(v.op in ("vector", "integer") for v in pattern.variables):
+                for values in islice(self._at_sites(pattern, vectors, sites), _INSTANCES):
+                    found += self._use(pattern, values)
+        return found
+
+    def _at_sites(self, pattern: Pattern, vectors: list[Atom], sites: Sequence[Site]) -> Iterator[Values]:
+        calculation = self.calculation
+        reads = [a for a in pattern.relation.inside if function_name(calculation, a) and not a.free.isdisjoint(vectors)]
+        names = {function_name(calculation, atom) for atom in reads}
+        sites = [site for site in sites if site[0] in names]
+        indices = [variable for variable in pattern.variables if variable.op == "integer"]
+        slots = next((atom.args[:-1] for atom in reads if all(v in atom.free for v in indices)), None)
+        if slots is None or any(not pattern.limits[v] for v in indices):
+            return
+        general: list[Poly] = []
+        for variable in indices:
+            limits = [calculation.normal(limit) for limit in pattern.limits[variable]]
+            general.append(calculation.variable("integer", limits, *general).poly)
+        choices = {tuple(general): None}
+        for _, own, _ in sites:
+            if own and all(v.poly in slots for v in indices):
+                choices[tuple([own[slots.index(v.poly)] for v in indices])] = None
+        for choice in choices:
+            values = dict(zip(indices, choice, strict=True))
+            wanted = tuple([substitute(slot, values) for slot in slots])
+            points = list(dict.fromkeys(point for _, own, point in sites if own in (None, wanted)))[:_POINTS]
+            for chosen in product(points, repeat=len(vectors)):
+                paths = {v for v in calculation.opened_in(*chosen) if v.op == "outcome"}
+                if len(set(chosen)) == len(chosen) and len(paths) < 2:
+                    yield values | dict(zip(vectors, chosen, strict=True))
+
+    def about_builtins(self) -> list[Use]:
+        found = []
+        for atom in self.atoms:
+            if atom.is_opaque and atom.name[1:] in functions.FUNCTIONS and (own := renamed(self.calculation, [atom.poly])):
+                for fact in instances_of(functions.builtin, own[0].atoms[0]):
+                    found += [use for pattern in patterns(fact) for use in self._use(pattern, {})]
+        return found
+
+    def about_averages(self, sites: Sequence[Site]) -> list[Use]:
+        """Jensen's inequality: the facts between a point that is a weighted mean and each of its terms."""
+        found = []
+        for name, _, point in sites:
+            for weight, term in self._terms_of(point):
+                for pattern in self.known:
+                    vectors = [variable for variable in pattern.variables if variable.is_vector]
+                    own = [(name, None, point), (name, None, term)]
+                    for values in self._at_sites(pattern, vectors, own) if len(vectors) == 2 else ():
+                        found += self._use(pattern, values, weight)
+        return found
+
+    def _terms_of(self, point: Poly) -> Iterator[tuple[Poly, Poly]]:
+        """For each range that it is summed over: a weight, and points of which it is the mean with those weights."""
+        calculation, parts = self.calculation, dict[tuple[Poly, ...], list[Poly]]()
+        for part in point.parts():
+            for variable in calculation.opened(part, lambda atom, _: atom.op == "sum" and atom.is_vector, *point.free)[0]:
+                if not calculation.opened_in(*calculation.ranges[variable]):
+                    parts.setdefault(calculation.ranges[variable], []).append(part)
+        for limits, own in parts.items():
+            index = calculation.variable("integer", limits, point)
+            bodies = []
+            for part in dict.fromkeys(own):
+                variables, core = calculation.opened(part, lambda atom, _: atom.op == "sum" and atom.is_vector, *point.free)
+                chosen = next(v for v in variables if calculation.ranges[v] == limits)
+                bodies.append(substitute(calculation.totals([v for v in variables if v != chosen], core), {chosen: index.poly}))
+            body = add(bodies)
+            first = next(iter(by_moment(body).values()), ZERO)
+            weight = multiply(f**n for f, n in build.factored(first)[1] if index in f.free)
+            weight = weight if calculation.holds(ge(weight)) else -weight
+            term = body * build.inverse(weight) * calculation.total(index, weight)
+            yield weight, calculation.normal(point - add(dict.fromkeys(own)) + term)
+
+    def about_prefixes(self) -> list[Use]:
+        """How far the iterates of an inner loop stray from its start. The oracles' errors are set apart."""
+        calculation, found = self.calculation, {}
+        for atom in self.atoms:
+            if not (atom.is_vector and calculation.run.is_iterate(atom) and (own := renamed(calculation, [atom.poly]))):
+                continue
+            rules, indices = calculation.run.statement.rules[atom.name], calculation.run.parts(own[0].atoms[0])[1]
+            for n, index in enumerate(indices):
+                if (k := index.atom) in calculation.ranges and any(r.pattern[n].variable and r.pattern[n].offset for r in rules):
+                    assert k
+                    step = calculation.normal(substitute(own[0], {k: index + 1}) - own[0])
+                    noise = add(part for part in step.parts() if self.is_noise(part))
+                    earlier, (low, high) = Atom("integer", name="%earlier"), calculation.ranges[k]
+                    value = own[0] - build.series("sum", earlier, substitute(noise, {k: earlier.poly}), low, index - 1)
+                    found[k, value] = (k, low, high)
+        uses = []
+        for (_, value), span in found.items():
+            (fact,) = instances_of(series.prefixes, span, value)
+            if fact.condition.op == "ge":
+                size = build.inverse(span[2] + 1 - span[1])
+                uses.append(averaged(calculation, Use("ge", fact.condition.args[0], fact, scale=size), self.context))
+        return uses
+
+    def is_noise(self, term: Poly) -> bool:
+        """Whether a monomial is a multiple of an oracle's error, or of a sum of them."""
+        run, core = self.calculation.run, self.calculation.opened(term, lambda atom, _: atom.op == "sum")[1]
+        moving = [atom for atom in core.atoms if not is_plain(atom)]
+        return len(moving) == 1 and moving[0].name in run.draws and run.draws[moving[0].name][0].is_oracle
+
+    def square(self, term: Poly, variables: Sequence[Atom]) -> Use:
+        if term.is_vector:
+            use = Use("ge", build.dot(term, term), cite(schemas.square, term))
+        else:
+            from verify.tactics.facts import sum_of_products
+
+            use = Use("ge", term**2, sum_of_products("ge", term**2, [(ONE, (("square", term),))]))
+        return replace(averaged(self.calculation, use, self.context, variables))

@@ -1,0 +1,184 @@
+"""The semidefinite program for the multipliers, at sample values of the constants. All of it is in floats."""
+
+from collections.abc import Sequence
+from itertools import combinations_with_replacement
+from typing import Any, NamedTuple
+
+import clarabel
+import numpy as np
+from flint import fmpq, fmpq_mat
+
+from verify.algebra.ratios import Ratio
+from verify.effort import Effort
+from verify.kernel.runs.combination import Form
+from verify.kernel.runs.forms import Cell
+
+# In the scale where a fact's greatest entry is 1.
+LARGEST = 1e3
+# A shortfall below this counts as none.
+TOLERANCE = 2e-7
+INFEASIBLE = 1.0
+_RESCALINGS = 3
+# One rescaling shrinks a row's scale by at most this factor.
+_SHRINK = 1e-2
+Point = tuple[fmpq, ...]
+
+
+def value_at(ratio: Ratio, point: Point) -> fmpq:
+    below = ratio.below(*point)
+    return ratio.above(*point) / below if below else fmpq(0)
+
+
+class _Columns(NamedTuple):
+    """What Clarabel reads of a sparse matrix. scipy takes longer to make one than the solver takes to solve."""
+
+    shape: tuple[int, int]
+    indptr: list[int]
+    indices: list[int]
+    data: list[float]
+    has_canonical_format: bool = True
+
+
+def _columns(matrix: Any) -> _Columns:
+    columns, rows = np.nonzero(matrix.T)
+    starts = np.searchsorted(columns, np.arange(matrix.shape[1] + 1))
+    return _Columns(matrix.shape, starts.tolist(), rows.tolist(), matrix[rows, columns].tolist())
+
+
+class Program:
+    """`goal - Σ multiplier * fact` is to be semidefinite on each clique. Multipliers that are `signed` are at least 0."""
+
+    def __init__(
+        self, goal: Form, facts: Sequence[Form], signed: Sequence[bool], cliques: Sequence[list[int]], generic: Point
+    ) -> None:
+        self.goal, self.facts, self.signed = goal, facts, np.array(signed, dtype=bool)
+        forms = [*facts, goal]
+        cells = {cell for form in forms for cell in form}
+        squared = {a for a, b in cells if a == b}
+        inside = {cell for clique in cliques for cell in combinations_with_replacement(clique, 2)}
+        # A leaf with no square must cancel.
+        self.equations = sorted(cell for cell in cells & inside if not squared.issuperset(cell))
+        blocks = [_spanning([a for a in clique if a in squared], forms, generic) for clique in cliques]
+        self.blocks = [block for block in blocks if block]
+        self.cells: list[Cell] = [*self.equations]
+        rows, columns = list(range(len(self.cells))), list(range(len(self.cells)))
+        for block in self.blocks:
+            pairs = [(a, b) for n, b in enumerate(block) for a in block[: n + 1]]
+            diagonal = {a: len(self.cells) + n for n, (a, b) in enumerate(pairs) if a == b}
+            rows, columns = rows + [diagonal[a] for a, _ in pairs], columns + [diagonal[b] for _, b in pairs]
+            self.cells += pairs
+        self.rows, self.columns = np.array(rows, dtype=int), np.array(columns, dtype=int)
+        self.identity = (self.rows == self.columns) * (np.arange(len(rows)) >= len(self.equations)) * 1.0
+        numbers: dict[Ratio, int] = {}
+        table = [[numbers.setdefault(f[c], len(numbers)) if c in f else -1 for f in forms] for c in self.cells]
+        self._ratios, self._table = list(numbers), np.array(table, dtype=int).reshape(len(rows), len(forms))
+        self.settings = clarabel.DefaultSettings()
+        self.settings.verbose, self.settings.max_iter, self.settings.chordal_decomposition_enable = False, 60, False
+        self.settings.tol_gap_abs = self.settings.tol_gap_rel = self.settings.tol_feas = 1e-10
+        self.settings.max_threads = 1
+
+    def at(self, point: Point) -> Any:
+        """A column for each fact, and then the goal's. A cell off the diagonal stands for two entries."""
+        values = np.array([*[float(value_at(ratio, point)) for ratio in self._ratios], 0.0])
+        return values[self._table] * np.where(self.rows == self.columns, 1, 0.5**0.5)[:, None]
+
+
+def _spanning(leaves: list[int], forms: Sequence[Form], generic: Point) -> list[int]:
+    """One leaf is left out for each direction that no form sees, such as a shift of all points."""
+    rows = []
+    for form in forms if leaves else ():
+        own = {cell: value_at(v, generic) for cell, v in form.items() if cell[0] in leaves and cell[1] in leaves}
+        used = {leaf for cell in own for leaf in cell}
+        rows += [[own.get((min(a, b), max(a, b)), 0) * (1 + (a == b)) for b in leaves] for a in used]
+    if not rows:
+        return []
+    reduced, rank = fmpq_mat(rows).rref()
+    return [next(leaf for n, leaf in enumerate(leaves) if reduced[row, n]) for row in range(rank)]
+
+
+class Sample:
+    """The program at one point. Rows and columns are scaled by the sizes of what a solution adds up."""
+
+    def __init__(self, program: Program, point: Point, effort: Effort) -> None:
+        self.program, self.point, self.effort = program, point, effort
+        table = program.at(point)
+        self.facts, self.goal = table[:, :-1], table[:, -1]
+        self._sizes = np.abs(self.goal)
+        self._scales = np.full(len(self.goal), max(self._sizes.max(initial=0), 1e-300))
+        self._least = self._scales * 0
+        self.weights = np.zeros(self.facts.shape[1])
+        self._scale()
+        for _ in range(_RESCALINGS):
+            self.shortfall = self.rescale(list(range(self.facts.shape[1])))
+        self._least = self._scales * _SHRINK
+
+    def _scale(self) -> None:
+        self._row = 1 / np.sqrt(self._scales[self.program.rows]) / np.sqrt(self._scales[self.program.columns])
+        self.unit = 1 / np.maximum(np.abs(self.facts * self._row[:, None]).max(0, initial=0), 1e-30)
+
+    def rescale(self, chosen: list[int]) -> float:
+        shortfall, multipliers = self.solve(chosen)
+        if multipliers is not None:
+            self.weights[chosen] = np.abs(multipliers) / self.unit[chosen]
+            sizes = self._sizes + np.abs(self.facts[:, chosen]) @ np.abs(multipliers)
+            self._scales = np.maximum(np.maximum(sizes, self._scales * _SHRINK), self._least)
+            self._scale()
+        return shortfall
+
+    def fix(self, fact: int, multiplier: Ratio) -> None:
+        part = float(value_at(multiplier, self.point)) * self.facts[:, fact]
+        self.goal, self._sizes = self.goal - part, self._sizes + np.abs(part)
+
+    def allows(self, chosen: list[int], fact: int, multiplier: Ratio) -> bool:
+        value = float(value_at(multiplier, self.point))
+        if value < 0 and self.program.signed[fact]:
+            return False
+        rest = self.goal - value * self.facts[:, fact]
+        return self.solve([n for n in chosen if n != fact], rest)[0] < max(TOLERANCE, 10 * self.shortfall)
+
+    def interval(self, chosen: list[int], fact: int) -> tuple[float, float]:
+        """The values that one multiplier can take, a little widened."""
+        unit, ends = self.unit[fact], []
+        for side in (1, -1):
+            found = self.solve(chosen, aim=(chosen.index(fact), side))[1]
+            ends.append(-side * LARGEST * unit if found is None else found[chosen.index(fact)])
+        low, high = sorted(ends)
+        return low - 1e-6 * abs(low) - 1e-8 * unit, high + 1e-6 * abs(high) + 1e-8 * unit
+
+    def solve(self, chosen: list[int], goal: Any = None, aim: tuple[int, int] | None = None) -> tuple[float, Any]:
+        """The least ε for which what is left, plus εI, is semidefinite; or with `aim`, one multiplier's extreme."""
+        program, count, equations = self.program, len(chosen), len(self.program.equations)
+        self.effort.spend(400 + len(self.goal) * (count + 10) // 2, "the search for multipliers")
+        matrix = np.column_stack([self.facts[:, chosen] * self._row[:, None] * self.unit[chosen], -program.identity])
+        right, unit = (self.goal if goal is None else goal) * self._row, np.eye(count + 1)
+        if not (np.isfinite(matrix).all() and np.isfinite(right).all()):
+            return INFEASIBLE, None
+        signed = program.signed[chosen]
+        limits = [(-unit[:count], np.where(signed, 1e-10, LARGEST)), (unit[:count], np.full(count, LARGEST)), (-unit[count:], [0])]
+        limits += [(unit[count:], [1e-9 + 2 * max(self.shortfall, 0)])] if aim else []
+        # The equations are eliminated, since the solver would meet them only roughly.
+        start, basis = np.zeros(count + 1), unit
+        if equations:
+            left, values, directions = np.linalg.svd(matrix[:equations])
+            rank = int((values > 1e-11).sum())
+            start = directions[:rank].T @ (left[:, :rank].T @ right[:equations] / values[:rank])
+            basis = directions[rank:].T
+            if np.abs(matrix[:equations] @ start - right[:equations]).max() > 1e-7:
+                return INFEASIBLE, None
+        rows = np.vstack([*[row for row, _ in limits], matrix[equations:]])
+        bounds = np.concatenate([*[bound for _, bound in limits], right[equations:]]) - rows @ start
+        cones = [clarabel.NonnegativeConeT(len(rows) - len(matrix) + equations)]
+        cones += [clarabel.PSDTriangleConeT(len(block)) for block in program.blocks]
+        cost, size = (unit[aim[0]] * aim[1] if aim else unit[count]) @ basis, basis.shape[1]
+        empty = _Columns((size, size), [0] * (size + 1), [], [])
+        try:
+            found = clarabel.DefaultSolver(empty, cost.tolist(), _columns(rows @ basis), bounds.tolist(), cones, program.settings).solve()
+        except BaseException as error:
+            # A failed factorisation in the solver comes as a panic, which is no `Exception`.
+            if type(error).__name__ != "PanicException":
+                raise
+            return INFEASIBLE, None
+        point = start + basis @ np.array(found.x)
+        if "Infeasible" in str(found.status) or not np.isfinite(point).all():
+            return INFEASIBLE, None
+        return max(point[count], -point[:count][signed].min(initial=0)), point[:count] * self.unit[chosen]

@@ -1,0 +1,109 @@
+"""What one search for a proof about a run shares, and what is known at one place in it."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+from verify.algebra.build import TRUE, compare
+from verify.algebra.terms import RELATIONS, Atom, Condition, Poly
+from verify.kernel.run import Run
+from verify.kernel.runs.calculation import Calculation, Steering
+from verify.kernel.runs.past import Past
+from verify.language.tree import Expr
+from verify.tactics.context import Context
+from verify.tactics.facts import Fact
+from verify.tactics.runs.patterns import Pattern, patterns
+from verify.tactics.runs.terms import is_plain
+
+
+class Theory:
+    """`lemmas` are the claims that may be cited. Their facts have their names as sources."""
+
+    def __init__(self, run: Run, lemmas: Mapping[str, Expr]) -> None:
+        self.run, self.lemmas = run, lemmas
+        # Values of the constants at which some goal had no multipliers.
+        self.misses: list[dict[Atom, Any]] = []
+        self._patterns: dict[Fact, list[Pattern]] = {}
+        self._multipliers: dict[Poly, list[dict[Poly, Poly]]] = {}
+
+    @cached_property
+    def past(self) -> Past:
+        return Past(self.run)
+
+    def at(self, context: Context) -> "Knowledge":
+        return context.remembered(self, lambda: Knowledge(self, context))
+
+    def patterns(self, fact: Fact) -> list[Pattern]:
+        if fact not in self._patterns:
+            self._patterns[fact] = list(patterns(fact))
+        return self._patterns[fact]
+
+    def note(self, constants: dict[Atom, Any]) -> None:
+        self.misses.append(constants)
+
+    def remember(self, goal: Poly, multipliers: dict[Poly, Poly]) -> None:
+        self._multipliers.setdefault(goal, []).append(multipliers)
+
+    def remembered(self, goal: Poly) -> list[dict[Poly, Poly]]:
+        return self._multipliers.get(goal, [])
+
+
+class Knowledge:
+    """Called with a condition, it says whether that is shown."""
+
+    def __init__(self, theory: Theory, context: Context) -> None:
+        self.theory, self.context = theory, context
+        self._calculations: dict[Any, Calculation] = {}
+
+    def __call__(self, condition: Condition) -> bool:
+        return condition == TRUE or self.fact(condition) is not None
+
+    def fact(self, condition: Condition, context: Context | None = None) -> Fact | None:
+        return (context or self.context).holds(condition)
+
+    @cached_property
+    def patterns(self) -> list[Pattern]:
+        return [pattern for fact in self.context.facts for pattern in self.theory.patterns(fact)]
+
+    @cached_property
+    def values(self) -> dict[Atom, Poly]:
+        """The whole numbers that an equation gives, a variable of the proof for choice."""
+        found: dict[Atom, Poly] = {}
+        for condition in (fact.condition for fact in self.context.facts if fact.condition.op == "eq"):
+            poly = condition.args[0]
+            for atom in sorted(poly.atoms, key=lambda atom: not atom.name.startswith("%")):
+                line = poly.linear_in(atom) if atom.op == "integer" and atom not in found else None
+                if line and line[0].value in (1, -1) and line[1].is_whole and found.keys().isdisjoint(line[1].atoms):
+                    found[atom] = -line[0] * line[1]
+                    break
+        return found
+
+    def calculation(self, steering: Steering) -> Calculation:
+        key = steering.unfolded, steering.telescoped, steering.orthogonal
+        if key not in self._calculations:
+            steering = replace(steering, values=self.values)
+            if first := next(iter(self._calculations.values()), None):
+                self._calculations[key] = first.steered(steering)
+            else:
+                self._calculations[key] = Calculation(self.theory.run, steering, self)
+                self._calculations[key].past = self.theory.past
+        return self._calculations[key]
+
+    def comparisons(self, atoms: Iterable[Atom]) -> list[Condition]:
+        """The plain comparisons that are known, with those about these entries."""
+        entries = [own for atom in atoms for own in (atom, *atom.inside_unbound) if own.is_entry]
+        facts = [*self.context.facts, *(self.context.instances(entries, vectors=False) if entries else ())]
+        plain = [f for f in facts if is_plain(f.condition) and not any(a.is_opaque for a in f.condition.inside)]
+        units = [unit.condition for fact in plain if (unit := self.context.unit(fact))]
+        calculation = self.calculation(Steering())
+        found = [compare(unit.op, calculation.normal(unit.args[0])) for unit in units if unit.op != "ne"]
+        return [condition for condition in found if condition.op in RELATIONS]
+
+    def variance(self, error: Atom) -> tuple[Pattern, dict[Atom, Poly]] | None:
+        """The bound on the variance of an oracle's error, and the values that make it about this entry."""
+        for pattern in self.patterns:
+            is_law = not pattern.fact.sources and len(pattern.variables) == len(error.args)
+            if is_law and any(atom.name == error.name for atom in pattern.relation.inside):
+                return pattern, dict(zip(pattern.variables, error.args, strict=True))
+        return None
