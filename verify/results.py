@@ -78,6 +78,13 @@ class Result:
     method: str | None = None
     # The hypotheses that a proof needs or, for `vacuous`, those that cannot hold.
     used: tuple[str, ...] = ()
+    # The claims that a proof cites and, for an open claim, the unproved claims that would prove it.
+    uses: tuple[str, ...] = ()
+    follows_from: tuple[str, ...] = ()
+    # For an open claim: where the search for a proof stopped.
+    gap: str | None = None
+    # Values of constants at which a step had no certificate, for the search to start from.
+    leads: tuple[dict[str, Fraction], ...] = field(default=(), repr=False)
     # The constant of a proved rate.
     constant: str | None = None
     # The instance that was checked, or the witness of `refuted` or `undefined`.

@@ -253,6 +253,8 @@ def coordinates(vector: Poly) -> dict[Atom, Poly]:
 
 
 def dot(u: Poly, v: Poly) -> Poly:
+    if u.atom and v.atom:
+        return _dot(u.atom, v.atom)
     right = coordinates(v)
     return add(p * q * _dot(a, b) for a, p in coordinates(u).items() for b, q in right.items())
 
@@ -316,8 +318,9 @@ def expectation(variable: Atom, body: Poly, *given: Poly) -> Poly:
 
 def _linear(op: str, variable: Atom, term: Poly, limits: tuple[Poly, ...]) -> Poly:
     """A sum or an expectation of one term, with what does not vary taken out."""
-    ((monomial, outside),) = term.grouped(lambda atom: variable in atom.free).items()
-    inside = ONE
+    ((factors, weight),) = term.terms.items()
+    monomial = tuple([pair for pair in factors if variable in pair[0].free])
+    outside, inside = from_monomial(tuple([pair for pair in factors if pair not in monomial])) * weight, ONE
     for atom, n in monomial:
         if atom.op == "exp":
             still = add(part for part in atom.args[0].parts() if variable not in part.free)
@@ -334,7 +337,8 @@ def _linear(op: str, variable: Atom, term: Poly, limits: tuple[Poly, ...]) -> Po
     if len(closed.args[1].terms) != 1:
         return outside * closed.poly if closed.args[1].terms else ZERO
     ((monomial, scale),) = closed.args[1].terms.items()
-    return outside * scale * Atom(op, (closed.args[0], from_monomial(monomial), *limits)).poly
+    closed = closed if scale == 1 else Atom(op, (closed.args[0], from_monomial(monomial), *limits))
+    return outside * scale * closed.poly
 
 
 def quantified(op: str, variable: Atom, body: Condition, *limits: Poly) -> Condition:
@@ -352,12 +356,12 @@ def quantified(op: str, variable: Atom, body: Condition, *limits: Poly) -> Condi
 
 def _bound(op: str, variable: Atom, body: Any, *limits: Poly) -> Atom:
     """Bound variables are named by depth, so that equal terms have equal keys."""
-    taken = {other.name for term in (body, *limits) for other in term.free}
+    taken = {other.name for term in (body, *limits) for other in term.free if other != variable}
     level = body.height
     while f"#{level}" in taken:
         level += 1
     own = Atom(variable.op, name=f"#{level}")
-    return Atom(op, (own, substitute(body, {variable: own.poly}), *limits))
+    return Atom(op, (own, body if own == variable else substitute(body, {variable: own.poly}), *limits))
 
 
 def at(binder: Atom, value: Poly) -> Any:
@@ -398,6 +402,7 @@ def substitute(term: T, values: Mapping[Atom, Poly]) -> T:
     """Replace atoms: variables, or anything else that reads no bound variable."""
     known: dict[Atom, Any] = dict(values)
     touched = frozenset().union(*[atom.free for atom in values])
+    seen = touched.union(*[value.free for value in values.values()])
     by_variable = all(atom.free for atom in values)
 
     def visit(part: Any) -> Any:
@@ -407,11 +412,15 @@ def substitute(term: T, values: Mapping[Atom, Poly]) -> T:
 
     def change(atom: Atom) -> Any:
         if atom not in known:
+            if by_variable and touched.isdisjoint(atom.free):
+                return atom if atom.op in CONDITIONS else atom.poly
             args: list[Any] = list(atom.args)
-            if atom.op in BINDERS and not (by_variable and touched.isdisjoint(atom.free)):
+            if atom.op in BINDERS and args[0] not in seen:
+                args[1:] = map(visit, args[1:])
+            elif atom.op in BINDERS:
                 variable = fresh(args[0].op, atom, *values, *values.values())
                 args = [variable, substitute(at(atom, variable.poly), values), *map(visit, args[2:])]
-            elif atom.op not in BINDERS:
+            else:
                 args = [visit(arg) for arg in args]
             if args != list(atom.args):
                 known[atom] = rebuilt(atom, args)

@@ -24,10 +24,9 @@ in a range.
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property
 from hashlib import blake2b
 from operator import itemgetter
-from typing import Any, Self, TypeAlias
+from typing import Any, Generic, Self, TypeAlias, TypeVar
 
 from gmpy2 import mpq
 
@@ -41,6 +40,19 @@ CONDITIONS = (*RELATIONS, "and", "or", "all", "any")
 
 _PRODUCTS = 40_000
 _DEGREE = 200
+_T = TypeVar("_T")
+_UNIT = mpq(1)
+
+
+class _cached(Generic[_T]):
+    """`functools.cached_property` takes a lock, which costs more than most of what is computed here."""
+
+    def __init__(self, compute: Callable[[Any], _T]) -> None:
+        self.compute = compute
+
+    def __get__(self, instance: Any, owner: type) -> _T:
+        value = instance.__dict__[self.compute.__name__] = self.compute(instance)
+        return value
 
 
 def _short(text: str) -> str:
@@ -77,20 +89,24 @@ class Atom(str):
     def __repr__(self) -> str:
         return f"{self.name or self.op}{list(self.args) or ''}"
 
-    @cached_property
+    @_cached
     def poly(self) -> "Poly":
-        return Poly({((self, 1),): mpq(1)})
+        poly = Poly({((self, 1),): _UNIT})
+        poly.__dict__.update(
+            atom=self, atoms=[self], free=self.free, height=self.height, is_vector=self.is_vector
+        )
+        return poly
 
-    @cached_property
+    @_cached
     def inside(self) -> dict["Atom", None]:
         return subatoms(*self.args)
 
-    @cached_property
+    @_cached
     def inside_unbound(self) -> dict["Atom", None]:
         found = subatoms(*self.args, bound=False)
         return {atom: None for atom in found if self.op not in BINDERS or self.args[0] not in atom.free}
 
-    @cached_property
+    @_cached
     def is_whole(self) -> bool:
         if self.op == "if":
             return self.args[1].is_whole and self.args[2].is_whole
@@ -115,29 +131,29 @@ class Poly:
     def __init__(self, terms: dict[Monomial, mpq]) -> None:
         self.terms = {monomial: factor for monomial, factor in terms.items() if factor}
 
-    @cached_property
+    @_cached
     def ordered(self) -> list[tuple[Monomial, mpq]]:
         """The terms, with the constant first."""
         return sorted(self.terms.items(), key=itemgetter(0))
 
-    @cached_property
+    @_cached
     def key(self) -> str:
         terms = [f"{c}" + "".join([f"*{atom.key}^{n}" for atom, n in m]) for m, c in self.ordered]
         return _short("+".join(terms))
 
-    @cached_property
+    @_cached
     def atoms(self) -> list[Atom]:
         return list(dict.fromkeys(atom for monomial, _ in self.ordered for atom, _ in monomial))
 
-    @cached_property
+    @_cached
     def free(self) -> frozenset[Atom]:
         return frozenset().union(*[atom.free for atom in self.atoms])
 
-    @property
+    @_cached
     def height(self) -> int:
         return max([atom.height for atom in self.atoms], default=0)
 
-    @property
+    @_cached
     def is_vector(self) -> bool:
         return any(atom.is_vector for atom in self.atoms)
 
@@ -158,7 +174,7 @@ class Poly:
         """The number that it is, if it is one."""
         return None if any(self.terms) else self.offset
 
-    @property
+    @_cached
     def atom(self) -> Atom | None:
         """The atom that it is, if it is one."""
         return self.atoms[0] if len(self.atoms) == 1 and self == self.atoms[0].poly else None
@@ -190,6 +206,8 @@ class Poly:
             if other == 1:
                 return self
             return Poly({monomial: factor * other for monomial, factor in self.terms.items()})
+        if self.terms == ONE.terms or other.terms == ONE.terms:
+            return other if self.terms == ONE.terms else self
         if len(self.terms) * len(other.terms) > _PRODUCTS:
             raise TooMuchWork("a polynomial has too many terms")
         terms: dict[Monomial, mpq] = {}
@@ -208,10 +226,14 @@ class Poly:
     def __pow__(self, exponent: int) -> "Poly":
         if exponent > _DEGREE:
             raise TooMuchWork("a polynomial has too high a degree")
-        return multiply([self] * exponent)
+        return self if exponent == 1 else multiply([self] * exponent)
 
     def parts(self) -> list["Poly"]:
-        return [Poly({monomial: factor}) for monomial, factor in self.ordered]
+        return (
+            [self]
+            if len(self.terms) == 1
+            else [Poly({monomial: factor}) for monomial, factor in self.ordered]
+        )
 
     def by_power(self, atom: Atom) -> dict[int, "Poly"]:
         """The coefficient of each power of `atom`."""
@@ -235,9 +257,18 @@ class Poly:
 
     def mapped(self, change: Callable[[Atom], "Poly"]) -> "Poly":
         values = {atom: change(atom) for atom in self.atoms}
-        if all(value == atom.poly for atom, value in values.items()):
+        values = {
+            atom: value for atom, value in values.items() if value is not atom.poly and value != atom.poly
+        }
+        if not values:
             return self
-        return add(multiply([values[atom] ** n for atom, n in m]) * c for m, c in self.terms.items())
+        if self.atom:
+            return values[self.atom]
+        parts = []
+        for monomial, factor in self.terms.items():
+            kept = Poly({tuple([pair for pair in monomial if pair[0] not in values]): factor})
+            parts.append(multiply([kept, *[values[atom] ** n for atom, n in monomial if atom in values]]))
+        return add(parts)
 
 
 Operand: TypeAlias = Poly | int | mpq
@@ -253,10 +284,12 @@ DIMENSION = Atom("integer", name="d")
 
 
 def from_monomial(monomial: Monomial) -> Poly:
-    return Poly({monomial: mpq(1)})
+    return monomial[0][0].poly if len(monomial) == 1 == monomial[0][1] else Poly({monomial: _UNIT})
 
 
 def add(polys: Iterable[Poly]) -> Poly:
+    if len(polys := list(polys)) == 1:
+        return polys[0]
     terms: dict[Monomial, mpq] = {}
     for poly in polys:
         for monomial, factor in poly.terms.items():

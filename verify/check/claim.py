@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from verify.check import hypotheses, methods
+from verify.check.chain import Chain
 from verify.check.tasks import Plan, Task
 from verify.instance.evidence import Evidence
 from verify.language.statement import Statement
@@ -11,7 +12,6 @@ from verify.options import Options
 from verify.results import Result
 
 _INSTANCE_WORK = 60_000_000
-_PROOF_WORK = 20_000_000
 _WORST_CASE_WORK = 60_000_000
 _SIMULATOR_WORK = 1_000_000
 _RECHECK_WORK = 3_000_000
@@ -19,10 +19,16 @@ _CUT_SHORT = "no method ran to its end"
 _NO_INSTANCE = "but no instance that meets the hypotheses was found, so they may contradict each other"
 
 
-def decide(statement: Statement, options: Options, *, thorough: bool = True) -> Plan[Result]:
-    """`statement` is focused on one claim. If not `thorough`, only the verdict is wanted, and no tables."""
+def decide(
+    statement: Statement, options: Options, *, thorough: bool = True, chain: Chain | None = None
+) -> Plan[Result]:
+    """`statement` is focused on one claim. If not `thorough`, only the verdict is wanted, and no tables.
+
+    `chain` has the other claims, which a proof may cite.
+    """
     options = replace(options, effort=options.effort * statement.effort)
-    result = yield from _decide(statement, options, thorough)
+    chain = chain or Chain(statement, options)
+    result = yield from _decide(statement, options, thorough, chain)
     instances = filter(None, (result.evidence, result.best))
     if result.verdict == "refuted" or result.corners or any(found.is_admissible for found in instances):
         result = replace(
@@ -30,6 +36,8 @@ def decide(statement: Statement, options: Options, *, thorough: bool = True) -> 
         )
     if not result.satisfiable and result.verdict in ("proved", "open"):
         result = yield from hypotheses.examine(statement, options, result)
+    if result.verdict == "open" and thorough and statement.free_symbols:
+        result = yield from chain.explained(result)
     if result.verdict in ("proved", "vacuous") and result.certificate:
         result = yield from _recheck(statement, options, result)
     if not result.satisfiable and result.verdict == "proved":
@@ -53,11 +61,13 @@ def _recheck(statement: Statement, options: Options, result: Result) -> Plan[Res
     ]
     confirmed, dispute = opinion or (False, None)
     if dispute:
-        return replace(result, verdict="open", reason=dispute, certificate=None, used=(), constant=None)
+        return replace(
+            result, verdict="open", reason=dispute, certificate=None, used=(), uses=(), constant=None
+        )
     return replace(result, confirmed=confirmed)
 
 
-def _decide(statement: Statement, options: Options, thorough: bool) -> Plan[Result]:
+def _decide(statement: Statement, options: Options, thorough: bool, chain: Chain) -> Plan[Result]:
     (claim,) = statement.claims.values()
     free, work = bool(statement.free_symbols), options.work(_INSTANCE_WORK)
     (judged,) = yield [
@@ -73,9 +83,9 @@ def _decide(statement: Statement, options: Options, thorough: bool) -> Plan[Resu
     direct = _from_instance(statement, judged[0]) if judged else methods.result(statement, "open", _CUT_SHORT)
     is_rate = any(part.op in ("O", "Otilde") for part in walk(claim.tree))
     free = free or bool(judged and judged[1])
-    if direct.verdict == "proved" and free and not statement.is_random(claim.tree):
+    if direct.verdict == "proved" and free:
         # Evaluation leaves nothing to replay.
-        (proof,) = yield [replace(_proving(statement, options), optional=True)]
+        proof = yield from chain.alone(claim.name, optional=True)
         if proof and proof.verdict == "proved":
             return replace(direct, certificate=proof.certificate)
     if direct.verdict in ("proved", "vacuous") or not (free or direct.verdict == "open"):
@@ -83,7 +93,7 @@ def _decide(statement: Statement, options: Options, thorough: bool) -> Plan[Resu
     if not free and statement.is_random(claim.tree) and not is_rate:
         return direct
 
-    proof = yield from _prove(statement, options)
+    proof = yield from _prove(statement, options, chain)
     if proof.verdict in ("proved", "refuted", "vacuous") or is_rate:
         return proof
     if not free:
@@ -95,7 +105,7 @@ def _decide(statement: Statement, options: Options, thorough: bool) -> Plan[Resu
     return direct if result.verdict == "open" and direct.verdict != "open" else result
 
 
-def _prove(statement: Statement, options: Options) -> Plan[Result]:
+def _prove(statement: Statement, options: Options, chain: Chain) -> Plan[Result]:
     """By the worst case over all functions where that applies, and else by the prover."""
     worst = None
     if any(statement.symbols[name].sort == "function" for name in statement.free_symbols):
@@ -103,17 +113,13 @@ def _prove(statement: Statement, options: Options) -> Plan[Result]:
         (worst,) = yield [Task(methods.worst_case, (statement,), work, "finding the worst case", 0.01, 0.6)]
     if worst and worst.verdict != "open":
         return worst
-    (proof,) = yield [_proving(statement, options)]
+    proof = yield from chain.proof(*statement.claims)
     proof = proof or methods.result(statement, "open", _CUT_SHORT)
     if not worst:
         return proof
     return replace(
         proof, worst=worst.worst, certificate=proof.certificate or worst.certificate, best=worst.best
     )
-
-
-def _proving(statement: Statement, options: Options) -> Task:
-    return Task(methods.by_proof, (statement, options.seed), options.work(_PROOF_WORK), "proving", 0.05, 0.5)
 
 
 def _from_instance(statement: Statement, found: Evidence) -> Result:

@@ -1,5 +1,6 @@
 """The methods that a claim goes through. Each is a task: a pure function from plain data to plain data."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -76,6 +77,23 @@ def by_proof(statement: Statement, seed: int, effort: Effort, *, absurd: bool = 
     if is_rate(claim.tree):
         evidence = Evidence(text.statement(finding.witness), evidence.verdict, finding.reason)
     return replace(found, verdict=evidence.verdict, reason=evidence.reason, evidence=evidence)
+
+
+def by_derivation(
+    statement: Statement, lemmas: Mapping[str, tuple[Statement, str | None]], effort: Effort
+) -> Result:
+    """A proof about a run, or one that cites other claims. Each lemma comes with its certificate, if it is proved."""
+    from verify.kernel.certificate import replay
+    from verify.tactics.runs.derive import derive
+
+    found = derive(statement, lemmas, effort)
+    if found.certificate is None:
+        return result(
+            statement, "open", found.reason, follows_from=found.uses, gap=found.reason, leads=found.leads
+        )
+    details = {"method": found.method, "uses": found.uses, "certificate": found.certificate}
+    established = replay(found.certificate)
+    return result(statement, established.verdict, found.reason, used=established.used, **details)
 
 
 def _completed(candidate: Statement, effort: Effort) -> tuple[Statement, Judgement]:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from verify.check import methods
+from verify.check.chain import Chain
 from verify.check.claim import decide
 from verify.check.tasks import Plan, Progress, Task
 from verify.check.workers import Job, Workers
@@ -27,10 +28,13 @@ def check(
     """`keep` sees each result as soon as it is known, and may add where it was saved."""
     chosen = _claims(statements, claim)
     last = dict(chosen)
+    chains = {
+        n: Chain(statements[n], replace(options, effort=options.effort * statements[n].effort)) for n in last
+    }
     jobs = [
         Job(
             f"{statements[n].name} {name}",
-            _plan(statements[n], name, options, warns=name == last[n]),
+            _plan(chains[n], name, options, warns=name == last[n]),
             options.seconds(statements[n].effort),
         )
         for n, name in chosen
@@ -101,9 +105,10 @@ def _claims(statements: Sequence[Statement], claim: str | None) -> list[tuple[in
     return chosen
 
 
-def _plan(statement: Statement, claim: str, options: Options, warns: bool) -> Plan[_Found]:
+def _plan(chain: Chain, claim: str, options: Options, warns: bool) -> Plan[_Found]:
     """A statement's warnings are looked for in the time that its last claim has left."""
-    result = yield from decide(statement.focused(claim), options)
+    statement = chain.statement
+    result = yield from decide(statement.focused(claim), options, chain=chain)
     if not (warns and statement.free_symbols):
         return result, ()
     (found,) = yield [

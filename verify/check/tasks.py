@@ -1,7 +1,7 @@
 """One method on one claim, run in a process of its own so that it can be stopped and can fail alone."""
 
 import time
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Hashable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -36,6 +36,8 @@ class Task:
     local: bool = False
     # Whether the result is as complete without it.
     optional: bool = False
+    # Tasks with one key are the same, and run once, whichever plans ask for them.
+    key: Hashable = None
 
 
 # A plan yields lists of tasks and is sent their results, in order.

@@ -4,7 +4,7 @@ What a plan does next never depends on where its tasks ran or which finished fir
 """
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from threading import Event
@@ -65,6 +65,7 @@ class Workers:
         self._threads = ThreadPoolExecutor(limits.JOBS)
         self._cancelled = Event()
         self._cluster: Cluster | None = None
+        self._shared: dict[Hashable, Future[Outcome]] = {}
 
     def __enter__(self) -> "Workers":
         if self.options.scheduler:
@@ -126,6 +127,17 @@ class Workers:
             wait([future for own in busy for future in own], _POLL_SECONDS, FIRST_COMPLETED)
 
     def _submit(self, task: Task, running: _Running) -> Future[Outcome]:
+        if task.key is None:
+            return self._started(task, running)
+        shared = self._shared.get(task.key)
+        # Another claim's lack of time is not this one's.
+        if shared is None or (
+            shared.done() and (shared.cancelled() or shared.exception() or "time" in shared.result().cuts)
+        ):
+            self._shared[task.key] = self._started(task, running)
+        return self._shared[task.key]
+
+    def _started(self, task: Task, running: _Running) -> Future[Outcome]:
         seconds, memory = running.deadline - time.monotonic(), self.options.memory * 1e9
         if task.local or not self._cluster or seconds <= 0:
             return self._threads.submit(
@@ -158,7 +170,8 @@ class Workers:
         if self._cluster and not (task.local or future.done()) and (is_late or self._cluster.lost):
             future.cancel()
         if not future.done():
-            return None
+            # A task that is shared may belong to a claim with more time.
+            return OUT_OF_TIME if is_late and task.key is not None else None
         try:
             return future.result()
         except CancelledError:

@@ -42,14 +42,14 @@ def proved(run: Run, claim: Expr, defined: Expr, theorems: Sequence[Theorem], ef
         for note in (note for note in notes if note.is_needed):
             shown(note.condition, givens, theorems, f"`{note.text}`")
     require(problem.gap is None, str(problem.gap))
-    return shown(goal, _givens(run, problem), theorems, "the claim")
+    return shown(goal, [*_givens(run, problem), *problem.interpolations()], theorems, "the claim")
 
 
 def vacuous(run: Run, theorems: Sequence[Theorem], effort: Effort) -> set[str]:
     """Returns the hypotheses that contradict each other."""
     problem = Problem(run.statement, effort, pointwise=True)
     problem.read_sequences()
-    conflict = shown(FALSE, _givens(run, problem), theorems, "a contradiction")
+    conflict = shown(FALSE, [*_givens(run, problem), *problem.interpolations()], theorems, "a contradiction")
     require(conflict, "the contradiction is in no hypothesis")
     return conflict
 

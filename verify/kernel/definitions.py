@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
-from functools import cached_property
 from typing import Any
 
 from verify.algebra import build
@@ -11,8 +10,8 @@ from verify.algebra.terms import ZERO, Atom, Condition, Poly, add, as_poly
 from verify.effort import Effort
 from verify.errors import Unsupported
 from verify.kernel import functions
+from verify.kernel.descent import is_well_founded
 from verify.kernel.lower import INFINITY, Drawn, Lowering, Note, Scope, selected, unit
-from verify.language.flow import Flow
 from verify.language.rules import Rule
 from verify.language.statement import Statement
 from verify.language.tree import Expr, Kind, branches, walk
@@ -37,6 +36,7 @@ class Definitions(Lowering):
         self._steps: dict[str, tuple[Atom, list[Note]]] = {}
         # The names of the recurrence that is being read, with the index of the entry that it defines.
         self._reading: dict[str, Poly] = {}
+        self._founded: dict[str, bool] = {}
         self._cycles: dict[str, list[str]] = {}
 
     def reference(self, tree: Expr, scope: Scope) -> Any:
@@ -200,13 +200,19 @@ class Definitions(Lowering):
             waiting = list({n.text: None for n in self.notes if n.role == "run" and n.text not in done})
         return [note for note in dict.fromkeys(self.notes) if note.is_needed]
 
-    @cached_property
-    def flow(self) -> Flow:
-        return Flow(self.statement.rules, self.effort)
+    def is_well_founded(self, name: str) -> bool:
+        """With all that it reads."""
+        if name not in self._founded:
+            names = sorted(self.statement.reach(Expr("ref", name=name)))
+            rules = [
+                rule for read in names for rule in self.statement.rules.get(read, ()) if self._cycle(read)
+            ]
+            self._founded[name] = is_well_founded(rules, self.effort)
+        return self._founded[name]
 
     def _follow(self, rule: Rule) -> None:
         ref = Expr("ref", name=rule.name)
-        if not self.flow.steps_back(rule):
+        if not self.is_well_founded(rule.name):
             self.need("form", FALSE, "the rule for {} steps back", ref)
         with self.on_every_path(), ExitStack() as stack:
             value = self.value(rule, dict(self._enter(rule, stack)))

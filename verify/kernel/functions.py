@@ -47,27 +47,21 @@ class Function:
             return implies(gt(self.dimension), *ordered)
         return both(*map(ge, own.nonnegative), implies(gt(self.dimension), *ordered, *map(ge, own.slopes)))
 
-    def inequalities(self, own: Facts, other: Facts | None, exact: bool = False) -> Condition:
-        """At any point, and between any two. If `exact`, just those that interpolate."""
+    def inequalities(self, own: Facts, other: Facts | None, is_convex: bool | None = None) -> Condition:
+        """At any point, and between any two. Told whether f is convex, it gives few that imply the rest."""
         constants = [c for facts in (own, other or own) for c in (*facts.constants, *facts.minimisers)]
         x = fresh("vector", self.value, *constants)
         y = fresh("vector", self.value, *constants, x)
         (gx, differentiable), (gy, _) = self.gradient(x.poly), self.gradient(y.poly)
         step, change, rise = y.poly - x.poly, gy - gx, self.at(y.poly) - self.at(x.poly)
         pair = _Pair(rise - dot(gx, step), dot(step, step), dot(step, change), dot(change, change))
-        between = [
-            part for lower, upper in _curvatures(own, other) for part in pair.interpolation(lower, upper)
-        ]
-        if exact:
-            tight = both(*[part for bounds in _curvatures(own, other) for part in pair.exact(*bounds)])
-            return implies(differentiable, quantified("all", x, quantified("all", y, tight)))
+        between = list(pair.many(own, other) if is_convex is None else pair.few(own, other, is_convex))
         at_one, by_values = [], []
         for floored, curved in ((own, other), (other, own)) if other else ((own, own),):
             # A gradient step stays above the floor too.
             for floor, upper in product([*floored.floors, *map(self.at, floored.minimisers)], curved.uppers):
                 at_one.append(implies(ge(upper), ge(2 * upper * (self.at(x.poly) - floor), dot(gx, gx))))
         if not other:
-            between += pair.one_sided(own)
             at_one += [ge(slope**2, dot(gx, gx)) for slope in own.slopes]
             at_one += [eq(dot(g, g)) for g, _ in map(self.gradient, own.minimisers)]
             by_values = [quantified("all", y, ge(slope**2 * pair.distance, rise**2)) for slope in own.slopes]
@@ -98,29 +92,41 @@ class _Pair:
     inner: Poly
     change: Poly
 
-    def one_sided(self, facts: Facts) -> Iterator[Condition]:
-        for side, bound in (
-            *[(1, lower) for lower in facts.lowers],
-            *[(-1, upper) for upper in facts.uppers],
-        ):
+    def many(self, own: Facts, other: Facts | None) -> Iterator[Condition]:
+        """For a search that subtracts few facts. Exact interpolation would make it much longer."""
+        for lower, upper in _curvatures(own, other):
+            if not lower.terms:
+                yield self._exact(lower, upper)
+            yield self._cocoercive(lower, upper)
+        if other:
+            return
+        for side, bound in (*[(1, lower) for lower in own.lowers], *[(-1, upper) for upper in own.uppers]):
             yield ge((2 * self.excess - bound * self.distance) * side)
             yield ge((self.inner - bound * self.distance) * side)
-        for lower in (lower for lower in facts.lowers if lower.terms and lower in facts.nonnegative):
+        for lower in (lower for lower in own.lowers if lower.terms and lower in own.nonnegative):
             yield ge(self.change, lower**2 * self.distance)
-        if facts.is_quadratic:
+        if own.is_quadratic:
             yield eq(2 * self.excess, self.inner)
 
-    def exact(self, lower: Poly, upper: Poly) -> Iterator[Condition]:
-        """All that two points of such a function must obey."""
-        change = self.change - 2 * lower * self.inner + lower**2 * self.distance
-        yield ge((upper - lower) * (2 * self.excess - lower * self.distance), change)
+    def few(self, own: Facts, other: Facts | None, is_convex: bool) -> Iterator[Condition]:
+        for lower, upper in _curvatures(own, other) if other or not is_convex else ():
+            yield self._exact(lower, upper)
+            yield TRUE if other else self._cocoercive(lower, upper)
+        if not other:
+            yield from (ge(upper * self.distance, 2 * self.excess) for upper in own.uppers)
+            yield from (ge(2 * self.excess, lower * self.distance) for lower in own.lowers[: not own.uppers])
+            yield eq(2 * self.excess, self.inner) if own.is_quadratic else TRUE
 
-    def interpolation(self, lower: Poly, upper: Poly) -> Iterator[Condition]:
+    def _shifted(self, lower: Poly) -> Poly:
+        return self.change - 2 * lower * self.inner + lower**2 * self.distance
+
+    def _exact(self, lower: Poly, upper: Poly) -> Condition:
         """f - lower·|x|²/2 is convex, and its gradient is (upper - lower)-Lipschitz."""
-        change = self.change - 2 * lower * self.inner + lower**2 * self.distance
-        if not lower.terms:  # with any other it makes the search for a side fact much longer
-            yield ge(2 * upper * self.excess, change)
-        yield ge((upper - lower) * (self.inner - lower * self.distance), change)
+        return ge((upper - lower) * (2 * self.excess - lower * self.distance), self._shifted(lower))
+
+    def _cocoercive(self, lower: Poly, upper: Poly) -> Condition:
+        """The sum of `_exact` both ways."""
+        return ge((upper - lower) * (self.inner - lower * self.distance), self._shifted(lower))
 
 
 def gradient_of(function: str, indices: Sequence[Poly], point: Poly) -> Poly:

@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import permutations, product
 from typing import Any, NamedTuple
 
 from verify.algebra import build
 from verify.algebra.build import both, ge, gt, implies, quantified
-from verify.algebra.terms import DIMENSION, ZERO, Condition
+from verify.algebra.terms import DIMENSION, ZERO, Condition, Poly
 from verify.effort import Effort
 from verify.errors import Undecided, Unsupported
 from verify.kernel.definitions import Definitions
@@ -17,8 +18,7 @@ from verify.kernel.lower import Note, Scope
 from verify.language.statement import Statement
 from verify.language.tree import PROPERTIES, Expr, Kind, conjuncts, free_variables
 from verify.vocabulary import CLASSES
-
-_IMPLIED = (Function.constants, Function.inequalities, partial(Function.inequalities, exact=True))
+from verify.vocabulary.classes import Facts
 
 
 class Given(NamedTuple):
@@ -36,7 +36,6 @@ class Hypothesis:
     notes: list[Note]
     # What its properties of functions imply, with those before it, and the parts that read no run.
     consequences: list[Given] = field(default_factory=list)
-    # What only proofs about runs use.
     on_run: list[Given] = field(default_factory=list)
 
     @property
@@ -152,22 +151,54 @@ class Problem:
                     hypothesis.consequences.append(Given(condition, frozenset([name])))
         plain = [part for part in conjuncts(tree) if not self.statement.is_random(part)]
         for found in (found for part in plain for found in _properties(name, part, ())):
-            earlier = [other for other in self._properties if other.subject == found.subject]
             self._properties.append(found)
-            for group in ([found], *([other, found] for other in earlier)):
-                for kind in _IMPLIED[: 3 if self.pointwise else 1]:
-                    with suppress(Undecided):
-                        implied = implies(self._inhabited(group), self._implied(group, found.subject[1], {}, kind))
-                        given = Given(implied, frozenset(other.source for other in group))
-                        (hypothesis.on_run if kind == _IMPLIED[-1] else hypothesis.consequences).append(given)
+            kinds = (Function.constants, Function.inequalities)[: 1 + self.pointwise]
+            hypothesis.consequences += self._consequences(found, *kinds)
         return hypothesis
+
+    def curvatures(self) -> list[tuple[Poly, Poly]]:
+        """Each bound from below on the curvature of one function, with each from above on that of another."""
+        pairs = []
+        for one, other in permutations(self._properties, 2):
+            with suppress(Undecided, KeyError):
+                below, above = (self._facts(found, {}) for found in (one, other))
+                is_new = one.subject != other.subject and not below.uppers
+                pairs += [pair for pair in product(below.lowers, above.uppers) if is_new and pair[0].terms]
+        return list(dict.fromkeys(pairs))
+
+    def _facts(self, found: _Property, scope: Scope) -> Facts:
+        args = [self.lowering.lower(arg, scope) for arg in found.tree.args if arg.kind is not Kind.FUNCTION]
+        return CLASSES[found.tree.op].facts(args, ZERO)
+
+    def interpolations(self) -> list[Given]:
+        """What the properties of functions say between points, in the form that suits multipliers."""
+        given = []
+        for found in self._properties:
+            is_convex = any(
+                CLASSES[p.tree.op].is_convex for p in self._properties if p.subject == found.subject
+            )
+            given += self._consequences(found, partial(Function.inequalities, is_convex=is_convex))
+        return given
+
+    def _consequences(self, found: _Property, *kinds: Callable[..., Condition]) -> Iterator[Given]:
+        """Of a property alone, and with each earlier one of the same function."""
+        earlier = self._properties[: self._properties.index(found)]
+        for group in ([found], *([other, found] for other in earlier if other.subject == found.subject)):
+            for kind in kinds:
+                with suppress(Undecided):
+                    implied = self._implied(group, found.subject[1], {}, kind)
+                    yield Given(implies(self._inhabited(group), implied), frozenset(p.source for p in group))
 
     def _inhabited(self, group: list[_Property]) -> Condition:
         """That no range around these properties is empty."""
         return both(*[gt(self.lowering.lower(b.args[1], {}).size) for found in group for b in found.binders])
 
     def _implied(
-        self, group: list[_Property], binders: tuple[tuple[str, Expr], ...], scope: Scope, kind: Callable[..., Condition]
+        self,
+        group: list[_Property],
+        binders: tuple[tuple[str, Expr], ...],
+        scope: Scope,
+        kind: Callable[..., Condition],
     ) -> Condition:
         """What one property of a function gives, or two together: about its constants, or between points."""
         lowering = self.lowering
@@ -177,10 +208,7 @@ class Problem:
             return quantified("all", index, inner, members.low, members.high)
         ref = group[0].subject[0]
         function = lowering.function(ref, lowering.indices(ref, scope))
-        facts = []
-        for found in group:
-            args = [lowering.lower(arg, scope) for arg in found.tree.args if arg.kind is not Kind.FUNCTION]
-            facts.append(CLASSES[found.tree.op].facts(args, ZERO))
+        facts = [self._facts(found, scope) for found in group]
         return kind(function, facts[-1], facts[0] if facts[1:] else None)
 
 

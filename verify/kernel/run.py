@@ -149,14 +149,7 @@ class Run:
         if not atom.is_entry or name not in statement.rules:
             return False
         if name not in self._unfolds:
-            rules = [
-                rule
-                for read in statement.reach(Expr("ref", name=name))
-                for rule in statement.rules.get(read, ())
-            ]
-            self._unfolds[name] = self.lowering.is_iterate(name) and all(
-                map(self.lowering.flow.steps_back, rules)
-            )
+            self._unfolds[name] = self.lowering.is_iterate(name) and self.lowering.is_well_founded(name)
         rule, (path, indices, arguments) = statement.rules[name][0], self.parts(atom)
         kinds = [rule.body.kind is Kind.VECTOR, *[part.kind is Kind.VECTOR for part in rule.parameters]]
         return (

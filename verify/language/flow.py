@@ -49,11 +49,8 @@ class Flow:
         self.effort.spend(1 + len(found) * len(indices) // 2)
         return found
 
-    def upstream(self, rule: Rule, body: Expr | None = None, *, once: bool = False) -> Iterator[Read]:
-        """What `body`, by default the rule's own, may read, in terms of the variables of `rule`.
-
-        With `once`, a path ends where it comes back to the rule.
-        """
+    def upstream(self, rule: Rule, body: Expr | None = None) -> Iterator[Read]:
+        """What `body`, by default the rule's own, may read, in terms of the variables of `rule`."""
         start = {slot.variable: Slot(slot.variable) for slot in rule.pattern if slot.variable}
         seen = set()
         close = [(ref, indices, ref) for ref, indices in references(body or rule.body, start)]
@@ -69,8 +66,6 @@ class Flow:
                 if binding is not None:
                     self.effort.spend(1 + other.size // 2)
                     yield Read(other, indices, binding, origin, is_far)
-                    if once and other is rule:
-                        continue
                     beyond = {name: at for name, at in binding.items() if at and abs(at.offset) > _HORIZON}
                     waiting = far if is_far or any(at.variable for at in beyond.values()) else close
                     near = {**binding, **dict.fromkeys(beyond)}
@@ -94,19 +89,6 @@ class Flow:
                     }
             self._steps[id(rule)] = found
         return self._steps[id(rule)]
-
-    def steps_back(self, rule: Rule) -> bool:
-        """Whether the rule needs itself only at indices that are lower in some lexicographic order."""
-        returns = [read.binding for read in self.upstream(rule, once=True) if read.rule is rule]
-        while returns:
-            for name in returns[0]:
-                lags = [at.offset if (at := own[name]) and at.variable == name else 1 for own in returns]
-                if max(lags) <= 0 and min(lags) < 0:
-                    returns = [own for own, lag in zip(returns, lags, strict=True) if not lag]
-                    break
-            else:
-                return False
-        return True
 
     def refuse_circles(self) -> None:
         for rule in (rule for rules in self.rules.values() for rule in rules if self.may_recur(rule)):

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import cast
 
@@ -45,12 +46,24 @@ def loads(
 
 def build(source: Source, name: str, settings: Sequence[str]) -> Statement:
     try:
-        return _build(source, name, settings, Effort(limits.READING))
+        statement = _build(source, name, settings, Effort(limits.READING))
+        if not any(source.lemmas):
+            return statement
+        if source.lemmas[-1]:
+            _build(source.with_lemmas(), name, settings, Effort(limits.READING))
+        return replace(statement, lemmas=partial(_with_lemmas, source, name, tuple(settings)))
     except TooMuchWork:
         raise InputError(
             f"{name}: its rules take more than the limit of {limits.READING:,} steps to read; "
             "write a long chain or table of rules as one rule with an index"
         ) from None
+
+
+def _with_lemmas(source: Source, name: str, settings: Sequence[str]) -> Statement | None:
+    """None where a variant has changed the statement so much that they cannot be read."""
+    with suppress(InputError):
+        return build(source.with_lemmas(), name, settings)
+    return None
 
 
 def _build(source: Source, name: str, settings: Sequence[str], effort: Effort) -> Statement:

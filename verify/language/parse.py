@@ -124,6 +124,9 @@ class _Builder:
     def use(self, text: lark.Token) -> list[Line]:
         return [Line("use", text[1:-1], self.at(text))]
 
+    def lemmas(self, word: lark.Token) -> list[Line]:
+        return [Line("lemmas", "", self.at(word))]
+
     def declare(self, sort: lark.Token, *heads: Line) -> list[Line]:
         return [replace(head, keyword=str(sort)) for head in heads]
 

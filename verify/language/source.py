@@ -1,7 +1,7 @@
 """Finding and reading files, and merging what `use` takes in."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from verify import limits
@@ -10,6 +10,7 @@ from verify.language.hints import suggestion
 from verify.language.parse import Line, parse, tokens
 from verify.language.spelling import with_labels
 from verify.language.text import printable
+from verify.language.tree import Expr, transform
 
 VERDICTS = ("proved", "refuted", "undefined", "vacuous", "open")
 TOPICS = ("place", "repair", "consequence", "remark")
@@ -53,6 +54,8 @@ class Source:
 
     layers: list[list[Line]] = field(default_factory=list)
     may_use: bool = True
+    # For each layer, the lines after its `lemmas`.
+    lemmas: list[list[Line]] = field(default_factory=list)
     _done: set[Path] = field(default_factory=set)
     _open: list[Path] = field(default_factory=list)
     _tokens: int = 0
@@ -70,7 +73,13 @@ class Source:
         for line in {line.name: line for line in lines if line.keyword == "use"}.values():
             self._use(line, path.parent if path else Path())
         self._done.add(self._open.pop())
-        self.layers.append([line for line in lines if line.keyword != "use"])
+        lines = [line for line in lines if line.keyword != "use"]
+        end = next((n for n, line in enumerate(lines) if line.keyword == "lemmas"), len(lines))
+        for line in lines[end + 1 :]:
+            if line.keyword not in ("let", "claim"):
+                raise InputError("only `let` and `claim` lines may follow `lemmas`", line.place)
+        self.layers.append(lines[:end])
+        self.lemmas.append(lines[end + 1 :])
 
     def _use(self, line: Line, folder: Path) -> None:
         if not self.may_use:
@@ -86,6 +95,28 @@ class Source:
         if len(self._done) + len(self._open) >= limits.USED_FILES:
             raise InputError(f"a statement uses at most {limits.USED_FILES} files", line.place)
         self.add(read(path, line.place), str(path), path)
+
+    def with_lemmas(self) -> "Source":
+        """With the lemmas as a last layer. Their names give way to those of the other lines."""
+        taken = {part.name for layer in self.layers for line in layer for part in (line, *line.indices)}
+        names: dict[str, str] = {}
+        for line in (line for layer in self.lemmas for line in layer if line.name not in names):
+            name = line.name
+            while name in taken or name in names.values():
+                name += "_"
+            names[line.name] = name
+
+        def renamed(tree: Expr) -> Expr:
+            return transform(tree, lambda part: replace(part, name=defined.get(part.name, part.name)))
+
+        defined = {
+            line.name: names[line.name] for layer in self.lemmas for line in layer if line.keyword == "let"
+        }
+        lemmas = [
+            [replace(line, name=names[line.name], body=renamed(line.body)) for line in layer]
+            for layer in self.lemmas
+        ]
+        return Source([*self.layers, *filter(None, lemmas)])
 
     def title(self) -> str:
         """A file with no title of its own is no longer the statement that an inherited title names."""

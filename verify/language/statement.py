@@ -1,7 +1,7 @@
 """A statement: symbols, rules, hypotheses and claims, with names resolved and kinds checked."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
@@ -71,6 +71,8 @@ class Statement:
     order: tuple[Place, ...]
     # Each claim has its own, which `focused` gives. This one is for all of them together.
     timeline: Timeline
+    # Gives this statement with the lines after each `lemmas` too, if there are any.
+    lemmas: Callable[[], "Statement | None"] | None = field(default=None, compare=False, repr=False)
 
     def fixed(self, rules: Iterable[Rule] = (), noise: Iterable[Rule] = ()) -> "Statement":
         """This statement with free entries of symbols, and laws of oracles, filled in."""
@@ -81,7 +83,7 @@ class Statement:
                 table[rule.name] = (*table.get(rule.name, ()), rule)
             return table
 
-        return replace(self, rules=joined(self.rules, rules), noise=joined(self.noise, noise))
+        return replace(self, rules=joined(self.rules, rules), noise=joined(self.noise, noise), lemmas=None)
 
     def focused(self, claim: str) -> "Statement":
         """This statement with one claim, whose own hypotheses (`H implies C`) join the others.
@@ -107,7 +109,7 @@ class Statement:
         for binder in reversed(binders):
             tree = replace(binder, args=(tree, binder.args[1]))
         timed = self.reading(formula.tree) if len(self.claims) > 1 and self.draws else self
-        return replace(timed, hypotheses=hypotheses, claims={claim: replace(formula, tree=tree)})
+        return replace(timed, hypotheses=hypotheses, claims={claim: replace(formula, tree=tree)}, lemmas=None)
 
     def reading(self, tree: Expr) -> "Statement":
         """This statement with the timeline of what `tree` and the hypotheses read."""

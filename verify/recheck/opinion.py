@@ -39,6 +39,9 @@ def recheck(certificate: str, statement: Statement, effort: Effort) -> Opinion:
 def _check(document: Mapping[str, Any], statement: Statement, effort: Effort) -> None:
     if "worst" in document or "steps" not in document or document["verdict"] not in ("proved", "vacuous"):
         raise Unsupported("it is not the proof of a side fact")
+    is_random = any(row.get("op") == "outcome" for row in document["terms"])
+    if is_random or any(step["rule"] == "combination" for step in document["steps"]):
+        raise Unsupported("it is a proof about a run")
     atoms = sum("op" in row and row["op"] not in CONDITIONS for row in document["terms"])
     form = Normal(atoms - atoms % 32 + 32 + _SPARE, effort)
     steps = check_steps(form, document["steps"], read_terms(form, document["terms"]))

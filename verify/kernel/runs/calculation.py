@@ -59,6 +59,7 @@ class Calculation:
         self.ranges: dict[Atom, tuple[Poly, ...]] = {}
         self._holds: dict[Condition, bool] = {}
         self._atoms: dict[Atom, Poly] = {}
+        self._polys: dict[Poly, Poly] = {}
         self._totals: dict[tuple[Atom, Poly], Poly] = {}
 
     @cached_property
@@ -109,8 +110,12 @@ class Calculation:
         return is_no_later(one, other, self.holds)
 
     def normal(self, poly: Poly) -> Poly:
-        self.run.effort.spend(10 + 20 * len(poly.terms), "working out expectations")
-        poly = poly.mapped(self._atom)
+        if poly not in self._polys:
+            self.run.effort.spend(10 + 30 * len(poly.terms), "working out expectations")
+            self._polys[poly] = self._lowest(poly.mapped(self._atom))
+        return self._polys[poly]
+
+    def _lowest(self, poly: Poly) -> Poly:
         for atom in poly.atoms:
             poly = self._reduced(poly, atom)
         return poly
@@ -163,7 +168,7 @@ class Calculation:
         rebuilt = build.rebuilt(atom, [self.normal(arg) for arg in atom.args])
         if rebuilt != atom.poly:
             return self.normal(rebuilt)
-        steps = (self._lifted, self._power, self._unfolded, self._anchored)
+        steps = (self._lifted, self._contracted, self._power, self._unfolded, self._anchored)
         return next((self.normal(new) for step in steps if (new := step(atom)) is not None), atom.poly)
 
     def condition(self, test: Condition) -> Condition:
@@ -194,6 +199,15 @@ class Calculation:
                 one, zero = (substitute(atom.poly, {inner: value}) for value in (ONE, ZERO))
                 return zero + inner.poly * (one - zero)
         return None
+
+    def _contracted(self, atom: Atom) -> Poly | None:
+        """The inner product of two vectors that are written entry by entry."""
+        if atom.op != "dot" or TRUE in map(in_the_space, atom.args):
+            return None
+        variables, core = self.opened(
+            atom.poly, lambda own, _: own.is_vector and in_the_space(own.poly) != TRUE
+        )
+        return self.totals(variables, self.normal(core)) if variables else None
 
     def _power(self, atom: Atom) -> Poly | None:
         """Each power gets one atom for its exponent."""
@@ -294,10 +308,7 @@ class Calculation:
                 self.run.effort.spend(300, "working out expectations")
                 self._totals[key] = self._total(*key)
             parts.append(factor * self._totals[key])
-        value = add(parts)
-        for atom in value.atoms:
-            value = self._reduced(value, atom)
-        return value
+        return self._lowest(add(parts))
 
     def totals(self, variables: Iterable[Atom], body: Poly) -> Poly:
         """Over each of these, from the last."""
@@ -337,12 +348,9 @@ class Calculation:
 
         def commutes(atom: Atom, others: list[Atom]) -> bool:
             moving = {variable, *others}
-            reads = moving.intersection(self.opened_in(*atom.args[2:]))
-            return (
-                not reads
-                and not moving.isdisjoint(atom.free)
-                and (variable.op, atom.op) != ("outcome", "expect")
-            )
+            is_random = any(v.op == "outcome" and v in moving for v in self.opened_in(*atom.args[2:]))
+            is_inner = (variable.op, atom.op) == ("outcome", "expect")
+            return not (is_random or is_inner or moving.isdisjoint(atom.free))
 
         others, core = self.opened(term, commutes, variable)
         if variable.op == "outcome":
@@ -350,12 +358,15 @@ class Calculation:
                 return self.totals(others, self.total(variable, core))
             value = self._averaged(variable, core)
             return self.bind(variable, core) if value is None else self.total(variable, self.normal(value))
-        if (value := self._parseval(variable, core)) is not None:
+        limiting = {v for other in others for v in self.opened_in(*self.ranges[other])}
+        if variable not in limiting and (value := self._parseval(variable, core)) is not None:
             return self.totals(others, self.normal(value))
-        # Expectations go innermost, and sums in the order that gives the least spelling.
-        for path in (other for other in others if other.op == "outcome"):
-            core = self.bind(path, core)
-        indices = sorted(index for index in (variable, *others) if index.op == "integer")
+        # Expectations go innermost, then sums that others limit, and the rest in the order with the least spelling.
+        inner = [
+            v for v in others if v.op == "outcome" or {variable, *others} & {*self.opened_in(*self.ranges[v])}
+        ]
+        core = self._bound(sorted(reversed(inner), key=lambda v: v.op != "outcome"), core)
+        indices = sorted(index for index in (variable, *others) if index not in inner)
         orders = permutations(indices) if len(indices) <= _ORDERED else [indices]
         values = [self._bound(order, core) for order in orders if _is_sorted(order)]
         return min(values, key=lambda value: value.key)

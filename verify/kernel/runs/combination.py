@@ -36,7 +36,9 @@ def follows(
     require(goal[0] in ("ge", "eq"), "a combination shows no such comparison")
     require(
         not any(
-            v.name.startswith((OPENED, "%@", "%past", "#")) for term in _terms((steering, region, goal, facts)) for v in term.free
+            v.name.startswith((OPENED, "%@", "%past", "#"))
+            for term in _terms((steering, region, goal, facts))
+            for v in term.free
         ),
         "a variable is taken",
     )

@@ -88,7 +88,9 @@ class Past:
         run, statement = self.run, self.run.statement
         atoms = [atom for name in sorted(statement.random) if run.is_iterate(atom := _general(run, name))]
         self._bounds = {atom.name: [] for atom in atoms}
-        bodies = [(atom, rule, self._body(atom, rule)) for atom in atoms for rule in statement.rules[atom.name]]
+        bodies = [
+            (atom, rule, self._body(atom, rule)) for atom in atoms for rule in statement.rules[atom.name]
+        ]
         for _ in range(_ROUNDS * len(atoms) + 1):
             before = dict(self._bounds)
             for atom, rule, body in bodies:

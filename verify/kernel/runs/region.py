@@ -39,7 +39,7 @@ class Region:
             Side(bool(low), bool(high), low == "ge", high == "ge") for _, (low, _), (high, _) in coordinates
         ]
         self.box = Box(sides, effort.spend)
-        # The irreducible polynomials that are not 0 at that point.
+        # Polynomials that are not 0 at that point.
         self._nonzero: set[str] = set()
         self._terms: dict[Atom, Poly] = {}
         self._coordinates: dict[Atom, Ratio] = {}
@@ -69,8 +69,12 @@ class Region:
 
     def is_nonzero(self, poly: Any) -> bool:
         """At the point, for a polynomial of FLINT."""
-        factors = [factor for factor, _ in poly.factor()[1] if str(factor) not in self._nonzero]
-        return not poly.is_zero() and all(map(self.box.is_nowhere_zero, factors))
+        if (key := str(poly)) not in self._nonzero:
+            factors = [factor for factor, _ in poly.factor()[1] if str(factor) not in self._nonzero]
+            if poly.is_zero() or not all(map(self.box.is_nowhere_zero, factors)):
+                return False
+            self._nonzero.add(key)
+        return True
 
     def _term(self, poly: Poly) -> Poly:
         return substitute(poly, self._terms)

@@ -61,6 +61,18 @@ def as_term(value: Ratio, atoms: Sequence[Atom]) -> Poly:
     return imported(value.above, padded) * build.inverse(imported(value.below, padded))
 
 
+def fraction(poly: Poly, values: dict[Atom, Ratio], one: Ratio) -> Ratio:
+    return image(poly, one, lambda a: values[a] if a in values else fraction(a.args[0], values, one) ** -1)
+
+
+def simplified(above: Poly, below: Poly = ONE) -> Poly:
+    """A quotient in lowest terms. It equals the quotient only where no denominator is 0."""
+    atoms = unknowns([*above.atoms, *below.atoms])
+    one, variables = generators(len(atoms))
+    top, bottom = (fraction(poly, dict(zip(atoms, variables, strict=True)), one) for poly in (above, below))
+    return as_term(top / bottom, atoms) if bottom else ZERO
+
+
 def unknowns(atoms: Iterable[Atom]) -> list[Atom]:
     """The atoms that become variables, inner ones first."""
     found: dict[Atom, None] = {}
@@ -80,15 +92,20 @@ def cell(wanted: Iterable[Atom], facts: Sequence[Condition], holds: Callable[[Co
         if inverse in wanted and not holds(ne(inverse.args[0])):
             raise Split(ne(inverse.args[0]))
     stated = [part for fact in facts for part in _without_branches(fact, needed, holds)]
+    stated = _without_idle(stated, needed)
     atoms, used = dict.fromkeys(needed), list[Condition]()
     while new := [c for c in stated if c not in used and _bears_on(c, atoms, holds)]:
         used += new
         atoms |= dict.fromkeys(unknowns(atom for c in new for atom in c.args[0].atoms))
-    used += [bound for atom in atoms if not atom.is_variable or atom in needed for bound in _bounds(atom, holds)]
+    used += [
+        bound for atom in atoms if not atom.is_variable or atom in needed for bound in _bounds(atom, holds)
+    ]
     return _Builder(list(atoms), needed, holds).built(list(dict.fromkeys(used)))
 
 
-def _without_branches(fact: Condition, needed: list[Atom], holds: Callable[[Condition], bool]) -> Iterator[Condition]:
+def _without_branches(
+    fact: Condition, needed: list[Atom], holds: Callable[[Condition], bool]
+) -> Iterator[Condition]:
     """A bound by a minimum is a bound by each of its arms."""
     branch = next((atom for atom in fact.args[0].atoms if atom.op == "if" and atom not in needed), None)
     if branch is None:
@@ -99,11 +116,29 @@ def _without_branches(fact: Condition, needed: list[Atom], holds: Callable[[Cond
             yield from _without_branches(own, needed, holds)
 
 
+def _without_idle(facts: list[Condition], needed: list[Atom]) -> list[Condition]:
+    """A symbol that is not needed, and that one fact ties to the others, can be chosen to suit that fact."""
+    for atom in [
+        atom for fact in facts for atom in fact.args[0].atoms if atom.op == "real" and atom not in needed
+    ]:
+        own = [fact for fact in facts if atom in fact.inside]
+        tied = [fact for fact in own if fact.args[0] != atom.poly]
+        if (
+            len(tied) == 1
+            and (line := tied[0].args[0].linear_in(atom))
+            and line[0].ordered[-1][1] < 0 < len(line[1].terms) < 2
+        ):
+            return _without_idle([fact for fact in facts if fact not in own], needed)
+    return facts
+
+
 def _bears_on(fact: Condition, atoms: dict[Atom, None], holds: Callable[[Condition], bool]) -> bool:
     own = unknowns(fact.args[0].atoms)
     is_simple = all(atom in atoms or atom.op in ("integer", "real", "root") for atom in own)
     inverses = (atom for atom in fact.args[0].atoms if atom.op == "inverse")
-    return is_simple and not atoms.keys().isdisjoint(own) and all(holds(ne(atom.args[0])) for atom in inverses)
+    return (
+        is_simple and not atoms.keys().isdisjoint(own) and all(holds(ne(atom.args[0])) for atom in inverses)
+    )
 
 
 def _bounds(atom: Atom, holds: Callable[[Condition], bool]) -> Iterator[Condition]:
@@ -114,7 +149,11 @@ def _bounds(atom: Atom, holds: Callable[[Condition], bool]) -> Iterator[Conditio
         below = mpq(iroot(int(number * _ROOT_DIGITS**degree), degree)[0], _ROOT_DIGITS)
         yield from build.conjuncts(between(below, value, below + mpq(1, _ROOT_DIGITS)))
         return
-    tests = [gt(value), ge(value)] if atom.is_variable or atom.op == "root" else [ge(value, 1), gt(value), ge(value)]
+    tests = (
+        [gt(value), ge(value)]
+        if atom.is_variable or atom.op == "root"
+        else [ge(value, 1), gt(value), ge(value)]
+    )
     yield from [*filter(holds, tests)][:1] or filter(holds, [ge(-value)] * (not atom.is_variable))
     yield from filter(holds, [ge(ONE, value)] * (not atom.is_variable and atom.op != "root"))
 
@@ -126,10 +165,12 @@ class _Builder:
         self.values = dict(zip(atoms, self.variables, strict=True))
         # The variables that are at least 0, with whether they are above it.
         self.positive: dict[int, bool] = {}
+        # Those that are at least 1.
+        self.counts: set[int] = set()
         self.refinements: list[Condition] = []
 
     def _image(self, poly: Poly) -> Ratio:
-        return image(poly, self.one, lambda a: self.values[a] if a in self.values else self._image(a.args[0]) ** -1)
+        return fraction(poly, self.values, self.one)
 
     def _term(self, value: Ratio) -> Poly:
         return as_term(value, self.atoms)
@@ -138,6 +179,12 @@ class _Builder:
         for n, atom in enumerate(self.atoms):
             if self.holds(ge(atom.poly)):
                 self.positive[n] = self.holds(gt(atom.poly))
+                is_count = (
+                    atom.is_whole
+                    or ge(atom.poly, 1) in facts
+                    or (atom.op == "root" and self.holds(ge(atom.poly, 1)))
+                )
+                self.counts |= {n} if self.positive[n] and is_count else set()
         for atom in (atom for atom in self.atoms if atom.op == "root" and atom.args[0].value is None):
             for side in (side for side in (1, -1) if self.holds(ge(atom.args[0] * side))):
                 self._solve(self.values[atom] ** build.root_degree(atom) - self._image(atom.args[0]) * side)
@@ -151,7 +198,9 @@ class _Builder:
             constraints += self._factors(self._image(poly), fact.op == "gt", 2 * is_count)
             constraints += self._factors(self._image(poly + 1), True, 0) if is_count else []
         free = sorted(set().union(*map(variables, self.values.values())))
-        constraints += [_Constraint(self.variables[n].above, s, 0) for n, s in self.positive.items() if n in free]
+        constraints += [
+            _Constraint(self.variables[n].above, s, 0) for n, s in self.positive.items() if n in free
+        ]
         return self._cell(self._eliminated(free, constraints))
 
     def _solve(self, equation: Ratio) -> None:
@@ -159,7 +208,9 @@ class _Builder:
         poly = equation.above
         linear = [n for n, degree in enumerate(poly.degrees()) if degree == 1]
         slopes = {n: poly.derivative(n) for n in linear}
-        for n in sorted(linear, key=lambda n: (self.atoms[n].op == "root", len(slopes[n]), self.atoms[n] in self.needed)):
+        for n in sorted(
+            linear, key=lambda n: (self.atoms[n].op == "root", len(slopes[n]), self.atoms[n] in self.needed)
+        ):
             if self._sign(slopes[n], strictly=True):
                 values = [*self.variables[:n], Ratio(-poly.subs({n: 0}), slopes[n]), *self.variables[n + 1 :]]
                 table = dict(zip(self.atoms, values, strict=True))
@@ -167,14 +218,19 @@ class _Builder:
                 return
 
     def _composed(self, value: Ratio, table: dict[Atom, Ratio]) -> Ratio:
-        above, below = (image(imported(poly, self.atoms), self.one, table.__getitem__) for poly in (value.above, value.below))
+        above, below = (
+            image(imported(poly, self.atoms), self.one, table.__getitem__)
+            for poly in (value.above, value.below)
+        )
         return above / below
 
     def _evident(self, poly: Any, strictly: bool = False) -> int:
         """The sign of a polynomial whose terms all have one."""
         signs = {c > 0 for c in poly.coeffs()}
         monomials = [[(n, power) for n, power in enumerate(powers) if power] for powers in poly.monoms()]
-        if len(signs) != 1 or not all(n in self.positive or power % 2 == 0 for m in monomials for n, power in m):
+        if len(signs) != 1 or not all(
+            n in self.positive or power % 2 == 0 for m in monomials for n, power in m
+        ):
             return 0
         is_strict = any(all(self.positive.get(n) for n, _ in monomial) for monomial in monomials)
         return 0 if strictly and not is_strict else 1 if True in signs else -1
@@ -218,7 +274,8 @@ class _Builder:
             gap = (one.value - other.value) * side
             if not gap:
                 return one.is_strict >= other.is_strict
-            is_evident = self._evident(gap.above) * self._evident(gap.below) > 0
+            shifted = [u.above + int(n in self.counts) for n, u in enumerate(self.variables)]
+            is_evident = self._evident(gap.above.compose(*shifted)) * self._evident(gap.below) > 0
             return is_evident or (is_asked and self.holds(ge(self._term(gap))))
 
         kept: list[_Limit] = []
@@ -230,7 +287,7 @@ class _Builder:
     def _cost(self, choice: _Choice) -> tuple[Any, ...]:
         atom, sides = self.atoms[choice.variable], (choice.lows, choice.highs)
         stated = sum(max(sum(not limit.rank for limit in side) - 1, 0) for side in sides)
-        others = sum(len(side[1:]) for side in sides) + 2 * sum(c.rank == 1 for c in choice.dropped)
+        others = sum(len(side[1:]) for side in sides)
         # A limit other than 0 makes the constant a sum in the box, and so its multipliers less plain.
         shifts = any(limit.value for limit in choice.lows)
         is_wanted = any(choice.variable in variables(self.values[own]) for own in self.needed)
@@ -238,6 +295,7 @@ class _Builder:
             sum(not c.rank for c in choice.dropped),
             is_wanted,
             stated,
+            any(c.rank == 1 for c in choice.dropped),
             shifts * (1 if atom.is_whole else 2),
             others,
             not choice.highs,
@@ -249,10 +307,19 @@ class _Builder:
         """Fourier–Motzkin. The variable that goes first is limited by all the others."""
         order: list[_Choice] = []
         while free:
-            choices = [self._choice(n, r, constraints) for n in free for r in (False, True)[: 1 + bool(self.positive.get(n))]]
+            choices = [
+                self._choice(n, r, constraints)
+                for n in free
+                for r in (False, True)[: 1 + bool(self.positive.get(n))]
+            ]
             choices.sort(key=self._cost)
-            rivals = [choice for choice in choices[:3] if self._cost(choice)[:2] == self._cost(choices[0])[:2]]
-            asked = (c._replace(lows=self._binding(c.lows, 1, True), highs=self._binding(c.highs, -1, True)) for c in rivals)
+            rivals = [
+                choice for choice in choices[:3] if self._cost(choice)[:2] == self._cost(choices[0])[:2]
+            ]
+            asked = (
+                c._replace(lows=self._binding(c.lows, 1, True), highs=self._binding(c.highs, -1, True))
+                for c in rivals
+            )
             tried = [next(asked)]
             while (tried[-1].lows[1:] or tried[-1].highs[1:]) and (following := next(asked, None)):
                 tried.append(following)
@@ -275,7 +342,9 @@ class _Builder:
         reached = set().union(*[variables(self.values[atom]) for atom in self.needed])
         for choice in reversed(order):
             if choice.variable in reached:
-                reached = reached.union(*[variables(limit.value) for limit in (*choice.lows[:1], *choice.highs[:1])])
+                reached = reached.union(
+                    *[variables(limit.value) for limit in (*choice.lows[:1], *choice.highs[:1])]
+                )
         names: dict[Atom, Poly] = {}
         rows, places = [], {}
         for n, choice in enumerate(choice for choice in order if choice.variable in reached):
@@ -297,4 +366,6 @@ class _Builder:
 
 def _renamed(poly: Poly, names: dict[Atom, Poly]) -> Poly:
     """Unlike `substitute`, it leaves the inside of a root or a power alone."""
-    return poly.mapped(lambda atom: names[atom] if atom in names else build.inverse(_renamed(atom.args[0], names)))
+    return poly.mapped(
+        lambda atom: names[atom] if atom in names else build.inverse(_renamed(atom.args[0], names))
+    )

@@ -46,7 +46,12 @@ class Monomials:
     """Products of powers of some positive polynomials. Those that are `poles` may have negative powers."""
 
     def __init__(
-        self, one: Ratio, factors: Sequence[Any], poles: Sequence[bool], centres: Iterable[Ratio], points: Sequence[Point]
+        self,
+        one: Ratio,
+        factors: Sequence[Any],
+        poles: Sequence[bool],
+        centres: Iterable[Ratio],
+        points: Sequence[Point],
     ) -> None:
         kept = [n for n, factor in enumerate(factors) if len(factor) <= _FACTOR_TERMS or poles[n]][:_FACTORS]
         self.one, self.factors, size = one, [factors[n] for n in kept], len(kept)
@@ -56,7 +61,9 @@ class Monomials:
         while size and len(levels) <= _DEGREE and len(levels[-1]) * len(steps) < _MONOMIALS * len(levels):
             grows = [(last <= n) & (levels[-1] @ step >= 0) for n, step in enumerate(steps)]
             last = np.concatenate([np.full(mask.sum(), n) for n, mask in enumerate(grows)])
-            levels.append(np.vstack([levels[-1][mask] + step for mask, step in zip(grows, steps, strict=True)]))
+            levels.append(
+                np.vstack([levels[-1][mask] + step for mask, step in zip(grows, steps, strict=True)])
+            )
         near = np.vstack(levels[:3])
         shifted = [near + np.array(powers, np.int8) for powers in dict.fromkeys(map(self._powers, centres))]
         powers = np.vstack([*levels, *shifted])
@@ -68,7 +75,11 @@ class Monomials:
         self.reciprocals = np.exp(-self.powers.astype(float) @ logs.reshape(size, len(points)))
 
     def _powers(self, value: Ratio) -> tuple[int, ...]:
-        found = {str(f): side * int(n) for poly, side in ((value.above, 1), (value.below, -1)) for f, n in poly.factor()[1]}
+        found = {
+            str(f): side * int(n)
+            for poly, side in ((value.above, 1), (value.below, -1))
+            for f, n in poly.factor()[1]
+        }
         return tuple([found.get(str(factor), found.get(str(-factor), 0)) for factor in self.factors])
 
     def _term(self, position: int, number: Fraction) -> Ratio:
@@ -80,13 +91,18 @@ class Monomials:
     def single(self, low: Any, high: Any) -> list[Fit]:
         """The cheapest few."""
         least, most = (low * self.reciprocals).max(1), (high * self.reciprocals).min(1)
-        numbers = {n: _plainest(least[n], most[n]) for n in np.flatnonzero((least <= most) & np.isfinite(most - least))[:300]}
+        numbers = {
+            n: _plainest(least[n], most[n])
+            for n in np.flatnonzero((least <= most) & np.isfinite(most - least))[:300]
+        }
         costs = sorted((self.sizes[n] + _cost(number), n) for n, number in numbers.items())
         return [(cost, self._term(n, numbers[n])) for cost, n in costs[:2]]
 
     def several(self, low: Any, high: Any) -> list[Fit]:
         """Short sums of the monomials near one that follows the middle of the intervals."""
-        scale = np.maximum(np.abs(np.where(low * high > 0, np.sqrt(np.abs(low * high)), (low + high) / 2)), 1e-300)
+        scale = np.maximum(
+            np.abs(np.where(low * high > 0, np.sqrt(np.abs(low * high)), (low + high) / 2)), 1e-300
+        )
         spread = np.log(scale * self.reciprocals).std(1) + 0.06 * self.sizes
         fits = []
         for centre in np.argsort(spread)[:6]:
@@ -103,14 +119,18 @@ class Monomials:
         weights = base
         for _ in range(4):
             # Reweighted ℓ1, for a sum with few terms.
-            found = linprog(np.r_[weights, weights], np.block([[table, -table], [-table, table]]), np.r_[high, -low])
+            found = linprog(
+                np.r_[weights, weights], np.block([[table, -table], [-table, table]]), np.r_[high, -low]
+            )
             if found.status:
                 return []
             solution = found.x[: len(base)] - found.x[len(base) :]
             weights = base / (np.abs(solution) + 1e-2)
 
         def least(terms: list[int], cost: Any) -> float | None:
-            found = linprog(cost, np.vstack([table[:, terms], -table[:, terms]]), np.r_[high, -low], bounds=(None, None))
+            found = linprog(
+                cost, np.vstack([table[:, terms], -table[:, terms]]), np.r_[high, -low], bounds=(None, None)
+            )
             return None if found.status else found.fun
 
         terms = [n for n in np.argsort(np.abs(solution)) if abs(solution[n]) > 1e-9]

@@ -32,10 +32,12 @@ class Miss(Exception):
 
     point: Point | None = None
     is_infeasible: bool = False
+    # A denominator of a multiplier that may be 0.
+    pole: Any = None
 
 
 class Search:
-    """`ranks` says which facts to do without first: the highest. `poles` are further allowed denominators."""
+    """`ranks` says which facts to do without first: the highest."""
 
     def __init__(
         self,
@@ -46,15 +48,11 @@ class Search:
         cliques: Callable[[Sequence[Form]], list[list[int]]],
         forms: Forms,
         region: Region,
-        poles: Sequence[Any] = (),
     ) -> None:
         self.stated, self.signed, self.ranks = [*facts, goal], signed, ranks
         self.cliques, self.forms, self.region = cliques, forms, region
-        self.effort, self.random, self.poles = forms.calculation.run.effort, Random(0), set(map(str, poles))
+        self.effort, self.random = forms.calculation.run.effort, Random(0)
         self.generic = tuple([fmpq(37 + 7 * n % 53, 101) for n in range(max(len(region.variables), 1))])
-
-    def may_divide(self, factor: Any) -> bool:
-        return str(factor) in self.poles or str(-factor) in self.poles or self.region.is_nonzero(factor)
 
     def is_proof(self, multipliers: dict[int, Ratio]) -> bool:
         try:
@@ -64,10 +62,16 @@ class Search:
         return True
 
     def multipliers(self) -> dict[int, Ratio]:
+        if self.is_proof({}):
+            return {}
         chosen = self._useful(list(range(len(self.signed))))
-        moving = self._moving(unscaled([self.stated[n] for n in (*chosen, -1)], self.region.one, self.may_divide)[0])
+        moving = self._moving(
+            unscaled([self.stated[n] for n in (*chosen, -1)], self.region.one, self.region.is_nonzero)[0]
+        )
         points = self._points(moving)
-        probes = [self._point(moving, depth) for depth in (1.5, 2.5, 3.5) for _ in range(_PROBES * bool(moving))]
+        probes = [
+            self._point(moving, depth) for depth in (1.5, 2.5, 3.5) for _ in range(_PROBES * bool(moving))
+        ]
         probes += [self._corner(moving, ends, depth) for ends in self._ends(moving) for depth in (2, 3, 4)]
         mode, hits = 0, 0
         for _ in range(_TRIES):
@@ -76,8 +80,9 @@ class Search:
                 self._check(found, probes)
                 return found
             except Miss as miss:
-                if miss.is_infeasible:
+                if (miss.is_infeasible and not mode) or (miss.pole is not None and mode):
                     raise
+                miss.point = None if miss.is_infeasible else miss.point
                 hits += miss.point is not None
                 mode += miss.point is None or hits % 2 == 0
                 points = [miss.point, *points] if miss.point else points
@@ -85,7 +90,10 @@ class Search:
 
     def _useful(self, chosen: list[int]) -> list[int]:
         """Without the facts that bring in something which nothing else can take away."""
-        signs = [{cell: 1 if value_at(v, self.generic) > 0 else -1 for cell, v in form.items()} for form in self.stated]
+        signs = [
+            {cell: 1 if value_at(v, self.generic) > 0 else -1 for cell, v in form.items()}
+            for form in self.stated
+        ]
         cliques = self.cliques(self.stated)
         while True:
             seen: dict[tuple[int, int], set[int]] = {cell: {-sign} for cell, sign in signs[-1].items()}
@@ -117,14 +125,18 @@ class Search:
 
     def _point(self, moving: Sequence[int], depth: float) -> Point:
         gaps = [10 ** -self.random.uniform(1, depth) for _ in moving]
-        return self._placed(moving, [self.random.choice([gap, 1 - gap, self.random.uniform(0.1, 0.9)]) for gap in gaps])
+        return self._placed(
+            moving, [self.random.choice([gap, 1 - gap, self.random.uniform(0.1, 0.9)]) for gap in gaps]
+        )
 
     def _ends(self, moving: Sequence[int]) -> list[tuple[int, ...]]:
         ends = list(product((0, 1), repeat=len(moving)))
         return ends if len(ends) <= _CORNERS else self.random.sample(ends, _CORNERS)
 
     def _corner(self, moving: Sequence[int], ends: Sequence[int], depth: float) -> Point:
-        return self._placed(moving, [abs(end - 10 ** -self.random.uniform(depth, depth + 1.2)) for end in ends])
+        return self._placed(
+            moving, [abs(end - 10 ** -self.random.uniform(depth, depth + 1.2)) for end in ends]
+        )
 
     def _points(self, moving: Sequence[int]) -> list[Point]:
         corners = [self._corner(moving, ends, 1.7) for ends in self._ends(moving)]
@@ -134,8 +146,10 @@ class Search:
 
     def _program(self, chosen: list[int]) -> tuple[Program, list[Ratio]]:
         stated = [self.stated[n] for n in (*chosen, -1)]
-        (*facts, goal), scales = unscaled(stated, self.region.one, self.may_divide)
-        return Program(goal, facts, [self.signed[n] for n in chosen], self.cliques(stated), self.generic), scales
+        (*facts, goal), scales = unscaled(stated, self.region.one, self.region.is_nonzero)
+        return Program(
+            goal, facts, [self.signed[n] for n in chosen], self.cliques(stated), self.generic
+        ), scales
 
     def _support(self, chosen: list[int], points: Sequence[Point], mode: int) -> list[int]:
         """Few facts that serve at every point. They are chosen at some points, and the others are added as they fail."""
@@ -144,7 +158,7 @@ class Search:
 
         def admitted(point: Point) -> bool:
             waiting.remove(point)
-            sample = Sample(program, point, self.effort)
+            sample = Sample(program, point, self.effort, mode % 2 == 1)
             if sample.shortfall > _CLEAR:
                 raise Miss(point, is_infeasible=True)
             active[:0] = [sample] * int(sample.shortfall < TOLERANCE)
@@ -169,11 +183,16 @@ class Search:
         while active:
             weights = np.mean([sample.weights for sample in active], axis=0)
             noise = [10 ** self.random.uniform(-2, 2) if mode > 1 else 1 for _ in chosen]
-            order = sorted(everything, key=lambda n: (-self.ranks[chosen[n]] * (mode % 3 != 1), weights[n] * noise[n]))
+            order = sorted(
+                everything,
+                key=lambda n: (-(self.ranks[chosen[n]] // (3 if mode % 2 else 1)), weights[n] * noise[n]),
+            )
             support = [chosen[n] for n in without(everything, order)]
             small, _ = self._program(support)
-            for point in list(waiting):
-                if Sample(small, point, self.effort).shortfall > _NARROW:
+            for point in [*[sample.point for sample in active[:2]], *waiting]:
+                if Sample(small, point, self.effort, mode % 2 == 1).shortfall > _NARROW:
+                    if point not in waiting:
+                        raise Miss
                     if admitted(point):
                         break
                     if (doubts := doubts + 1) > len(points) // 10:
@@ -184,7 +203,7 @@ class Search:
 
     def _fitted(self, support: list[int], points: Sequence[Point], mode: int) -> dict[int, Ratio]:
         program, scales = self._program(support)
-        samples = [Sample(program, point, self.effort) for point in points]
+        samples = [Sample(program, point, self.effort, mode % 2 == 1) for point in points]
         samples = [sample for sample in samples if sample.shortfall < TOLERANCE]
         if len(samples) < 0.85 * len(points):
             raise Miss
@@ -200,11 +219,14 @@ class Search:
 
         rest = self.stated[-1]
         for n, value in multipliers.items():
-            if (self.signed[n] and not is_nonnegative(value)) or not all(self.may_divide(f) for f, _ in value.below.factor()[1]):
+            if self.signed[n] and not is_nonnegative(value):
                 raise Miss
             rest = combined(rest, self.stated[n], -value)
         if not is_semidefinite(rest, self.forms, is_nonnegative):
             raise Miss
+        for factor in (factor for value in multipliers.values() for factor, _ in value.below.factor()[1]):
+            if not self.region.is_nonzero(factor):
+                raise Miss(pole=factor)
 
 
 class _Fitter:
@@ -241,12 +263,14 @@ class _Fitter:
                 raise Miss
             if row:
                 row = combined({}, row, row[fact := max(row)] ** -1)
-                solved = {n: combined(o, row, -o[fact]) if fact in o else o for n, o in solved.items()} | {fact: row}
+                solved = {n: combined(o, row, -o[fact]) if fact in o else o for n, o in solved.items()} | {
+                    fact: row
+                }
         zero = self.search.region.one * 0
         return {n: row.get(-1, zero) for n, row in solved.items() if row.keys() <= {n, -1}}
 
     def _allows(self, fact: int, value: Ratio) -> bool:
-        if not all(self.search.may_divide(factor) for factor, _ in value.below.factor()[1]):
+        if not all(self.search.region.is_nonzero(factor) for factor, _ in value.below.factor()[1]):
             return False
         return all(sample.allows(self.open, fact, value) for sample in self.samples)
 
@@ -258,12 +282,14 @@ class _Fitter:
                 if not any(cell in facts[other] for other in self.open if other != fact):
                     value = self.goal[cell] / facts[fact][cell]
                     found[fact, value] = leaves[cell[1]].term.is_vector, complexity(value), cell
-        return ((not found[key][0], *key) for key in sorted(found, key=found.__getitem__) if self._allows(*key))
+        return (
+            (not found[key][0], *key) for key in sorted(found, key=found.__getitem__) if self._allows(*key)
+        )
 
     def _chosen(self) -> dict[int, Ratio]:
-        for sample in self.samples:
-            sample.shortfall = sample.rescale(self.open)
-        if max(sample.shortfall for sample in self.samples) > 1e-5:
+        for sample in self.samples if len(self.open) < len(self.program.facts) else ():
+            sample.shortfall = sample.solve(self.open)[0]
+        if max(sample.shortfall for sample in self.samples) > _NARROW:
             raise Miss
         cancelling = next(self._cancelling(), None)
         if cancelling and (cancelling[0] or self.mode % 2 == 0):
@@ -280,7 +306,9 @@ class _Fitter:
             return {cancelling[1]: cancelling[2]}
         if not fits:
             self.search.effort.spend(200_000 * len(tubes), "the search for multipliers")
-            fits = [(fit, fact) for fact, tube in tubes.items() for fit in self.monomials(False).several(*tube)]
+            fits = [
+                (fit, fact) for fact, tube in tubes.items() for fit in self.monomials(False).several(*tube)
+            ]
         if not fits:
             raise Miss
         (_, value), fact = min(fits, key=lambda pair: pair[0][0])
@@ -290,14 +318,19 @@ class _Fitter:
         """In the coordinates, their complements, the denominators that occur and, if `rich`, the numerators."""
         if rich not in self._monomials:
             search, program, points = self.search, self.program, [sample.point for sample in self.samples]
-            region, values = search.region, list({v: None for form in (program.goal, *program.facts) for v in form.values()})
+            region, values = (
+                search.region,
+                list({v: None for form in (program.goal, *program.facts) for v in form.values()}),
+            )
             polys = [
                 poly
                 for n in search._moving([program.goal, *program.facts])
                 for u in [region.variables[n].above]
                 for poly in (u, 1 - u if region.box.sides[n].ends else 1 + u)
             ]
-            polys += [value.below for value in values] + [value.above for value in values] * rich
+            polys += [value.below for value in values]
+            poles = {str(factor) for poly in polys for factor, _ in poly.factor()[1]}
+            polys += [value.above for value in values] * rich
             factors = {}
             for factor in (factor for poly in polys for factor, _ in poly.factor()[1]):
                 if str(factor) not in factors:
@@ -305,5 +338,11 @@ class _Fitter:
                     factors[str(factor)] = None if len(signs) > 1 else factor if True in signs else -factor
             kept = [factor for factor in factors.values() if factor is not None]
             search.effort.spend(100_000, "the search for multipliers")
-            self._monomials[rich] = Monomials(region.one, kept, list(map(search.may_divide, kept)), program.goal.values(), points)
+            self._monomials[rich] = Monomials(
+                region.one,
+                kept,
+                [not poles.isdisjoint([str(f), str(-f)]) and region.is_nonzero(f) for f in kept],
+                program.goal.values(),
+                points,
+            )
         return self._monomials[rich]

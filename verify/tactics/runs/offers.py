@@ -24,9 +24,12 @@ Site = tuple[str, tuple[Poly, ...] | None, Poly]
 class Offers:
     """`terms` are the goal, as written and in normal form."""
 
-    def __init__(self, calculation: Calculation, context: Context, known: Sequence[Pattern], terms: Sequence[Poly]) -> None:
+    def __init__(
+        self, calculation: Calculation, context: Context, known: Sequence[Pattern], terms: Sequence[Poly]
+    ) -> None:
         self.calculation, self.context, self.known = calculation, context, known
-        self.terms = list(terms)
+        # Further points at which to read every function.
+        self.points: Sequence[Poly] = ()
         self.atoms = occurrences(calculation, terms)
         self.steps = {index for atom in self.atoms for index in self._indices(atom)}
 
@@ -42,7 +45,12 @@ class Offers:
         polys = [self.calculation.normal(use.poly) for use in uses]
         self.atoms = list(dict.fromkeys([*self.atoms, *occurrences(self.calculation, polys)]))
 
-    def _use(self, pattern: Pattern, values: Values, weight: Poly = ONE) -> list[Use]:
+    def reach(self, uses: Iterable[Use]) -> None:
+        """So do their steps."""
+        self.see(uses)
+        self.steps |= {index for atom in self.atoms for index in self._indices(atom)}
+
+    def use(self, pattern: Pattern, values: Values, weight: Poly = ONE) -> list[Use]:
         use = applied(pattern, values, self.calculation, self.context, weight)
         return [use] if use else []
 
@@ -50,13 +58,18 @@ class Offers:
         """The facts that are about no arbitrary vector."""
         found = []
         for pattern in self.known:
-            if all(v.op in ("integer", "outcome") for v in pattern.variables) and not is_plain(pattern.relation):
+            if all(v.op in ("integer", "outcome") for v in pattern.variables) and not is_plain(
+                pattern.relation
+            ):
                 own = occurrences(self.calculation, [pattern.relation.args[0]])
                 for values in islice(self._matches(pattern, own), _INSTANCES):
                     indices = {substitute(n, values) for atom in own for n in self._indices(atom)}
                     is_law = not pattern.fact.sources
-                    if is_law or all(n in self.steps or n.value is not None or self.calculation.opened_in(n) for n in indices):
-                        found += self._use(pattern, values)
+                    if is_law or all(
+                        n in self.steps or n.value is not None or self.calculation.opened_in(n)
+                        for n in indices
+                    ):
+                        found += [replace(use, is_law=is_law) for use in self.use(pattern, values)]
         return found
 
     def _matches(self, pattern: Pattern, own: Sequence[Atom]) -> Iterator[Values]:
@@ -69,24 +82,41 @@ class Offers:
                 for slot, value in zip(wanted.args, atom.args, strict=True):
                     for variable in slot.free & options.keys():
                         rest = slot - variable.poly
-                        if not rest.free and (name := renamed(calculation, [value - rest])) and schemas.suits(variable, name[0]):
+                        if (
+                            not rest.free
+                            and (name := renamed(calculation, [value - rest]))
+                            and schemas.suits(variable, name[0])
+                        ):
                             options[variable][name[0]] = None
-        paths = [name[0] for a in self.atoms if a.op == "outcome" and (name := renamed(calculation, [a.poly]))]
+        paths = [
+            name[0] for a in self.atoms if a.op == "outcome" and (name := renamed(calculation, [a.poly]))
+        ]
         for variable, found in options.items():
             limits = pattern.limits[variable]
             if variable.op == "outcome":
                 found |= dict.fromkeys(paths)
             elif not found and limits and not options.keys() & {v for limit in limits for v in limit.free}:
-                found[calculation.variable("integer", [calculation.normal(limit) for limit in limits]).poly] = None
+                found[
+                    calculation.variable("integer", [calculation.normal(limit) for limit in limits]).poly
+                ] = None
         for values in product(*options.values()) if is_met else ():
             yield dict(zip(options, values, strict=True))
 
     def sites(self, rich: bool) -> list[Site]:
         """Where functions are read. If `rich`, also at means of those points and at the iterates."""
         calculation = self.calculation
-        stated = [p.relation.args[0] for p in self.known if any(v.is_vector for v in p.variables) and len(p.variables) == 1]
-        fixed = [a for a in occurrences(calculation, stated) if not any(v.name.startswith("%?") for v in a.free)]
-        found: dict[Site, None] = {}
+        stated = [
+            p.relation.args[0]
+            for p in self.known
+            if any(v.is_vector for v in p.variables) and len(p.variables) == 1
+        ]
+        fixed = [
+            a for a in occurrences(calculation, stated) if not any(v.name.startswith("%?") for v in a.free)
+        ]
+        functions = [
+            name for name, symbol in calculation.run.statement.symbols.items() if symbol.sort == "function"
+        ]
+        found: dict[Site, None] = {(name, None, point): None for name in functions for point in self.points}
         for atom in (*self.atoms, *fixed):
             if name := function_name(calculation, atom):
                 *indices, point = atom.args
@@ -94,7 +124,11 @@ class Offers:
                 if own := renamed(calculation, [point] if is_any else atom.args):
                     found[name, None if is_any else own[:-1], own[-1]] = None
         for name, _, point in list(found) if rich else ():
-            others = [own[0] for a in self.atoms if a.is_vector and calculation.run.is_iterate(a) and (own := renamed(calculation, [a.poly]))]
+            others = [
+                own[0]
+                for a in self.atoms
+                if a.is_vector and calculation.run.is_iterate(a) and (own := renamed(calculation, [a.poly]))
+            ]
             for variable in calculation.opened_in(point):
                 limits = calculation.ranges[variable]
                 scale = ONE if variable.op == "outcome" else build.inverse(limits[1] + 1 - limits[0])
@@ -109,12 +143,16 @@ class Offers:
             vectors = [variable for variable in pattern.variables if variable.is_vector]
             if len(vectors) == most and all(v.op in ("vector", "integer") for v in pattern.variables):
                 for values in islice(self._at_sites(pattern, vectors, sites), _INSTANCES):
-                    found += self._use(pattern, values)
+                    found += self.use(pattern, values)
         return found
 
     def _at_sites(self, pattern: Pattern, vectors: list[Atom], sites: Sequence[Site]) -> Iterator[Values]:
         calculation = self.calculation
-        reads = [a for a in pattern.relation.inside if function_name(calculation, a) and not a.free.isdisjoint(vectors)]
+        reads = [
+            a
+            for a in pattern.relation.inside
+            if function_name(calculation, a) and not a.free.isdisjoint(vectors)
+        ]
         names = {function_name(calculation, atom) for atom in reads}
         sites = [site for site in sites if site[0] in names]
         indices = [variable for variable in pattern.variables if variable.op == "integer"]
@@ -141,9 +179,13 @@ class Offers:
     def about_builtins(self) -> list[Use]:
         found = []
         for atom in self.atoms:
-            if atom.is_opaque and atom.name[1:] in functions.FUNCTIONS and (own := renamed(self.calculation, [atom.poly])):
+            if (
+                atom.is_opaque
+                and atom.name[1:] in functions.FUNCTIONS
+                and (own := renamed(self.calculation, [atom.poly]))
+            ):
                 for fact in instances_of(functions.builtin, own[0].atoms[0]):
-                    found += [use for pattern in patterns(fact) for use in self._use(pattern, {})]
+                    found += [use for pattern in patterns(fact) for use in self.use(pattern, {})]
         return found
 
     def about_averages(self, sites: Sequence[Site]) -> list[Use]:
@@ -155,23 +197,31 @@ class Offers:
                     vectors = [variable for variable in pattern.variables if variable.is_vector]
                     own = [(name, None, point), (name, None, term)]
                     for values in self._at_sites(pattern, vectors, own) if len(vectors) == 2 else ():
-                        found += self._use(pattern, values, weight)
+                        found += self.use(pattern, values, weight)
         return found
 
     def _terms_of(self, point: Poly) -> Iterator[tuple[Poly, Poly]]:
         """For each range that it is summed over: a weight, and points of which it is the mean with those weights."""
         calculation, parts = self.calculation, dict[tuple[Poly, ...], list[Poly]]()
         for part in point.parts():
-            for variable in calculation.opened(part, lambda atom, _: atom.op == "sum" and atom.is_vector, *point.free)[0]:
+            for variable in calculation.opened(
+                part, lambda atom, _: atom.op == "sum" and atom.is_vector, *point.free
+            )[0]:
                 if not calculation.opened_in(*calculation.ranges[variable]):
                     parts.setdefault(calculation.ranges[variable], []).append(part)
         for limits, own in parts.items():
             index = calculation.variable("integer", limits, point)
             bodies = []
             for part in dict.fromkeys(own):
-                variables, core = calculation.opened(part, lambda atom, _: atom.op == "sum" and atom.is_vector, *point.free)
+                variables, core = calculation.opened(
+                    part, lambda atom, _: atom.op == "sum" and atom.is_vector, *point.free
+                )
                 chosen = next(v for v in variables if calculation.ranges[v] == limits)
-                bodies.append(substitute(calculation.totals([v for v in variables if v != chosen], core), {chosen: index.poly}))
+                bodies.append(
+                    substitute(
+                        calculation.totals([v for v in variables if v != chosen], core), {chosen: index.poly}
+                    )
+                )
             body = add(bodies)
             first = next(iter(by_moment(body).values()), ZERO)
             weight = multiply(f**n for f, n in build.factored(first)[1] if index in f.free)
@@ -183,23 +233,36 @@ class Offers:
         """How far the iterates of an inner loop stray from its start. The oracles' errors are set apart."""
         calculation, found = self.calculation, {}
         for atom in self.atoms:
-            if not (atom.is_vector and calculation.run.is_iterate(atom) and (own := renamed(calculation, [atom.poly]))):
+            if not (
+                atom.is_vector
+                and calculation.run.is_iterate(atom)
+                and (own := renamed(calculation, [atom.poly]))
+            ):
                 continue
-            rules, indices = calculation.run.statement.rules[atom.name], calculation.run.parts(own[0].atoms[0])[1]
+            rules, indices = (
+                calculation.run.statement.rules[atom.name],
+                calculation.run.parts(own[0].atoms[0])[1],
+            )
             for n, index in enumerate(indices):
-                if (k := index.atom) in calculation.ranges and any(r.pattern[n].variable and r.pattern[n].offset for r in rules):
+                if (k := index.atom) in calculation.ranges and any(
+                    r.pattern[n].variable and r.pattern[n].offset for r in rules
+                ):
                     assert k
                     step = calculation.normal(substitute(own[0], {k: index + 1}) - own[0])
                     noise = add(part for part in step.parts() if self.is_noise(part))
                     earlier, (low, high) = Atom("integer", name="%earlier"), calculation.ranges[k]
-                    value = own[0] - build.series("sum", earlier, substitute(noise, {k: earlier.poly}), low, index - 1)
+                    value = own[0] - build.series(
+                        "sum", earlier, substitute(noise, {k: earlier.poly}), low, index - 1
+                    )
                     found[k, value] = (k, low, high)
         uses = []
         for (_, value), span in found.items():
             (fact,) = instances_of(series.prefixes, span, value)
             if fact.condition.op == "ge":
                 size = build.inverse(span[2] + 1 - span[1])
-                uses.append(averaged(calculation, Use("ge", fact.condition.args[0], fact, scale=size), self.context))
+                uses.append(
+                    averaged(calculation, Use("ge", fact.condition.args[0], fact, scale=size), self.context)
+                )
         return uses
 
     def is_noise(self, term: Poly) -> bool:

@@ -40,9 +40,13 @@ class Use:
     sources: frozenset[str] = frozenset()
     # A positive factor that makes a sum a mean.
     scale: Poly = ONE
+    # Whether it is what a draw's law says.
+    is_law: bool = False
 
 
-def patterns(fact: Fact, variables: tuple[Atom, ...] = (), limits: Mapping[Atom, tuple[Poly, ...]] = {}) -> Iterator[Pattern]:
+def patterns(
+    fact: Fact, variables: tuple[Atom, ...] = (), limits: Mapping[Atom, tuple[Poly, ...]] = {}
+) -> Iterator[Pattern]:
     """A disjunction is read as guards and its last case, or the last that is quantified."""
     options = cases(fact.condition)
     if not options:
@@ -67,15 +71,24 @@ def patterns(fact: Fact, variables: tuple[Atom, ...] = (), limits: Mapping[Atom,
 def _squared(pattern: Pattern) -> Iterator[Pattern]:
     """A bound on a length, as a bound on its square."""
     op, poly = pattern.relation.op, pattern.relation.args[0]
-    norms = [atom for atom in poly.atoms if atom.op == "root" and any(a.op == "dot" for a in atom.args[0].atoms)]
+    norms = [
+        atom for atom in poly.atoms if atom.op == "root" and any(a.op == "dot" for a in atom.args[0].atoms)
+    ]
     for norm in norms if op != "eq" else ():
         line = poly.linear_in(norm)
-        if line and len(line[0].terms) == 1 and line[0].ordered[0][1] < 0 and all(a.op == "root" for a in line[0].atoms):
+        if (
+            line
+            and len(line[0].terms) == 1
+            and line[0].ordered[0][1] < 0
+            and all(a.op == "root" for a in line[0].atoms)
+        ):
             lesser = -line[0] * norm.poly
             roots = [("ge", root.poly) for root, n in lesser.ordered[0][0] for _ in range(n)]
             products = [(ONE, (("square", poly),)), (ONE * 2 * lesser.ordered[0][1], ((op, poly), *roots))]
             known = [cite(lemmas.definition, root) for root in lesser.atoms]
-            new = sum_of_products("ge", poly * (poly + 2 * lesser), products, assumed(pattern.relation), *known)
+            new = sum_of_products(
+                "ge", poly * (poly + 2 * lesser), products, assumed(pattern.relation), *known
+            )
             others = [case for case in cases(pattern.fact.condition) if case != pattern.relation]
             fact = pattern.fact.giving(build.either(*others, new.condition), new.under(pattern.relation))
             yield replace(pattern, fact=fact, relation=new.condition)
@@ -84,30 +97,49 @@ def _squared(pattern: Pattern) -> Iterator[Pattern]:
 def within(context: Context, calculation: Calculation, variables: Sequence[Atom]) -> Context:
     """Knowing that these opened variables are in their ranges."""
     indices = [variable for variable in variables if variable.op == "integer"]
-    return context.given(*[between(calculation.ranges[v][0], v.poly, calculation.ranges[v][1]) for v in indices])
+    return context.given(
+        *[between(calculation.ranges[v][0], v.poly, calculation.ranges[v][1]) for v in indices]
+    )
 
 
-def averaged(calculation: Calculation, use: Use, context: Context, variables: Sequence[Atom] | None = None) -> Use:
+def averaged(
+    calculation: Calculation, use: Use, context: Context, variables: Sequence[Atom] | None = None
+) -> Use:
     """Summed and averaged over its opened variables."""
     for variable in reversed(calculation.opened_in(use.poly) if variables is None else variables):
         limits, is_path = calculation.ranges[variable], variable.op == "outcome"
-        always = Proof(rules.generalise, variable, () if is_path else limits, Proof(context.session.closed, use.proof))
+        always = Proof(
+            rules.generalise, variable, () if is_path else limits, Proof(context.session.closed, use.proof)
+        )
         if is_path:
             lemma, scale = cite(series.on_every_path, variable, limits, use.op, use.poly), ONE
         else:
             lemma = cite(series.termwise, "sum", (variable, *limits), use.op, use.poly, 1)
             size = limits[1] + 1 - limits[0]
-            scale = build.inverse(size) if not calculation.opened_in(size) and calculation.holds(ge(size, 1)) else ONE
+            scale = (
+                build.inverse(size)
+                if not calculation.opened_in(size) and calculation.holds(ge(size, 1))
+                else ONE
+            )
         poly = calculation.bind(variable, use.poly)
-        use = replace(use, poly=poly, proof=follows(compare(use.op, poly), lemma, always), scale=use.scale * scale)
+        use = replace(
+            use, poly=poly, proof=follows(compare(use.op, poly), lemma, always), scale=use.scale * scale
+        )
     return use
 
 
 def applied(
-    pattern: Pattern, values: Mapping[Atom, Poly], calculation: Calculation, context: Context, weight: Poly = ONE
+    pattern: Pattern,
+    values: Mapping[Atom, Poly],
+    calculation: Calculation,
+    context: Context,
+    weight: Poly = ONE,
 ) -> Use | None:
     """The pattern at these values, times a weight, and averaged. None unless its guards are known to hold."""
-    op, poly = pattern.relation.op, substitute(pattern.relation.args[0], values) if values else pattern.relation.args[0]
+    op, poly = (
+        pattern.relation.op,
+        substitute(pattern.relation.args[0], values) if values else pattern.relation.args[0],
+    )
     guards = [*[substitute(guard, values) for guard in pattern.guards], *map(in_the_space, values.values())]
     guards += [ge(weight)] * (op != "eq")
     if not poly.terms or not all(map(calculation.holds, guards)):
@@ -125,17 +157,23 @@ def applied(
                 fact = follows(build.at(general.condition, value), general, step, *known)
         fact = follows(compare(op, poly), fact, *known)
         if op == "eq":
-            return follows(compare(op, poly * weight), Proof(rules.ring, poly * weight, ((weight, poly),)), fact).theorem
+            return follows(
+                compare(op, poly * weight), Proof(rules.ring, poly * weight, ((weight, poly),)), fact
+            ).theorem
         if op == "ge" and weight == ONE:
             return fact.theorem
-        return sum_of_products("ge", poly * weight, [(ONE, ((op, poly), ("ge", weight)))], fact, *known).theorem
+        return sum_of_products(
+            "ge", poly * weight, [(ONE, ((op, poly), ("ge", weight)))], fact, *known
+        ).theorem
 
     def shown(inner: Context, guard: Condition) -> Fact:
         if fact := calculation.known.fact(both(guard), inner):  # type: ignore[attr-defined]
             return fact
         raise Invalid("a guard is not shown")
 
-    return averaged(calculation, Use(weak, poly * weight, Proof(prove), pattern.fact.sources), context, variables)
+    return averaged(
+        calculation, Use(weak, poly * weight, Proof(prove), pattern.fact.sources), context, variables
+    )
 
 
 def total(uses: Sequence[tuple[Poly, Fact, Fact]]) -> Fact:

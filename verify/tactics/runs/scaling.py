@@ -13,7 +13,9 @@ def variables(value: Ratio) -> set[int]:
     return {n for poly in (value.above, value.below) for n, degree in enumerate(poly.degrees()) if degree > 0}
 
 
-def unscaled(forms: Sequence[Form], one: Ratio, may_divide: Callable[[Any], bool]) -> tuple[list[Form], list[Ratio]]:
+def unscaled(
+    forms: Sequence[Form], one: Ratio, may_divide: Callable[[Any], bool]
+) -> tuple[list[Form], list[Ratio]]:
     """The forms, the goal last, without such coordinates, and what each fact's multiplier must be multiplied by."""
     ratios = list({value: None for form in forms for value in form.values()})
     powers: dict[Ratio, dict[str, int]] = {ratio: {} for ratio in ratios}
@@ -32,14 +34,18 @@ def unscaled(forms: Sequence[Form], one: Ratio, may_divide: Callable[[Any], bool
         exponents = _exponents(forms, lambda value, key=own[0]: powers[value].get(key, 0))  # type: ignore[misc]
         if exponents is not None and (max(exponents) <= 0 or may_divide(factor)):
             scales = [scale * Ratio(factor) ** -n for scale, n in zip(scales, exponents, strict=True)]
-            divisors = {ratio: d * Ratio(factor) ** powers[ratio].get(own[0], 0) for ratio, d in divisors.items()}
+            divisors = {
+                ratio: d * Ratio(factor) ** powers[ratio].get(own[0], 0) for ratio, d in divisors.items()
+            }
     plain = {ratio: ratio / divisor for ratio, divisor in divisors.items()}
     return [{cell: plain[value] for cell, value in form.items()} for form in forms], scales
 
 
 def _exponents(forms: Sequence[Form], power: Callable[[Ratio], int]) -> list[int] | None:
     """One for each form, 0 for the last, such that a cell's power is its form's plus one for each of its leaves."""
-    leaves = {leaf: n for n, leaf in enumerate(sorted({leaf for form in forms for cell in form for leaf in cell}))}
+    leaves = {
+        leaf: n for n, leaf in enumerate(sorted({leaf for form in forms for cell in form for leaf in cell}))
+    }
 
     def row(cell: tuple[int, int], value: Ratio) -> list[int]:
         found = [0] * len(leaves) + [power(value)]

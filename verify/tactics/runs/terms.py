@@ -1,6 +1,6 @@
 """Looking into terms about a run."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 from verify.algebra import build
 from verify.algebra.build import substitute

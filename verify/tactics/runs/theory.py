@@ -1,20 +1,25 @@
 """What one search for a proof about a run shares, and what is known at one place in it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from verify.algebra.build import TRUE, compare
-from verify.algebra.terms import RELATIONS, Atom, Condition, Poly
+from verify.algebra.build import TRUE, compare, gt
+from verify.algebra.terms import RELATIONS, SERIES, Atom, Condition, Poly
+from verify.errors import TooMuchWork
 from verify.kernel.run import Run
 from verify.kernel.runs.calculation import Calculation, Steering
 from verify.kernel.runs.past import Past
 from verify.language.tree import Expr
 from verify.tactics.context import Context
 from verify.tactics.facts import Fact
+from verify.tactics.prover import QUICK, Prover
 from verify.tactics.runs.patterns import Pattern, patterns
 from verify.tactics.runs.terms import is_plain
+
+_SCALAR_WORK = 500_000
 
 
 class Theory:
@@ -22,14 +27,39 @@ class Theory:
 
     def __init__(self, run: Run, lemmas: Mapping[str, Expr]) -> None:
         self.run, self.lemmas = run, lemmas
+        self.by_squares: Callable[[Context, Condition], Fact | None] = lambda context, condition: None
         # Values of the constants at which some goal had no multipliers.
         self.misses: list[dict[Atom, Any]] = []
+        # Why no proof was found, where that is more than a lack of multipliers.
+        self.obstacle = ""
         self._patterns: dict[Fact, list[Pattern]] = {}
         self._multipliers: dict[Poly, list[dict[Poly, Poly]]] = {}
 
     @cached_property
     def past(self) -> Past:
         return Past(self.run)
+
+    @cached_property
+    def iterates(self) -> frozenset[str]:
+        return frozenset(filter(self.run.lowering.is_iterate, self.run.statement.rules))
+
+    def steps(self, atom: Atom) -> list[Poly]:
+        """The indices of an iterate that its rules step."""
+        if not self.run.is_iterate(atom) or is_plain(atom):
+            return []
+        rules, indices = self.run.statement.rules[atom.name], self.run.parts(atom)[1]
+        stepped = [
+            n
+            for n in range(len(indices))
+            if any(r.pattern[n].variable and r.pattern[n].offset for r in rules)
+        ]
+        return [indices[n] for n in stepped or [0]]
+
+    def is_over_time(self, atom: Atom) -> bool:
+        """Whether it is a sum, or a least or greatest term, over the steps of a run."""
+        return atom.op in SERIES and any(
+            atom.args[0] in n.free for inner in atom.inside for n in self.steps(inner)
+        )
 
     def at(self, context: Context) -> "Knowledge":
         return context.remembered(self, lambda: Knowledge(self, context))
@@ -60,7 +90,33 @@ class Knowledge:
         return condition == TRUE or self.fact(condition) is not None
 
     def fact(self, condition: Condition, context: Context | None = None) -> Fact | None:
-        return (context or self.context).holds(condition)
+        """If it is quickly shown, or is a sum of squares."""
+        context = context or self.context
+        is_quadratic = any(atom.op == "dot" for atom in condition.inside)
+        found = context.holds(condition)
+        if found or not is_quadratic:
+            return found
+        return context.remembered(("squares", condition), lambda: self.theory.by_squares(context, condition))
+
+    def proved(self, condition: Condition) -> Fact | None:
+        """By the prover of facts about numbers."""
+        context, session = self.context, self.context.session
+        facts = [
+            fact
+            for fact in context.facts
+            if not any(a.is_vector and a.name.startswith("#") for a in fact.condition.inside)
+        ]
+        plain = context.remembered(
+            ("plain", is_plain(condition)),
+            lambda: Context(
+                session, facts if not is_plain(condition) else [f for f in facts if is_plain(f.condition)]
+            ),
+        )
+        found = self.fact(condition)
+        for depth in () if found else (1, 4):
+            with suppress(TooMuchWork), session.charging(session.effort.allowance(_SCALAR_WORK * depth)):
+                found = found or Prover(QUICK).prove(plain, condition, depth)
+        return found
 
     @cached_property
     def patterns(self) -> list[Pattern]:
@@ -74,7 +130,12 @@ class Knowledge:
             poly = condition.args[0]
             for atom in sorted(poly.atoms, key=lambda atom: not atom.name.startswith("%")):
                 line = poly.linear_in(atom) if atom.op == "integer" and atom not in found else None
-                if line and line[0].value in (1, -1) and line[1].is_whole and found.keys().isdisjoint(line[1].atoms):
+                if (
+                    line
+                    and line[0].value in (1, -1)
+                    and line[1].is_whole
+                    and found.keys().isdisjoint(line[1].atoms)
+                ):
                     found[atom] = -line[0] * line[1]
                     break
         return found
@@ -94,10 +155,19 @@ class Knowledge:
         """The plain comparisons that are known, with those about these entries."""
         entries = [own for atom in atoms for own in (atom, *atom.inside_unbound) if own.is_entry]
         facts = [*self.context.facts, *(self.context.instances(entries, vectors=False) if entries else ())]
-        plain = [f for f in facts if is_plain(f.condition) and not any(a.is_opaque for a in f.condition.inside)]
-        units = [unit.condition for fact in plain if (unit := self.context.unit(fact))]
+        plain = [
+            f for f in facts if is_plain(f.condition) and not any(a.is_opaque for a in f.condition.inside)
+        ]
+        units = [
+            p.relation
+            for fact in plain
+            for p in self.theory.patterns(fact)
+            if not p.variables and all(map(self, p.guards))
+        ]
+        apart = [fact.condition.args[0] for fact in plain if fact.condition.op == "ne"]
+        units += filter(self, [gt(poly * side) for poly in apart for side in (1, -1)])
         calculation = self.calculation(Steering())
-        found = [compare(unit.op, calculation.normal(unit.args[0])) for unit in units if unit.op != "ne"]
+        found = [compare(unit.op, calculation.normal(unit.args[0])) for unit in units]
         return [condition for condition in found if condition.op in RELATIONS]
 
     def variance(self, error: Atom) -> tuple[Pattern, dict[Atom, Poly]] | None:
