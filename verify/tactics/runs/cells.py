@@ -16,6 +16,7 @@ from verify.kernel.runs.region import Coordinates, Table, coordinate, place
 from verify.tactics.runs.scaling import variables
 
 _ROOT_DIGITS = 10**6
+_WIDER = 4
 
 
 @dataclass
@@ -84,8 +85,10 @@ def unknowns(atoms: Iterable[Atom]) -> list[Atom]:
     return list(found)
 
 
-def cell(wanted: Iterable[Atom], facts: Sequence[Condition], holds: Callable[[Condition], bool]) -> Cell:
-    """`facts` are comparisons of constants."""
+def cells(
+    wanted: Iterable[Atom], facts: Sequence[Condition], holds: Callable[[Condition], bool]
+) -> Iterator[Cell]:
+    """`facts` are comparisons of constants. If they make no box, the boxes that they make without one come first."""
     wanted = list(wanted)
     needed = unknowns(wanted)
     for inverse in (a for atom in wanted for a in (atom, *atom.inside_unbound) if a.op == "inverse"):
@@ -100,7 +103,18 @@ def cell(wanted: Iterable[Atom], facts: Sequence[Condition], holds: Callable[[Co
     used += [
         bound for atom in atoms if not atom.is_variable or atom in needed for bound in _bounds(atom, holds)
     ]
-    return _Builder(list(atoms), needed, holds).built(list(dict.fromkeys(used)))
+    used = list(dict.fromkeys(used))
+    whole = _Builder(list(atoms), needed, holds).built(used)
+    ties = [
+        fact
+        for fact in reversed(used)
+        if fact.op != "eq" and fact.args[0].atoms[1:] and not fact.args[0].is_whole
+    ]
+    wider = (
+        _Builder(list(atoms), needed, holds).built([c for c in used if c != tie]) for tie in ties[:_WIDER]
+    )
+    yield from (own for own in (wider if whole.refinements else ()) if not own.refinements)
+    yield whole
 
 
 def _without_branches(

@@ -8,9 +8,9 @@ from verify.kernel.runs.calculation import Steering
 from verify.tactics.context import Context
 from verify.tactics.facts import sum_of_products
 from verify.tactics.runs.cells import simplified
-from verify.tactics.runs.patterns import Use
 from verify.tactics.runs.terms import by_moment
 from verify.tactics.runs.theory import Knowledge
+from verify.tactics.runs.uses import Use
 
 _HARD = ("exp", "log", "power", *SERIES)
 _SCALES = 4

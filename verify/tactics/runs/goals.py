@@ -15,10 +15,10 @@ from verify.tactics.logic import Proof
 from verify.tactics.runs.cells import Split
 from verify.tactics.runs.endings import about_constants
 from verify.tactics.runs.horizons import Horizon, reductions, spans
-from verify.tactics.runs.patterns import Use
 from verify.tactics.runs.step import Step
 from verify.tactics.runs.terms import is_plain, occurrences
 from verify.tactics.runs.theory import Theory
+from verify.tactics.runs.uses import Use
 
 _SPLITS = 6
 _NO_LEMMA = "no proved claim says how one step changes a potential; add one, such as `V[t+1] <= V[t]`"

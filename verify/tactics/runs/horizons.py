@@ -21,10 +21,11 @@ from verify.tactics.context import Context, Range
 from verify.tactics.facts import cite, follows, instances_of
 from verify.tactics.runs.cells import simplified
 from verify.tactics.runs.offers import Offers
-from verify.tactics.runs.patterns import Use, patterns
+from verify.tactics.runs.patterns import patterns
 from verify.tactics.runs.summands import Comparison, Reader, Summand, comparisons
 from verify.tactics.runs.terms import by_moment, is_plain, occurrences, renamed
 from verify.tactics.runs.theory import Knowledge
+from verify.tactics.runs.uses import Use
 
 _SHIFTS = 6
 _GUESSES = 8
@@ -304,7 +305,7 @@ def reductions(known: Knowledge, goal: Poly) -> Iterator[tuple[Poly, list[Use]]]
     """Goals that have means over time in place of an averaged or a best iterate, each with the facts that bridge the gap."""
     calculation = known.calculation(Steering())
     normal = calculation.normal(goal)
-    offers = Offers(calculation, known.context, known.patterns, [normal])
+    offers = Offers(calculation, known, [normal])
     averages = [
         site
         for site in offers.sites(rich=False)
@@ -351,4 +352,4 @@ def _best(known: Knowledge, goal: Poly) -> Iterator[Use]:
             )
             for weight in [*[build.at(a, index.poly) for a in sums], ONE]:
                 for pattern in patterns(fact):
-                    yield from Offers(calculation, known.context, [], []).use(pattern, {}, weight)
+                    yield from Offers(calculation, known, []).use(pattern, {}, weight)

@@ -9,10 +9,11 @@ from verify.algebra.build import ge, substitute
 from verify.algebra.terms import ONE, ZERO, Atom, Poly, add, multiply
 from verify.kernel import functions, schemas, series
 from verify.kernel.runs.calculation import Calculation
-from verify.tactics.context import Context
-from verify.tactics.facts import cite, instances_of
-from verify.tactics.runs.patterns import Pattern, Use, applied, averaged, patterns
-from verify.tactics.runs.terms import by_moment, function_name, is_plain, occurrences, renamed
+from verify.tactics.facts import cite, instances_of, sum_of_products
+from verify.tactics.runs.patterns import Pattern, patterns
+from verify.tactics.runs.terms import by_moment, function_name, is_noise, is_plain, occurrences, renamed
+from verify.tactics.runs.theory import Knowledge
+from verify.tactics.runs.uses import Use, applied, averaged
 
 _INSTANCES = 60
 _POINTS = 7
@@ -24,10 +25,9 @@ Site = tuple[str, tuple[Poly, ...] | None, Poly]
 class Offers:
     """`terms` are the goal, as written and in normal form."""
 
-    def __init__(
-        self, calculation: Calculation, context: Context, known: Sequence[Pattern], terms: Sequence[Poly]
-    ) -> None:
-        self.calculation, self.context, self.known = calculation, context, known
+    def __init__(self, calculation: Calculation, knowledge: Knowledge, terms: Sequence[Poly]) -> None:
+        self.calculation, self.knowledge = calculation, knowledge
+        self.context, self.known = knowledge.context, knowledge.patterns
         # Further points at which to read every function.
         self.points: Sequence[Poly] = ()
         self.atoms = occurrences(calculation, terms)
@@ -51,7 +51,7 @@ class Offers:
         self.steps |= {index for atom in self.atoms for index in self._indices(atom)}
 
     def use(self, pattern: Pattern, values: Values, weight: Poly = ONE) -> list[Use]:
-        use = applied(pattern, values, self.calculation, self.context, weight)
+        use = applied(pattern, values, self.calculation, self.knowledge, weight)
         return [use] if use else []
 
     def about_the_run(self) -> list[Use]:
@@ -249,7 +249,7 @@ class Offers:
                 ):
                     assert k
                     step = calculation.normal(substitute(own[0], {k: index + 1}) - own[0])
-                    noise = add(part for part in step.parts() if self.is_noise(part))
+                    noise = add(part for part in step.parts() if is_noise(calculation, part))
                     earlier, (low, high) = Atom("integer", name="%earlier"), calculation.ranges[k]
                     value = own[0] - build.series(
                         "sum", earlier, substitute(noise, {k: earlier.poly}), low, index - 1
@@ -265,17 +265,9 @@ class Offers:
                 )
         return uses
 
-    def is_noise(self, term: Poly) -> bool:
-        """Whether a monomial is a multiple of an oracle's error, or of a sum of them."""
-        run, core = self.calculation.run, self.calculation.opened(term, lambda atom, _: atom.op == "sum")[1]
-        moving = [atom for atom in core.atoms if not is_plain(atom)]
-        return len(moving) == 1 and moving[0].name in run.draws and run.draws[moving[0].name][0].is_oracle
-
     def square(self, term: Poly, variables: Sequence[Atom]) -> Use:
         if term.is_vector:
             use = Use("ge", build.dot(term, term), cite(schemas.square, term))
         else:
-            from verify.tactics.facts import sum_of_products
-
             use = Use("ge", term**2, sum_of_products("ge", term**2, [(ONE, (("square", term),))]))
-        return replace(averaged(self.calculation, use, self.context, variables))
+        return averaged(self.calculation, use, self.context, variables)

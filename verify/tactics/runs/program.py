@@ -18,6 +18,7 @@ LARGEST = 1e3
 # A shortfall below this counts as none.
 TOLERANCE = 2e-7
 INFEASIBLE = 1.0
+_WIDENING = 3e-5
 _RESCALINGS = 6
 # A rescaling that changes less than this is the last.
 _SETTLED = 30
@@ -184,7 +185,7 @@ class Sample:
             found = self.solve(chosen, aim=(chosen.index(fact), side))[1]
             ends.append(-side * LARGEST * unit if found is None else found[chosen.index(fact)])
         low, high = sorted(ends)
-        return low - 1e-6 * abs(low) - 1e-8 * unit, high + 1e-6 * abs(high) + 1e-8 * unit
+        return low - _WIDENING * (abs(low) + unit / 100), high + _WIDENING * (abs(high) + unit / 100)
 
     def solve(
         self, chosen: list[int], goal: Any = None, aim: tuple[int, int] | None = None, thrift: float = 0

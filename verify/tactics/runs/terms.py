@@ -54,3 +54,10 @@ def function_name(calculation: Calculation, atom: Atom) -> str | None:
     name = atom.name.removeprefix(GRADIENT)
     symbol = calculation.run.statement.symbols.get(name)
     return name if symbol and symbol.sort == "function" and atom.args else None
+
+
+def is_noise(calculation: Calculation, term: Poly) -> bool:
+    """Whether a monomial is a multiple of an oracle's error, or of a sum of them."""
+    draws, core = calculation.run.draws, calculation.opened(term, lambda atom, _: atom.op == "sum")[1]
+    moving = [atom for atom in core.atoms if not is_plain(atom)]
+    return len(moving) == 1 and moving[0].name in draws and draws[moving[0].name][0].is_oracle

@@ -69,9 +69,6 @@ class Theory:
             self._patterns[fact] = list(patterns(fact))
         return self._patterns[fact]
 
-    def note(self, constants: dict[Atom, Any]) -> None:
-        self.misses.append(constants)
-
     def remember(self, goal: Poly, multipliers: dict[Poly, Poly]) -> None:
         self._multipliers.setdefault(goal, []).append(multipliers)
 

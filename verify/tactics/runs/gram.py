@@ -1,0 +1,116 @@
+"""A goal and its facts as Gram forms, with the choice of which atoms are constants."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+
+from verify.algebra import build
+from verify.algebra.build import ge
+from verify.algebra.terms import ONE, ZERO, Atom, Condition, Poly
+from verify.kernel.runs.calculation import Calculation
+from verify.kernel.runs.forms import Forms
+from verify.tactics.runs.cells import Cell, Split, cells, unknowns
+from verify.tactics.runs.terms import by_moment, function_name, is_plain, occurrences
+from verify.tactics.runs.theory import Knowledge
+from verify.tactics.runs.uses import Use
+
+
+class Gram:
+    def __init__(self, known: Knowledge, calculation: Calculation, poly: Poly, uses: Sequence[Use]) -> None:
+        self.known, self.calculation, self.poly = known, calculation, poly
+        self.uses = self._connected(list({(use.op, use.poly): use for use in uses}.values()))
+        # The tests of the branches that are taken for free numbers.
+        self.abstracted: list[Condition] = []
+        terms = [
+            item
+            for own in (poly, *[u.poly * u.scale for u in self.uses])
+            for item in self._moments(own).items()
+        ]
+        atoms = self._plain_atoms(terms)
+        self.scalars = self._scalars(atoms, terms)
+        self.forms = Forms(calculation, set(unknowns(atoms - self.scalars)).__contains__)
+        self.goal = self.forms.of(poly)
+        self.stated = [self.forms.of(use.poly * use.scale) for use in self.uses]
+        self.add(self._signs())
+
+    def add(self, uses: Iterable[Use]) -> None:
+        self.uses += (uses := list(uses))
+        self.stated += [self.forms.of(use.poly * use.scale) for use in uses]
+
+    def _moments(self, poly: Poly) -> dict[Poly, Poly]:
+        return by_moment(self.calculation.normal(poly))
+
+    def _core(self, term: Poly) -> list[Atom]:
+        core = self.calculation.opened(term, lambda *_: True)[1]
+        return build.sides(core) if len(core.terms) == 1 else []
+
+    def _connected(self, uses: list[Use]) -> list[Use]:
+        """Without the facts that have a value which nothing else has. Their constants would only be in the way."""
+        values = [
+            [term for term in self._moments(poly) if len(sides := self._core(term)) == 1 or sides[2:]]
+            for poly in (*[use.poly * use.scale for use in uses], self.poly)
+        ]
+        counts = Counter(term for own in values for term in own)
+        lone = [
+            any(counts[t] == 1 and not any(a.op == "root" for a in self._core(t)) for t in own)
+            for own in values
+        ]
+        kept = [use for use, is_lone in zip(uses, lone, strict=False) if not is_lone]
+        return uses if len(kept) == len(uses) else self._connected(kept)
+
+    def _plain_atoms(self, terms: Sequence[tuple[Poly, Poly]]) -> set[Atom]:
+        calculation = self.calculation
+        atoms = {atom for _, factor in terms for atom in factor.atoms}
+        for atom in occurrences(calculation, [term for term, _ in terms]):
+            if atom.op == "if" and not calculation.opened_in(atom) and atom not in atoms:
+                raise Split(atom.args[0])
+            if atom.op == "sum" and not calculation.opened_in(*atom.args[2:]):
+                atoms.update(own for limit in atom.args[2:] for own in limit.atoms if is_plain(own))
+        return {
+            atom for atom in atoms if not any(function_name(calculation, own) for own in (atom, *atom.inside))
+        }
+
+    def _scalars(self, atoms: set[Atom], terms: Sequence[tuple[Poly, Poly]]) -> set[Atom]:
+        """The symbols that are better as leaves: those that only add to the constant term, as σ does."""
+        leaves = {atom for atom in atoms if atom.op == "real" and not self.calculation.run.is_iterate(atom)}
+        leaves -= set(unknowns(atom for atom in atoms if atom.op in ("inverse", "root")))
+        comparisons = self.known.comparisons(atoms)
+        leaves -= {
+            a
+            for fact in comparisons
+            if fact.args[0].atoms[1:] or fact.args[0].offset or fact.op == "eq"
+            for a in fact.inside
+        }
+        signed = {atom for fact in comparisons for atom in fact.inside}
+        for term, factor in terms:
+            is_number = len(self._core(term)) == 1
+            for monomial in factor.terms:
+                own = [(atom, n) for atom, n in monomial if atom in leaves]
+                if term != ONE:
+                    leaves -= {atom for atom, n in own if not is_number or n > 1 or atom in signed or own[1:]}
+                elif sum(n for _, n in own) > 2 or (own[1:] and any(atom in signed for atom, _ in own)):
+                    leaves -= {atom for atom, n in own if n != 2} or {atom for atom, _ in own}
+        return leaves
+
+    def _signs(self) -> Iterator[Use]:
+        """Of the numbers that are leaves."""
+        linear = {cell[1] for form in (self.goal, *self.stated) for cell in form if cell[0] == self.forms.one}
+        for leaf in (self.forms.leaves[n] for n in sorted(linear)):
+            atom = leaf.term.atom
+            if (
+                atom
+                and (atom in self.scalars or atom.op == "root")
+                and (fact := self.known.fact(ge(leaf.term)))
+            ):
+                yield Use("ge", leaf.term, fact)
+
+    def cells(self) -> Iterator[Cell]:
+        wanted = dict.fromkeys(
+            a for form in (self.goal, *self.stated) for poly in form.values() for a in poly.atoms
+        )
+        for atom in (atom for atom in unknowns(wanted) if atom.op == "if"):
+            # A share such as the correction for a finite population is first taken to be any number from 0 to 1.
+            is_share = atom.args[0].op == "eq" and atom.args[1:] != (ONE, ZERO)
+            if not (is_share and self.known(build.between(0, atom.poly, 1))):
+                raise Split(atom.args[0])
+            self.abstracted.append(atom.args[0])
+        return cells(wanted, self.known.comparisons(unknowns(wanted)), self.known)
