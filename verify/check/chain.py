@@ -7,7 +7,9 @@ from functools import cached_property
 from verify.check import methods
 from verify.check.tasks import Plan, Task
 from verify.kernel.rates import is_rate
+from verify.language.quantify import is_implicit
 from verify.language.statement import Statement
+from verify.language.tree import Kind, conjuncts
 from verify.options import Options
 from verify.results import Result
 
@@ -23,6 +25,8 @@ class Chain:
 
     def __init__(self, statement: Statement, options: Options) -> None:
         self.statement, self.options = statement, options
+        # For each claim that has been tried, those that were proved on the way.
+        self._proved: dict[str, Proofs] = {}
         self._focused: dict[tuple[bool, str], Statement] = {}
 
     @cached_property
@@ -35,37 +39,24 @@ class Chain:
             self._focused[extended, claim] = whole.focused(claim)
         return self._focused[extended, claim]
 
-    def _reads_run(self, statement: Statement) -> bool:
-        """Whether the claim reads a draw, or a recurrence of vectors."""
-        (claim,) = statement.claims.values()
-        rules = [rule for name in statement.reach(claim.tree) for rule in statement.rules.get(name, ())]
-        steps = (rule for rule in rules if rule.pattern and rule.name in statement.reach(rule.body))
-        return statement.is_random(claim.tree) or any(rule.body.kind.name == "VECTOR" for rule in steps)
+    def alone(self, claim: str) -> Plan[Result | None]:
+        """With no other claim, for one whose verdict is known."""
+        return (yield from self._attempt(claim, {}, optional=True))
 
-    def alone(self, claim: str, *, optional: bool = False) -> Plan[Result | None]:
-        return (yield from self._attempt(claim, {}, optional))
+    def _as_fact(self, claim: str, optional: bool) -> Plan[Result | None]:
+        statement, work = self._at(claim, claim not in self.statement.claims), self.options.work(_PROOF_WORK)
+        arguments, key = (statement, self.options.seed), (id(self), claim)
+        (found,) = yield [Task(methods.by_proof, arguments, work, "proving", 0.05, 0.5, optional=optional, key=key)]
+        return found
 
     def _attempt(self, claim: str, proved: Proofs, optional: bool) -> Plan[Result | None]:
         """By the prover of facts where that applies, and else by a derivation from these claims."""
         extended = not all(name in self.statement.claims for name in (claim, *proved))
         statement, found = self._at(claim, extended), None
-        if not self._reads_run(statement):
-            own = self._at(claim, claim not in self.statement.claims)
-            task = Task(
-                methods.by_proof,
-                (own, self.options.seed),
-                self.options.work(_PROOF_WORK),
-                "proving",
-                0.05,
-                0.5,
-            )
-            (found,) = yield [replace(task, optional=optional, key=(id(self), claim))]
+        if not _reads_run(statement):
+            found = yield from self._as_fact(claim, optional)
             has_vectors = any(symbol.sort in ("vector", "function") for symbol in statement.symbols.values())
-            if (
-                (found and found.verdict != "open")
-                or is_rate(statement.claims[claim].tree)
-                or not (proved or has_vectors)
-            ):
+            if (found and found.verdict != "open") or not (proved or has_vectors):
                 return found
         lemmas = {name: (self._at(name, extended), result.certificate) for name, result in proved.items()}
         (derived,) = yield [self._deriving(statement, lemmas, optional)]
@@ -83,19 +74,14 @@ class Chain:
         )
 
     def _order(self, claim: str, extended: bool) -> list[str]:
-        """The claims in the order of their lines. Those that a file brings for its own proofs go first."""
-        own = [
-            name
-            for name, formula in self.statement.claims.items()
-            if name == claim or not is_rate(formula.tree)
-        ]
-        end = max(own.index(claim) + 1, _LEMMAS)
-        brought = (
-            [name for name in self._extended.claims if name not in self.statement.claims]
-            if extended and self._extended
-            else []
-        )
-        return [*brought, *own[end - _LEMMAS : end]]
+        """In the order of their lines, but that a claim about the end of a run waits for those about its steps."""
+        whole = (extended and self._extended) or self.statement
+        names = [name for name, formula in whole.claims.items() if not is_rate(formula.tree)]
+        stepwise = [name for name in names if any(map(is_implicit, conjuncts(whole.claims[name].tree)))]
+        if any(_reads_run(self._at(name, extended)) for name in stepwise[:_LEMMAS]):
+            names.sort(key=lambda name: name not in stepwise and _reads_run(self._at(name, extended)))
+        end = max(names.index(claim) + 1, _LEMMAS)
+        return names[end - _LEMMAS : end]
 
     def _closure(self, claim: str, order: Sequence[str], proved: Proofs) -> Plan[Result | None]:
         """Go through the claims until this one is decided, or no more can be proved."""
@@ -117,37 +103,22 @@ class Chain:
         return found
 
     def proof(self, claim: str) -> Plan[Result | None]:
-        statement, proved = self._at(claim), Proofs()
-        if not self._reads_run(statement):
-            task = Task(
-                methods.by_proof,
-                (statement, self.options.seed),
-                self.options.work(_PROOF_WORK),
-                "proving",
-                0.05,
-                0.5,
-            )
-            (found,) = yield [replace(task, key=(id(self), claim))]
+        statement = self._at(claim)
+        if is_rate(statement.claims[claim].tree) or not _reads_run(statement):
+            found = yield from self._as_fact(claim, optional=False)
             if not found or found.verdict != "open" or is_rate(statement.claims[claim].tree):
                 return found
-        elif is_rate(statement.claims[claim].tree):
-            return methods.result(
-                statement, "open", "the prover does not apply: the claim is a rate about a run"
-            )
-        found = yield from self._closure(claim, self._order(claim, False), proved)
-        if (not found or found.verdict == "open") and self._extended:
+        proved, found = self._proved.setdefault(claim, {}), None
+        # A file's own lemmas are tried before those that came with it.
+        if not self._extended or sum(_reads_run(self._at(name)) for name in self._order(claim, False)) > 1:
+            found = yield from self._closure(claim, self._order(claim, False), proved)
+        if self._extended and (not found or found.verdict == "open"):
             found = yield from self._closure(claim, self._order(claim, True), proved)
-        self.proved[claim] = proved
         return found
-
-    @cached_property
-    def proved(self) -> dict[str, Proofs]:
-        """For each claim that has been tried, those that were proved on the way."""
-        return {}
 
     def explained(self, result: Result) -> Plan[Result]:
         """An open result, with the unproved claims from which it would follow."""
-        claim, proved = result.claim, self.proved.get(result.claim)
+        claim, proved = result.claim, self._proved.get(result.claim)
         for extended in (False, True)[: 1 + bool(self._extended)] if proved is not None else ():
             assert proved is not None
             names = [name for name in self._order(claim, extended) if name != claim]
@@ -161,3 +132,11 @@ class Chain:
             if found and found.follows_from:
                 return replace(result, follows_from=found.follows_from, gap=found.gap)
         return result
+
+
+def _reads_run(statement: Statement) -> bool:
+    """Whether the claim reads a draw, or a recurrence of vectors."""
+    (claim,) = statement.claims.values()
+    rules = [rule for name in statement.reach(claim.tree) for rule in statement.rules.get(name, ())]
+    vectors = (rule for rule in rules if rule.pattern and rule.body.kind is Kind.VECTOR)
+    return statement.is_random(claim.tree) or any(rule.name in statement.reach(rule.body) for rule in vectors)

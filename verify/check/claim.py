@@ -85,7 +85,7 @@ def _decide(statement: Statement, options: Options, thorough: bool, chain: Chain
     free = free or bool(judged and judged[1])
     if direct.verdict == "proved" and free:
         # Evaluation leaves nothing to replay.
-        proof = yield from chain.alone(claim.name, optional=True)
+        proof = yield from chain.alone(claim.name)
         if proof and proof.verdict == "proved":
             return replace(direct, certificate=proof.certificate)
     if direct.verdict in ("proved", "vacuous") or not (free or direct.verdict == "open"):

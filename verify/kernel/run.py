@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import blake2b
-from typing import Any
+from typing import Any, TypeVar
 
 from verify.algebra import build
 from verify.algebra.build import TRUE, between, both, ge, implies, quantified, substitute
@@ -23,6 +23,7 @@ from verify.vocabulary.laws import Law
 
 # A position in the order of the draws, a step of the loop there, a position inside that, and so on.
 Time = tuple[Poly, ...]
+_T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,12 @@ class Run:
         self.flag = build.gt(Atom("real", name=f"?run {digest}").poly)
         self._entries: dict[tuple[str, tuple[Poly, ...]], Entry] = {}
         self._unfolds: dict[str, bool] = {}
+        self._made: dict[Any, Any] = {}
+
+    def once(self, make: Callable[["Run"], _T]) -> _T:
+        if make not in self._made:
+            self._made[make] = make(self)
+        return self._made[make]
 
     @cached_property
     def timed(self) -> set[str]:

@@ -64,7 +64,7 @@ class Calculation:
 
     @cached_property
     def past(self) -> Past:
-        return Past(self.run)
+        return self.run.once(Past)
 
     def steered(self, steering: Steering) -> "Calculation":
         other = Calculation(self.run, steering, self.known)

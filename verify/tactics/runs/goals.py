@@ -63,7 +63,7 @@ class Goals:
             return None
         point = context.fresh("vector")
         size = build.dot(point.poly, point.poly)
-        step = Step(self.theory.at(context), (upper - lower) * size, Steering())
+        step = Step(self.theory.at(context.given(gt(lower, upper))), (upper - lower) * size, Steering())
         step.offers.points = [ZERO, point.poly]
         try:
             gap = step.prove(2)

@@ -188,6 +188,18 @@ class Offers:
                     found += [use for pattern in patterns(fact) for use in self.use(pattern, {})]
         return found
 
+    def about_quadratics(self, sites: Sequence[Site]) -> list[Use]:
+        """The gradient of a quadratic at a combination of points is that combination of its gradients."""
+        flags = {atom.name for fact in self.context.facts for atom in fact.condition.inside if atom.is_opaque}
+        found = []
+        for name, indices, point in (site for site in sites if f"?quadratic {site[0]}" in flags and not site[2].atom):
+            symbol = self.calculation.run.statement.symbols[name]
+            sizes = [self.calculation.run.lowering.size(index) for index in symbol.indices]
+            general = [self.calculation.variable("integer", (ZERO, size - 1), point).poly for size in sizes]
+            for fact in instances_of(functions.affine_gradient, name, indices or tuple(general), point):
+                found += [use for pattern in patterns(fact) for use in self.use(pattern, {})]
+        return found
+
     def about_averages(self, sites: Sequence[Site]) -> list[Use]:
         """Jensen's inequality: the facts between a point that is a weighted mean and each of its terms."""
         found = []

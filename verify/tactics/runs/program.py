@@ -148,12 +148,12 @@ class Sample:
 
     def rescale(self, chosen: list[int], least: float) -> float:
         """No direction shrinks below `least`. Returns by how much the scale changed."""
-        multipliers = self.solve(chosen, thrift=self._thrift)[1]
+        shortfall, multipliers = self.solve(chosen, thrift=self._thrift)
         if multipliers is None:
             return 0
         self.weights[chosen] = np.abs(multipliers) / self.unit[chosen]
         sizes = np.append(np.abs(self._fixed), 1)
-        sizes[chosen] = np.minimum(np.abs(multipliers), _GROWTH * self.unit[chosen])
+        sizes[chosen] = np.minimum(np.abs(multipliers), (_GROWTH if shortfall < TOLERANCE else LARGEST) * self.unit[chosen])
         scales = [np.maximum(sizes @ np.abs(self._equations), least)]
         self._equations = self._equations / scales[0]
         for n, block in enumerate(self._blocks):

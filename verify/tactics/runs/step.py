@@ -82,6 +82,7 @@ class Step:
             if rich and sites == (sites := offers.sites(rich)):
                 return
             functions = [*offers.about_functions(sites, 1), *offers.about_functions(sites, 2)]
+            functions += offers.about_quadratics(sites)
             functions += offers.about_averages(sites) if rich else []
             yield [*base, *functions]
 

@@ -36,10 +36,6 @@ class Theory:
         self._multipliers: dict[Poly, list[dict[Poly, Poly]]] = {}
 
     @cached_property
-    def past(self) -> Past:
-        return Past(self.run)
-
-    @cached_property
     def iterates(self) -> frozenset[str]:
         return frozenset(filter(self.run.lowering.is_iterate, self.run.statement.rules))
 
@@ -145,7 +141,6 @@ class Knowledge:
                 self._calculations[key] = first.steered(steering)
             else:
                 self._calculations[key] = Calculation(self.theory.run, steering, self)
-                self._calculations[key].past = self.theory.past
         return self._calculations[key]
 
     def comparisons(self, atoms: Iterable[Atom]) -> list[Condition]:
