@@ -46,7 +46,9 @@ class Chain:
     def _as_fact(self, claim: str, optional: bool) -> Plan[Result | None]:
         statement, work = self._at(claim, claim not in self.statement.claims), self.options.work(_PROOF_WORK)
         arguments, key = (statement, self.options.seed), (id(self), claim)
-        (found,) = yield [Task(methods.by_proof, arguments, work, "proving", 0.05, 0.5, optional=optional, key=key)]
+        (found,) = yield [
+            Task(methods.by_proof, arguments, work, "proving", 0.05, 0.5, optional=optional, key=key)
+        ]
         return found
 
     def _attempt(self, claim: str, proved: Proofs, optional: bool) -> Plan[Result | None]:

@@ -114,7 +114,7 @@ class _Pair:
             yield TRUE if other else self._cocoercive(lower, upper)
         if not other:
             yield from (ge(upper * self.distance, 2 * self.excess) for upper in own.uppers)
-            yield from (ge(2 * self.excess, lower * self.distance) for lower in own.lowers[: not own.uppers])
+            yield from (ge(2 * self.excess, lower * self.distance) for lower in own.lowers if not own.uppers)
             yield eq(2 * self.excess, self.inner) if own.is_quadratic else TRUE
 
     def _shifted(self, lower: Poly) -> Poly:

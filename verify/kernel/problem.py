@@ -157,12 +157,13 @@ class Problem:
         return hypothesis
 
     def curvatures(self) -> list[tuple[Poly, Poly]]:
-        """Each bound from below on the curvature of one function, with each from above on that of another."""
-        pairs = []
+        """Each bound from below on the curvature of one function, with each from above on that of another made of the same."""
+        pairs, functions = [], {name for name, s in self.statement.symbols.items() if s.sort == "function"}
         for one, other in permutations(self._properties, 2):
             with suppress(Undecided, KeyError):
                 below, above = (self._facts(found, {}) for found in (one, other))
-                is_new = one.subject != other.subject and not below.uppers
+                bases = [self.statement.reach(p.subject[0]) & functions for p in (one, other)]
+                is_new = one.subject != other.subject and bases[0] == bases[1] and not below.uppers
                 pairs += [pair for pair in product(below.lowers, above.uppers) if is_new and pair[0].terms]
         return list(dict.fromkeys(pairs))
 
@@ -172,7 +173,7 @@ class Problem:
 
     def interpolations(self) -> list[Given]:
         """What the properties of functions say between points, in the form that suits multipliers."""
-        given = []
+        given: list[Given] = []
         for found in self._properties:
             is_convex = any(
                 CLASSES[p.tree.op].is_convex for p in self._properties if p.subject == found.subject

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import product
+from itertools import permutations, product
+from math import prod
 from typing import Any, NamedTuple
 
 from gmpy2 import iroot, mpq
@@ -174,14 +175,20 @@ def _bounds(atom: Atom, holds: Callable[[Condition], bool]) -> Iterator[Conditio
 
 class _Builder:
     def __init__(self, atoms: list[Atom], needed: list[Atom], holds: Callable[[Condition], bool]) -> None:
-        self.atoms, self.needed, self.holds = atoms, needed, holds
-        self.one, self.variables = generators(len(atoms))
-        self.values = dict(zip(atoms, self.variables, strict=True))
+        self.needed, self.known = needed, holds
+        # One more for each root, in case its equation is a conic.
+        spare = [Atom("real", name=f"%slope {n}") for n, atom in enumerate(atoms) if atom.op == "root"]
+        self.atoms, self.slopes = [*atoms, *spare], dict[Atom, Poly]()
+        self.one, self.variables = generators(len(self.atoms))
+        self.values = dict(zip(atoms, self.variables, strict=False))
         # The variables that are at least 0, with whether they are above it.
         self.positive: dict[int, bool] = {}
         # Those that are at least 1.
         self.counts: set[int] = set()
         self.refinements: list[Condition] = []
+
+    def holds(self, condition: Condition) -> bool:
+        return self.known(substitute(condition, self.slopes) if self.slopes else condition)
 
     def _image(self, poly: Poly) -> Ratio:
         return fraction(poly, self.values, self.one)
@@ -190,7 +197,7 @@ class _Builder:
         return as_term(value, self.atoms)
 
     def built(self, facts: list[Condition]) -> Cell:
-        for n, atom in enumerate(self.atoms):
+        for n, atom in enumerate(self.values):
             if self.holds(ge(atom.poly)):
                 self.positive[n] = self.holds(gt(atom.poly))
                 is_count = (
@@ -199,10 +206,7 @@ class _Builder:
                     or (atom.op == "root" and self.holds(ge(atom.poly, 1)))
                 )
                 self.counts |= {n} if self.positive[n] and is_count else set()
-        for atom in (atom for atom in self.atoms if atom.op == "root" and atom.args[0].value is None):
-            for side in (side for side in (1, -1) if self.holds(ge(atom.args[0] * side))):
-                self._solve(self.values[atom] ** build.root_degree(atom) - self._image(atom.args[0]) * side)
-                break
+        self._without_roots(facts)
         for fact in (fact for fact in facts if fact.op == "eq"):
             self._solve(self._image(fact.args[0]))
         constraints: list[_Constraint] = []
@@ -217,6 +221,25 @@ class _Builder:
         ]
         return self._cell(self._eliminated(free, constraints))
 
+    def _without_roots(self, facts: list[Condition]) -> None:
+        """Each root becomes a variable, or else the ratio of two that the facts have only as a ratio."""
+        roots = [atom for atom in self.values if atom.op == "root" and atom.args[0].value is None]
+        signs = {r: side for r in roots for side in (-1, 1) if self.holds(ge(r.args[0] * side))}
+        polys = [own.args[0] for fact in facts for own in (fact, *fact.inside) if own.op != "root" and own.args[:1]]
+        monomials = [dict(m) for poly in polys if isinstance(poly, Poly) and not poly.atom for m in poly.terms]
+        for top, bottom in permutations([root for root in signs if root not in self.needed], 2):
+            inverse = build.inverse(bottom.poly).atoms[0]
+            powers = {(own.get(top, 0) - own.get(inverse, 0), own.get(bottom, 0)) for own in monomials}
+            is_ratio = powers == {(0, 0)} and any(top in own for own in monomials) and top.args[1] == bottom.args[1]
+            if is_ratio and {top, bottom} <= signs.keys():
+                new = len(self.values) + len(self.slopes)
+                self.slopes[self.atoms[new]], self.positive[new] = top.poly * inverse.poly, self.holds(gt(top.poly))
+                self._replace({self.atoms.index(top): self.variables[new] * self.values[bottom]})
+                above, below = (self._image(root.args[0]) * signs.pop(root) for root in (top, bottom))
+                self._solve(self.variables[new] ** build.root_degree(top) * below - above)
+        for root, side in signs.items():
+            self._solve(self.values[root] ** build.root_degree(root) - self._image(root.args[0]) * side)
+
     def _solve(self, equation: Ratio) -> None:
         """Replace a variable that the equation has to the first power."""
         poly = equation.above
@@ -226,10 +249,36 @@ class _Builder:
             linear, key=lambda n: (self.atoms[n].op == "root", len(slopes[n]), self.atoms[n] in self.needed)
         ):
             if self._sign(slopes[n], strictly=True):
-                values = [*self.variables[:n], Ratio(-poly.subs({n: 0}), slopes[n]), *self.variables[n + 1 :]]
-                table = dict(zip(self.atoms, values, strict=True))
-                self.values = {atom: self._composed(value, table) for atom, value in self.values.items()}
+                self._replace({n: Ratio(-poly.subs({n: 0}), slopes[n])})
                 return
+        self._solve_conic(poly)
+
+    def _solve_conic(self, poly: Any) -> None:
+        """Two variables go for the slope of the line from a rational point that the constants never reach."""
+        new = len(self.values) + len(self.slopes)
+        pairs = [
+            (x, y) for x, y in permutations(sorted(variables(Ratio(poly))), 2) if self.atoms[y].op == "root"
+        ]
+        for x, y in (pair for pair in pairs if new < len(self.atoms) and self.positive.keys() >= set(pair)):
+            if (
+                max(powers[x] + powers[y] for powers in poly.monoms()) != 2
+                or not poly.subs({x: 0, y: -1}).is_zero()
+            ):
+                continue
+            slope, run, *_ = (self.variables[n].above for n in (new, y))
+            line = [
+                slope * (run + 1) if n == x else variable.above for n, variable in enumerate(self.variables)
+            ]
+            rest = poly.compose(*line) / (run + 1)
+            height = Ratio(-rest.subs({y: 0}), rest.derivative(y))
+            self.slopes[self.atoms[new]] = self.atoms[x].poly * build.inverse(self.atoms[y].poly + 1)
+            self.positive[new] = self.positive[x]
+            self._replace({x: self.variables[new] * (height + 1), y: height})
+            return
+
+    def _replace(self, values: dict[int, Ratio]) -> None:
+        table = {atom: values.get(n, self.variables[n]) for n, atom in enumerate(self.atoms)}
+        self.values = {atom: self._composed(value, table) for atom, value in self.values.items()}
 
     def _composed(self, value: Ratio, table: dict[Atom, Ratio]) -> Ratio:
         above, below = (
@@ -264,10 +313,13 @@ class _Builder:
             for factor in (factor for factor, n in factors if n % 2):
                 sign *= self._evident(factor) or 1
                 unknown += [] if self._evident(factor) else [factor]
-        if len(unknown) == 1:
-            return [_Constraint(unknown[0] * sign, is_strict, rank)]
-        signs = [(factor, self._sign(factor)) for factor in unknown]
-        return [_Constraint(f * s, bool(self._sign(f, strictly=True)), rank) for f, s in signs if s]
+        # The longest factor has the sign that the others leave it.
+        *others, last = sorted(unknown, key=lambda factor: len(variables(Ratio(factor)))) or [None]
+        signs = [(factor, self._sign(factor)) for factor in others]
+        found = [_Constraint(f * s, bool(self._sign(f, strictly=True)), rank) for f, s in signs if s]
+        if last is not None and all(s for _, s in signs):
+            found.append(_Constraint(last * sign * prod(s for _, s in signs), is_strict, rank))
+        return found
 
     def _choice(self, n: int, is_reciprocal: bool, constraints: list[_Constraint]) -> _Choice:
         choice = _Choice(n, is_reciprocal, [_Limit(self.one * 0, True, 0)] * is_reciprocal, [], [])
@@ -343,7 +395,9 @@ class _Builder:
             else:
                 pairs = list(zip(choice.lows[:1], choice.highs[:1], strict=False))
                 for first, second, *_ in (side for side in (choice.lows, choice.highs) if side[1:]):
-                    self.refinements.append(ge(self._term(first.value - second.value)))
+                    self.refinements.append(
+                        substitute(ge(self._term(first.value - second.value)), self.slopes)
+                    )
             constraints = [c for c in constraints if c.poly.degrees()[choice.variable] <= 0]
             for low, high in pairs:
                 rank = max(int(self._cost(choice)[1]), low.rank, high.rank)
@@ -371,8 +425,12 @@ class _Builder:
                 for own in (choice.lows, choice.highs)[::side]
             ]
             term, ((_, low), (ends, high)) = turned(atom.poly) * side, limits
-            places[place(n)] = (term - low) * (build.inverse(high - low) if ends else ONE)
-            rows.append((term, *[(op, _renamed(limit, names)) for op, limit in limits]))
+            places[place(n)] = substitute(
+                (term - low) * (build.inverse(high - low) if ends else ONE), self.slopes
+            )
+            rows.append(
+                (substitute(term, self.slopes), *[(op, _renamed(limit, names)) for op, limit in limits])
+            )
             names[atom] = turned(name * side)
         table = tuple([(atom, _renamed(self._term(self.values[atom]), names)) for atom in self.needed])
         return Cell(tuple(rows), table, places, [c for c in self.refinements if c.op != "eq"])  # type: ignore[arg-type]

@@ -20,6 +20,7 @@ from verify.tactics.runs.cells import Cell, as_term, fraction, unknowns
 from verify.tactics.runs.gram import Gram
 from verify.tactics.runs.multipliers import Search
 from verify.tactics.runs.program import value_at
+from verify.tactics.runs.scaling import variables
 from verify.tactics.runs.terms import renamed
 from verify.tactics.runs.uses import Use
 
@@ -33,7 +34,10 @@ class Combining:
             gram.forms,
             gram.uses,
         )
-        self.region = Region(cell.coordinates, cell.table, self.known, self.calculation.run.effort)
+        self.region = Region(
+            cell.coordinates, cell.table, lambda c: bool(self.known.proved(c)), self.calculation.run.effort
+        )
+        self._goal = self._form(gram.goal)
         # What each leaf is a part of, and how many terms it adds up.
         self._labels: dict[int, tuple[Any, Poly]] = {}
 
@@ -86,7 +90,7 @@ class Combining:
         return self.region.of_constants(self._labels[leaf][1])
 
     def identity(self) -> Fact | None:
-        if self.gram.goal and any(self._form(self.gram.goal)):
+        if self._goal:
             return None
         return self._fact("eq", [])
 
@@ -99,7 +103,7 @@ class Combining:
         def search(nulls: list[int], others: list[int]) -> Search:
             zeros = [{key: value * signs[n] for key, value in forms[n].items()} for n in nulls]
             *facts, goal = without_nulls(
-                [*[forms[n] for n in others], self._form(self.gram.goal)], zeros, region
+                [*[forms[n] for n in others], self._goal], zeros, region
             )
             signed, ranks = (
                 [self.uses[n].op == "ge" for n in others],
@@ -161,9 +165,10 @@ class Combining:
         if not use.sources.isdisjoint(self.known.theory.lemmas):
             return 0
         weights = [value for key, value in form.items() if self.forms.one in key]
-        if not all(self.region.is_nonzero(weight.above) for weight in weights):
-            return 3
-        return 1 + any(len(value.above) > 1 for value in form.values())
+        may_vanish = not all(self.region.is_nonzero(weight.above) for weight in weights)
+        own, goal = ({n for value in each.values() for n in variables(value)} for each in (form, self._goal))
+        is_long = any(len(value.above) > 1 for value in weights)
+        return 1 + 2 * (may_vanish and is_long) + is_long / 2 + min(len(own - goal), 4) / 4
 
     def as_constants(self, value: Ratio) -> Poly:
         return substitute(as_term(value, list(self.cell.places)), self.cell.places)
@@ -172,8 +177,8 @@ class Combining:
         """That a polynomial in the places is not 0, in terms of the constants."""
         term = self.as_constants(Ratio(pole))
         atoms = unknowns(term.atoms)
-        one, variables = generators(len(atoms))
-        return ne(imported(fraction(term, dict(zip(atoms, variables, strict=True)), one).above, atoms))
+        one, names = generators(len(atoms))
+        return ne(imported(fraction(term, dict(zip(atoms, names, strict=True)), one).above, atoms))
 
     def constants_at(self, point: Any) -> dict[Atom, Any]:
         return {atom: value_at(self.region.of_constants(atom.poly), point) for atom, _ in self.cell.table}

@@ -1,15 +1,15 @@
 """From a claim about a run to its steps: quantifiers, cases, induction and sums over time."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 
 from verify.algebra import build
-from verify.algebra.build import between, ge, gt, implies, negation, substitute
-from verify.algebra.terms import DIMENSION, ONE, ZERO, Condition, Poly, subatoms
+from verify.algebra.build import ge, gt, implies, negation, substitute
+from verify.algebra.terms import DIMENSION, ONE, ZERO, Atom, Condition, Poly, add, subatoms
 from verify.kernel import rules, schemas
 from verify.kernel.runs.calculation import Steering
-from verify.tactics.context import Context, Range, each
+from verify.tactics.context import Context, each
 from verify.tactics.facts import Fact, antisymmetry, assumed, cite, follows
 from verify.tactics.logic import Proof
 from verify.tactics.runs.cells import Split
@@ -23,6 +23,7 @@ from verify.tactics.runs.uses import Use
 _SPLITS = 6
 _NO_LEMMA = "no proved claim says how one step changes a potential; add one, such as `V[t+1] <= V[t]`"
 _UNSUMMED = "the lemmas about one step were summed up, but do not give this bound"
+_BEFORE = "the step before"
 Method = Callable[[Context], Fact | None]
 
 
@@ -119,25 +120,21 @@ class Goals:
         if goal.op == "and":
             return each(goal, (again(context, part) for part in goal.args))
         if goal.op == "all":
-            offsets = self._offsets(goal)
-            methods: list[Method] = [
-                partial(
-                    Context.generally,
-                    goal=goal,
-                    prove=partial(self._goal, may_induct=may_induct and not offsets),
-                )
-            ]
-            if may_induct and offsets:
-                # A claim about one state is an invariant, and one that takes a step is not.
-                methods.insert(len(offsets) > 1, partial(self._induction, goal=goal))
-            return next(filter(None, (method(context) for method in methods)), None)
+            methods: list[Method] = [partial(Context.generally, goal=goal, prove=again)]
+            if may_induct and (offsets := self._offsets(goal)):
+                # A claim about one state of the innermost loop is an invariant, and one that takes a step is not.
+                is_inner = not any(atom.op == "all" and self._offsets(atom) for atom in goal.inside)
+                methods.insert(len(offsets) > 1 or not is_inner, partial(self._invariant, goal=goal))
+            return _first(method(context) for method in methods)
         if goal.op == "or" and goal.args:
             return context.last_case(goal, again)
         if is_plain(goal) and (found := self.theory.at(context).proved(goal)):
             return found
         if goal.op == "eq":
             return self._equation(context, goal)
-        return self._inequality(context, goal) if goal.op == "ge" else None
+        if goal.op != "ge":
+            return None
+        return self._lengths(context, goal, again) or self._inequality(context, goal, may_induct)
 
     def _offsets(self, goal: Condition) -> set[Poly]:
         """Where the variable of an `all` is an index that some rule steps, what is added to it."""
@@ -147,30 +144,45 @@ class Goals:
         )
         return {index - variable.poly for index in indices if goal.args[2:] and variable in index.free}
 
-    def _induction(self, context: Context, goal: Condition) -> Fact | None:
-        low, high = goal.args[2:]
-        last = context.fresh("integer", goal)
-        outer = context.given(between(low, last.poly, high))
-        step = outer.fresh("integer", goal)
-        claim = build.at(goal, step.poly)
-        inner = Range(step, low, last.poly - 1, outer.given(between(low, step.poly, last.poly - 1)))
-        start = self._goal(context.given(ge(high, low)), build.at(goal, low), False)
-        known = Context(
-            context.session,
-            [*inner.context.facts, assumed(claim, frozenset(["the step before"]))],
-            inner.context,
-        )
-        onward = start and self._goal(known, substitute(claim, {step: step.poly + 1}), False)
-        if not (start and onward):
+    def _invariant(self, context: Context, goal: Condition) -> Fact | None:
+        within = context.inside(*goal.args[2:], goal)
+        body = self._induction(within.context, partial(build.at, goal), within.low, within.index.poly)
+        return body and within.throughout(body)
+
+    def _induction(
+        self, context: Context, claim: Callable[[Poly], Condition], low: Poly, last: Poly
+    ) -> Fact | None:
+        steps = context.inside(low, last - 1, claim(last))
+        before, reached = claim(steps.index.poly), context.holds(ge(last, low))
+        if not (reached and (start := self._goal(context, claim(low), False))):
             return None
-        one = follows(implies(claim, onward.condition), onward.under(claim))
-        reached = outer.holds(build.both(ge(last.poly, low), ge(high, low)))
-        assert reached
-        lemma = cite(schemas.induction, step, claim, low, last.poly)
-        body = follows(
-            build.at(goal, last.poly), lemma, reached, start.under(ge(high, low)), inner.always(one)
+        known = Context(
+            context.session, [*steps.context.facts, assumed(before, frozenset([_BEFORE]))], steps.context
         )
-        return context.session.by("induction", Range(last, low, high, outer).throughout(body))
+        if not (onward := self._goal(known, claim(steps.index.poly + 1), False)):
+            return None
+        one = follows(implies(before, onward.condition), onward.under(before))
+        lemma = cite(schemas.induction, steps.index, before, low, last)
+        return context.session.by("induction", follows(claim(last), lemma, reached, start, steps.always(one)))
+
+    def _lengths(
+        self, context: Context, goal: Condition, prove: Callable[[Context, Condition], Fact | None]
+    ) -> Fact | None:
+        """A bound on a length, from the bound on its square."""
+        poly = goal.args[0]
+        lesser = add(part for part in poly.parts() if part.ordered[0][1] < 0 and not is_plain(part))
+        if len(lesser.terms) != 1 or not any(
+            a.op == "root" and n % 2 and not is_plain(a) for a, n in lesser.ordered[0][0]
+        ):
+            return None
+        greater = poly - lesser
+        sign = self.theory.at(context).proved(ge(greater))
+        if not (sign and (squares := prove(context, ge(greater**2 - lesser**2)))):
+            return None
+        products = [(ONE, (("gt", -poly), ("gt", -poly))), (ONE * 2, (("ge", greater), ("gt", -poly)))]
+        return follows(
+            goal, Proof(rules.sign, (*products, (ONE, (("ge", greater**2 - lesser**2),)))), sign, squares
+        )
 
     def _equation(self, context: Context, goal: Condition) -> Fact | None:
         poly = goal.args[0]
@@ -182,20 +194,35 @@ class Goals:
             return found
         sides = []
         for side in (-poly, poly):
-            if not (fact := self._inequality(context, ge(side))):
+            if not (fact := self._inequality(context, ge(side), False)):
                 return None
             sides.append(fact)
         return follows(goal, antisymmetry(poly), *sides)
 
-    def _inequality(self, context: Context, goal: Condition) -> Fact | None:
+    def _inequality(self, context: Context, goal: Condition, may_induct: bool) -> Fact | None:
         poly = goal.args[0]
-        methods: list[Method] = [
+        steps: list[Method] = [
             partial(self._step, poly=poly, steering=own) for own in self._steerings(context, poly)
         ]
-        is_final = any(_is_end(high) for _, high in spans(self.theory.at(context), poly))
+        if self.theory.lemmas and any(
+            index.offset > 0 for atom in subatoms(poly) for index in self.theory.steps(atom)
+        ):
+            steps.insert(0, partial(self._step, poly=poly, steering=Steering(), tiers=1))
+        ends = (
+            [high + 1 for _, high in spans(self.theory.at(context), poly) if _is_end(high)]
+            if may_induct
+            else []
+        )
+        sums: list[Method] = [partial(self._over_time, poly=poly)] * may_induct
+        for end in [end for end in dict.fromkeys(ends) if end.atom and self._is_state(poly, end)][:1]:
+            claim = partial(_with, goal, end.atoms[0])
+            sums += [partial(self._induction, claim=claim, low=low, last=end) for low in (ZERO, ONE)]
         # A goal about the end of a run is seldom one step.
-        methods.insert(0 if is_final else len(methods), partial(self._over_time, poly=poly))
-        return next(filter(None, (self.by_cases(context, goal, method) for method in methods)), None)
+        methods = [*sums, *steps] if ends else [*steps, *sums]
+        return _first(self.by_cases(context, goal, method) for method in methods)
+
+    def _is_state(self, poly: Poly, end: Poly) -> bool:
+        return any(end in self.theory.steps(atom) for atom in subatoms(poly))
 
     def _step(
         self, context: Context, poly: Poly, steering: Steering, given: Sequence[Use] = (), tiers: int = 3
@@ -210,7 +237,7 @@ class Goals:
         fact = self.by_cases(
             context, ge(poly), partial(self._step, poly=poly, steering=steering, given=given, tiers=2)
         )
-        return fact and Use("ge", poly, fact)
+        return Use("ge", poly, fact) if fact else None
 
     def _over_time(self, context: Context, poly: Poly) -> Fact | None:
         known = self.theory.at(context)
@@ -226,8 +253,10 @@ class Goals:
                         found := self._ended(context, rest, use)
                     ):
                         last = self._briefly(context, poly, [found, *bridges], unfolds=True)
-                        return last and context.session.by(
-                            "summing over the steps", follows(ge(poly), last.proof)
+                        return (
+                            context.session.by("summing over the steps", follows(ge(poly), last.proof))
+                            if last
+                            else None
                         )
         return None
 
@@ -260,3 +289,11 @@ class Goals:
 
 def _is_end(index: Poly) -> bool:
     return not any(variable.name.startswith("%") for variable in index.free)
+
+
+def _first(found: Iterable[Fact | None]) -> Fact | None:
+    return next(filter(None, found), None)
+
+
+def _with(goal: Condition, end: Atom, value: Poly) -> Condition:
+    return substitute(goal, {end: value})

@@ -113,4 +113,8 @@ class Gram:
             if not (is_share and self.known(build.between(0, atom.poly, 1))):
                 raise Split(atom.args[0])
             self.abstracted.append(atom.args[0])
-        return cells(wanted, self.known.comparisons(unknowns(wanted)), self.known)
+        return cells(wanted, self.known.comparisons(unknowns(wanted)), self._holds)
+
+    def _holds(self, condition: Condition) -> bool:
+        """A denominator is seldom 0, so that is worth more work."""
+        return bool(self.known.proved(condition)) if condition.op == "ne" else self.known(condition)

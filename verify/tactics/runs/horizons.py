@@ -308,7 +308,7 @@ def reductions(known: Knowledge, goal: Poly) -> Iterator[tuple[Poly, list[Use]]]
     offers = Offers(calculation, known, [normal])
     averages = [
         site
-        for site in offers.sites(rich=False)
+        for site in offers.sites()
         if any(a.op == "sum" and known.theory.is_over_time(a) for a in subatoms(site[2]))
     ]
     own = by_moment(normal)

@@ -73,20 +73,36 @@ class Search:
             self._point(moving, depth) for depth in (1.5, 2.5, 3.5) for _ in range(_PROBES * bool(moving))
         ]
         probes += [self._corner(moving, ends, depth) for ends in self._ends(moving) for depth in (2, 3, 4)]
-        mode, hits = 0, 0
+        mode, hits, support, pole = 0, 0, list[int](), None
         for _ in range(_TRIES):
             try:
-                found = self._fitted(self._support(chosen, points, mode), points, mode)
+                support = support or self._support(chosen, points, mode)
+                found = self._fitted(support, points, mode)
                 self._check(found, probes)
                 return found
             except Miss as miss:
-                if (miss.is_infeasible and not mode) or (miss.pole is not None and mode):
+                if miss.is_infeasible and not mode:
                     raise
-                miss.point = None if miss.is_infeasible else miss.point
-                hits += miss.point is not None
-                mode += miss.point is None or hits % 2 == 0
-                points = [miss.point, *points] if miss.point else points
+                if miss.pole is not None and pole is None and (slack := self._slack(found, chosen)):
+                    support, pole = sorted({*support, *slack}), miss.pole
+                    continue
+                if miss.pole is not None or pole is not None:
+                    raise Miss(pole=miss.pole if pole is None else pole) from None
+                is_hit = miss.point is not None and not miss.is_infeasible
+                hits, points = hits + is_hit, [miss.point] * is_hit + points  # type: ignore[operator]
+                if not is_hit or hits % 2 == 0:
+                    mode, support = mode + 1, []
         raise Miss
+
+    def _slack(self, multipliers: dict[int, Ratio], chosen: list[int]) -> list[int]:
+        """For each fact whose multiplier has a pole, the plainest that can take up its values in its place."""
+
+        def values(n: int) -> dict[tuple[int, int], bool]:
+            return {c: value_at(v, self.generic) > 0 for c, v in self.stated[n].items() if self.forms.one in c}
+
+        poles = [n for n, value in multipliers.items() if not self.region.is_nonzero(value.below) and values(n)]
+        alike = [[m for m in chosen if m not in multipliers and values(m) == values(n)] for n in poles]
+        return [min(own, key=lambda m: (self.ranks[m], len(self.stated[m]))) for own in alike if own]
 
     def _useful(self, chosen: list[int]) -> list[int]:
         """Without the facts that bring in something which nothing else can take away."""
@@ -177,7 +193,7 @@ class Search:
             half = len(dropped) // 2
             return without(without(kept, dropped[:half]), dropped[half:]) if half else kept
 
-        for point in points[:5]:
+        for point in points[:3]:
             admitted(point)
         doubts = 0
         while active:
@@ -185,7 +201,7 @@ class Search:
             noise = [10 ** self.random.uniform(-2, 2) if mode > 1 else 1 for _ in chosen]
             order = sorted(
                 everything,
-                key=lambda n: (-(self.ranks[chosen[n]] // (3 if mode % 2 else 1)), weights[n] * noise[n]),
+                key=lambda n: (-(self.ranks[chosen[n]] // 3 if mode > 1 else self.ranks[chosen[n]]), weights[n] * noise[n]),
             )
             support = [chosen[n] for n in without(everything, order)]
             small, _ = self._program(support)
@@ -236,7 +252,7 @@ class _Fitter:
     def __init__(self, search: Search, program: Program, samples: list[Sample], mode: int) -> None:
         self.search, self.program, self.samples, self.mode = search, program, samples, mode
         self.goal, self.open = program.goal, list(range(len(program.facts)))
-        self._monomials: dict[bool, Monomials] = {}
+        self._monomials: dict[tuple[bool, bool], Monomials] = {}
 
     def multipliers(self) -> dict[int, Ratio]:
         found: dict[int, Ratio] = {}
@@ -310,13 +326,20 @@ class _Fitter:
                 (fit, fact) for fact, tube in tubes.items() for fit in self.monomials(False).several(*tube)
             ]
         if not fits:
+            # A pole at an end of the box is let in last, since that end then needs a proof of its own.
+            fits = [
+                (fit, fact)
+                for fact, tube in tubes.items()
+                for fit in self.monomials(False, True).single(*tube)
+            ]
+        if not fits:
             raise Miss
         (_, value), fact = min(fits, key=lambda pair: pair[0][0])
         return {fact: value}
 
-    def monomials(self, rich: bool) -> Monomials:
+    def monomials(self, rich: bool, any_pole: bool = False) -> Monomials:
         """In the coordinates, their complements, the denominators that occur and, if `rich`, the numerators."""
-        if rich not in self._monomials:
+        if (rich, any_pole) not in self._monomials:
             search, program, points = self.search, self.program, [sample.point for sample in self.samples]
             region, values = (
                 search.region,
@@ -338,11 +361,14 @@ class _Fitter:
                     factors[str(factor)] = None if len(signs) > 1 else factor if True in signs else -factor
             kept = [factor for factor in factors.values() if factor is not None]
             search.effort.spend(100_000, "the search for multipliers")
-            self._monomials[rich] = Monomials(
+            self._monomials[rich, any_pole] = Monomials(
                 region.one,
                 kept,
-                [not poles.isdisjoint([str(f), str(-f)]) and region.is_nonzero(f) for f in kept],
+                [
+                    not poles.isdisjoint([str(f), str(-f)]) and (any_pole or region.is_nonzero(f))
+                    for f in kept
+                ],
                 program.goal.values(),
                 points,
             )
-        return self._monomials[rich]
+        return self._monomials[rich, any_pole]

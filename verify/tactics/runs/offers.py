@@ -23,14 +23,14 @@ Site = tuple[str, tuple[Poly, ...] | None, Poly]
 
 
 class Offers:
-    """`terms` are the goal, as written and in normal form."""
+    """`terms` are the goal, in normal form and as written."""
 
     def __init__(self, calculation: Calculation, knowledge: Knowledge, terms: Sequence[Poly]) -> None:
         self.calculation, self.knowledge = calculation, knowledge
         self.context, self.known = knowledge.context, knowledge.patterns
         # Further points at which to read every function.
         self.points: Sequence[Poly] = ()
-        self.atoms = occurrences(calculation, terms)
+        self.atoms, self.states = occurrences(calculation, terms), occurrences(calculation, terms[:1])
         self.steps = {index for atom in self.atoms for index in self._indices(atom)}
 
     def _indices(self, atom: Atom) -> list[Poly]:
@@ -102,8 +102,8 @@ class Offers:
         for values in product(*options.values()) if is_met else ():
             yield dict(zip(options, values, strict=True))
 
-    def sites(self, rich: bool) -> list[Site]:
-        """Where functions are read. If `rich`, also at means of those points and at the iterates."""
+    def sites(self, level: int = 0) -> list[Site]:
+        """Where functions are read. At level 1 also at the means of those points, and at 2 at the iterates."""
         calculation = self.calculation
         stated = [
             p.relation.args[0]
@@ -123,16 +123,14 @@ class Offers:
                 is_any = all(n.atom in calculation.ranges and n.atom not in point.free for n in indices)
                 if own := renamed(calculation, [point] if is_any else atom.args):
                     found[name, None if is_any else own[:-1], own[-1]] = None
-        for name, _, point in list(found) if rich else ():
-            others = [
-                own[0]
-                for a in self.atoms
-                if a.is_vector and calculation.run.is_iterate(a) and (own := renamed(calculation, [a.poly]))
-            ]
+        for name, _, point in list(found) if level else ():
+            iterates = [a for a in self.states if level > 1 and a.is_vector and calculation.run.is_iterate(a)]
+            others = [own[0] for atom in iterates if (own := renamed(calculation, [atom.poly]))]
             for variable in calculation.opened_in(point):
                 limits = calculation.ranges[variable]
-                scale = ONE if variable.op == "outcome" else build.inverse(limits[1] + 1 - limits[0])
-                others.append(calculation.normal(calculation.total(variable, point) * scale))
+                if variable.op == "integer":
+                    mean = calculation.total(variable, point) * build.inverse(limits[1] + 1 - limits[0])
+                    others.append(calculation.normal(mean))
             found |= dict.fromkeys((name, None, other) for other in others)
         return list(found)
 
@@ -192,7 +190,9 @@ class Offers:
         """The gradient of a quadratic at a combination of points is that combination of its gradients."""
         flags = {atom.name for fact in self.context.facts for atom in fact.condition.inside if atom.is_opaque}
         found = []
-        for name, indices, point in (site for site in sites if f"?quadratic {site[0]}" in flags and not site[2].atom):
+        for name, indices, point in (
+            site for site in sites if f"?quadratic {site[0]}" in flags and not site[2].atom
+        ):
             symbol = self.calculation.run.statement.symbols[name]
             sizes = [self.calculation.run.lowering.size(index) for index in symbol.indices]
             general = [self.calculation.variable("integer", (ZERO, size - 1), point).poly for size in sizes]

@@ -153,15 +153,18 @@ class Sample:
             return 0
         self.weights[chosen] = np.abs(multipliers) / self.unit[chosen]
         sizes = np.append(np.abs(self._fixed), 1)
-        sizes[chosen] = np.minimum(np.abs(multipliers), (_GROWTH if shortfall < TOLERANCE else LARGEST) * self.unit[chosen])
-        scales = [np.maximum(sizes @ np.abs(self._equations), least)]
+        sizes[chosen] = np.minimum(
+            np.abs(multipliers), (_GROWTH if shortfall < TOLERANCE else LARGEST) * self.unit[chosen]
+        )
+        most = 1 if shortfall < TOLERANCE else np.inf
+        scales = [np.clip(sizes @ np.abs(self._equations), least, most)]
         self._equations = self._equations / scales[0]
         for n, block in enumerate(self._blocks):
             values, vectors = np.linalg.eigh(block[sizes > 0] * sizes[sizes > 0, None, None])
             basis, diagonal = self._bases[n], sizes @ np.abs(self._stated[n].diagonal(0, 1, 2))
             total = np.einsum("jab,jb,jcb->ac", vectors, np.abs(values), vectors)
             values, vectors = np.linalg.eigh(total + _ROUNDING * (basis.T * diagonal) @ basis)
-            scales.append(np.maximum(values, least))
+            scales.append(np.clip(values, least, most))
             self._bases[n] = basis = basis @ vectors / np.sqrt(scales[-1])
             self._blocks[n] = basis.T @ self._stated[n] @ basis
         self._tabulate()

@@ -8,6 +8,7 @@ from verify.algebra import build
 from verify.algebra.build import ge
 from verify.algebra.terms import ONE, Condition, Poly, add
 from verify.kernel.runs.calculation import Steering
+from verify.kernel.sorts import Invalid
 from verify.tactics.facts import Fact
 from verify.tactics.logic import Proof
 from verify.tactics.runs.cells import Split
@@ -18,6 +19,8 @@ from verify.tactics.runs.offers import Offers
 from verify.tactics.runs.terms import by_moment, is_noise, is_plain
 from verify.tactics.runs.theory import Knowledge
 from verify.tactics.runs.uses import Use, applied
+
+_FEW_SITES = 4
 
 
 class Step:
@@ -46,9 +49,12 @@ class Step:
         for uses in self._tiers(tiers):
             gram = self._gram(uses)
             for cell in gram.cells():
-                combining = Combining(gram, cell)
                 try:
+                    combining = Combining(gram, cell)
                     return combining.solved(self.given)
+                except Invalid:
+                    # The box was not shown to cover the constants.
+                    miss = Miss()
                 except Miss as error:
                     miss = error
                 if miss.pole is not None:
@@ -75,16 +81,15 @@ class Step:
         prefixes = offers.about_prefixes() if self.calculation.steering.unfolded else []
         offers.see(prefixes)
         base = [*self.given, *lemmas, *prefixes, *offers.about_builtins()]
-        sites = offers.sites(rich=False)
-        if self.given or count == 2:
-            yield [*base, *offers.about_functions(sites, 1)]
-        for rich in (False, True)[: count - 1]:
-            if rich and sites == (sites := offers.sites(rich)):
-                return
-            functions = [*offers.about_functions(sites, 1), *offers.about_functions(sites, 2)]
-            functions += offers.about_quadratics(sites)
-            functions += offers.about_averages(sites) if rich else []
-            yield [*base, *functions]
+        if self.given or count < 3:
+            yield [*base, *offers.about_functions(offers.sites(), 1)]
+        seen = None
+        for level in range(0 if count < 2 else 1 if count == 2 else 3):
+            if seen != (seen := offers.sites(level)) and (level < 2 or len(seen) <= _FEW_SITES):
+                functions = [*offers.about_functions(seen, 1), *offers.about_functions(seen, 2)]
+                yield [*base, *functions, *offers.about_quadratics(seen)]
+            if level == 1 and (averages := offers.about_averages(offers.sites())):
+                yield [*base, *averages, *offers.about_functions(offers.sites(), 1)]
 
     def _gram(self, uses: list[Use]) -> Gram:
         gram = (

@@ -1,17 +1,17 @@
 """What one search for a proof about a run shares, and what is known at one place in it."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
+from itertools import combinations
 from typing import Any
 
-from verify.algebra.build import TRUE, compare, gt
-from verify.algebra.terms import RELATIONS, SERIES, Atom, Condition, Poly
+from verify.algebra.build import TRUE, compare, eq, ge, gt
+from verify.algebra.terms import RELATIONS, SERIES, Atom, Condition, Poly, subatoms
 from verify.errors import TooMuchWork
 from verify.kernel.run import Run
 from verify.kernel.runs.calculation import Calculation, Steering
-from verify.kernel.runs.past import Past
 from verify.language.tree import Expr
 from verify.tactics.context import Context
 from verify.tactics.facts import Fact
@@ -77,6 +77,7 @@ class Knowledge:
 
     def __init__(self, theory: Theory, context: Context) -> None:
         self.theory, self.context = theory, context
+        self._proved: dict[Condition, Fact | None] = {}
         self._calculations: dict[Any, Calculation] = {}
 
     def __call__(self, condition: Condition) -> bool:
@@ -86,13 +87,18 @@ class Knowledge:
         """If it is quickly shown, or is a sum of squares."""
         context = context or self.context
         is_quadratic = any(atom.op == "dot" for atom in condition.inside)
-        found = context.holds(condition)
+        found = self._proved.get(condition) or context.holds(condition)
         if found or not is_quadratic:
             return found
         return context.remembered(("squares", condition), lambda: self.theory.by_squares(context, condition))
 
     def proved(self, condition: Condition) -> Fact | None:
-        """By the prover of facts about numbers."""
+        """By the prover of facts about numbers. From then on it counts as quickly shown."""
+        if condition not in self._proved:
+            self._proved[condition] = self._prove(condition)
+        return self._proved[condition]
+
+    def _prove(self, condition: Condition) -> Fact | None:
         context, session = self.context, self.context.session
         facts = [
             fact
@@ -145,7 +151,8 @@ class Knowledge:
 
     def comparisons(self, atoms: Iterable[Atom]) -> list[Condition]:
         """The plain comparisons that are known, with those about these entries."""
-        entries = [own for atom in atoms for own in (atom, *atom.inside_unbound) if own.is_entry]
+        atoms = list(subatoms(*atoms, bound=False))
+        entries = [atom for atom in atoms if atom.is_entry]
         facts = [*self.context.facts, *(self.context.instances(entries, vectors=False) if entries else ())]
         plain = [
             f for f in facts if is_plain(f.condition) and not any(a.is_opaque for a in f.condition.inside)
@@ -156,6 +163,7 @@ class Knowledge:
             for p in self.theory.patterns(fact)
             if not p.variables and all(map(self, p.guards))
         ]
+        units += filter(self.proved, _about_floors([atom for atom in atoms if atom.op == "floor"]))
         apart = [fact.condition.args[0] for fact in plain if fact.condition.op == "ne"]
         units += filter(self, [gt(poly * side) for poly in apart for side in (1, -1)])
         calculation = self.calculation(Steering())
@@ -169,3 +177,14 @@ class Knowledge:
             if is_law and any(atom.name == error.name for atom in pattern.relation.inside):
                 return pattern, dict(zip(pattern.variables, error.args, strict=True))
         return None
+
+
+def _about_floors(floors: Sequence[Atom]) -> Iterator[Condition]:
+    """What may hold of remainders, such as the steps since the last exchange."""
+    for floor in floors:
+        for inverse in [atom for atom in floor.args[0].atoms if atom.op == "inverse"][:1]:
+            divisor, line = inverse.args[0], floor.args[0].linear_in(inverse)
+            if line and not line[1].terms:
+                remainder = line[0] - divisor * floor.poly
+                yield from (ge(remainder), ge(divisor - 1, remainder))
+    yield from (eq(a.poly, b.poly) for a, b in combinations(floors, 2))
