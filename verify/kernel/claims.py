@@ -10,6 +10,7 @@ from verify.effort import Effort
 from verify.kernel.problem import Given, Problem
 from verify.kernel.rules import Theorem, about
 from verify.kernel.run import Run
+from verify.kernel.runs.past import Past
 from verify.kernel.sorts import Invalid, require
 from verify.language.tree import Expr
 
@@ -31,6 +32,14 @@ def _givens(run: Run, problem: Problem, before: int | None = None) -> list[Given
     return [*problem.givens(before), *problem.on_run(before), *map(Given, (run.flag, *run.laws))]
 
 
+def _exists(run: Run, problem: Problem, theorems: Sequence[Theorem], is_read: bool = False) -> None:
+    """What is said of a run holds only if no law reads ahead, so that must be shown without it."""
+    assumed = frozenset().union(*[theorem.hypotheses for theorem in theorems])
+    if is_read or not assumed.isdisjoint((run.flag, *run.laws)):
+        for note in Past(run).hindsight():
+            shown(note.condition, problem.givens(), theorems, f"`{note.text}`")
+
+
 def proved(run: Run, claim: Expr, defined: Expr, theorems: Sequence[Theorem], effort: Effort) -> set[str]:
     """`claim` holds, and `defined` and the hypotheses are defined. Returns the hypotheses that the claim needs."""
     problem = Problem(run.statement, effort, pointwise=True)
@@ -41,6 +50,7 @@ def proved(run: Run, claim: Expr, defined: Expr, theorems: Sequence[Theorem], ef
         givens = _givens(run, problem, before)
         for note in (note for note in notes if note.is_needed):
             shown(note.condition, givens, theorems, f"`{note.text}`")
+    _exists(run, problem, theorems, run.statement.is_random(claim))
     require(problem.gap is None, str(problem.gap))
     return shown(goal, [*_givens(run, problem), *problem.interpolations()], theorems, "the claim")
 
@@ -49,6 +59,7 @@ def vacuous(run: Run, theorems: Sequence[Theorem], effort: Effort) -> set[str]:
     """Returns the hypotheses that contradict each other."""
     problem = Problem(run.statement, effort, pointwise=True)
     problem.read_sequences()
+    _exists(run, problem, theorems)
     conflict = shown(FALSE, [*_givens(run, problem), *problem.interpolations()], theorems, "a contradiction")
     require(conflict, "the contradiction is in no hypothesis")
     return conflict

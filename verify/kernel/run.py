@@ -8,7 +8,7 @@ from typing import Any
 
 from verify.algebra import build
 from verify.algebra.build import TRUE, between, both, ge, implies, quantified, substitute
-from verify.algebra.terms import ZERO, Atom, Condition, Operand, Poly, as_poly
+from verify.algebra.terms import ZERO, Atom, Condition, Operand, Poly, Term, as_poly
 from verify.effort import Effort
 from verify.errors import Undecided
 from verify.kernel.definitions import Definitions, draw_name, matched
@@ -124,6 +124,20 @@ class Run:
                 self, LAWS[tree.op], Drawn(name, indices, tree.kind), args, exists, time
             )
         return self._entries[name, indices]
+
+    def read_by(self, name: str, outcome: Poly, values: list[Poly]) -> tuple[Time, list[Term]]:
+        """The time of an entry, and all that its law, the choice of that law and its noise read."""
+        rule, lowering = self.draws[name][0], self.lowering
+        scope = dict(zip([slot.variable for slot in rule.pattern if slot.variable], values, strict=True))
+        waiting, read = [(rule.body, scope)], []
+        with lowering.on_path(outcome):
+            for noise in self.statement.noise.get(rule.name, ()) if rule.is_oracle else ():
+                test, inner = matched(noise, [lowering.lower(slot.tree, scope) for slot in rule.pattern])
+                waiting += [(noise.body, inner)] * (test != build.FALSE)
+            for law, own in waiting:
+                waiting += [(arm, own) for arm in law.args[1:] if law.op == "if"]
+                read += [lowering.lower(arg, own) for arg in (law.args[:1] if law.op == "if" else law.args)]
+        return self._entry(name, (outcome, *values)).time, read
 
     @cached_property
     def laws(self) -> list[Condition]:

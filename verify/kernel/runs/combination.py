@@ -34,21 +34,17 @@ def follows(
         "a combination is malformed",
     )
     require(goal[0] in ("ge", "eq"), "a combination shows no such comparison")
-    require(
-        not any(
-            v.name.startswith((OPENED, "%@", "%past", "#"))
-            for term in _terms((steering, region, goal, facts))
-            for v in term.free
-        ),
-        "a variable is taken",
-    )
+    require(all(map(_is_plain, _terms((steering, region, goal, facts)))), "a variable is taken")
     unfolded, telescoped, values, orthogonal = steering
     require(
         all(a.op != "outcome" and (a.is_vector == v.is_vector or not v.terms) for a, v in values),
         "a value has the wrong sort",
     )
     calculation = Calculation(
-        run, Steering(frozenset(unfolded), frozenset(telescoped), dict(values), orthogonal), known
+        run,
+        Steering(frozenset(unfolded), frozenset(telescoped), dict(values), orthogonal),
+        # A condition about a bound variable is wanted for all its values, and `known` has it for one.
+        lambda condition: _is_plain(condition) and known(condition),
     )
     constants = Region(*region, calculation.holds, run.effort)  # type: ignore[call-arg]
     forms = Forms(calculation, constants.has)
@@ -78,6 +74,11 @@ def follows(
             is_semidefinite(rest, forms, constants.box.is_nonnegative), "what is left is no sum of squares"
         )
     return [compare("ge", -poly) if op == "null" else compare(op, poly) for op, poly, _ in facts]
+
+
+def _is_plain(term: Term) -> bool:
+    """Whether it is free of the variables that the calculation brings in."""
+    return not any(variable.name.startswith((OPENED, "%@", "%past", "#")) for variable in term.free)
 
 
 def _terms(value: Any) -> Iterator[Term]:

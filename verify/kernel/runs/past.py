@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Iterator, Mapping
 
-from verify.algebra.build import TRUE, ge, gt, substitute
+from verify.algebra.build import FALSE, TRUE, both, either, ge, gt, implies, quantified, substitute
 from verify.algebra.terms import BINDERS, Atom, Condition, Poly, Term, as_poly
 from verify.errors import Unsupported
+from verify.kernel.lower import Note
 from verify.kernel.run import Run, Time
 from verify.language.rules import Rule
 from verify.language.tree import Expr, Kind
@@ -23,6 +24,14 @@ def is_no_later(one: Time, other: Time, holds: Callable[[Condition], bool] = TRU
         if a != b and (holds(gt(b, a)) or not holds(ge(b, a))):
             return holds(gt(b, a))
     return len(one) <= len(other)
+
+
+def _in_order(one: Time, other: Time) -> Condition:
+    """`is_no_later`, as a condition."""
+    rest = TRUE if len(one) <= len(other) else FALSE
+    for a, b in reversed(list(zip(one, other, strict=False))):
+        rest = ge(b, a) if rest == TRUE else either(gt(b, a), both(ge(b, a), rest))
+    return rest
 
 
 def after(time: Time) -> Time:
@@ -82,6 +91,26 @@ class Past:
                         yield read, _cut(_cut(time, atom.args[0], high), outcome)
                 elif not is_own[n]:
                     yield from self.reads(arg, outcome)
+
+    def hindsight(self) -> list[Note]:
+        """That each law reads only earlier steps, where that is not plain. Without it, there is no run."""
+        notes = []
+        for name, (rule, _) in self.run.draws.items():
+            indices = [_index(n) for n, slot in enumerate(rule.pattern) if slot.variable]
+            own, read = self.run.read_by(name, _OUTCOME.poly, [index.poly for index in indices])
+
+            def is_plain(condition: Condition, indices: list[Atom] = indices) -> bool:
+                terms = condition.args[0].terms.items() if condition.op == "ge" else ()
+                signs = [c > 0 and all(atom in indices for atom, _ in monomial) for monomial, c in terms]
+                return condition == TRUE or (bool(signs) and all(signs))
+
+            for time in dict.fromkeys(time for term in read for _, time in self.reads(term, _OUTCOME)):
+                if not is_no_later(time, own, is_plain):
+                    condition = _in_order(time, own)
+                    for index in reversed(indices):
+                        condition = quantified("all", index, implies(ge(index.poly), condition))
+                    notes.append(Note("form", condition, f"{rule.name} reads only earlier steps"))
+        return notes
 
     def _settle(self) -> None:
         """Raise the bounds until every rule keeps to them. By induction along the run, they then hold."""

@@ -13,6 +13,7 @@ from verify.kernel import certificate
 from verify.kernel.problem import Problem
 from verify.kernel.rules import Theorem
 from verify.kernel.run import Run
+from verify.kernel.runs.past import Past
 from verify.kernel.sorts import Invalid
 from verify.language import text
 from verify.language.statement import Statement
@@ -109,6 +110,11 @@ class _Search:
                 if not (fact := self.goals.defined(own, note.condition)):
                     return Derivation(f"it holds wherever it is defined, but `{note.text}` was not shown")
                 facts.append(fact)
+        for note in Past(self.run).hindsight():
+            plain = Context(self.session, known(self.problem, (), None))
+            if not (fact := self.goals.defined(plain, note.condition)):
+                return Derivation(f"it holds wherever it is defined, but `{note.text}` was not shown")
+            facts.append(fact)
         if self.problem.gap:
             return Derivation(f"it holds wherever it is defined, but {self.problem.gap}")
         with self.effort.limited_to(self.effort.spent + self.effort.limit):
