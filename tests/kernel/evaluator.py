@@ -197,6 +197,9 @@ class Point:
     def symbol(self, sort, name, args):
         if (sort, name, args) == ("integer", "d", []):
             return mpq(self.dimension)
+        if name == "?top":
+            entries = sorted((args[1] or {}).items(), key=lambda entry: (-abs(rough(entry[1])), entry[0]))
+            return dict(entries[: max(int(-floor(-args[0])), 0)])
         labels = list(map(_label, args))
         if name.startswith("∇") and self.drawn("real", f"?quadratic {name[1:]}", *labels[:-1], 0.0) > 0:
             return self._quadratic_gradient((name, *labels[:-1]), args[-1] or {})
@@ -232,12 +235,24 @@ class Point:
             if not args and atom in self.bound:
                 return self.bound[atom]
             return self.symbol(op, atom.name, list(map(self.value, args)))
+        if op == "outcome":
+            return self.bound[atom] if atom in self.bound else self.paths()[self.seed % len(self.paths())][1]
+        if op == "expect":
+            paths = self.paths(*map(self.value, args[2:]))
+            mass = sum(chance for chance, _ in paths)
+            parts = [(chance / mass, self.where({args[0]: path}).value(args[1])) for chance, path in paths]
+            return combination(parts) if atom.is_vector else total([times(*part) for part in parts])
         if op == "if":
             return self.value(args[1 if decided(self.truth(args[0])) else 2])
         if op in SERIES:
             parts = [inner.value(args[1]) for inner in self.across(args[0], *args[2:])]
             return combination([(mpq(1), v) for v in parts]) if atom.is_vector else SERIES[op](parts)
         return OPS[op](*map(self.value, args))
+
+    def paths(self, given=None, *time):
+        """Outcomes with their chances, or those that agree with one before a time. Here a coin is tossed twice."""
+        tosses = min(max(floor(time[-1]), 0), 2) if time else 0
+        return [(mpq(n + 1, 10), mpq(n)) for n in range(4) if not tosses or (n - given) % 2**tosses == 0]
 
     def across(self, variable, *limits):
         if limits:
@@ -250,6 +265,8 @@ class Point:
         return (self.where({variable: value}) for value in values)
 
     def _samples(self, sort):
+        if sort == "outcome":
+            return [path for _, path in self.paths()]
         vectors = [x for x in self.witnesses if isinstance(x, dict)]
         if sort == "vector":
             places = [mpq(n) for n in range(self.dimension)]

@@ -96,6 +96,24 @@ def integrals(d):
     return d.span(), unmerged(atom, d.randint(1, 4)) * d.one(1, 1, 1, root.poly, 2)
 
 
+def on_every_path(d):
+    path, other = (raw("outcome", name=name) for name in ("%path", "%other"))
+    value = entry(path.poly)
+    term = d.one(value, value**2, value**2 + x, value * entry(other.poly), lambda: value * d.number(0))
+    return path, d.one((), (other.poly, ZERO, t), (path.poly, ONE)), d.relation(), term
+
+
+def unrolling(d):
+    value, factor = d.one(entry(t), t**2, d.term), d.one(x, entry(t + 1), t, d.term)
+    tight = build.substitute(value, {T: t + 1}) - factor * value
+    return d.span(), value, factor, d.one(tight, tight, tight + y, d.term)
+
+
+def builtin(d):
+    kept, vector = d.one(ONE, ONE, n, x, d.whole), d.one(d.vector, d.vector, u, ZERO)
+    return (raw(d.one("vector", "vector", "real"), kept, vector, name=d.one("?top", "?top", "?top", "top")),)
+
+
 def numbers(count):
     return lambda d: tuple(d.number(d.one(0, 0, 1, 2)) for _ in range(count))
 
@@ -153,6 +171,10 @@ ARGUMENTS = {
     "harmonic_mean": lambda d: (d.span(), d.term()),
     "geometric": geometric,
     "integrals": integrals,
+    "on_every_path": on_every_path,
+    "unrolling": unrolling,
+    "prefixes": lambda d: (d.span(), d.one(d.term, d.vector, t, entry(t, sort="vector"))),
+    "builtin": builtin,
     "affine_gradient": lambda d: ("f", d.one((), (t,), (n, x)), d.vector(2)),
 }
 # These have many cases, or premises that seldom hold.

@@ -119,7 +119,8 @@ def tried(name):
 
 
 def test_every_rule_is_tried():
-    assert RULES.keys() - ARGUMENTS.keys() == {"worst_case"}
+    # `combination` needs a run, and is tried in test_runs.py.
+    assert RULES.keys() - ARGUMENTS.keys() == {"worst_case", "combination"}
 
 
 @pytest.mark.parametrize("name", ARGUMENTS)
