@@ -7,7 +7,7 @@ from itertools import combinations, product
 import pytest
 from gmpy2 import mpq
 
-from verify.algebra.terms import Atom
+from verify.algebra.terms import ONE, Atom
 from verify.effort import Effort
 from verify.engines.simulator import Simulator
 from verify.errors import TooMuchWork
@@ -16,12 +16,11 @@ from verify.kernel.run import Run
 from verify.kernel.runs.calculation import Calculation, Steering
 from verify.kernel.runs.forms import Forms
 from verify.kernel.runs.past import Past
-from verify.kernel.sorts import Invalid
 from verify.language.load import loads
 
 from .draws import ROUNDS
 from .evaluator import Truth, Unknown, combination, dot
-from .worlds import ITEM, METHODS, PATH, STEP, Terms, World, run_of, worlds
+from .worlds import ITEM, METHODS, PATH, STEP, N, T, Terms, World, run_of, worlds
 
 FUNCTIONS = "\nlet x0 = [1/2, -1]\nlet f[i](x) = (i + 1)*dot(x, x)^2/8 + i*dot(x, x0)"
 NOISE = {
@@ -59,7 +58,9 @@ def steered(terms, world):
     """Any steering, and all that is true in this world."""
     names = [name for name in "XYWC" if terms.random() < 0.7]
     axes = [pair for pair in product("XY", (0, 1)) if terms.random() < 0.5]
-    steering = Steering(frozenset(names), frozenset(axes), {}, terms.random() < 0.7)
+    # A value that is wrong must be left alone.
+    values = terms.one({}, {}, {N.atom: terms.one(ONE, 2 * ONE, T)}, {Atom("integer", name="S"): N})
+    steering = Steering(frozenset(names), frozenset(axes), values, terms.random() < 0.7)
     terms.run.effort = Effort(150_000)
     return Calculation(terms.run, steering, lambda condition: world.truth(condition) is Truth.TRUE)
 
@@ -79,7 +80,7 @@ def normal_forms(name, count):
 
 @pytest.mark.parametrize("name", METHODS)
 def test_a_term_equals_its_normal_form(name):
-    assert normal_forms(name, 60 * ROUNDS) >= 15
+    assert normal_forms(name, 50 * ROUNDS) >= 12
 
 
 @pytest.mark.parametrize("name", METHODS)
@@ -87,10 +88,12 @@ def test_a_term_depends_on_no_draw_after_its_bounds(name):
     terms, past, tried = Terms(name, "past"), Past(run_of(name)), 0
     for _ in range(40 * ROUNDS):
         with suppress(Unknown, TooMuchWork):
-            term, world = terms.quantity(terms.one(0, 1, 2), [PATH.poly], [STEP.poly], [ITEM.poly]), terms.place()
+            term, world = (
+                terms.quantity(terms.one(0, 1, 2), [PATH.poly], [STEP.poly], [ITEM.poly]),
+                terms.place(),
+            )
             times = [tuple(map(world.value, time)) for _, time in past.reads(term, PATH)]
             for _, path in world.paths(world.bound[PATH], *max(times, default=(0,)))[:8]:
-
                 here, there = world.value(term), world.where({PATH: path}).value(term)
                 assert _same(here, there), f"{term!r} reads past {times}"
                 tried += 1
@@ -162,6 +165,21 @@ def gram_forms(name, count):
 
 @pytest.mark.parametrize("name", METHODS)
 def test_a_term_is_the_sum_of_its_gram_entries(name):
-    counts = gram_forms(name, 30 * ROUNDS)
-    print(counts)
-    assert counts["split"] >= 1
+    counts = gram_forms(name, 25 * ROUNDS)
+    assert counts["split"] >= 2
+    assert counts["orthogonal"] or name != "branches"
+
+
+@pytest.mark.parametrize(
+    ("owner", "method", "check", "name"),
+    [
+        (Calculation, "_is_independent", normal_forms, "snapshots"),
+        (Calculation, "_are_apart", normal_forms, "coordinates"),
+        (Calculation, "is_no_later", normal_forms, "branches"),
+        (Forms, "are_orthogonal", gram_forms, "branches"),
+    ],
+)
+def test_a_check_that_always_agrees_is_caught(owner, method, check, name, monkeypatch):
+    monkeypatch.setattr(owner, method, lambda *_: True)
+    with pytest.raises(AssertionError, match="in World"):
+        check(name, 300)

@@ -60,7 +60,17 @@ draw I[t] ~ uniform(N)
 draw C[t] ~ coin(p)
 let X[t+1] = X[t] - grad(f[I[t]], X[t]) + grad(f[I[t]], W[t])/2
 let W[t+1] = if C[t] == 1 then X[t] else W[t]""",
-        ["X[t]", "X[t+1]", "W[t+1]", "grad(f[I[t]], X[t])", "I[t]", "C[t]", "C[I[0]]", "f[i](W[t+1])", "I[0]"],
+        [
+            "X[t]",
+            "X[t+1]",
+            "W[t+1]",
+            "grad(f[I[t]], X[t])",
+            "I[t]",
+            "C[t]",
+            "C[I[0]]",
+            "f[i](W[t+1])",
+            "I[0]",
+        ],
         [(2, 1, 2, 2), (3, 1, 2, 1), (1, 1, 3, 1)],
     ),
     "shuffles": Method(
@@ -69,7 +79,16 @@ draw P[t] ~ permutation(N)
 let Y[t,0] = X[t]
 let Y[t,k+1] = Y[t,k] - grad(f[P[t][k]], Y[t,k])
 let X[t+1] = Y[t,N]""",
-        ["X[t]", "X[t+1]", "Y[t,i]", "grad(f[P[t][i]], X[t])", "P[t][i]", "P[t][0]", "P[0][P[t][i]]", "P[0][i]"],
+        [
+            "X[t]",
+            "X[t+1]",
+            "Y[t,i]",
+            "grad(f[P[t][i]], X[t])",
+            "P[t][i]",
+            "P[t][0]",
+            "P[0][P[t][i]]",
+            "P[0][i]",
+        ],
         [(3, 1, 1, 2), (2, 1, 2, 1), (1, 1, 2, 1)],
     ),
     "branches": Method(
@@ -134,7 +153,9 @@ class World(Point):
         self.run, self.blind, self.dimension = run, blind, sizes[3]
         self.symbols = dict(zip("NST", map(mpq, sizes), strict=False)) | {"p": mpq(1, 3), "sigma": mpq(2)}
         self._given, self.everything = {}, [(mpq(1), Path({}))]
-        for stamp, step in groupby(sorted(self._entries(), key=lambda entry: entry[:3]), lambda entry: entry[0]):
+        for stamp, step in groupby(
+            sorted(self._entries(), key=lambda entry: entry[:3]), lambda entry: entry[0]
+        ):
             step = list(step)
             self.everything = [pair for old in self.everything for pair in self._after(*old, stamp, step)]
 
@@ -153,7 +174,9 @@ class World(Point):
         laws = []
         for _, name, indices, law, scope in step:
             with self.run.lowering.on_path(PATH.poly):
-                args = [self.run.lowering.lower(a, {v: as_poly(n) for v, n in scope.items()}) for a in law.args]
+                args = [
+                    self.run.lowering.lower(a, {v: as_poly(n) for v, n in scope.items()}) for a in law.args
+                ]
             values = list(map(self.where({PATH: path}).value, args))
             label = name, indices, repr(path.before(stamp))
             laws.append([((name, indices), pair) for pair in self._law(law, values, label) if pair[1]])
@@ -169,7 +192,10 @@ class World(Point):
         if law.op == "table":
             return list(zip(args[::2], args[1::2], strict=True))
         if law.op == "oracle":
-            e = {mpq(j): mpq(1, 4) if self.blind else self.drawn("real", j, label) for j in range(self.dimension)}
+            e = {
+                mpq(j): mpq(1, 4) if self.blind else self.drawn("real", j, label)
+                for j in range(self.dimension)
+            }
             scale = 1 if self.blind else 1 / (1 + dot(e, e))
             errors = [(combination([(mpq(c * scale), e)]), mpq(p, 3)) for c, p in ((2, 1), (-1, 2))]
             return errors if law.kind.name == "VECTOR" else [(error[0], p) for error, p in errors]
@@ -225,7 +251,9 @@ class World(Point):
         if name in self.symbols:
             return self.symbols[name]
         # Rounding to a label would do for a family, but a gradient's points are too close for that.
-        exact = [sorted((j, x) for j, x in a.items() if x) or mpq(0) if isinstance(a, dict) else a for a in args]
+        exact = [
+            sorted((j, x) for j, x in a.items() if x) or mpq(0) if isinstance(a, dict) else a for a in args
+        ]
         return self.drawn(sort, name, exact) if args else super().symbol(sort, name, args)
 
 
@@ -291,7 +319,10 @@ class Terms(Draw):
             return self.quantity(0, paths, steps, items)
         index = self.run.lowering.variable("integer")
         if shape == "steps":
-            body, high = inner(steps=[*steps, index.poly, index.poly]), self.one(T - 1, steps[-1], steps[-1] - 1)
+            body, high = (
+                inner(steps=[*steps, index.poly, index.poly]),
+                self.one(T - 1, steps[-1], steps[-1] - 1),
+            )
         else:
             body = inner(items=[*items[-1:], index.poly, index.poly])
             high = self.one(N - 1, N - 1, N - 1, N - 1, items[-1], DIMENSION.poly - 1)

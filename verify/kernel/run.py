@@ -10,7 +10,7 @@ from verify.algebra import build
 from verify.algebra.build import TRUE, between, both, ge, implies, quantified, substitute
 from verify.algebra.terms import ZERO, Atom, Condition, Operand, Poly, Term, as_poly
 from verify.effort import Effort
-from verify.errors import Undecided
+from verify.errors import Undecided, Unsupported
 from verify.kernel.definitions import Definitions, draw_name, matched
 from verify.kernel.lower import INFINITY, Drawn
 from verify.kernel.schemas import in_the_space
@@ -193,6 +193,8 @@ class Run:
         lowering.notes = []
         with lowering.on_path(path[0] if path else ZERO):
             value = lowering.value(rule, scope)
+        if not isinstance(value, Poly | Atom):
+            raise Unsupported(f"the prover cannot follow `{atom.name}` from step to step")
         value = value if isinstance(value, Poly) else build.indicator(value)
         inside = lowering.inside(atom.name, indices) if atom.name in self.statement.symbols else TRUE
         return build.FALSE if INFINITY in value.free else both(test, inside, in_the_space(value)), value
