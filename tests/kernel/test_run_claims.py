@@ -11,7 +11,7 @@ from verify.algebra.terms import ONE, ZERO, Atom
 from verify.check.methods import by_derivation
 from verify.effort import Effort
 from verify.errors import InputError
-from verify.kernel import certificate, claims, rules
+from verify.kernel import certificate, claims, codec, rules
 from verify.kernel.problem import Problem
 from verify.kernel.run import Run
 from verify.kernel.sorts import Invalid
@@ -197,3 +197,14 @@ def test_a_changed_combination_is_refused_or_true(name):
             continue
         assert all(world.truth(conclusion) for world in worlds), arguments
     assert refused >= 20
+
+
+@pytest.mark.parametrize("name", ["d", "N"])
+def test_a_certificate_cannot_bind_a_symbol(name):
+    # With `d` for its index, this sum of unit vectors would seem to lie in the space, and so to be 0 where d = 0.
+    index = Atom("integer", name=name)
+    vector = Atom("sum", (index, Atom("unit", (index.poly - 1,)).poly, ONE, ONE)).poly
+    table = codec.Table()
+    table.number(vector)
+    with pytest.raises(Invalid, match="a binder has no variable"):
+        codec.terms(table.rows)

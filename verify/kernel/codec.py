@@ -6,7 +6,7 @@ from typing import Any
 
 from gmpy2 import mpq
 
-from verify.algebra.terms import CONDITIONS, SERIES, SORTS, Atom, Poly, Term
+from verify.algebra.terms import BINDERS, CONDITIONS, SERIES, SORTS, Atom, Poly, Term
 from verify.kernel.sorts import Formula, Name, Number, Quantity, Vector, Whole, fits, require
 
 _RATIONAL = re.compile(r"-?[0-9]+(/[1-9][0-9]*)?")
@@ -83,6 +83,9 @@ def _poly(parts: list[tuple[Any, mpq]]) -> Poly:
 
 
 def _atom(op: str, name: str, args: tuple[Any, ...]) -> Atom:
+    if op in BINDERS:
+        # A lemma may bring in a symbol such as `d`, which a binder of that name would capture.
+        require(fits(args[0], Atom) and args[0].name.startswith(("#", "%")), "a binder has no variable")
     if op == "expect":
         variable, body, *given = args
         require(fits(variable, Atom) and variable.op == "outcome" and not name, "a binder has no variable")
