@@ -8,9 +8,9 @@ from typing import Any, TypeVar
 
 from verify.algebra import build
 from verify.algebra.build import TRUE, between, both, ge, implies, quantified, substitute
-from verify.algebra.terms import ZERO, Atom, Condition, Operand, Poly, as_poly
+from verify.algebra.terms import ZERO, Atom, Condition, Operand, Poly, Term, as_poly
 from verify.effort import Effort
-from verify.errors import Undecided
+from verify.errors import Undecided, Unsupported
 from verify.kernel.definitions import Definitions, draw_name, matched
 from verify.kernel.lower import INFINITY, Drawn
 from verify.kernel.schemas import in_the_space
@@ -132,6 +132,20 @@ class Run:
             )
         return self._entries[name, indices]
 
+    def read_by(self, name: str, outcome: Poly, values: list[Poly]) -> tuple[Time, list[Term]]:
+        """The time of an entry, and all that its law, the choice of that law and its noise read."""
+        rule, lowering = self.draws[name][0], self.lowering
+        scope = dict(zip([slot.variable for slot in rule.pattern if slot.variable], values, strict=True))
+        waiting, read = [(rule.body, scope)], []
+        with lowering.on_path(outcome):
+            for noise in self.statement.noise.get(rule.name, ()) if rule.is_oracle else ():
+                test, inner = matched(noise, [lowering.lower(slot.tree, scope) for slot in rule.pattern])
+                waiting += [(noise.body, inner)] * (test != build.FALSE)
+            for law, own in waiting:
+                waiting += [(arm, own) for arm in law.args[1:] if law.op == "if"]
+                read += [lowering.lower(arg, own) for arg in (law.args[:1] if law.op == "if" else law.args)]
+        return self._entry(name, (outcome, *values)).time, read
+
     @cached_property
     def laws(self) -> list[Condition]:
         """What holds of each draw on every path."""
@@ -186,6 +200,8 @@ class Run:
         lowering.notes = []
         with lowering.on_path(path[0] if path else ZERO):
             value = lowering.value(rule, scope)
+        if not isinstance(value, Poly | Atom):
+            raise Unsupported(f"the prover cannot follow `{atom.name}` from step to step")
         value = value if isinstance(value, Poly) else build.indicator(value)
         inside = lowering.inside(atom.name, indices) if atom.name in self.statement.symbols else TRUE
         return build.FALSE if INFINITY in value.free else both(test, inside, in_the_space(value)), value
