@@ -9,7 +9,9 @@ from verify.check.survey import PARTS, Survey, merged
 from verify.check.survey import survey as corner_survey
 from verify.check.tasks import Plan, Task
 from verify.instance.evidence import Evidence
+from verify.language.rules import Rule
 from verify.language.statement import Statement
+from verify.language.tree import number
 from verify.options import Options
 from verify.results import CertifiedCase, Result
 from verify.search.shrink import witness
@@ -27,13 +29,14 @@ _SMALL_CASE_WORK = 1_000_000
 _SMALL_CASES = 4
 # The score that a corner which breaks the claim is taken to have.
 _CLEARLY = 0.1
+_LEAD_SHARE = 0.1
 
 
 def hunt(statement: Statement, options: Options, proof: Result, thorough: bool) -> Plan[Result]:
     """`proof` is what the attempts at a proof came to."""
     campaign = Campaign.of(statement, options)
     is_run, share = bool(campaign.choices.horizons), min(options.effort, 1)
-    result = replace(proof, method=None, used=(), evidence=None)
+    result = replace(proof, method=None, used=(), evidence=None, follows_from=())
     # The plainest corners come first. The rest wait, since the search is the quicker way to most witnesses.
     first = max(int((_FIRST_CORNERS if is_run else _FACT_CORNERS) * share), _FEWEST_CORNERS)
     survey = merged([part for part in (yield _surveys(statement, options, first, 0, 0.1)) if part])
@@ -43,6 +46,8 @@ def hunt(statement: Statement, options: Options, proof: Result, thorough: bool) 
         if found and found.verdict == "refuted":
             return _witnessed(result, found, "search")
         survey.best = _highest([survey.best, result.best, found])
+        if found := (yield from _where_the_proof_failed(statement, options, proof)):
+            return _witnessed(result, found, "search at the constants where the proof failed")
 
     undefined = None
     if thorough and not survey.refuted:
@@ -77,6 +82,17 @@ def hunt(statement: Statement, options: Options, proof: Result, thorough: bool) 
     return replace(result, verdict="open", reason=_what_was_tried(result, proof, survey))
 
 
+def _where_the_proof_failed(statement: Statement, options: Options, proof: Result) -> Plan[Evidence | None]:
+    """A witness at constants for which a step has no certificate."""
+    for lead in proof.leads[:1]:
+        rules = [Rule(name, (), number(value)) for name, value in lead.items() if name not in statement.rules]
+        campaign = Campaign(statement.fixed(rules), options)
+        found = yield from campaign.refute(work=int(campaign.work * _LEAD_SHARE))
+        if found and found.verdict == "refuted":
+            return found
+    return None
+
+
 def _surveys(statement: Statement, options: Options, wanted: int, skipped: int, done: float) -> list[Task]:
     each = max(wanted // PARTS, 1)
     return [
@@ -97,7 +113,9 @@ def _highest(instances: list[Evidence | None]) -> Evidence | None:
 
 
 def _witnessed(result: Result, found: Evidence, method: str) -> Result:
-    return replace(result, verdict=found.verdict, reason=found.reason, evidence=found, method=method)
+    return replace(
+        result, verdict=found.verdict, reason=found.reason, evidence=found, method=method, gap=None
+    )
 
 
 def _small_worst_cases(

@@ -70,6 +70,8 @@ def details(result: Result, options: Options) -> Iterator[str]:
         yield sides + ratio
     if worst := bounds(result.worst, None, 5):
         yield f"worst LHS/RHS over all functions and dimensions: between {worst[0]} and {worst[1]}"
+    if result.verdict == "open" and result.gap:
+        yield f"no proof: {result.gap}"
     if result.side_facts:
         proved = sum(fact.verdict == "proved" for fact in result.side_facts)
         yield f"side facts (denominators, roots, laws): {proved} of {len(result.side_facts)} proved"

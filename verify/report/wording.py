@@ -46,6 +46,8 @@ def account(result: Result) -> Text:
     if result.used:
         role = "at fault" if result.verdict in ("vacuous", "undefined") else "used"
         parts.append((f"Hypotheses {role}: ", names(result.used), "."))
+    if result.verdict == "open" and result.gap:
+        parts.append(sentence(f"no proof: {result.gap}"))
     if result.constant:
         parts.append(("The constant of the rate: ", Code(result.constant), "."))
     if result.verdict in ("proved", "vacuous") and result.certificate:

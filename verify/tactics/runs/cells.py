@@ -56,6 +56,12 @@ class Cell:
     places: dict[Atom, Poly]
     # Where the box is wider than the hypotheses: conditions whose cases would each have a closer one.
     refinements: list[Condition] = field(default_factory=list)
+    # Whether a lower limit may pass an upper one, which puts points in the box that the hypotheses exclude.
+    is_twisted: bool = False
+
+    @property
+    def is_box(self) -> bool:
+        return not (self.refinements or self.is_twisted)
 
 
 def as_term(value: Ratio, atoms: Sequence[Atom]) -> Poly:
@@ -114,7 +120,16 @@ def cells(
     wider = (
         _Builder(list(atoms), needed, holds).built([c for c in used if c != tie]) for tie in ties[:_WIDER]
     )
-    yield from (own for own in (wider if whole.refinements else ()) if not own.refinements)
+    yield from (own for own in (wider if whole.refinements else ()) if own.is_box)
+    if whole.is_twisted:
+        # Limits may cross where a size is at least 1, and not where it is only above 0.
+        relaxed = [
+            Atom("gt", (c.args[0] + 1,))
+            if c.op == "ge" and c.args[0].is_whole and not c.args[0].atoms[1:]
+            else c
+            for c in used
+        ]
+        yield _Builder(list(atoms), needed, holds).built(relaxed, counts=False)
     yield whole
 
 
@@ -196,23 +211,28 @@ class _Builder:
     def _term(self, value: Ratio) -> Poly:
         return as_term(value, self.atoms)
 
-    def built(self, facts: list[Condition]) -> Cell:
+    def built(self, facts: list[Condition], counts: bool = True) -> Cell:
         for n, atom in enumerate(self.values):
-            if self.holds(ge(atom.poly)):
+            if self.holds(ge(atom.poly)) and (counts or not atom.is_whole or self.holds(gt(atom.poly))):
                 self.positive[n] = self.holds(gt(atom.poly))
                 is_count = (
                     atom.is_whole
                     or ge(atom.poly, 1) in facts
                     or (atom.op == "root" and self.holds(ge(atom.poly, 1)))
                 )
-                self.counts |= {n} if self.positive[n] and is_count else set()
+                self.counts |= {n} if self.positive[n] and is_count and counts else set()
         self._without_roots(facts)
         for fact in (fact for fact in facts if fact.op == "eq"):
             self._solve(self._image(fact.args[0]))
         constraints: list[_Constraint] = []
         for fact in (fact for fact in facts if fact.op in ("ge", "gt")):
             poly = fact.args[0]
-            is_count = poly.is_whole and poly.offset == -1 and len(self._image(poly).above) > len(poly.terms)
+            is_count = (
+                fact.op == "ge"
+                and poly.is_whole
+                and poly.offset == -1
+                and len(self._image(poly).above) > len(poly.terms)
+            )
             constraints += self._factors(self._image(poly), fact.op == "gt", 2 * is_count)
             constraints += self._factors(self._image(poly + 1), True, 0) if is_count else []
         free = sorted(set().union(*map(variables, self.values.values())))
@@ -225,15 +245,24 @@ class _Builder:
         """Each root becomes a variable, or else the ratio of two that the facts have only as a ratio."""
         roots = [atom for atom in self.values if atom.op == "root" and atom.args[0].value is None]
         signs = {r: side for r in roots for side in (-1, 1) if self.holds(ge(r.args[0] * side))}
-        polys = [own.args[0] for fact in facts for own in (fact, *fact.inside) if own.op != "root" and own.args[:1]]
-        monomials = [dict(m) for poly in polys if isinstance(poly, Poly) and not poly.atom for m in poly.terms]
+        polys = [
+            own.args[0] for fact in facts for own in (fact, *fact.inside) if own.op != "root" and own.args[:1]
+        ]
+        monomials = [
+            dict(m) for poly in polys if isinstance(poly, Poly) and not poly.atom for m in poly.terms
+        ]
         for top, bottom in permutations([root for root in signs if root not in self.needed], 2):
             inverse = build.inverse(bottom.poly).atoms[0]
             powers = {(own.get(top, 0) - own.get(inverse, 0), own.get(bottom, 0)) for own in monomials}
-            is_ratio = powers == {(0, 0)} and any(top in own for own in monomials) and top.args[1] == bottom.args[1]
+            is_ratio = (
+                powers == {(0, 0)} and any(top in own for own in monomials) and top.args[1] == bottom.args[1]
+            )
             if is_ratio and {top, bottom} <= signs.keys():
                 new = len(self.values) + len(self.slopes)
-                self.slopes[self.atoms[new]], self.positive[new] = top.poly * inverse.poly, self.holds(gt(top.poly))
+                self.slopes[self.atoms[new]], self.positive[new] = (
+                    top.poly * inverse.poly,
+                    self.holds(gt(top.poly)),
+                )
                 self._replace({self.atoms.index(top): self.variables[new] * self.values[bottom]})
                 above, below = (self._image(root.args[0]) * signs.pop(root) for root in (top, bottom))
                 self._solve(self.variables[new] ** build.root_degree(top) * below - above)
@@ -413,6 +442,7 @@ class _Builder:
                 reached = reached.union(
                     *[variables(limit.value) for limit in (*choice.lows[:1], *choice.highs[:1])]
                 )
+        is_twisted = any(c.rank == 1 for choice in order for c in choice.dropped)
         names: dict[Atom, Poly] = {}
         rows, places = [], {}
         for n, choice in enumerate(choice for choice in order if choice.variable in reached):
@@ -433,7 +463,7 @@ class _Builder:
             )
             names[atom] = turned(name * side)
         table = tuple([(atom, _renamed(self._term(self.values[atom]), names)) for atom in self.needed])
-        return Cell(tuple(rows), table, places, [c for c in self.refinements if c.op != "eq"])  # type: ignore[arg-type]
+        return Cell(tuple(rows), table, places, [c for c in self.refinements if c.op != "eq"], is_twisted)  # type: ignore[arg-type]
 
 
 def _renamed(poly: Poly, names: dict[Atom, Poly]) -> Poly:

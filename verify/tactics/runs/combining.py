@@ -102,9 +102,7 @@ class Combining:
 
         def search(nulls: list[int], others: list[int]) -> Search:
             zeros = [{key: value * signs[n] for key, value in forms[n].items()} for n in nulls]
-            *facts, goal = without_nulls(
-                [*[forms[n] for n in others], self._goal], zeros, region
-            )
+            *facts, goal = without_nulls([*[forms[n] for n in others], self._goal], zeros, region)
             signed, ranks = (
                 [self.uses[n].op == "ge" for n in others],
                 [0 if self.uses[n] in given else self._rank(self.uses[n], forms[n]) for n in others],

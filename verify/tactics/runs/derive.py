@@ -4,9 +4,10 @@ import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from typing import Any
 
 from verify.algebra.build import TRUE, implies
-from verify.algebra.terms import Condition
+from verify.algebra.terms import Atom, Condition
 from verify.effort import Effort
 from verify.errors import TooMuchWork, Undecided
 from verify.kernel import certificate
@@ -70,7 +71,7 @@ class _Search:
     def _cited(self) -> Iterator[tuple[str, tuple[Condition, Condition]]]:
         """Each lemma's own premise and its claim."""
         for name, (statement, _) in self.lemmas.items():
-            premise = statement.hypotheses.get(next(reversed(statement.hypotheses), ""))
+            premise = [None, *statement.hypotheses.values()][-1]
             own = premise if premise and premise.place == statement.claims[name].place else None
             try:
                 problem = Problem(replace(statement, hypotheses={}), self.effort)
@@ -152,20 +153,24 @@ class _Search:
         return logic(implies(premise, claim), under([premise], theorem))
 
     def _failure(self) -> Derivation:
-        theory, symbols = self.goals.theory, self.run.statement.symbols
-        leads = [
-            {
-                a.name: readable_within(float(v), abs(float(v)) / 200)
-                for a, v in miss.items()
-                if a.is_variable and a.name in symbols
-            }
-            for miss in theory.misses[-_LEADS:]
-        ]
-        leads = [lead for lead in reversed(leads) if lead]
+        theory = self.goals.theory
+        leads = [lead for miss in theory.misses[:_LEADS] if (lead := self._readable(miss))]
         reason = theory.obstacle or "no multiples of the hypotheses and the lemmas leave a sum of squares"
         if leads and not theory.obstacle:
             reason += " near " + ", ".join(f"{name} = {value}" for name, value in leads[0].items())
         return Derivation(reason, leads=tuple(leads))
+
+    def _readable(self, constants: Mapping[Atom, Any]) -> dict[str, Fraction]:
+        """The real symbols among them. Sizes are left to the search, since the box takes them for reals."""
+        symbols = self.run.statement.symbols
+        reals = {
+            a.name: float(v)
+            for a, v in constants.items()
+            if a.op == "real" and a.is_variable and a.name in symbols
+        }
+        return {
+            name: readable_within(reals[name], abs(reals[name]) / 2000) for name in symbols if name in reals
+        }
 
 
 def _listed(names: tuple[str, ...]) -> str:

@@ -242,7 +242,7 @@ class Goals:
     def _over_time(self, context: Context, poly: Poly) -> Fact | None:
         known = self.theory.at(context)
         unfolded = known.calculation(Steering(self.iterates)).normal(poly)
-        for rest, bridges in [*reductions(known, poly)][:3] or [(unfolded, [])]:
+        for rest, bridges in reductions(known, unfolded) or [(unfolded, [])]:
             for low, high in spans(known, rest)[:2]:
                 horizon = Horizon(known, rest, low, high, self.claim.tree)
                 guesses = list(horizon.guesses())

@@ -177,6 +177,21 @@ class Horizon:
                 yield Guess(value, rate, inflow)
         if rates[1:] or (rates and self.time in rates[0].free):
             yield Guess(self._kept(lemma), ONE, inflow, stops_short=True)
+        # A term that the steps pay for, and that falls, has been paid for with all their weights.
+        kept, earlier = self._kept(lemma), Atom("integer", name="%earlier")
+        paid = [
+            s
+            for s in lemma
+            if s.step is not None and self._moments(s.term).keys() and self.inner(ge(-s.weight))
+        ]
+        for weight, term, step in paid if kept.terms else ():
+            if (now := self._at(term, self.time.poly - (step or 0))) not in [
+                s.term for s in lemma if s.step == 0 and s not in paid
+            ]:
+                total = build.series(
+                    "sum", earlier, self._at(weight, earlier.poly), self.range.low, self.time.poly - 1
+                )
+                yield Guess(kept - total * now, ONE, inflow)
 
     def _kept(self, lemma: list[Summand]) -> Poly:
         """The potential as it stands before the step."""
@@ -301,8 +316,9 @@ def spans(known: Knowledge, goal: Poly) -> list[tuple[Poly, Poly]]:
     return [*sums, *reversed(ends)]  # type: ignore[list-item]
 
 
-def reductions(known: Knowledge, goal: Poly) -> Iterator[tuple[Poly, list[Use]]]:
-    """Goals that have means over time in place of an averaged or a best iterate, each with the facts that bridge the gap."""
+def reductions(known: Knowledge, goal: Poly) -> list[tuple[Poly, list[Use]]]:
+    """Goals with means over time in place of an averaged or a best iterate, each with the fact that links them."""
+    found: dict[Poly, list[Use]] = {}
     calculation = known.calculation(Steering())
     normal = calculation.normal(goal)
     offers = Offers(calculation, known, [normal])
@@ -320,7 +336,9 @@ def reductions(known: Knowledge, goal: Poly) -> Iterator[tuple[Poly, list[Use]]]
             rest = calculation.normal(normal - weight * use.poly)
             rest = add(term * simplified(factor) for term, factor in by_moment(rest).items())
             if not _is_heavy(known, rest):
-                yield rest, [use]
+                found.setdefault(rest, [use])
+    fewest = min([len(by_moment(rest)) for rest in found], default=0)
+    return [item for item in found.items() if len(by_moment(item[0])) == fewest][:2]
 
 
 def _is_heavy(known: Knowledge, poly: Poly) -> bool:

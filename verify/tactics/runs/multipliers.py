@@ -98,9 +98,13 @@ class Search:
         """For each fact whose multiplier has a pole, the plainest that can take up its values in its place."""
 
         def values(n: int) -> dict[tuple[int, int], bool]:
-            return {c: value_at(v, self.generic) > 0 for c, v in self.stated[n].items() if self.forms.one in c}
+            return {
+                c: value_at(v, self.generic) > 0 for c, v in self.stated[n].items() if self.forms.one in c
+            }
 
-        poles = [n for n, value in multipliers.items() if not self.region.is_nonzero(value.below) and values(n)]
+        poles = [
+            n for n, value in multipliers.items() if not self.region.is_nonzero(value.below) and values(n)
+        ]
         alike = [[m for m in chosen if m not in multipliers and values(m) == values(n)] for n in poles]
         return [min(own, key=lambda m: (self.ranks[m], len(self.stated[m]))) for own in alike if own]
 
@@ -201,7 +205,10 @@ class Search:
             noise = [10 ** self.random.uniform(-2, 2) if mode > 1 else 1 for _ in chosen]
             order = sorted(
                 everything,
-                key=lambda n: (-(self.ranks[chosen[n]] // 3 if mode > 1 else self.ranks[chosen[n]]), weights[n] * noise[n]),
+                key=lambda n: (
+                    -(self.ranks[chosen[n]] // 3 if mode > 1 else self.ranks[chosen[n]]),
+                    weights[n] * noise[n],
+                ),
             )
             support = [chosen[n] for n in without(everything, order)]
             small, _ = self._program(support)
