@@ -157,7 +157,7 @@ class Problem:
         return hypothesis
 
     def curvatures(self) -> list[tuple[Poly, Poly]]:
-        """Each bound from below on the curvature of one function, with each from above on that of another made of the same."""
+        """Pairs of a lower and an upper bound on curvature, for functions that are made of the same ones."""
         pairs, functions = [], {name for name, s in self.statement.symbols.items() if s.sort == "function"}
         for one, other in permutations(self._properties, 2):
             with suppress(Undecided, KeyError):

@@ -98,7 +98,8 @@ class Source:
 
     def with_lemmas(self) -> "Source":
         """With the lemmas as a last layer. Their names give way to those of the other lines."""
-        taken = {part.name for layer in self.layers for line in layer for part in (line, *line.indices)}
+        lines = [line for layer in self.layers for line in layer]
+        taken = {line.name for line in lines} | {index.name for line in lines for index in line.indices}
         names: dict[str, str] = {}
         for line in (line for layer in self.lemmas for line in layer if line.name not in names):
             name = line.name

@@ -365,7 +365,7 @@ class Calculation:
         inner = [
             v for v in others if v.op == "outcome" or {variable, *others} & {*self.opened_in(*self.ranges[v])}
         ]
-        core = self._bound(sorted(inner[::-1], key=lambda v: v.op != "outcome"), core)
+        core = self._bound(sorted(inner, key=lambda v: v.op == "outcome")[::-1], core)
         indices = sorted(index for index in (variable, *others) if index not in inner)
         orders = permutations(indices) if len(indices) <= _ORDERED else [indices]
         values = [self._bound(order, core) for order in orders if _is_sorted(order)]

@@ -153,7 +153,7 @@ class Combining:
 
     def _distinct(self, chosen: list[int], forms: Sequence[Form]) -> list[int]:
         """Without repeats."""
-        kept = {}
+        kept: dict[object, int] = {}
         for n in chosen:
             kept.setdefault((self.uses[n].op, frozenset(forms[n].items())), n)
         return list(kept.values())

@@ -74,8 +74,8 @@ class Horizon:
             for name, _ in comparison.indices:
                 with suppress(Unsupported):
                     for found in self._read(comparison, name):
-                        steps = {summand.step for summand in found} - {None}
-                        if len(steps) > 1 and (ahead := max(filter(None.__ne__, steps)) - 1):  # type: ignore[type-var,operator]
+                        steps = {summand.step for summand in found if summand.step is not None}
+                        if len(steps) > 1 and (ahead := max(steps) - 1):
                             back = self.time.poly - ahead
                             found = [
                                 Summand(self._at(w, back), self._at(t, back), s if s is None else s - ahead)
@@ -205,24 +205,24 @@ class Horizon:
         time = self.time.poly
         denominators = multiply(a.args[0] ** max(rate.by_power(a)) for a in rate.atoms if a.op == "inverse")
         above = simplified(rate * denominators)
-        (scale, tops), (other, bottoms) = factored(above), factored(denominators)
-        tops, bottoms = ([f for f, n in own for _ in range(n)] for own in (tops, bottoms))  # type: ignore[misc]
+        (scale, over), (other, under) = factored(above), factored(denominators)
+        tops, bottoms = ([f for f, n in own for _ in range(n)] for own in (over, under))
         constant, weight = ONE * (scale / other), ONE
         for top in tops:
             shifts = (n for size in range(_SHIFTS) for n in (size, -size))
-            pairs = ((n, b) for n in shifts for b in bottoms if simplified(self._at(top, time + n), b).value)  # type: ignore[arg-type]
-            if self.time not in top.free:  # type: ignore[attr-defined]
+            pairs = ((n, b) for n in shifts for b in bottoms if simplified(self._at(top, time + n), b).value)
+            if self.time not in top.free:
                 constant *= top
             elif pair := next(pairs, None):
                 bottoms.remove(pair[1])
-                constant *= simplified(self._at(top, time + pair[0]), pair[1])  # type: ignore[arg-type]
-                weight *= multiply(self._at(top, time + n) for n in range(1, pair[0] + 1))  # type: ignore[arg-type]
-                weight *= build.inverse(multiply(self._at(top, time + n) for n in range(pair[0] + 1, 1)))  # type: ignore[arg-type]
+                constant *= simplified(self._at(top, time + pair[0]), pair[1])
+                weight *= multiply(self._at(top, time + n) for n in range(1, pair[0] + 1))
+                weight *= build.inverse(multiply(self._at(top, time + n) for n in range(pair[0] + 1, 1)))
             else:
                 return None
-        if not scale or any(self.time in bottom.free for bottom in bottoms):  # type: ignore[attr-defined]
+        if not scale or any(self.time in bottom.free for bottom in bottoms):
             return None
-        constant = simplified(constant, multiply(bottoms))  # type: ignore[arg-type]
+        constant = simplified(constant, multiply(bottoms))
         weight *= build.power(constant, -time - 1)
         return weight if self.inner(ge(weight)) else -weight
 
@@ -261,7 +261,7 @@ class Horizon:
                 for name, _ in comparison.indices
             }
             with suppress(Unsupported):
-                written += [s for side in comparison[1:] for s in self.reader.summed(side, scope)]  # type: ignore[arg-type]
+                written += [s for side in comparison[1:] for s in self.reader.summed(side, scope)]
         terms = [s.term for s in (*written, *lemma) if s.step is not None]
         terms += [self._at(term, self.time.poly + n) for term in terms for n in (1, -1)]
         whole, rest = ZERO, summand
@@ -281,17 +281,15 @@ class Horizon:
             steps = self.known.context.inside(steps.low, steps.high - 1, self.goal)
         low, high = steps.low, steps.high
         gap = guess.factor * guess.value + guess.inflow - self._at(guess.value, self.time.poly + 1)
-        signs = (
-            self.known.theory.at(steps.context).proved(ge(guess.factor)),
-            self.known.fact(ge(high + 1, low)),
-        )
-        if not all(signs) or not (step := prove(steps.context, gap)):
+        sign = self.known.theory.at(steps.context).proved(ge(guess.factor))
+        order = self.known.fact(ge(high + 1, low))
+        if not sign or not order or not (step := prove(steps.context, gap)):
             return None
         arguments = steps.span, guess.value, guess.factor, guess.inflow
         (lemma,) = instances_of(series.unrolling, *arguments)
-        each = steps.always(follows(both(ge(guess.factor), ge(gap)), signs[0], step.proof))  # type: ignore[arg-type]
+        each = steps.always(follows(both(ge(guess.factor), ge(gap)), sign, step.proof))
         last = lemma.condition.args[-1] if lemma.condition.op == "or" else lemma.condition
-        return Use("ge", last.args[0], follows(last, lemma, each, signs[1])) if last.op == "ge" else None  # type: ignore[arg-type]
+        return Use("ge", last.args[0], follows(last, lemma, each, order)) if last.op == "ge" else None
 
 
 def _total(summands: Sequence[Summand], *steps: int | None) -> Poly:
@@ -305,7 +303,9 @@ def _is_step(known: Knowledge, term: Poly, variable: Atom) -> bool:
 
 def spans(known: Knowledge, goal: Poly) -> list[tuple[Poly, Poly]]:
     """The ranges of time that a goal sums over, and those that lead to its states."""
-    calculation, sums, ends = known.calculation(Steering()), {}, {}
+    calculation = known.calculation(Steering())
+    sums: dict[tuple[Poly, ...], None] = {}
+    ends: dict[tuple[Poly, Poly], None] = {}
     for atom in occurrences(calculation, [calculation.normal(goal)]):
         for index in known.theory.steps(atom):
             variables = calculation.opened_in(index)
@@ -313,7 +313,7 @@ def spans(known: Knowledge, goal: Poly) -> list[tuple[Poly, Poly]]:
                 sums[calculation.ranges[variables[0]]] = None
             elif not variables and index.value is None:
                 ends[ZERO, index - 1] = None
-    return [*sums, *reversed(ends)]  # type: ignore[list-item]
+    return [*[(low, high) for low, high in sums], *reversed(ends)]
 
 
 def reductions(known: Knowledge, goal: Poly) -> list[tuple[Poly, list[Use]]]:

@@ -88,9 +88,9 @@ class Search:
                     continue
                 if miss.pole is not None or pole is not None:
                     raise Miss(pole=miss.pole if pole is None else pole) from None
-                is_hit = miss.point is not None and not miss.is_infeasible
-                hits, points = hits + is_hit, [miss.point] * is_hit + points  # type: ignore[operator]
-                if not is_hit or hits % 2 == 0:
+                hit = [] if miss.point is None or miss.is_infeasible else [miss.point]
+                hits, points = hits + len(hit), hit + points
+                if not hit or hits % 2 == 0:
                     mode, support = mode + 1, []
         raise Miss
 
@@ -172,7 +172,7 @@ class Search:
         ), scales
 
     def _support(self, chosen: list[int], points: Sequence[Point], mode: int) -> list[int]:
-        """Few facts that serve at every point. They are chosen at some points, and the others are added as they fail."""
+        """Few facts that serve at every point. They are chosen at some, and others are added as they fail."""
         program, _ = self._program(chosen)
         everything, active, waiting = list(range(len(chosen))), list[Sample](), list(points)
 

@@ -55,7 +55,7 @@ def _columns(matrix: Any) -> _Columns:
 
 
 class Program:
-    """`goal - Σ multiplier * fact` is to be semidefinite on each clique. Multipliers that are `signed` are at least 0."""
+    """`goal - Σ multiplier * fact` is to be semidefinite on each clique. `signed` multipliers are at least 0."""
 
     def __init__(
         self,
