@@ -245,7 +245,7 @@ class Goals:
         for rest, bridges in reductions(known, unfolded) or [(unfolded, [])]:
             for low, high in spans(known, rest)[:2]:
                 horizon = Horizon(known, rest, low, high, self.claim.tree)
-                guesses = list(horizon.guesses())
+                guesses = horizon.guesses()
                 if _is_end(high):
                     self.theory.obstacle = _UNSUMMED if guesses else _NO_LEMMA
                 for guess in guesses:

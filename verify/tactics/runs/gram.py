@@ -15,14 +15,18 @@ from verify.tactics.runs.uses import Use
 
 
 class Gram:
-    def __init__(self, known: Knowledge, calculation: Calculation, poly: Poly, uses: Sequence[Use]) -> None:
+    """Facts that are added later may have the constants of `expected`."""
+
+    def __init__(
+        self, known: Knowledge, calculation: Calculation, poly: Poly, uses: Sequence[Use], expected: Sequence[Use] = ()
+    ) -> None:
         self.known, self.calculation, self.poly = known, calculation, poly
         self.uses = self._connected(list({(use.op, use.poly): use for use in uses}.values()))
         # The tests of the branches that are taken for free numbers.
         self.abstracted: list[Condition] = []
         terms = [
             item
-            for own in (poly, *[u.poly * u.scale for u in self.uses])
+            for own in (poly, *[u.poly * u.scale for u in (*self.uses, *expected)])
             for item in self._moments(own).items()
         ]
         atoms = self._plain_atoms(terms)

@@ -7,7 +7,7 @@ then proved like any other goal, and the kernel's `unrolling` adds the steps up.
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import product
+from itertools import chain, product, zip_longest
 
 from verify.algebra import build
 from verify.algebra.build import between, both, ge, ne, substitute
@@ -121,20 +121,17 @@ class Horizon:
                     break
         return add(parts)
 
-    def guesses(self) -> Iterator[Guess]:
+    def guesses(self) -> list[Guess]:
         lemmas, summand = list(self.lemmas()), self.summand()
-        steps = [lemma for lemma in lemmas if len({s.step for s in lemma} - {None}) > 1]
+        steps = [lemma for lemma in reversed(lemmas) if len({s.step for s in lemma} - {None}) > 1]
         bounds = [lemma for lemma in lemmas if lemma not in steps]
         wanted = {*self._moments(summand), *self._moments(self._at_end())}
         steps.sort(key=lambda lemma: wanted.isdisjoint(self._moments(_total(lemma))))
-        seen: dict[Guess, None] = {}
-        for lemma in steps:
-            lemma = self._closed(lemma, bounds, wanted)
-            found = [*self._telescoped(lemma, summand)] if summand.terms else [*self._unrolled(lemma)]
-            for guess in found:
-                if guess not in seen and len(seen) < _GUESSES:
-                    seen[guess] = None
-                    yield guess
+        closed = (self._closed(lemma, bounds, wanted) for lemma in steps)
+        found = [self._telescoped(own, summand) if summand.terms else self._unrolled(own) for own in closed]
+        # The best guess from each lemma comes before the second best from any.
+        in_turn = filter(None, chain.from_iterable(zip_longest(*found)))
+        return list(dict.fromkeys(in_turn))[:_GUESSES]
 
     def _at_end(self) -> Poly:
         """The goal, with the time in place of the end."""

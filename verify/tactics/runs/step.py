@@ -92,15 +92,13 @@ class Step:
                 yield [*base, *averages, *offers.about_functions(offers.sites(), 1)]
 
     def _gram(self, uses: list[Use]) -> Gram:
-        gram = (
-            Gram(self.known, self.calculation, self.poly, uses)
-            if not (uses and self._is_correlated(uses))
-            else None
-        )
-        if gram is None:
+        if not (uses and self._is_correlated(uses)):
+            gram = Gram(self.known, self.calculation, self.poly, uses)
+        else:
             # Each sum of errors gets a bound of its own.
             calculation = self.known.calculation(replace(self.calculation.steering, orthogonal=False))
-            gram = Gram(self.known, calculation, self.poly, [use for use in uses if not use.is_law])
+            laws = [use for use in uses if use.is_law]
+            gram = Gram(self.known, calculation, self.poly, [use for use in uses if not use.is_law], laws)
         gram.add(self._about_leaves(gram) if uses else ())
         return gram
 
