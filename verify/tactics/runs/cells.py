@@ -12,7 +12,7 @@ from verify.algebra import build
 from verify.algebra.build import between, compare, ge, gt, ne, substitute
 from verify.algebra.factors import imported
 from verify.algebra.ratios import Ratio, generators, image
-from verify.algebra.terms import ONE, ZERO, Atom, Condition, Poly, as_poly, multiply
+from verify.algebra.terms import ONE, ZERO, Atom, Condition, Poly, as_poly
 from verify.kernel.runs.region import Coordinates, Table, coordinate, place
 from verify.tactics.runs.scaling import variables
 
@@ -242,7 +242,7 @@ class _Builder:
         return self._cell(self._eliminated(free, constraints))
 
     def _without_roots(self, facts: list[Condition]) -> None:
-        """Each root becomes a variable, or else a quotient of several that the facts have only together."""
+        """Each root becomes a variable, or else the ratio of two that the facts have only as a ratio."""
         roots = [atom for atom in self.values if atom.op == "root" and atom.args[0].value is None]
         signs = {r: side for r in roots for side in (-1, 1) if self.holds(ge(r.args[0] * side))}
         polys = [
@@ -251,31 +251,25 @@ class _Builder:
         monomials = [
             dict(m) for poly in polys if isinstance(poly, Poly) and not poly.atom for m in poly.terms
         ]
-        idle = {root: build.inverse(root.poly).atoms[0] for root in signs if root not in self.needed}
-        products = {
-            tuple([(root, n) for root in idle if (n := own.get(root, 0) - own.get(idle[root], 0))]): None
-            for own in monomials
-        }
-        for powers in products:
-            is_alone = sum(not dict(powers).keys().isdisjoint(dict(other)) for other in products) == 1
-            is_even = len({root.args[1] for root, _ in powers}) == 1 and all(n**2 == 1 for _, n in powers)
-            if is_alone and is_even and powers[1:] and any(n > 0 for _, n in powers):
-                self._as_one(dict(powers), {root: signs.pop(root) for root, _ in powers})
+        pairs = permutations([root for root in signs if root not in self.needed], 2)
+        # Roots of the same symbols go together, as in sqrt((1 - p)/p).
+        for top, bottom in sorted(pairs, key=lambda pair: pair[0].free.isdisjoint(pair[1].free)):
+            inverse = build.inverse(bottom.poly).atoms[0]
+            powers = {(own.get(top, 0) - own.get(inverse, 0), own.get(bottom, 0)) for own in monomials}
+            is_ratio = (
+                powers == {(0, 0)} and any(top in own for own in monomials) and top.args[1] == bottom.args[1]
+            )
+            if is_ratio and {top, bottom} <= signs.keys():
+                new = len(self.values) + len(self.slopes)
+                self.slopes[self.atoms[new]], self.positive[new] = (
+                    top.poly * inverse.poly,
+                    self.holds(gt(top.poly)),
+                )
+                self._replace({self.atoms.index(top): self.variables[new] * self.values[bottom]})
+                above, below = (self._image(root.args[0]) * signs.pop(root) for root in (top, bottom))
+                self._solve(self.variables[new] ** build.root_degree(top) * below - above)
         for root, side in signs.items():
             self._solve(self.values[root] ** build.root_degree(root) - self._image(root.args[0]) * side)
-
-    def _as_one(self, powers: dict[Atom, int], signs: dict[Atom, int]) -> None:
-        new, top = len(self.values) + len(self.slopes), max(powers, key=powers.__getitem__)
-        quotient = multiply(root.poly if n > 0 else build.inverse(root.poly) for root, n in powers.items())
-        self.slopes[self.atoms[new]] = quotient
-        self.positive[new] = all(self.holds(gt(root.poly)) for root in powers)
-        others = prod((self.values[root] ** n for root, n in powers.items() if root != top), start=self.one)
-        self._replace({self.atoms.index(top): self.variables[new] / others})
-        above, below = (
-            prod((self._image(r.args[0]) * signs[r] for r in powers if powers[r] == side), start=self.one)
-            for side in (1, -1)
-        )
-        self._solve(self.variables[new] ** build.root_degree(top) * below - above)
 
     def _solve(self, equation: Ratio) -> None:
         """Replace a variable that the equation has to the first power."""
@@ -297,20 +291,23 @@ class _Builder:
             (x, y) for x, y in permutations(sorted(variables(Ratio(poly))), 2) if self.atoms[y].op == "root"
         ]
         for x, y in (pair for pair in pairs if new < len(self.atoms) and self.positive.keys() >= set(pair)):
-            if (
-                max(powers[x] + powers[y] for powers in poly.monoms()) != 2
-                or not poly.subs({x: 0, y: -1}).is_zero()
-            ):
+            square = self.atoms[y].args[0].offset
+            depth = build.root(ONE * square, 2).value if square > 0 else None
+            if not depth or max(powers[x] + powers[y] for powers in poly.monoms()) != 2:
                 continue
+            shift = self._image(ONE * depth).above / self._image(ONE * depth).below
             slope, run, *_ = (self.variables[n].above for n in (new, y))
             line = [
-                slope * (run + 1) if n == x else variable.above for n, variable in enumerate(self.variables)
+                slope * (run + shift) if n == x else variable.above
+                for n, variable in enumerate(self.variables)
             ]
-            rest = poly.compose(*line) / (run + 1)
+            rest, remainder = divmod(poly.compose(*line), run + shift)
+            if not remainder.is_zero():
+                continue
             height = Ratio(-rest.subs({y: 0}), rest.derivative(y))
-            self.slopes[self.atoms[new]] = self.atoms[x].poly * build.inverse(self.atoms[y].poly + 1)
+            self.slopes[self.atoms[new]] = self.atoms[x].poly * build.inverse(self.atoms[y].poly + depth)
             self.positive[new] = self.positive[x]
-            self._replace({x: self.variables[new] * (height + 1), y: height})
+            self._replace({x: self.variables[new] * (height + Ratio(shift)), y: height})
             return
 
     def _replace(self, values: dict[int, Ratio]) -> None:

@@ -18,7 +18,12 @@ class Gram:
     """Facts that are added later may have the constants of `expected`."""
 
     def __init__(
-        self, known: Knowledge, calculation: Calculation, poly: Poly, uses: Sequence[Use], expected: Sequence[Use] = ()
+        self,
+        known: Knowledge,
+        calculation: Calculation,
+        poly: Poly,
+        uses: Sequence[Use],
+        expected: Sequence[Use] = (),
     ) -> None:
         self.known, self.calculation, self.poly = known, calculation, poly
         self.uses = self._connected(list({(use.op, use.poly): use for use in uses}.values()))

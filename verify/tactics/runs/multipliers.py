@@ -88,6 +88,9 @@ class Search:
                     continue
                 if miss.pole is not None or pole is not None:
                     raise Miss(pole=miss.pole if pole is None else pole) from None
+                if miss.is_infeasible:
+                    # The solver may fail only for the scales near a corner. The exact check still covers them.
+                    points = [self._point(moving, 1.2) for _ in points]
                 hit = [] if miss.point is None or miss.is_infeasible else [miss.point]
                 hits, points = hits + len(hit), hit + points
                 if not hit or hits % 2 == 0:

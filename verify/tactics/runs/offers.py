@@ -64,7 +64,9 @@ class Offers:
                 own = occurrences(self.calculation, [pattern.relation.args[0]])
                 for values in islice(self._matches(pattern, own), _INSTANCES):
                     indices = {substitute(n, values) for atom in own for n in self._indices(atom)}
-                    is_law = not pattern.fact.sources and any(a.name in self.calculation.run.draws for a in own)
+                    is_law = not pattern.fact.sources and any(
+                        a.name in self.calculation.run.draws for a in own
+                    )
                     if not pattern.fact.sources or all(
                         n in self.steps or n.value is not None or self.calculation.opened_in(n)
                         for n in indices

@@ -74,9 +74,10 @@ class Step:
         if not count:
             return
         offers = self.offers
-        lemmas = offers.about_the_run()
         if self.given:
             yield self.given
+            yield [*self.given, *offers.about_functions(offers.sites(), 1)]
+        lemmas = offers.about_the_run()
         offers.see(lemmas)
         prefixes = offers.about_prefixes() if self.calculation.steering.unfolded else []
         offers.see(prefixes)
