@@ -14,7 +14,7 @@ from verify.options import Options
 from verify.results import Result
 
 _PROOF_WORK = 20_000_000
-_DERIVATION_WORK = 40_000_000
+_DERIVATION_WORK = 12_000_000
 # So many other claims are tried for one claim. They are those nearest before it.
 _LEMMAS = 40
 Proofs = dict[str, Result]

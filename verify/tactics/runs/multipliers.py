@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import product
+from itertools import islice, product
 from random import Random
 from typing import Any
 
@@ -14,14 +14,15 @@ from verify.kernel.runs.combination import Form, combined, is_semidefinite
 from verify.kernel.runs.forms import Forms
 from verify.kernel.runs.region import Region
 from verify.tactics.runs.fitting import Fit, Monomials, complexity
-from verify.tactics.runs.program import TOLERANCE, Point, Program, Sample, value_at
+from verify.tactics.runs.program import INFEASIBLE, TOLERANCE, Point, Program, Sample, value_at
 from verify.tactics.runs.scaling import unscaled, variables
 
-_TRIES = 6
+_TRIES = 8
 _CORNERS = 64
 # A sample with this shortfall is clearly infeasible, and one below the second may be the solver's error.
 _CLEAR, _NARROW = 1e-3, 3e-5
 _PROBES = 100
+_FEW = 4
 # A fit of this cost is taken without a look at the other multipliers.
 _CHEAP = 4
 
@@ -53,6 +54,7 @@ class Search:
         self.cliques, self.forms, self.region = cliques, forms, region
         self.effort, self.random = forms.calculation.run.effort, Random(0)
         self.generic = tuple([fmpq(37 + 7 * n % 53, 101) for n in range(max(len(region.variables), 1))])
+        self._fits: dict[tuple[int, ...], dict[int, Ratio]] = {}
 
     def is_proof(self, multipliers: dict[int, Ratio]) -> bool:
         try:
@@ -93,7 +95,7 @@ class Search:
                     points = [self._point(moving, 1.2) for _ in points]
                 hit = [] if miss.point is None or miss.is_infeasible else [miss.point]
                 hits, points = hits + len(hit), hit + points
-                if not hit or hits % 2 == 0:
+                if not hit or hits % 4 == 0:
                     mode, support = mode + 1, []
         raise Miss
 
@@ -213,7 +215,15 @@ class Search:
                     weights[n] * noise[n],
                 ),
             )
-            support = [chosen[n] for n in without(everything, order)]
+            kept = without(everything, order)
+            # Scaled for the few facts that are left, the solver may do without more of them.
+            for dropped in [n for n in order if n in kept] * (len(kept) > _FEW):
+                small, _ = self._program([chosen[n] for n in kept if n != dropped])
+                if all(
+                    Sample(small, s.point, self.effort, mode % 2 == 1).shortfall < TOLERANCE for s in active
+                ):
+                    kept.remove(dropped)
+            support = [chosen[n] for n in kept]
             small, _ = self._program(support)
             for point in [*[sample.point for sample in active[:2]], *waiting]:
                 if Sample(small, point, self.effort, mode % 2 == 1).shortfall > _NARROW:
@@ -233,8 +243,9 @@ class Search:
         samples = [sample for sample in samples if sample.shortfall < TOLERANCE]
         if len(samples) < 0.85 * len(points):
             raise Miss
-        fitter = _Fitter(self, program, samples, mode)
-        return {support[n]: value * scales[n] for n, value in fitter.multipliers().items() if value}
+        key = (mode, *support)
+        self._fits[key] = _Fitter(self, program, samples, mode).multipliers(self._fits.get(key, {}))
+        return {support[n]: value * scales[n] for n, value in self._fits[key].items() if value}
 
     def _check(self, multipliers: dict[int, Ratio], probes: Sequence[Point]) -> None:
         def is_nonnegative(value: Ratio) -> bool:
@@ -262,12 +273,16 @@ class _Fitter:
     def __init__(self, search: Search, program: Program, samples: list[Sample], mode: int) -> None:
         self.search, self.program, self.samples, self.mode = search, program, samples, mode
         self.goal, self.open = program.goal, list(range(len(program.facts)))
+        # At so many points the solver may give no answer. The exact check covers them.
+        self._spare = len(samples) // 25
         self._monomials: dict[tuple[bool, bool], Monomials] = {}
 
-    def multipliers(self) -> dict[int, Ratio]:
+    def multipliers(self, earlier: dict[int, Ratio]) -> dict[int, Ratio]:
+        """The values of an earlier fit are kept as long as the new points allow them."""
         found: dict[int, Ratio] = {}
         while self.open:
-            for fact, value in (self._forced() or self._chosen()).items():
+            kept = ({n: v} for n, v in earlier.items() if n in self.open and self._allows(n, v))
+            for fact, value in (self._forced() or next(kept, None) or self._chosen()).items():
                 self.open.remove(fact)
                 found[fact], self.goal = value, combined(self.goal, self.program.facts[fact], -value)
                 for sample in self.samples:
@@ -298,7 +313,9 @@ class _Fitter:
     def _allows(self, fact: int, value: Ratio) -> bool:
         if not all(self.search.region.is_nonzero(factor) for factor, _ in value.below.factor()[1]):
             return False
-        return all(sample.allows(self.open, fact, value) for sample in self.samples)
+        answers = (sample.allows(self.open, fact, value) for sample in self.samples)
+        doubts = islice((answer for answer in answers if not answer), self._spare + 1)
+        return all(answer is None and n < self._spare for n, answer in enumerate(doubts))
 
     def _cancelling(self) -> Iterator[tuple[bool, int, Ratio]]:
         """With whether the entry is a constant, which a fact on noise alone should use up."""
@@ -315,6 +332,10 @@ class _Fitter:
     def _chosen(self) -> dict[int, Ratio]:
         for sample in self.samples if len(self.open) < len(self.program.facts) else ():
             sample.shortfall = sample.solve(self.open)[0]
+        unsolved = [sample for sample in self.samples if sample.shortfall == INFEASIBLE]
+        if 0 < len(unsolved) <= self._spare:
+            self.samples = [sample for sample in self.samples if sample not in unsolved]
+            self._monomials.clear()
         if max(sample.shortfall for sample in self.samples) > _NARROW:
             raise Miss
         cancelling = next(self._cancelling(), None)

@@ -174,12 +174,14 @@ class Sample:
         self._fixed[fact] = float(value_at(multiplier, self.point))
         self.goal = self.goal - self._fixed[fact] * self.facts[:, fact]
 
-    def allows(self, chosen: list[int], fact: int, multiplier: Ratio) -> bool:
+    def allows(self, chosen: list[int], fact: int, multiplier: Ratio) -> bool | None:
+        """None if the solver gives no answer."""
         value = float(value_at(multiplier, self.point))
         if value < 0 and self.program.signed[fact]:
             return False
         rest = self.goal - value * self.facts[:, fact]
-        return self.solve([n for n in chosen if n != fact], rest)[0] < max(TOLERANCE, 10 * self.shortfall)
+        shortfall, found = self.solve([n for n in chosen if n != fact], rest)
+        return None if found is None else shortfall < max(TOLERANCE, 10 * self.shortfall)
 
     def interval(self, chosen: list[int], fact: int) -> tuple[float, float]:
         """The values that one multiplier can take, a little widened."""
