@@ -114,6 +114,6 @@ def test_checking_scaffold_leaves_a_clone_clean(tmp_path):
     git("add", ".")
     before = git("status", "--porcelain")
     assert b"reports/published/scaffold.html" in before
-    assert command("check", "scaffold", "--effort", "0.01", "--jobs", "1", cwd=tmp_path).returncode == 0
+    assert command("check", "scaffold", "--claim", "weights", "--jobs", "1", cwd=tmp_path).returncode == 0
     assert (tmp_path / "reports" / "scaffold.html").exists()
     assert git("status", "--porcelain") == before

@@ -27,6 +27,8 @@ assume h: 0 < q < 1 and n >= 0
 let a[0] = 1
 let a[t+1] = q*a[t]
 claim c: a[n] <= 1 and (q + 1)^2/(q^2 - 1) < 0"""
+RUN = "real p\nassume h: 0 <= p <= 1\ndraw Z ~ coin(p)\nclaim c: E((Z - p)^2) <= 1/4"
+ROWS = ["Every certificate", "A step that rests on z3", "A `combination` step", "A worst case"]
 RATE = "integer T\nassume h: T >= 1\nclaim c: 3/T + 5/T^2 <= O(1/T)"
 
 
@@ -52,16 +54,16 @@ def saved(source, path):
 
 
 def test_the_list_is_what_is_loaded(tmp_path):
-    every, z3, worst = (
-        listed(row)[0] for row in ("Every certificate", "A step that rests on z3", "A worst case")
-    )
+    every, z3, combination, worst = (listed(row)[0] for row in ROWS)
     plain, rate = saved(RECURRENCE, tmp_path / "plain.json"), saved(RATE, tmp_path / "rate.json")
     assert loaded(plain) == every
+    (run := tmp_path / "run.json").write_text(verify.parse(RUN).check()["c"].certificate)
+    assert loaded(plain, run) == every | combination
     assert loaded(plain, rate) == every | z3
     assert loaded(plain, rate, *CASES.glob("stored/certificates/*.json")) == every | z3 | worst
 
 
-@pytest.mark.parametrize("row", ["Every certificate", "A step that rests on z3", "A worst case"])
+@pytest.mark.parametrize("row", ROWS)
 def test_the_size_is_about_what_the_list_says(row):
     files, lines = listed(row)
     assert sum(len(path.read_text("utf-8").splitlines()) for path in files) == pytest.approx(lines, rel=0.03)

@@ -29,6 +29,11 @@ SHARED = {"S = N", "d = 0", "sigma = 0", "eta_g = 1", "x0 at the optimum", "`smo
 SHARED |= {f"{size} at its least" for size in "NSKT"}
 
 
+def without_lemmas(target):
+    """A theorem's text leaves them out."""
+    return verify.parse(str(verify.load(target)))
+
+
 @pytest.mark.parametrize(
     ("name", "features"),
     [
@@ -48,7 +53,7 @@ def test_corner_cases_of_scaffold(name, features):
 
 @pytest.mark.parametrize("path", sorted((CASES / "false").glob("*.thm")), ids=lambda path: path.stem)
 def test_false_claims_are_refuted_and_their_witnesses_replay(path):
-    result = verify.load(path).check("bound")["bound"]
+    result = without_lemmas(path).check("bound")["bound"]
     assert result.verdict == "refuted"
     assert result.lhs[0] > result.rhs[1]
     assert "use " not in result.witness
@@ -60,10 +65,10 @@ def test_false_claims_are_refuted_and_their_witnesses_replay(path):
 
 @pytest.mark.parametrize(
     ("name", "least"),
-    [(CASES / "gradient_descent.thm", 0.99), (CASES / "sgd.thm", 0.9), ("scaffold/convex", 0.33)],
+    [(CASES / "gradient_descent.thm", 0.99), ("catalogue/saga", 0.9), ("scaffold/convex", 0.33)],
 )
-def test_true_claims_stay_open_with_a_high_ratio(name, least):
-    result = verify.load(name).check("bound", effort=0.3 if least < 0.5 else 0.1)["bound"]
+def test_true_claims_with_no_lemmas_stay_open_with_a_high_ratio(name, least):
+    result = without_lemmas(name).check("bound", effort=0.3 if least < 0.5 else 0.1)["bound"]
     assert result.verdict == "open"
     assert least <= result.ratio <= 1
     assert verify.parse(result.best.source).check()["bound"].verdict == "proved"
@@ -160,8 +165,18 @@ def test_probe():
 
 
 def test_probing_a_constant_by_search():
+    theorem = verify.parse("real s\ndraw G ~ oracle(0, s^2)\nclaim c: E(abs(G))^2 <= 3*s^2")
+    checked = theorem.probe(effort=0.3)
+    (row,) = checked.probes
+    assert checked["c"].verdict == "open"
+    assert 0.95 < row.breaks_at < 1
+
+
+def test_probing_a_constant_of_a_proved_claim_about_a_run():
     theorem = verify.parse("real s\ndraw G ~ oracle(0, s^2)\nclaim c: E(G^2) <= 3*s^2")
-    (row,) = theorem.probe(effort=0.3).probes
+    checked = theorem.probe(effort=0.3)
+    (row,) = checked.probes
+    assert (checked["c"].verdict, row.verdict) == ("proved", "refuted")
     assert 0.95 < row.breaks_at < 1
 
 

@@ -1,0 +1,125 @@
+"""Proofs that cite other claims, and the `lemmas` section."""
+
+import subprocess
+import sys
+
+import pytest
+from support import CASES, command, results
+
+import verify
+from verify.kernel.certificate import replay
+
+WALK = """
+integer T
+index t < T
+assume sizes: T > 0
+draw Z[t] ~ coin(1/2)
+let X[0] = 0
+let X[t+1] = X[t] + Z[t]
+"""
+STEP = "claim step: E(X[t+1]) <= E(X[t]) + 1/2\n"
+BOUND = "claim bound: E(X[T]) <= T/2\n"
+# True, but the prover knows too little of a sine to show it.
+WAVE = "claim bound: E(sin(X[T])) <= T/2\n"
+
+
+def checked(lines, claim=None):
+    return verify.parse(WALK + lines).check(claim, effort=0.01)
+
+
+def test_a_proof_names_the_claims_that_it_cites_in_any_order():
+    found = checked(BOUND + "claim spare: E(Z[0]^2) <= 1\n" + STEP)
+    assert [(r.verdict, r.uses, r.follows_from, r.gap) for r in found.results] == [
+        ("proved", ("step",), (), None),
+        ("proved", (), (), None),
+        ("proved", (), (), None),
+    ]
+    established = replay(found["bound"].certificate)
+    assert (established.claim, established.verdict) == ("bound", "proved")
+    assert not found["bound"].confirmed
+
+
+def test_one_claim_asked_for_still_cites_the_others(tmp_path):
+    done = command("check", "-", "--claim", "bound", "--json", cwd=tmp_path, stdin=WALK + STEP + BOUND)
+    (row,) = results(done)
+    assert (row["verdict"], row["uses"], row["follows_from"], row["gap"]) == ("proved", ["step"], [], None)
+
+
+def test_claims_that_follow_from_each_other_stay_open():
+    found = checked(WAVE + "claim twice: 2*E(sin(X[T])) <= T")
+    assert [(r.verdict, r.follows_from, r.uses, r.certificate) for r in found.results] == [
+        ("open", ("twice",), (), None),
+        ("open", ("bound",), (), None),
+    ]
+    assert found["bound"].gap == "it follows from `twice`, which is not proved"
+
+
+def test_a_refuted_lemma_supports_nothing():
+    found = checked("claim false: E(sin(X[T])) <= T/4\n" + WAVE)
+    assert found["false"].verdict == "refuted"
+    bound = found["bound"]
+    assert (bound.verdict, bound.follows_from, bound.uses, bound.certificate) == (
+        "open",
+        ("false",),
+        (),
+        None,
+    )
+
+
+def test_a_false_claim_after_lemmas_is_only_named(tmp_path):
+    source = WALK + WAVE + "lemmas\nclaim false: E(sin(X[T])) <= T/4"
+    done = command("check", "-", "--effort", "0.01", cwd=tmp_path, stdin=source)
+    assert done.returncode == 0
+    assert "no proof: it follows from `false`, which is not proved" in done.stdout
+    assert "\n1 open." in done.stdout
+
+
+def test_a_variant_keeps_its_claims_and_may_reuse_the_names_of_lemmas(tmp_path):
+    source = 'use "catalogue/gradient_descent"\nlet V = 2\nlet delta = 1\nclaim decrease: delta < V'
+    done = command("check", "-", "--json", cwd=tmp_path, stdin=source)
+    rows = {row["claim"]: row for row in results(done)}
+    assert done.returncode == 0
+    assert {name: row["verdict"] for name, row in rows.items()} == {"bound": "proved", "decrease": "proved"}
+    assert "decrease_" in rows["bound"]["uses"]
+
+
+def test_a_variant_that_breaks_a_lemma_keeps_its_exit_status(tmp_path):
+    (tmp_path / "walk.thm").write_text(WALK + BOUND + "lemmas\n" + STEP)
+    (tmp_path / "biased.thm").write_text('use "walk"\ndraw Z[t] ~ coin(3/4)\nclaim bound: E(X[T]) <= T')
+    done = command("check", "biased.thm", "--effort", "0.01", "--json", cwd=tmp_path)
+    (row,) = results(done)
+    assert (done.returncode, row["claim"], row["uses"]) == (0, "bound", [])
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        *(
+            (line, "only `let` and `claim` lines may follow `lemmas`")
+            for line in ("assume h: T > 5", "real a", "draw Y ~ coin(1/2)", "expect bound proved", "lemmas")
+        ),
+        ("claim step: Y[t] >= 0", "unknown name `Y`"),
+    ],
+)
+def test_errors_after_lemmas(line, message):
+    source = WALK + BOUND + "lemmas\n" + line
+    with pytest.raises(verify.InputError, match=rf"(?s):{len(source.splitlines())}:\d+: {message}"):
+        verify.parse(source)
+
+
+def test_the_other_lines_cannot_read_a_lemmas_names():
+    with pytest.raises(verify.InputError, match="unknown name `V`"):
+        verify.parse(WALK + "claim c: V >= 0\nlemmas\nlet V = 1")
+
+
+@pytest.mark.parametrize(
+    ("name", "lemma"), [("gradient_descent", "decrease"), ("nesterov", "decrease"), ("sgd", "one_step")]
+)
+def test_a_theorem_is_proved_with_a_certificate_that_the_kernel_replays(tmp_path, name, lemma):
+    result = verify.load(CASES / "proofs" / f"{name}.thm").check("bound")["bound"]
+    assert result.verdict == "proved"
+    assert lemma in result.uses
+    (path := tmp_path / "bound.json").write_text(result.certificate, "utf-8")
+    done = subprocess.run([sys.executable, "-m", "verify.kernel", path], capture_output=True, text=True)
+    assert done.returncode == 0
+    assert "The claim `bound` holds" in done.stdout
