@@ -83,6 +83,11 @@ def test_a_variant_keeps_its_claims_and_may_reuse_the_names_of_lemmas(tmp_path):
     assert "decrease_" in rows["bound"]["uses"]
 
 
+def test_extend_keeps_the_lemmas_as_use_does():
+    theorem = verify.parse(WALK + "lemmas\n" + STEP).extend(BOUND)
+    assert theorem.check()["bound"].uses == ("step",)
+
+
 def test_a_variant_that_breaks_a_lemma_keeps_its_exit_status(tmp_path):
     (tmp_path / "walk.thm").write_text(WALK + BOUND + "lemmas\n" + STEP)
     (tmp_path / "biased.thm").write_text('use "walk"\ndraw Z[t] ~ coin(3/4)\nclaim bound: E(X[T]) <= T')
