@@ -93,7 +93,7 @@ class Theorem:
 
     def extend(self, lines: str) -> "Theorem":
         """This statement with more lines, as in a file that begins with `use`."""
-        source = Source(list(self._source.layers))
+        source = Source(list(self._source.layers), lemmas=list(self._source.lemmas))
         source.add(dedent(lines), f"<added to {self.name}>")
         return _checked(Theorem(source, self.name, self._settings))
 

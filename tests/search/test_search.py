@@ -53,7 +53,7 @@ def test_corner_cases_of_scaffold(name, features):
 
 @pytest.mark.parametrize("path", sorted((CASES / "false").glob("*.thm")), ids=lambda path: path.stem)
 def test_false_claims_are_refuted_and_their_witnesses_replay(path):
-    result = without_lemmas(path).check("bound")["bound"]
+    result = verify.load(path).check("bound")["bound"]
     assert result.verdict == "refuted"
     assert result.lhs[0] > result.rhs[1]
     assert "use " not in result.witness

@@ -55,7 +55,7 @@ class Chain:
         """By the prover of facts where that applies, and else by a derivation from these claims."""
         extended = not all(name in self.statement.claims for name in (claim, *proved))
         statement, found = self._at(claim, extended), None
-        if not _reads_run(statement):
+        if not reads_run(statement):
             found = yield from self._as_fact(claim, optional)
             has_vectors = any(symbol.sort in ("vector", "function") for symbol in statement.symbols.values())
             if (found and found.verdict != "open") or not (proved or has_vectors):
@@ -72,7 +72,7 @@ class Chain:
         key = id(self), *statement.claims, tuple([(name, bool(proof)) for name, (_, proof) in lemmas.items()])
         work = self.options.work(_DERIVATION_WORK) if self.options.effort > 1 else _DERIVATION_WORK
         return Task(
-            methods.by_derivation, (statement, lemmas), work, "deriving", 0.1, 0.7, optional=optional, key=key
+            methods.by_derivation, (statement, lemmas), work, "deriving", 0.1, 0.5, optional=optional, key=key
         )
 
     def _order(self, claim: str, extended: bool) -> list[str]:
@@ -80,8 +80,8 @@ class Chain:
         whole = (extended and self._extended) or self.statement
         names = [name for name, formula in whole.claims.items() if not is_rate(formula.tree)]
         stepwise = [name for name in names if any(map(is_implicit, conjuncts(whole.claims[name].tree)))]
-        if any(_reads_run(self._at(name, extended)) for name in stepwise[:_LEMMAS]):
-            names.sort(key=lambda name: name not in stepwise and _reads_run(self._at(name, extended)))
+        if any(reads_run(self._at(name, extended)) for name in stepwise[:_LEMMAS]):
+            names.sort(key=lambda name: name not in stepwise and reads_run(self._at(name, extended)))
         end = max(names.index(claim) + 1, _LEMMAS)
         return names[end - _LEMMAS : end]
 
@@ -106,13 +106,13 @@ class Chain:
 
     def proof(self, claim: str) -> Plan[Result | None]:
         statement = self._at(claim)
-        if is_rate(statement.claims[claim].tree) or not _reads_run(statement):
+        if is_rate(statement.claims[claim].tree) or not reads_run(statement):
             found = yield from self._as_fact(claim, optional=False)
             if not found or found.verdict != "open" or is_rate(statement.claims[claim].tree):
                 return found
         proved, found = self._proved.setdefault(claim, {}), None
         # A file's own lemmas are tried before those that came with it.
-        if not self._extended or sum(_reads_run(self._at(name)) for name in self._order(claim, False)) > 1:
+        if not self._extended or sum(reads_run(self._at(name)) for name in self._order(claim, False)) > 1:
             found = yield from self._closure(claim, self._order(claim, False), proved)
         if self._extended and (not found or found.verdict == "open"):
             found = yield from self._closure(claim, self._order(claim, True), proved)
@@ -136,7 +136,7 @@ class Chain:
         return result
 
 
-def _reads_run(statement: Statement) -> bool:
+def reads_run(statement: Statement) -> bool:
     """Whether the claim reads a draw, or a recurrence of vectors."""
     (claim,) = statement.claims.values()
     rules = [rule for name in statement.reach(claim.tree) for rule in statement.rules.get(name, ())]

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from verify.check import hypotheses, methods
-from verify.check.chain import Chain
+from verify.check.chain import Chain, reads_run
 from verify.check.tasks import Plan, Task
 from verify.instance.evidence import Evidence
 from verify.language.statement import Statement
@@ -93,6 +93,11 @@ def _decide(statement: Statement, options: Options, thorough: bool, chain: Chain
     if not free and statement.is_random(claim.tree) and not is_rate:
         return direct
 
+    if free and not is_rate and _has_inner_loop(statement):
+        from verify.check.hunt import glance
+
+        if (found := (yield from glance(statement, options))) and found.verdict == "refuted":
+            return found
     proof = yield from _prove(statement, options, chain)
     if proof.verdict in ("proved", "refuted", "vacuous") or is_rate:
         return proof
@@ -103,6 +108,13 @@ def _decide(statement: Statement, options: Options, thorough: bool, chain: Chain
 
     result = yield from hunt(statement, options, proof, thorough)
     return direct if result.verdict == "open" and direct.verdict != "open" else result
+
+
+def _has_inner_loop(statement: Statement) -> bool:
+    (claim,) = statement.claims.values()
+    rules = [rule for name in statement.reach(claim.tree) for rule in statement.rules.get(name, ())]
+    stepped = {slot.variable for rule in rules for slot in rule.pattern if slot.variable and slot.offset}
+    return len(stepped) > 1 and reads_run(statement)
 
 
 def _prove(statement: Statement, options: Options, chain: Chain) -> Plan[Result]:

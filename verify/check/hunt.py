@@ -30,6 +30,22 @@ _SMALL_CASES = 4
 # The score that a corner which breaks the claim is taken to have.
 _CLEARLY = 0.1
 _LEAD_SHARE = 0.1
+_GLANCE_SHARE = 0.1
+
+
+def glance(statement: Statement, options: Options) -> Plan[Result | None]:
+    """A short hunt, for a claim whose proof would take long to fail."""
+    survey = merged([part for part in (yield _surveys(statement, options, _FEWEST_CORNERS, 0, 0.03)) if part])
+    result = methods.result(statement, "open", "")
+    if survey.refuted:
+        return (yield from hunt(statement, options, result, thorough=False))
+    campaign = Campaign(statement, options)
+    found = yield from campaign.refute(
+        [survey.lead] if survey.lead else [], int(campaign.work * _GLANCE_SHARE)
+    )
+    if not found or found.verdict != "refuted":
+        return None
+    return _witnessed(replace(result, search=campaign.summary()), found, "search")
 
 
 def hunt(statement: Statement, options: Options, proof: Result, thorough: bool) -> Plan[Result]:

@@ -7,6 +7,7 @@ from math import log, sqrt
 from typing import TypeVar
 
 from verify.check.campaign import Campaign
+from verify.check.chain import reads_run
 from verify.check.claim import decide
 from verify.check.methods import by_proof
 from verify.check.tasks import Plan, Task
@@ -70,9 +71,8 @@ def _moved(
     statement: Statement, constant: _Constant, options: Options, whole: Result, probe: Probe
 ) -> Plan[Probe]:
     """The value nearest to a constant's own at which the claim is refuted."""
-    edge = yield from (_edge_by_proof if whole.verdict == "proved" else _edge_by_search)(
-        statement, constant, options
-    )
+    is_fact = whole.verdict == "proved" and not reads_run(statement)
+    edge = yield from (_edge_by_proof if is_fact else _edge_by_search)(statement, constant, options)
     if edge is None:
         return probe
     return replace(probe, verdict="refuted", breaks_at=edge[0], evidence=edge[1], ratio=edge[1].ratio)

@@ -282,7 +282,7 @@ class _Fitter:
         found: dict[int, Ratio] = {}
         while self.open:
             kept = ({n: v} for n, v in earlier.items() if n in self.open and self._allows(n, v))
-            for fact, value in (self._forced() or next(kept, None) or self._chosen()).items():
+            for fact, value in (self._forced() or next(kept, {}) or self._chosen()).items():
                 self.open.remove(fact)
                 found[fact], self.goal = value, combined(self.goal, self.program.facts[fact], -value)
                 for sample in self.samples:
