@@ -157,11 +157,14 @@ class Knowledge:
         plain = [
             f for f in facts if is_plain(f.condition) and not any(a.is_opaque for a in f.condition.inside)
         ]
+        stated = [p for fact in plain for p in self.theory.patterns(fact) if not p.variables]
+        # A lemma adds nothing to hypotheses that are all rational, and would only bend their box.
+        idle = [p for p in stated if not p.fact.sources.isdisjoint(self.theory.lemmas)]
+        is_rational = all(_is_rational(p.relation) for p in stated if p not in idle)
         units = [
             p.relation
-            for fact in plain
-            for p in self.theory.patterns(fact)
-            if not p.variables and all(map(self, p.guards))
+            for p in stated
+            if all(map(self, p.guards)) and not (is_rational and p in idle and _is_rational(p.relation))
         ]
         units += filter(self.proved, _about_floors([atom for atom in atoms if atom.op == "floor"]))
         apart = [fact.condition.args[0] for fact in plain if fact.condition.op == "ne"]
@@ -177,6 +180,10 @@ class Knowledge:
             if is_law and any(atom.name == error.name for atom in pattern.relation.inside):
                 return pattern, dict(zip(pattern.variables, error.args, strict=True))
         return None
+
+
+def _is_rational(relation: Condition) -> bool:
+    return all(atom.is_variable or atom.op == "inverse" for atom in relation.inside)
 
 
 def _about_floors(floors: Sequence[Atom]) -> Iterator[Condition]:
