@@ -14,7 +14,8 @@ from verify.options import Options
 from verify.results import Result
 
 _PROOF_WORK = 20_000_000
-_DERIVATION_WORK = 12_000_000
+# A derivation that fails uses all its work, so a low effort lowers it, down to the second.
+_DERIVATION_WORK, _LEAST_WORK = 14_000_000, 3_000_000
 # So many other claims are tried for one claim. They are those nearest before it.
 _LEMMAS = 40
 Proofs = dict[str, Result]
@@ -70,7 +71,7 @@ class Chain:
         self, statement: Statement, lemmas: dict[str, tuple[Statement, str | None]], optional: bool
     ) -> Task:
         key = id(self), *statement.claims, tuple([(name, bool(proof)) for name, (_, proof) in lemmas.items()])
-        work = self.options.work(_DERIVATION_WORK) if self.options.effort > 1 else _DERIVATION_WORK
+        work = max(int(_DERIVATION_WORK * self.options.effort), _LEAST_WORK)
         return Task(
             methods.by_derivation, (statement, lemmas), work, "deriving", 0.1, 0.5, optional=optional, key=key
         )

@@ -241,8 +241,14 @@ class Goals:
 
     def _over_time(self, context: Context, poly: Poly) -> Fact | None:
         known = self.theory.at(context)
-        unfolded = known.calculation(Steering(self.iterates)).normal(poly)
-        for rest, bridges in reductions(known, unfolded) or [(unfolded, [])]:
+        # A sum over the states after each step is matched with the lemmas as it is written.
+        is_ahead = any(
+            index.offset > 0 and not index.free <= poly.free
+            for atom in subatoms(poly)
+            for index in self.theory.steps(atom)
+        )
+        normal = known.calculation(Steering(frozenset() if is_ahead else self.iterates)).normal(poly)
+        for rest, bridges in reductions(known, normal) or [(normal, [])]:
             for low, high in spans(known, rest)[:2]:
                 horizon = Horizon(known, rest, low, high, self.claim.tree)
                 guesses = horizon.guesses()

@@ -13,6 +13,8 @@ from verify.tactics.runs.terms import by_moment, function_name, is_plain, occurr
 from verify.tactics.runs.theory import Knowledge
 from verify.tactics.runs.uses import Use
 
+_TERM_WORK = 30
+
 
 class Gram:
     """Facts that are added later may have the constants of `expected`."""
@@ -34,6 +36,7 @@ class Gram:
             for own in (poly, *[u.poly * u.scale for u in (*self.uses, *expected)])
             for item in self._moments(own).items()
         ]
+        calculation.run.effort.spend(_TERM_WORK * sum(len(factor.terms) for _, factor in terms), "Gram forms")
         atoms = self._plain_atoms(terms)
         self.scalars = self._scalars(atoms, terms)
         self.forms = Forms(calculation, set(unknowns(atoms - self.scalars)).__contains__)

@@ -16,6 +16,8 @@ from verify.tactics.logic import Proof
 from verify.tactics.runs.patterns import Pattern
 from verify.tactics.runs.theory import Knowledge
 
+_TERM_WORK = 40
+
 
 @dataclass(frozen=True)
 class Use:
@@ -82,6 +84,11 @@ def applied(
     if not poly.terms or not all(map(calculation.holds, guards)):
         return None
     variables = calculation.opened_in(poly, weight, *guards)
+    size = sum(
+        len(term.terms)
+        for term in (poly, *[a for atom in poly.atoms for a in atom.args if isinstance(a, Poly)])
+    )
+    calculation.run.effort.spend(_TERM_WORK * size * (1 + len(variables)), "applying a fact")
     context = knowledge.context
     weak = "eq" if op == "eq" else "ge"
 
