@@ -54,6 +54,11 @@ def test_claims_that_follow_from_each_other_stay_open():
     assert found["bound"].gap == "it follows from `twice`, which is not proved"
 
 
+def test_a_sum_over_an_empty_range_does_not_stop_the_search():
+    result = verify.load("local_sgd/d_lemma_10d").check("lemma_10d")["lemma_10d"]
+    assert (result.verdict, result.failures) == ("open", ())
+
+
 def test_a_refuted_lemma_supports_nothing():
     found = checked("claim false: E(sin(X[T])) <= T/4\n" + WAVE)
     assert found["false"].verdict == "refuted"
@@ -118,7 +123,17 @@ def test_the_other_lines_cannot_read_a_lemmas_names():
 
 
 @pytest.mark.parametrize(
-    ("name", "lemma"), [("gradient_descent", "decrease"), ("nesterov", "decrease"), ("sgd", "one_step")]
+    ("name", "lemma"),
+    [
+        ("gradient_descent", "decrease"),
+        ("nesterov", "decrease"),
+        ("sgd", "one_step"),
+        ("sgd_relative_noise", "descent"),
+        ("sgd_momentum_tracking", "one_step"),
+        ("sgd_after_each_step", "one_step"),
+        ("page_minibatch", "one_step"),
+        ("scaffold_sharper", "one_round"),
+    ],
 )
 def test_a_theorem_is_proved_with_a_certificate_that_the_kernel_replays(tmp_path, name, lemma):
     result = verify.load(CASES / "proofs" / f"{name}.thm").check("bound")["bound"]

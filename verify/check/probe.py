@@ -56,12 +56,16 @@ def plans(statement: Statement, options: Options, result: Result) -> Iterator[tu
         yield f"{result.claim}, {constant.value} in {constant.owner}", blank, plan
 
 
+def _is_algebra(statement: Statement, whole: Result) -> bool:
+    """Whether the claim is a proved fact, for which the prover or a short search finds a witness."""
+    return whole.verdict == "proved" and not reads_run(statement)
+
+
 def _without(statement: Statement, name: str, options: Options, whole: Result) -> Plan[Probe]:
     weaker = replace(
         statement, hypotheses={other: h for other, h in statement.hypotheses.items() if other != name}
     )
-    # A claim that has a proof is algebra, where a short search does.
-    effort = options.effort * (0.1 if whole.verdict == "proved" else 1)
+    effort = options.effort * (0.1 if _is_algebra(statement, whole) else 1)
     result = yield from decide(weaker, replace(options, effort=effort), thorough=False)
     found = result.evidence if result.witness else None
     return Probe(result.claim, name, result.verdict, evidence=found, ratio=result.ratio)
@@ -71,8 +75,9 @@ def _moved(
     statement: Statement, constant: _Constant, options: Options, whole: Result, probe: Probe
 ) -> Plan[Probe]:
     """The value nearest to a constant's own at which the claim is refuted."""
-    is_fact = whole.verdict == "proved" and not reads_run(statement)
-    edge = yield from (_edge_by_proof if is_fact else _edge_by_search)(statement, constant, options)
+    edge = yield from (_edge_by_proof if _is_algebra(statement, whole) else _edge_by_search)(
+        statement, constant, options
+    )
     if edge is None:
         return probe
     return replace(probe, verdict="refuted", breaks_at=edge[0], evidence=edge[1], ratio=edge[1].ratio)

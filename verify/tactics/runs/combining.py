@@ -83,7 +83,9 @@ class Combining:
             is_counted = own and all(
                 self.forms.is_constant(a) and self.region.has(a) for size in sizes for a in size.atoms
             )
-            self._labels[leaf] = (own, build.multiply(sizes)) if is_counted else (leaf, ONE)
+            count = build.multiply(sizes)
+            is_counted = is_counted and bool(self.region.of_constants(count))
+            self._labels[leaf] = (own, count) if is_counted else (leaf, ONE)
         return self._labels[leaf][0]
 
     def _count(self, leaf: int) -> Ratio:
