@@ -56,7 +56,8 @@ def test_claims_that_follow_from_each_other_stay_open():
 
 def test_a_sum_over_an_empty_range_does_not_stop_the_search():
     result = verify.load("local_sgd/d_lemma_10d").check("lemma_10d")["lemma_10d"]
-    assert (result.verdict, result.failures) == ("open", ())
+    assert result.verdict == "open"
+    assert [setback for setback in result.setbacks if setback.cause == "failure"] == []
 
 
 def test_a_refuted_lemma_supports_nothing():
