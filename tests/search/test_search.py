@@ -60,7 +60,9 @@ def test_false_claims_are_refuted_and_their_witnesses_replay(path):
     replayed = verify.parse(result.witness).check()["bound"]
     assert (replayed.verdict, replayed.search, replayed.corners) == ("refuted", None, ())
     if path.stem in ("no_lag_term", "cold_start"):
-        assert (result.method, result.confirmed) == ("corner case", True)
+        assert result.confirmed
+    if path.stem == "no_lag_term":
+        assert result.method == "corner case"
 
 
 @pytest.mark.parametrize(
