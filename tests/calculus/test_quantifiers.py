@@ -5,6 +5,8 @@ from verify.calculus import quantifiers
 from verify.calculus.encoding import decide
 from verify.engines.values import Undefined
 from verify.errors import Undecided
+from verify.rationals import to_float
+from verify.vocabulary import UNARY
 
 LIPSCHITZ = "all(all(norm(grad(f, x) - grad(f, y)) <= {}*norm(x - y) for vector x) for vector y)"
 PL = "all(norm(grad(f, x))^2 >= 2*{}*f(x) for vector x)"
@@ -68,3 +70,20 @@ def test_other_inputs_are_not_quantified(written):
     x, y = graph.input("x"), graph.input("y")
     with pytest.raises(Undecided):
         quantifiers.is_valid(graph, graph.compare("le", graph.add(x, y), mpq(0)), [x])
+
+
+@pytest.mark.parametrize("name", sorted(UNARY))
+def test_what_z3_is_told_of_a_function_allows_its_true_values(written, name):
+    graph = written("u").graph
+    x, y = graph.input("x"), graph.input("y")
+    for a, b in [(mpq(1, 3), mpq(2)), (mpq(3), mpq(1, 7)), (mpq(-2), mpq(1, 2)), (mpq(0), mpq(-1, 5))]:
+        if UNARY[name].domain == "reals" or min(a, b) > 0:
+            gap = graph.sub(graph.apply(name, x), graph.apply(name, y))
+            true = to_float(graph.enclosure(graph.sub(graph.apply(name, a), graph.apply(name, b))))
+            error = graph.pow(graph.sub(gap, mpq(true)), mpq(2))
+            there = [
+                graph.compare("eq", x, a),
+                graph.compare("eq", y, b),
+                graph.compare("lt", error, mpq(1, 10**12)),
+            ]
+            assert decide(graph, graph.negation(graph.every(there))) is False

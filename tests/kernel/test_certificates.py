@@ -5,10 +5,10 @@ from random import Random
 
 import pytest
 
+from verify.algebra.sorts import Invalid
 from verify.errors import InputError
 from verify.kernel import codec
 from verify.kernel.certificate import replay
-from verify.kernel.sorts import Invalid
 
 from .certificates import CASES, certificate
 from .draws import ROUNDS

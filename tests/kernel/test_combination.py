@@ -10,13 +10,13 @@ from gmpy2 import mpq
 
 from verify.algebra import build
 from verify.algebra.ratios import Box, Side, generators
+from verify.algebra.sorts import Invalid
 from verify.algebra.terms import ONE, ZERO
 from verify.effort import Effort
 from verify.errors import InputError
 from verify.kernel.descent import is_well_founded
 from verify.kernel.runs.combination import cliques, combined, is_semidefinite, without_nulls
 from verify.kernel.runs.region import Region, coordinate
-from verify.kernel.sorts import Invalid
 from verify.language.load import loads
 from verify.language.tree import walk
 

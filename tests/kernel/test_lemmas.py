@@ -8,12 +8,12 @@ from contextlib import suppress
 import pytest
 from gmpy2 import mpq
 
-from verify.algebra import build
+from verify.algebra import build, lemmas
 from verify.algebra.build import between, eq, ge, gt, implies
+from verify.algebra.sorts import Invalid, checked
 from verify.algebra.terms import ONE, ZERO, Poly, subatoms
 from verify.errors import TooMuchWork
-from verify.kernel import functions, lemmas, rules, schemas, series
-from verify.kernel.sorts import Invalid, checked
+from verify.kernel import functions, rules, schemas, series
 
 from .draws import ROUNDS, Draw, T, W, X, Y, entry, m, n, raw, t, u, unmerged, v, w, x, y, z
 from .evaluator import Point, Truth, Unknown

@@ -11,10 +11,10 @@ import pytest
 from verify.algebra import build
 from verify.algebra.build import FALSE, TRUE, between, both, compare, either, ge, gt, implies, negation
 from verify.algebra.queries import STRATEGIES
+from verify.algebra.sorts import Invalid
 from verify.algebra.terms import ONE, ZERO, add, multiply
 from verify.kernel import rules
 from verify.kernel.rules import RULES, Theorem, assume, discharge, propagate
-from verify.kernel.sorts import Invalid
 
 from .draws import ROUNDS, Draw, N, T, W, X, entry, m, n, raw, t, u, w, x, y
 from .evaluator import Truth

@@ -7,6 +7,7 @@ import pytest
 
 from verify.algebra import build
 from verify.algebra.build import ge
+from verify.algebra.sorts import Invalid
 from verify.algebra.terms import ONE, ZERO, Atom
 from verify.check.methods import by_derivation
 from verify.effort import Effort
@@ -14,7 +15,6 @@ from verify.errors import InputError
 from verify.kernel import certificate, claims, codec, rules
 from verify.kernel.problem import Problem
 from verify.kernel.run import Run
-from verify.kernel.sorts import Invalid
 from verify.language.load import loads
 
 from .draws import ROUNDS, Draw

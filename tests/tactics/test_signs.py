@@ -6,11 +6,10 @@ from gmpy2 import mpq
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from verify.algebra import build
+from verify.algebra import build, lemmas
 from verify.algebra.build import FALSE, TRUE, between, both, compare, either, eq, ge, gt, implies, ne
 from verify.algebra.terms import RELATIONS, Atom, add, multiply, subatoms
 from verify.effort import Effort
-from verify.kernel import lemmas
 from verify.smt import Solver
 from verify.tactics.session import Session
 from verify.tactics.signs import refutation

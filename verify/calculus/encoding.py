@@ -1,16 +1,20 @@
 """Asking z3 whether a condition holds for all real inputs.
 
-Transcendental functions become fresh variables with true lemmas, so only `unsat` is believed. A model counts
-only after exact replay.
+The graph is written in the terms of proofs, with their lemmas, so only `unsat` is believed. A model counts only after
+exact replay.
 """
 
 from collections.abc import Iterator, Mapping
 from fractions import Fraction
-from itertools import combinations
+from itertools import combinations, count
 
 from flint import ctx
 from gmpy2 import mpq
 
+from verify.algebra import build, lemmas
+from verify.algebra.build import FALSE, TRUE, between, both, either, eq, ge, gt, implies, ne, negation
+from verify.algebra.queries import query
+from verify.algebra.terms import Atom, Condition, Poly, add, as_poly, subatoms
 from verify.errors import Undecided
 from verify.graph.builder import Graph
 from verify.graph.node import ONE, PARTIAL, Fault, Node, Value, dependencies, has_flag, is_closed
@@ -24,16 +28,8 @@ _NODES = 3000
 _EXPONENT = 64
 _PAIRS = 6
 _ENCLOSED_BITS = 53
-
-_TERMS = {
-    "mul": "(* {0} {1})",
-    "min": "(ite (< {0} {1}) {0} {1})",
-    "max": "(ite (< {0} {1}) {1} {0})",
-    **{op: function.term for op, function in UNARY.items() if function.term},
-    "lt": "(ite (< {0} 0) 1.0 0.0)",
-    "le": "(ite (<= {0} 0) 1.0 0.0)",
-    "eq": "(ite (= {0} 0) 1.0 0.0)",
-}
+# A term gets a name rather than grow past so many summands or atoms.
+_TERMS = 100
 
 
 def decide(graph: Graph, condition: Value) -> bool | Fault:
@@ -45,25 +41,27 @@ def examine(graph: Graph, condition: Value) -> tuple[bool | Fault, dict[Node, Va
     """As `decide`, and with False the point at which it fails."""
     from verify.smt import Solver
 
-    query = _Query(graph, condition)
-    defined = query.defined(condition)
+    encoding = _Encoding(graph, condition)
+    defined = encoding.defined(condition)
     last: dict[Node, Value] = {}
     with Solver(graph.effort) as solver:
 
-        def search(goal: str) -> bool | Fault | None:
+        def search(goal: Condition) -> bool | Fault | None:
             graph.effort.spend(20_000, "asking z3")
-            answer = solver.check(query.text(goal), _RLIMIT)
+            asked = query([goal, *encoding.facts(goal)], "nlsat")
+            answer = solver.check(asked.text, _RLIMIT)
             if answer.status != "sat":
                 return True if answer.status == "unsat" else None
-            for point in query.points(answer.model):
+            model = {atom: answer.model.get(f"x{n}", Fraction(0)) for n, atom in enumerate(asked.atoms)}
+            for point in encoding.points(model):
                 if (found := replay(graph, condition, point)) is not True and found is not None:
                     last.update(point)
                     return found
             return None
 
-        result = search(f"(and {defined} (= {query.term(condition)} 0))")
+        result = search(both(defined, encoding.equals(condition, 0)))
         if result is not False and not isinstance(result, Fault) and has_flag(condition, PARTIAL):
-            undefined = search(f"(not {defined})")
+            undefined = search(negation(defined))
             result = result if undefined is True else undefined
     if result is None:
         raise Undecided("z3 found neither a proof nor a counterexample")
@@ -79,43 +77,53 @@ def replay(graph: Graph, condition: Value, point: Mapping[Node, Value]) -> bool 
     return bool(number) if type(number) is mpq else None
 
 
-def _number(x: mpq) -> str:
-    magnitude = f"(/ {abs(x.numerator)}.0 {x.denominator}.0)"
-    return magnitude if x >= 0 else f"(- {magnitude})"
-
-
-def _repeated(x: str, times: int) -> str:
-    return f"(* 1.0 {' '.join([x] * times)})" if times else "1.0"
-
-
-class _Query:
-    """Each node has a term, which is free where the node is undefined, and a formula for where it is defined."""
+class _Encoding:
+    """Each node has a term, which is its value where it is defined, and a condition for that."""
 
     def __init__(self, graph: Graph, root: Value) -> None:
         self.graph = graph
-        nodes = dependencies([root])
-        if len(nodes) > _NODES:
+        self._nodes = dependencies([root])
+        if len(self._nodes) > _NODES:
             raise Undecided("the condition is too long for z3")
-        self._names = {node: f"v{n}" for n, node in enumerate(nodes)}
-        self._lines: list[str] = []
-        for node in nodes:
-            self._encode(node)
-        self._relate(nodes)
+        self._terms: dict[Node, Poly] = {}
+        self._defined: dict[Node, Condition] = {}
+        # For each node that is 0 or 1, when it is 1.
+        self._truths: dict[Node, Condition] = {}
+        self._facts: list[Condition] = []
+        # For each function that has `bounds`, its arguments with its values.
+        self._bounded: dict[str, list[tuple[Poly, Poly]]] = {}
+        self._serial = count()
+        for node in self._nodes:
+            self._terms[node] = self._named(self._term(node, *map(self.term, node.args)))
+            self._defined[node] = self._short(self._domain(node)) if node.flags & PARTIAL else TRUE
 
-    def text(self, goal: str) -> str:
-        return "\n".join([*self._lines, f"(assert {goal})"])
+    def term(self, value: Value) -> Poly:
+        return self._terms[value] if type(value) is Node else as_poly(value)
 
-    def term(self, value: Value) -> str:
-        return self._names[value] if type(value) is Node else _number(value)
+    def defined(self, value: Value) -> Condition:
+        return self._defined[value] if type(value) is Node else TRUE
 
-    def defined(self, value: Value) -> str:
-        return f"d{self.term(value)}" if has_flag(value, PARTIAL) else "true"
+    def equals(self, value: Value, number: int) -> Condition:
+        if value in self._truths and number < 2:
+            return self._truths[value] if number else negation(self._truths[value])
+        return eq(self.term(value), number)
 
-    def points(self, model: Mapping[str, Fraction]) -> Iterator[dict[Node, Value]]:
+    def facts(self, goal: Condition) -> list[Condition]:
+        """What is known of the atoms of a goal."""
+        facts = list(self._facts)
+        atoms = list(subatoms(goal, *facts))
+        facts += [fact for atom in atoms for fact in lemmas.definition(atom)]
+        points = [(atom.op, atom.args[0]) for atom in atoms if atom.op in ("exp", "log")][:_PAIRS]
+        for a, b in combinations([lemmas.ORIGIN, *points], 2):
+            facts += lemmas.convexity(a, b, 0)
+        for pair in combinations([atom for atom in atoms if atom.op in ("sin", "cos")][:_PAIRS], 2):
+            facts += lemmas.two_waves(*pair)
+        return facts
+
+    def points(self, model: Mapping[Atom, Fraction]) -> Iterator[dict[Node, Value]]:
         """The model's inputs. If they look like rounded square roots, then those too."""
-        point = {
-            node: model.get(name, Fraction(0)) for node, name in self._names.items() if node.op == "input"
-        }
+        inputs = [node for node in self._nodes if node.op == "input"]
+        point = {node: model.get(self.term(node).atoms[0], Fraction(0)) for node in inputs}
         yield {node: self.graph.rational(mpq(x)) for node, x in point.items()}
         if any(x.denominator > 10**20 for x in point.values()):
             roots = {
@@ -123,72 +131,98 @@ class _Query:
             }
             yield {node: root if point[node] > 0 else self.graph.neg(root) for node, root in roots.items()}
 
-    def _encode(self, node: Node) -> None:
-        y, args = self.term(node), [self.term(arg) for arg in node.args]
-        domain = [self.defined(arg) for arg in node.args]
-        if node.op in UNARY and UNARY[node.op].domain == "positive":
-            domain.append(f"(> {args[0]} 0)")
-        term, facts = None, ""
-        if node.op in _TERMS:
-            term = _TERMS[node.op].format(*args)
-        elif node.op == "linear":
-            parts = [f"(* {_number(c)} {x})" for c, x in zip(node.data[1], args, strict=True)]
-            term = f"(+ {_number(node.data[0])} {' '.join(parts)})"
-        elif node.op == "constant":
-            term = _number(node.data)
-        elif node.op == "pick":
-            term, domain = _chosen(args[0], args[1:]), [domain[0], _chosen(args[0], domain[1:])]
-        elif node.op == "pow" and max(abs(node.data.numerator), node.data.denominator) <= _EXPONENT:
-            top, root = int(node.data.numerator), int(node.data.denominator)
-            base, raised = _repeated(args[0], abs(top)), _repeated(y, root)
-            if top >= 0 and root == 1:
-                term = base
-            facts = f"(= {raised} {base})" if top > 0 else f"(= (* {raised} {base}) 1)"
-            if root > 1:
-                domain.append(f"(>= {args[0]} 0)")
-                facts += f" (>= {y} 0)"
-            if top < 0:
-                domain.append(f"(distinct {args[0]} 0)")
-        elif node.op in UNARY:
-            facts = UNARY[node.op].lemmas.format(x=args[0], y=y)
-        elif node.op == "inf" or (node.op == "fault" and node.data.certain):
-            domain.append("false")
-        elif node.op != "input" and node.flags & PARTIAL:
-            raise Undecided("the condition has a power or a constant that z3 cannot be told about")
-        if node.flags & PARTIAL:
-            self._lines.append(f"(define-fun d{y} () Bool (and true {' '.join(domain)}))")
-        if term is not None:
-            self._lines.append(f"(define-fun {y} () Real {term})")
-            return
-        self._lines.append(f"(declare-const {y} Real)")
-        if is_closed(node) and node.op != "pow" and not node.flags & PARTIAL:
-            facts += self._enclosure(node)
-        self._lines.append(f"(assert (=> {self.defined(node)} (and true {facts})))")
+    def _variable(self) -> Poly:
+        return Atom("real", name=f"v{next(self._serial)}").poly
 
-    def _enclosure(self, node: Node) -> str:
+    def _named(self, term: Poly, power: int = 1) -> Poly:
+        if max(len(term.terms) ** power, len(subatoms(term))) <= _TERMS:
+            return term
+        self._facts.append(eq(name := self._variable(), term))
+        return name
+
+    def _short(self, condition: Condition) -> Condition:
+        """A condition is written out wherever it occurs, so one that nests gets a name."""
+        if not any(
+            part.op in ("and", "or") and part.args for part in condition.args if isinstance(part, Atom)
+        ):
+            return condition
+        name = gt(self._variable())
+        self._facts.append(_same(name, condition))
+        return name
+
+    def _truth(self, node: Node, condition: Condition) -> Poly:
+        self._truths[node] = self._short(condition)
+        return build.indicator(self._truths[node])
+
+    def _term(self, node: Node, *args: Poly) -> Poly:
+        self.graph.effort.spend(20 + 5 * sum(len(arg.terms) for arg in args), "asking z3")
+        match node.op:
+            case "constant":
+                return as_poly(node.data)
+            case "linear":
+                return add(x * c for c, x in zip(node.data[1], args, strict=True)) + node.data[0]
+            case "mul":
+                return self._named(args[0], 2) * self._named(args[1], 2)
+            case "min" | "max":
+                return (build.smaller if node.op == "min" else build.larger)(*args)
+            case "lt" | "le" | "eq":
+                return self._truth(node, {"lt": gt, "le": ge, "eq": eq}[node.op](-args[0]))
+            case "pick":
+                return self._pick(node, *args[1:])
+            case "pow" if max(abs(node.data.numerator), node.data.denominator) <= _EXPONENT:
+                return build.rational_power(self._named(args[0], abs(int(node.data.numerator))), node.data)
+        term = self._unary(node.op, *args) if node.op in UNARY else self._variable()
+        if is_closed(node) and not node.flags & PARTIAL:
+            self._facts.append(self._enclosure(node, term))
+        return term
+
+    def _pick(self, node: Node, value: Poly, *others: Poly) -> Poly:
+        options = node.args[1:]
+        if all(option in self._truths or option in (0, 1) for option in options):
+            return self._truth(node, self._chosen(node, [self.equals(option, 1) for option in options]))
+        for position, option in enumerate(others, 1):
+            value = build.choice(self.equals(node.args[0], position), option, value)
+        return value
+
+    def _chosen(self, pick: Node, options: list[Condition]) -> Condition:
+        return either(*[both(self.equals(pick.args[0], n), option) for n, option in enumerate(options)])
+
+    def _domain(self, node: Node) -> Condition:
+        parts = [self.defined(arg) for arg in node.args]
+        if node.op == "pick":
+            return both(parts[0], self._chosen(node, parts[1:]))
+        if node.op == "inf" or (node.op == "fault" and node.data.certain):
+            return FALSE
+        if node.op == "pow":
+            base = self.term(node.args[0])
+            parts += [ge(base)] * (node.data.denominator > 1) + [ne(base)] * (node.data < 0)
+        elif node.op in UNARY:
+            parts += [gt(self.term(node.args[0]))] * (UNARY[node.op].domain == "positive")
+        elif node.op not in ("linear", "mul", "min", "max", "lt", "le", "eq"):
+            raise Undecided("the condition has a power or a constant that z3 cannot be told about")
+        return both(*parts)
+
+    def _enclosure(self, node: Node, term: Poly) -> Condition:
         number = self.graph.enclosure(node)
         if isinstance(number, Fault) or not 1e-300 < abs(to_float(number)) < 1e300:
-            return ""
+            return TRUE
         with ctx.workprec(_ENCLOSED_BITS):
-            low, high = dyadic(ball(number).lower()), dyadic(ball(number).upper())
-        return f" (<= {_number(low)} {self.term(node)} {_number(high)})"
+            return between(dyadic(ball(number).lower()), term, dyadic(ball(number).upper()))
 
-    def _relate(self, nodes: list[Node]) -> None:
-        for op, function in UNARY.items():
-            # Outside its domain a function's term is free, and must stay so.
-            lemma = function.pair_lemmas if function.domain == "reals" else ""
-            for a, b in combinations([node for node in nodes if lemma and node.op == op][:_PAIRS], 2):
-                x, y, u, v = map(self.term, (a.args[0], a, b.args[0], b))
-                self._lines.append(f"(assert (and {lemma.format(x=x, y=y, u=u, v=v)}))")
-        cosines = {node.args: self.term(node) for node in nodes if node.op == "cos"}
-        for node in nodes:
-            if node.op == "sin" and node.args in cosines:
-                s, c = self.term(node), cosines[node.args]
-                self._lines.append(f"(assert (= (+ (* {s} {s}) (* {c} {c})) 1))")
+    def _unary(self, op: str, x: Poly) -> Poly:
+        function, y = UNARY[op], self._variable()
+        if not (bounds := function.bounds(build, x, y)):
+            return function.term(build, x)
+        earlier = self._bounded.setdefault(op, [])
+        for u, v in earlier if len(earlier) < _PAIRS else ():
+            if function.rises and not function.is_even:
+                bounds += [_same(test(x, u), test(y, v)) for test in (gt, ge)]
+            if function.contracts:
+                bounds.append(ge((x - u) ** 2, (y - v) ** 2))
+        earlier.append((x, y))
+        self._facts += bounds
+        return y
 
 
-def _chosen(index: str, options: list[str]) -> str:
-    result = options[0]
-    for position, option in enumerate(options[1:], 1):
-        result = f"(ite (= {index} {position}) {option} {result})"
-    return result
+def _same(one: Condition, other: Condition) -> Condition:
+    return both(implies(one, other), implies(other, one))

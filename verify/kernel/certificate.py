@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from verify.algebra.sorts import Invalid, Small, fits, require
 from verify.algebra.terms import Atom, Poly
 from verify.effort import Effort
 from verify.errors import InputError, Undecided
 from verify.kernel import claims, codec, rates
 from verify.kernel.rules import RULES, Theorem
 from verify.kernel.run import Run
-from verify.kernel.sorts import Invalid, Small, fits, require
 from verify.rationals import decimal
 
 FORMAT = 2

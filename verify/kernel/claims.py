@@ -5,13 +5,13 @@ from collections.abc import Iterable, Sequence
 from gmpy2 import mpq
 
 from verify.algebra.build import FALSE, TRUE, conjuncts
+from verify.algebra.sorts import Invalid, require
 from verify.algebra.terms import Condition
 from verify.effort import Effort
 from verify.kernel.problem import Given, Problem
 from verify.kernel.rules import Theorem, about
 from verify.kernel.run import Run
 from verify.kernel.runs.past import Past
-from verify.kernel.sorts import Invalid, require
 from verify.language.tree import Expr
 
 

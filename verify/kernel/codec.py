@@ -6,8 +6,8 @@ from typing import Any
 
 from gmpy2 import mpq
 
+from verify.algebra.sorts import Formula, Name, Number, Quantity, Vector, Whole, fits, require
 from verify.algebra.terms import BINDERS, CONDITIONS, SERIES, SORTS, Atom, Poly, Term
-from verify.kernel.sorts import Formula, Name, Number, Quantity, Vector, Whole, fits, require
 
 _RATIONAL = re.compile(r"-?[0-9]+(/[1-9][0-9]*)?")
 _LARGEST_POWER = 10_000

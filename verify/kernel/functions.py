@@ -6,10 +6,10 @@ from itertools import product
 
 from verify.algebra import build
 from verify.algebra.build import TRUE, both, dot, eq, ge, gt, implies, quantified, substitute
+from verify.algebra.sorts import Name, Number, Value, Vector, require
 from verify.algebra.terms import DIMENSION, ZERO, Atom, Condition, Poly, add, fresh, from_monomial, subatoms
 from verify.errors import Unsupported
 from verify.kernel.schemas import in_the_space
-from verify.kernel.sorts import Name, Number, Value, Vector, require
 from verify.vocabulary import FUNCTIONS
 from verify.vocabulary.classes import Facts
 from verify.vocabulary.noun import Kind

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from verify.kernel.sorts import require
+from verify.algebra.sorts import require
 
 _PARTS = ("bound", "sign", "margin")
 

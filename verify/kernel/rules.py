@@ -7,13 +7,13 @@ from hashlib import blake2b
 from itertools import islice
 from typing import Any, NamedTuple, ParamSpec
 
-from verify.algebra import build
+from verify.algebra import build, lemmas
 from verify.algebra.build import TRUE, between, both, compare, either, eq, implies, negation
+from verify.algebra.sorts import Formula, Number, Variable, Whole, checked, require
 from verify.algebra.terms import Atom, Condition, Poly, Term, add, merged, multiply
 from verify.effort import Effort
-from verify.kernel import functions, lemmas, schemas, series
+from verify.kernel import functions, schemas, series
 from verify.kernel.run import Run
-from verify.kernel.sorts import Formula, Number, Variable, Whole, checked, require
 
 _SEAL = object()
 _LEMMAS: dict[str, Any] = {

@@ -8,13 +8,13 @@ from typing import Any, TypeVar
 
 from verify.algebra import build
 from verify.algebra.build import TRUE, between, both, ge, implies, quantified, substitute
+from verify.algebra.sorts import require
 from verify.algebra.terms import ZERO, Atom, Condition, Operand, Poly, Term, as_poly
 from verify.effort import Effort
 from verify.errors import Undecided, Unsupported
 from verify.kernel.definitions import Definitions, draw_name, matched
 from verify.kernel.lower import INFINITY, Drawn
 from verify.kernel.schemas import in_the_space
-from verify.kernel.sorts import require
 from verify.language.load import loads
 from verify.language.rules import Rule
 from verify.language.tree import Expr, Kind, branches

@@ -15,8 +15,8 @@ from verify.algebra.build import (
     quantified,
     substitute,
 )
+from verify.algebra.sorts import Formula, Index, Number, Value, Variable, Vector, Whole, require
 from verify.algebra.terms import BINDERS, DIMENSION, ZERO, Atom, Condition, Poly, add
-from verify.kernel.sorts import Formula, Index, Number, Value, Variable, Vector, Whole, require
 
 
 def within(binder: Atom, value: Poly) -> Condition:

@@ -7,9 +7,9 @@ from gmpy2 import mpq
 
 from verify.algebra import build
 from verify.algebra.build import TRUE, between, both, compare, either, eq, ge, gt, implies, substitute
+from verify.algebra.lemmas import DEGREE, power_sum
+from verify.algebra.sorts import Index, Number, Outcome, Quantity, Relation, Whole, require
 from verify.algebra.terms import SERIES, Atom, Condition, Poly, add, fresh, multiply
-from verify.kernel.lemmas import DEGREE, power_sum
-from verify.kernel.sorts import Index, Number, Outcome, Quantity, Relation, Whole, require
 
 # An index with its limits, which do not read it.
 Span = Annotated[tuple[Index, Whole, Whole], lambda span: span[0] not in span[1].free | span[2].free]

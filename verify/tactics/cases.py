@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from functools import partial
 
-from verify.algebra import build
+from verify.algebra import build, lemmas
 from verify.algebra.build import both, eq, ge, gt, negation
 from verify.algebra.terms import DIMENSION, ONE, ZERO, Atom, Condition, Poly, from_monomial, subatoms
-from verify.kernel import lemmas, rules, schemas
+from verify.kernel import rules, schemas
 from verify.kernel.rules import Product
 from verify.tactics.context import Context
 from verify.tactics.facts import (

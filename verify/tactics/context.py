@@ -6,14 +6,13 @@ from functools import cached_property
 from itertools import combinations
 from typing import Any, TypeVar
 
-from verify.algebra import build
+from verify.algebra import build, lemmas
 from verify.algebra.build import FALSE, TRUE, between, compare, gt, negation
 from verify.algebra.factors import factored
 from verify.algebra.terms import (
     ONE,
     RELATIONS,
     SERIES,
-    ZERO,
     Atom,
     Condition,
     Monomial,
@@ -22,7 +21,7 @@ from verify.algebra.terms import (
     fresh,
     subatoms,
 )
-from verify.kernel import lemmas, rules, schemas, series
+from verify.kernel import rules, schemas, series
 from verify.kernel.rules import Product
 from verify.tactics.facts import (
     Equal,
@@ -43,7 +42,6 @@ from verify.tactics.session import Session
 _RLIMIT = 15_000
 # A quick test reads a fact with such an atom only if the question has the atom too.
 _HARD = ("exp", "log", "power", "dot", "sin", "cos", *SERIES)
-ORIGIN = ("exp", ZERO)
 T = TypeVar("T")
 Test = Callable[[Poly], Condition]
 
@@ -207,7 +205,7 @@ class Context:
         facts += [
             f for atom in atoms for f in (*instances_of(lemmas.definition, atom), *self.series_sign(atom))
         ]
-        for a, b in combinations([ORIGIN, *points(atoms)[:3]], 2):
+        for a, b in combinations([lemmas.ORIGIN, *points(atoms)[:3]], 2):
             facts += instances_of(lemmas.convexity, a, b, 0)
         absurdity = self.session.check(facts, _RLIMIT).absurdity
         return absurdity and follows(condition, absurdity.under(negation(condition)))

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from verify.algebra.build import compare, either, eq, gt, implies, ne, negation, quantified, substitute
+from verify.algebra.sorts import require
 from verify.algebra.terms import ONE, Atom, Condition, Poly, multiply
 from verify.kernel import rules, schemas
 from verify.kernel.rules import Factor, Product, Theorem
-from verify.kernel.sorts import require
 from verify.tactics.logic import Proof, logic
 
 Lemma = Callable[..., Iterator[Condition]]

@@ -5,12 +5,12 @@ from itertools import combinations
 
 from gmpy2 import mpq
 
-from verify.algebra import build
+from verify.algebra import build, lemmas
 from verify.algebra.build import FALSE, TRUE, either, ge, negation
 from verify.algebra.factors import factored
 from verify.algebra.terms import ONE, Atom, Condition, Poly, add, as_poly, subatoms
-from verify.kernel import functions, lemmas, schemas
-from verify.tactics.context import ORIGIN, Context, connected, points
+from verify.kernel import functions, schemas
+from verify.tactics.context import Context, connected, points
 from verify.tactics.facts import Fact, assumed, cite, follows, instances_of, replaced, split
 from verify.tactics.instances import instances, is_quantified, matching
 from verify.tactics.series import between_sums, series_lemmas
@@ -128,7 +128,7 @@ class Ground:
         """The facts with lemmas. Each of `anchors` is a value of exp near which more is wanted."""
         atoms = self.atoms
         on_exp = points(atoms)[:_POINTS]
-        pairs = list(combinations([ORIGIN, *on_exp], 2))
+        pairs = list(combinations([lemmas.ORIGIN, *on_exp], 2))
         pairs += [(point, ("log", as_poly(value))) for value in anchors for point in on_exp]
         known = [
             self._cleared(fact) for a, b in pairs for fact in instances_of(lemmas.convexity, a, b, order)

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from verify.algebra.build import FALSE, negation
+from verify.algebra.sorts import Invalid
 from verify.algebra.terms import Condition
 from verify.kernel.rules import Theorem, assume, consequences, discharge, propagate
-from verify.kernel.sorts import Invalid
 
 
 class Proof:

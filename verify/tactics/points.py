@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 from gmpy2 import mpq
 
-from verify.algebra import build
+from verify.algebra import build, lemmas
 from verify.algebra.build import both, negation
 from verify.algebra.terms import Atom, Condition, Poly, as_poly, subatoms
 from verify.errors import Undecided, Unsupported
-from verify.kernel import lemmas
 from verify.language.rules import Rule, Slot
 from verify.language.statement import Statement
 from verify.language.tree import Expr, Kind, number

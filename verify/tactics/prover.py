@@ -6,9 +6,9 @@ from itertools import combinations
 
 from gmpy2 import mpq
 
+from verify.algebra import lemmas
 from verify.algebra.build import FALSE, ge
 from verify.algebra.terms import ONE, SERIES, Atom, Condition, comparisons, subatoms
-from verify.kernel import lemmas
 from verify.rationals import as_fraction
 from verify.tactics.cases import at_a_cap, both_ways, cases, dimension, has_roots_in_branches, logarithms
 from verify.tactics.context import Context, each, points

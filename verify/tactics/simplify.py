@@ -6,11 +6,11 @@ Each step gives an `Equal` or an `Iff`, whose proof is made only if it is needed
 from collections.abc import Callable
 from math import lcm
 
-from verify.algebra import build
+from verify.algebra import build, lemmas
 from verify.algebra.build import both, compare, either, eq, ge, gt, ne, negation
 from verify.algebra.factors import divided
 from verify.algebra.terms import ONE, RELATIONS, SERIES, ZERO, Atom, Condition, Poly, add, from_monomial
-from verify.kernel import lemmas, schemas, series
+from verify.kernel import schemas, series
 from verify.kernel.rules import Factor
 from verify.tactics.context import Context, Test
 from verify.tactics.facts import (

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 
-from verify.algebra import build
+from verify.algebra import build, lemmas
 from verify.algebra.build import at, compare, ge, gt, negation, substitute
 from verify.algebra.terms import ONE, ZERO, Atom, Condition, Poly, add, subatoms
-from verify.kernel import lemmas, schemas, series
+from verify.kernel import schemas, series
 from verify.tactics.context import Context, Range
 from verify.tactics.facts import (
     Equal,

@@ -8,13 +8,13 @@ import scipy.linalg
 from flint import fmpq, fmpq_mat
 from gmpy2 import mpq
 
+from verify.algebra.sorts import Invalid
 from verify.algebra.sparse import combine
 from verify.graph.node import ONE, ZERO
 from verify.kernel.programs.constants import Coefficient, polynomial, terms
 from verify.kernel.programs.forms import Equations, Form
 from verify.kernel.programs.gram import GramProof, remainder, verify
 from verify.kernel.programs.program import Program
-from verify.kernel.sorts import Invalid
 from verify.rationals import (
     as_fmpq,
     as_mpq,

@@ -8,13 +8,13 @@ from typing import NamedTuple
 from flint import fmpz_mat
 from gmpy2 import isqrt, mpq
 
+from verify.algebra.sorts import Invalid
 from verify.algebra.sparse import combine, difference
 from verify.graph.node import ONE, ZERO
 from verify.kernel.programs.constants import Coefficient
 from verify.kernel.programs.forms import UNIT, Form
 from verify.kernel.programs.problem import Goal, Problem
 from verify.kernel.programs.program import Program
-from verify.kernel.sorts import Invalid
 
 _BITS = 96
 

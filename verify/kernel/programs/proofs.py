@@ -6,6 +6,7 @@ from typing import Any
 from gmpy2 import mpq
 
 from verify import limits
+from verify.algebra.sorts import require
 from verify.algebra.sparse import combine
 from verify.effort import Effort
 from verify.graph.node import ONE
@@ -13,7 +14,6 @@ from verify.kernel.codec import rational
 from verify.kernel.programs.constants import Coefficient, polynomial, terms
 from verify.kernel.programs.gram import GoalProofs, GramProof, are_laws, conclusion
 from verify.kernel.programs.problem import read
-from verify.kernel.sorts import require
 
 _WORK = 10**9
 _DEGREE = 1000

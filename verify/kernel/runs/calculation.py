@@ -13,6 +13,7 @@ from itertools import count, permutations
 from verify.algebra import build
 from verify.algebra.build import FALSE, TRUE, between, both, eq, ge, indicator, ne, negation, substitute
 from verify.algebra.factors import divided
+from verify.algebra.lemmas import DEGREE, power_sum
 from verify.algebra.terms import (
     BINDERS,
     DIMENSION,
@@ -27,7 +28,6 @@ from verify.algebra.terms import (
     multiply,
     subatoms,
 )
-from verify.kernel.lemmas import DEGREE, power_sum
 from verify.kernel.run import Entry, Run, Time
 from verify.kernel.runs.past import Past, is_no_later
 from verify.kernel.schemas import in_the_space

@@ -6,12 +6,12 @@ from typing import Annotated, Any
 
 from verify.algebra.build import compare
 from verify.algebra.ratios import Ratio
+from verify.algebra.sorts import Number, Quantity, Value, fits, require
 from verify.algebra.terms import Condition, Poly, Term
 from verify.kernel.run import Run
 from verify.kernel.runs.calculation import OPENED, Calculation, Steering
 from verify.kernel.runs.forms import Cell, Forms
 from verify.kernel.runs.region import Coordinates, Region, Table
-from verify.kernel.sorts import Number, Quantity, Value, fits, require
 
 Form = dict[Cell, Ratio]
 _Steering = tuple[tuple[str, ...], tuple[tuple[str, int], ...], tuple[tuple[Value, Quantity], ...], bool]

@@ -8,9 +8,9 @@ from typing import Annotated, Any
 
 from verify.algebra.build import compare, eq, ne, substitute
 from verify.algebra.ratios import Box, Ratio, Side, generators, image
+from verify.algebra.sorts import Invalid, Number, Value, require
 from verify.algebra.terms import Atom, Condition, Poly
 from verify.effort import Effort
-from verify.kernel.sorts import Invalid, Number, Value, require
 
 # With `ge` the limit is reached, with `gt` it is not, and with an empty string there is none.
 Limit = tuple[Annotated[str, lambda op: op in ("ge", "gt", "")], Number]

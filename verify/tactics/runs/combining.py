@@ -8,12 +8,12 @@ from verify.algebra import build
 from verify.algebra.build import compare, ne, substitute
 from verify.algebra.factors import imported
 from verify.algebra.ratios import Ratio, generators
+from verify.algebra.sorts import Invalid
 from verify.algebra.terms import ONE, ZERO, Atom, Condition, Poly
 from verify.kernel import rules
 from verify.kernel.runs import combination
 from verify.kernel.runs.combination import Form, cliques, is_semidefinite, without_nulls
 from verify.kernel.runs.region import Region, place
-from verify.kernel.sorts import Invalid
 from verify.tactics.facts import Fact, follows, sum_of_products
 from verify.tactics.logic import Proof
 from verify.tactics.runs.cells import Cell, as_term, fraction, unknowns

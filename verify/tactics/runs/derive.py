@@ -7,6 +7,7 @@ from fractions import Fraction
 from typing import Any
 
 from verify.algebra.build import TRUE, implies
+from verify.algebra.sorts import Invalid
 from verify.algebra.terms import Atom, Condition
 from verify.effort import Effort
 from verify.errors import TooMuchWork, Undecided
@@ -15,7 +16,6 @@ from verify.kernel.problem import Problem
 from verify.kernel.rules import Theorem
 from verify.kernel.run import Run
 from verify.kernel.runs.past import Past
-from verify.kernel.sorts import Invalid
 from verify.language import text
 from verify.language.statement import Statement
 from verify.rationals import readable_within

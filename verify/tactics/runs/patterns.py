@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from hashlib import blake2b
 
-from verify.algebra import build
+from verify.algebra import build, lemmas
 from verify.algebra.build import negation
 from verify.algebra.terms import ONE, Atom, Condition, Poly
-from verify.kernel import lemmas, schemas
+from verify.kernel import schemas
 from verify.tactics.facts import Fact, assumed, cases, cite, sum_of_products
 
 

@@ -6,9 +6,9 @@ from functools import cached_property
 
 from verify.algebra import build
 from verify.algebra.build import ge
+from verify.algebra.sorts import Invalid
 from verify.algebra.terms import ONE, Condition, Poly, add
 from verify.kernel.runs.calculation import Steering
-from verify.kernel.sorts import Invalid
 from verify.tactics.facts import Fact
 from verify.tactics.logic import Proof
 from verify.tactics.runs.cells import Split

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 from verify.algebra import build
 from verify.algebra.build import TRUE, between, compare, ge, substitute
+from verify.algebra.sorts import Invalid
 from verify.algebra.terms import ONE, Atom, Condition, Poly
 from verify.kernel import rules, schemas, series
 from verify.kernel.runs.calculation import Calculation
 from verify.kernel.schemas import in_the_space
-from verify.kernel.sorts import Invalid
 from verify.tactics.context import Context
 from verify.tactics.facts import Fact, cite, follows, for_all, sum_of_products
 from verify.tactics.logic import Proof

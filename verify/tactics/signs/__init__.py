@@ -6,11 +6,11 @@
 
 from collections.abc import Sequence
 
+from verify.algebra.sorts import Invalid
 from verify.algebra.terms import Condition
 from verify.effort import Effort
 from verify.errors import TooMuchWork
 from verify.kernel.rules import Theorem
-from verify.kernel.sorts import Invalid
 from verify.tactics.signs.search import Core, refuted
 
 

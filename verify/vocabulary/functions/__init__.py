@@ -24,11 +24,6 @@ from verify.vocabulary.types import (
 
 Links = list[tuple[Value, Value]]
 
-# Lemmas in SMT-LIB about y = f(x) and v = f(u).
-SIGNED = "(= (> {x} 0) (> {y} 0)) (= (< {x} 0) (< {y} 0))"
-MONOTONE = "(= (< {x} {u}) (< {y} {v})) (= (= {x} {u}) (= {y} {v}))"
-CONTRACTING = "(<= (* (- {y} {v}) (- {y} {v})) (* (- {x} {u}) (- {x} {u})))"
-
 
 class Builtin(Noun):
     """A function that is traced to other operations of the graph."""
@@ -82,11 +77,26 @@ class Unary(Builtin):
     inverse = ""
     # If it is affine on each side of 0: its slope and offset below 0, at 0 and above 0.
     pieces: tuple[tuple[int, int], ...] = ()
-    # In SMT-LIB: its value at {0}, or else what holds of y = f(x), and what holds of that and v = f(u).
-    term = lemmas = pair_lemmas = ""
+    # Whether no two values are further apart than their arguments.
+    contracts = False
 
     def trace(self, tracer: Tracer, tree: Expr, args: list[Any]) -> Any:
         return tracer.defined(tracer.graph.apply(self.name, args[0], tree.place))
+
+    def term(self, build: Any, x: Poly) -> Poly:
+        """In the terms of proofs, for x in its domain."""
+        raise self.lacks("term in the kernel")
+
+    def bounds(self, build: Any, x: Poly, y: Poly) -> list[Any]:
+        """Conditions on its value y at x. If there are any, z3 gets them in place of `term`, for a fixed function."""
+        return []
+
+    def lower(self, terms: Lowering, tree: Expr, args: list[Poly]) -> Poly:
+        if not self.domain:
+            raise self.lacks("domain")
+        if self.domain == "positive":
+            terms.need("value", terms.build.gt(*args), "{} > 0", *tree.args)
+        return self.term(terms.build, *args)
 
     def enclose(self, numbers: Balls, x: Real, side: int | None) -> Real:
         """A rational or a ball, for x in its domain. `side` is the sign of x, if that is certain."""

@@ -4,14 +4,13 @@ from typing import Any
 from gmpy2 import mpq
 
 from verify.vocabulary.functions import Unary
-from verify.vocabulary.types import Balls, Enclosure, Enclosures, Expr, Lowering, Poly, Real, Simulator
+from verify.vocabulary.types import Balls, Enclosure, Enclosures, Poly, Real, Simulator
 
 
 class Abs(Unary):
     sympy, fences, advice = "Abs", ("|", "|"), "for a vector's length write `norm(…)`"
     domain, low, pieces = "reals", 0, ((-1, 0), (0, 0), (1, 0))
     is_even = is_convex = is_identity = rises = True
-    term = "(ite (< {0} 0) (- {0}) {0})"
 
     def simulate(self, simulator: Simulator, args: list[Any]) -> Any:
         return abs(args[0])
@@ -28,5 +27,5 @@ class Abs(Unary):
     def array(self, arrays: Enclosures, np: Any, x: Enclosure) -> Enclosure:
         return replace(x, mid=np.abs(x.mid))
 
-    def lower(self, terms: Lowering, tree: Expr, args: list[Poly]) -> Poly:
-        return terms.build.absolute(*args)
+    def term(self, build: Any, x: Poly) -> Poly:
+        return build.absolute(x)

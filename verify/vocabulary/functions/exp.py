@@ -1,13 +1,12 @@
 from typing import Any
 
-from verify.vocabulary.functions import MONOTONE, Entire
-from verify.vocabulary.types import Enclosure, Enclosures, Expr, Graph, Lowering, Poly, Value
+from verify.vocabulary.functions import Entire
+from verify.vocabulary.types import Enclosure, Enclosures, Graph, Poly, Value
 
 
 class Exp(Entire):
     at_zero, low, inverse = 1, 0, "log"
     is_positive = is_convex = rises = True
-    lemmas, pair_lemmas = "(> {y} 0) (>= {y} (+ 1 {x})) (<= (* {y} (- 1 {x})) 1)", MONOTONE
 
     def array(self, arrays: Enclosures, np: Any, x: Enclosure) -> Enclosure:
         return arrays.growing(np.exp(x.mid), x)
@@ -15,5 +14,5 @@ class Exp(Entire):
     def derivative(self, graph: Graph, x: Value, y: Value) -> Value:
         return y
 
-    def lower(self, terms: Lowering, tree: Expr, args: list[Poly]) -> Poly:
-        return terms.build.exp(*args)
+    def term(self, build: Any, x: Poly) -> Poly:
+        return build.exp(x)

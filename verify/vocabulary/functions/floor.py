@@ -1,12 +1,12 @@
 from typing import Any
 
 from verify.vocabulary.functions import Unary
-from verify.vocabulary.types import Balls, Enclosure, Enclosures, Expr, Lowering, Poly, Real, Simulator
+from verify.vocabulary.types import Balls, Enclosure, Enclosures, Poly, Real, Simulator
 
 
 class Floor(Unary):
     sympy, fences = "floor", (r"\lfloor", r"\rfloor")
-    domain, is_whole, lemmas = "reals", True, "(<= {y} {x}) (< {x} (+ {y} 1))"
+    domain, is_whole = "reals", True
 
     def simulate(self, simulator: Simulator, args: list[Any]) -> Any:
         nearest = simulator.mp.nint(*args)
@@ -21,5 +21,5 @@ class Floor(Unary):
     def array(self, arrays: Enclosures, np: Any, x: Enclosure) -> Enclosure:
         return arrays.floor(x)
 
-    def lower(self, terms: Lowering, tree: Expr, args: list[Poly]) -> Poly:
-        return terms.build.floor(*args)
+    def term(self, build: Any, x: Poly) -> Poly:
+        return build.floor(x)

@@ -7,9 +7,7 @@ from verify.vocabulary.types import (
     Balls,
     Enclosure,
     Enclosures,
-    Expr,
     Graph,
-    Lowering,
     Node,
     Poly,
     Real,
@@ -23,7 +21,6 @@ _HALF = mpq(1, 2)
 class Log(Unary):
     domain, inverse, sympy = "positive", "exp", "log"
     is_analytic = rises = True
-    lemmas = "(<= {y} (- {x} 1)) (>= (* {x} {y}) (- {x} 1))"
 
     def simulate(self, simulator: Simulator, args: list[Any]) -> Any:
         if simulator.order(args[0], 0) <= 0:
@@ -53,9 +50,8 @@ class Log(Unary):
         tilt = graph.apply("tanh", graph.linear(((_HALF, u), (_HALF, a), (-_HALF, v), (-_HALF, b))))
         return [(graph.linear(((_HALF, tilt),), _HALF), u), (graph.linear(((-_HALF, tilt),), _HALF), v)]
 
-    def lower(self, terms: Lowering, tree: Expr, args: list[Poly]) -> Poly:
-        terms.need("value", terms.build.gt(*args), "{} > 0", *tree.args)
-        return terms.build.log(*args)
+    def term(self, build: Any, x: Poly) -> Poly:
+        return build.log(x)
 
 
 def log_sum_exp(graph: Graph, node: Node) -> Links:

@@ -3,7 +3,7 @@ from typing import Any
 from gmpy2 import mpq, sign
 
 from verify.vocabulary.functions import Unary
-from verify.vocabulary.types import Balls, Enclosure, Enclosures, Expr, Lowering, Poly, Real, Simulator
+from verify.vocabulary.types import Balls, Enclosure, Enclosures, Poly, Real, Simulator
 
 _SIGNS = (mpq(0), mpq(1), mpq(-1))
 
@@ -11,7 +11,6 @@ _SIGNS = (mpq(0), mpq(1), mpq(-1))
 class Sign(Unary):
     domain, sympy, is_whole = "reals", "sign", True
     low, high, values, pieces = -1, 1, (-1, 0, 1), ((0, -1), (0, 0), (0, 1))
-    term = "(ite (< {0} 0) (- 1.0) (ite (> {0} 0) 1.0 0.0))"
 
     def simulate(self, simulator: Simulator, args: list[Any]) -> Any:
         return simulator.mp.mpf(simulator.order(args[0], 0))
@@ -28,6 +27,6 @@ class Sign(Unary):
     def array(self, arrays: Enclosures, np: Any, x: Enclosure) -> Enclosure:
         return arrays.step(np.sign(x.mid), x, jump=2.0)
 
-    def lower(self, terms: Lowering, tree: Expr, args: list[Poly]) -> Poly:
-        build, one = terms.build, terms.build.ONE
-        return build.choice(build.gt(*args), one, build.choice(build.eq(*args), one * 0, -one))
+    def term(self, build: Any, x: Poly) -> Poly:
+        one = build.ONE
+        return build.choice(build.gt(x), one, build.choice(build.eq(x), one * 0, -one))

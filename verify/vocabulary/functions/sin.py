@@ -1,12 +1,11 @@
 from typing import Any
 
-from verify.vocabulary.functions import CONTRACTING, Entire
-from verify.vocabulary.types import Enclosure, Enclosures, Expr, Graph, Lowering, Poly, Value
+from verify.vocabulary.functions import Entire
+from verify.vocabulary.types import Enclosure, Enclosures, Graph, Poly, Value
 
 
 class Sin(Entire):
     at_zero, low, high, is_odd = 0, -1, 1, True
-    lemmas, pair_lemmas = "(<= (- 1) {y} 1) (<= (* {y} {y}) (* {x} {x}))", CONTRACTING
 
     def array(self, arrays: Enclosures, np: Any, x: Enclosure) -> Enclosure:
         return arrays.wave(np.sin(x.mid), x)
@@ -14,5 +13,5 @@ class Sin(Entire):
     def derivative(self, graph: Graph, x: Value, y: Value) -> Value:
         return graph.apply("cos", x)
 
-    def lower(self, terms: Lowering, tree: Expr, args: list[Poly]) -> Poly:
-        return terms.build.wave("sin", *args)
+    def term(self, build: Any, x: Poly) -> Poly:
+        return build.wave("sin", x)

@@ -1,13 +1,12 @@
 from typing import Any
 
-from verify.vocabulary.functions import MONOTONE, SIGNED, Entire
-from verify.vocabulary.types import Enclosure, Enclosures, Expr, Graph, Lowering, Poly, Value
+from verify.vocabulary.functions import Entire
+from verify.vocabulary.types import Enclosure, Enclosures, Graph, Poly, Value
 
 
 class Sinh(Entire):
     at_zero = 0
     is_odd = rises = True
-    lemmas, pair_lemmas = "(>= (* {y} {y}) (* {x} {x})) " + SIGNED, MONOTONE
 
     def array(self, arrays: Enclosures, np: Any, x: Enclosure) -> Enclosure:
         return arrays.growing(np.sinh(x.mid), x, excess=1.0)
@@ -15,5 +14,8 @@ class Sinh(Entire):
     def derivative(self, graph: Graph, x: Value, y: Value) -> Value:
         return graph.apply("cosh", x)
 
-    def lower(self, terms: Lowering, tree: Expr, args: list[Poly]) -> Poly:
-        return (terms.build.exp(*args) - terms.build.exp(-args[0])) / 2
+    def term(self, build: Any, x: Poly) -> Poly:
+        return (build.exp(x) - build.exp(-x)) / 2
+
+    def bounds(self, build: Any, x: Poly, y: Poly) -> list[Any]:
+        return [build.ge(y**2, x**2), build.either(build.gt(x * y), build.both(build.eq(x), build.eq(y)))]

@@ -2,15 +2,13 @@ from typing import Any
 
 from gmpy2 import mpq
 
-from verify.vocabulary.functions import CONTRACTING, MONOTONE, SIGNED, Entire
-from verify.vocabulary.types import Enclosure, Enclosures, Expr, Graph, Lowering, Poly, Value
+from verify.vocabulary.functions import Entire
+from verify.vocabulary.types import Enclosure, Enclosures, Graph, Poly, Value
 
 
 class Tanh(Entire):
     at_zero, low, high = 0, -1, 1
-    is_odd = rises = True
-    lemmas = "(< (- 1) {y} 1) (<= (* {y} {y}) (* {x} {x})) " + SIGNED
-    pair_lemmas = f"{MONOTONE} {CONTRACTING}"
+    is_odd = rises = contracts = True
 
     def array(self, arrays: Enclosures, np: Any, x: Enclosure) -> Enclosure:
         return arrays.rounded(np.tanh(x.mid), x.rad)
@@ -18,5 +16,12 @@ class Tanh(Entire):
     def derivative(self, graph: Graph, x: Value, y: Value) -> Value:
         return graph.sub(mpq(1), graph.mul(y, y))
 
-    def lower(self, terms: Lowering, tree: Expr, args: list[Poly]) -> Poly:
-        return 1 - 2 * terms.build.inverse(terms.build.exp(2 * args[0]) + 1)
+    def term(self, build: Any, x: Poly) -> Poly:
+        return 1 - 2 * build.inverse(build.exp(2 * x) + 1)
+
+    def bounds(self, build: Any, x: Poly, y: Poly) -> list[Any]:
+        return [
+            build.gt(1, y**2),
+            build.ge(x**2, y**2),
+            build.either(build.gt(x * y), build.both(build.eq(x), build.eq(y))),
+        ]

@@ -9,8 +9,8 @@ from gmpy2 import mpq
 
 from verify.algebra import build
 from verify.algebra.build import TRUE, between, both, compare, either, eq, ge, gt, implies, ne
+from verify.algebra.sorts import Number, Relation, Small, Value, require
 from verify.algebra.terms import ONE, ZERO, Atom, Condition, Poly, add, multiply
-from verify.kernel.sorts import Number, Relation, Small, Value, require
 from verify.rationals import dyadic
 
 DEGREE = 12
@@ -22,6 +22,7 @@ _Power = Annotated[Atom, lambda atom: atom.op == "power"]
 _Exp = Annotated[Atom, lambda atom: atom.op == "exp"]
 # A point on the graph of exp: ("exp", x) or ("log", y).
 Point = tuple[Annotated[str, lambda op: op in ("exp", "log")], Number]
+ORIGIN: Point = "exp", ZERO
 
 
 def definition(atom: Value) -> Iterator[Condition]:
