@@ -448,31 +448,25 @@ class _Builder:
                     *[variables(limit.value) for limit in (*choice.lows[:1], *choice.highs[:1])]
                 )
         is_twisted = any(c.rank == 1 for choice in order for c in choice.dropped)
+        # Plain variables stand in for the atoms, since a product or an inverse of an `exp` is another atom.
+        holes = [Atom("real", name=f"%hole {n}") for n in range(len(self.atoms))]
         names: dict[Atom, Poly] = {}
-        rows, places = [], {}
+        rows: list[Any] = []
+        places = {}
         for n, choice in enumerate(choice for choice in order if choice.variable in reached):
-            atom, name = self.atoms[choice.variable], coordinate(n).poly
             # A coordinate with an upper limit alone is turned round.
             side = -1 if choice.highs and not choice.lows else 1
             turned = build.inverse if choice.is_reciprocal else as_poly
             limits = [
-                ("gt" if own[0].is_strict else "ge", self._term(own[0].value) * side) if own else ("", ZERO)
+                ("gt" if own[0].is_strict else "ge", own[0].value * side) if own else ("", self.one * 0)
                 for own in (choice.lows, choice.highs)[::side]
             ]
-            term, ((_, low), (ends, high)) = turned(atom.poly) * side, limits
-            places[place(n)] = substitute(
-                (term - low) * (build.inverse(high - low) if ends else ONE), self.slopes
-            )
-            rows.append(
-                (substitute(term, self.slopes), *[(op, _renamed(limit, names)) for op, limit in limits])
-            )
-            names[atom] = turned(name * side)
-        table = tuple([(atom, _renamed(self._term(self.values[atom]), names)) for atom in self.needed])
-        return Cell(tuple(rows), table, places, [c for c in self.refinements if c.op != "eq"], is_twisted)  # type: ignore[arg-type]
-
-
-def _renamed(poly: Poly, names: dict[Atom, Poly]) -> Poly:
-    """Unlike `substitute`, it leaves the inside of a root or a power alone."""
-    return poly.mapped(
-        lambda atom: names[atom] if atom in names else build.inverse(_renamed(atom.args[0], names))
-    )
+            term = turned(self.atoms[choice.variable].poly) * side
+            low, high = (self._term(value) for _, value in limits)
+            share = (term - low) * (build.inverse(high - low) if limits[1][0] else ONE)
+            places[place(n)] = substitute(share, self.slopes)
+            written = [(op, substitute(as_term(value, holes), names)) for op, value in limits]
+            rows.append((substitute(term, self.slopes), *written))
+            names[holes[choice.variable]] = turned(coordinate(n).poly * side)
+        table = tuple([(a, substitute(as_term(self.values[a], holes), names)) for a in self.needed])
+        return Cell(tuple(rows), table, places, [c for c in self.refinements if c.op != "eq"], is_twisted)

@@ -68,7 +68,7 @@ def _is_hard(weight: Poly) -> bool:
 def _product(
     known: Knowledge, weight: Poly, bundle: Poly, prove: Callable[[Context, Poly], Use | None]
 ) -> Use | None:
-    for side in (1, -1):
+    for side in [side for side in (1, -1) if known(ge(bundle * side))] or (1, -1):
         if (square := prove(known.context, bundle * side)) and (sign := known.proved(ge(weight * side))):
             products = [(ONE, (("ge", weight * side), ("ge", bundle * side)))]
             return Use(

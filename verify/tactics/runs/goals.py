@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import chain
 
 from verify.algebra import build
 from verify.algebra.build import ge, gt, implies, negation, substitute
@@ -16,7 +17,7 @@ from verify.tactics.runs.cells import Split
 from verify.tactics.runs.endings import about_constants
 from verify.tactics.runs.horizons import Horizon, reductions, spans
 from verify.tactics.runs.step import Step
-from verify.tactics.runs.terms import is_plain, occurrences
+from verify.tactics.runs.terms import function_name, is_plain, occurrences
 from verify.tactics.runs.theory import Theory
 from verify.tactics.runs.uses import Use
 
@@ -125,6 +126,9 @@ class Goals:
                 # A claim about one state of the innermost loop is an invariant, and one that takes a step is not.
                 is_inner = not any(atom.op == "all" and self._offsets(atom) for atom in goal.inside)
                 methods.insert(len(offsets) > 1 or not is_inner, partial(self._invariant, goal=goal))
+                if len(offsets) == 1 and is_inner and self._reads_functions(goal):
+                    # It may hold at any point, and then the run does not matter.
+                    methods.insert(0, partial(Context.generally, goal=goal, prove=self._at_once))
             return _first(method(context) for method in methods)
         if goal.op == "or" and goal.args:
             return context.last_case(goal, again)
@@ -135,6 +139,12 @@ class Goals:
         if goal.op != "ge":
             return None
         return self._lengths(context, goal, again) or self._inequality(context, goal, may_induct)
+
+    def _at_once(self, context: Context, goal: Condition) -> Fact | None:
+        return self._goal(context, goal, may_induct=False)
+
+    def _reads_functions(self, goal: Condition) -> bool:
+        return any(function_name(self.theory.run, atom) for atom in goal.inside)
 
     def _offsets(self, goal: Condition) -> set[Poly]:
         """Where the variable of an `all` is an index that some rule steps, what is added to it."""
@@ -268,10 +278,10 @@ class Goals:
 
     def _ended(self, context: Context, poly: Poly, use: Use) -> Use | None:
         """The goal from what the run's steps add up to. What is left about constants alone goes to their own prover."""
-        if found := self._briefly(context, poly, [use], unfolds=True):
-            return found
         known = self.theory.at(context)
-        for facts in about_constants(known, poly, use, partial(self._briefly, unfolds=True)):
+        hard = about_constants(known, poly, use, partial(self._briefly, unfolds=True))
+        is_new = any(atom.op == "exp" and atom not in use.poly.atoms for atom in poly.atoms)
+        for facts in chain(hard, [[]]) if is_new else chain([[]], hard):
             if found := self._briefly(context, poly, [use, *facts], unfolds=True):
                 return found
         return None

@@ -78,7 +78,9 @@ class Gram:
             if atom.op == "sum" and not calculation.opened_in(*atom.args[2:]):
                 atoms.update(own for limit in atom.args[2:] for own in limit.atoms if is_plain(own))
         return {
-            atom for atom in atoms if not any(function_name(calculation, own) for own in (atom, *atom.inside))
+            atom
+            for atom in atoms
+            if not any(function_name(calculation.run, own) for own in (atom, *atom.inside))
         }
 
     def _scalars(self, atoms: set[Atom], terms: Sequence[tuple[Poly, Poly]]) -> set[Atom]:

@@ -319,13 +319,10 @@ def reductions(known: Knowledge, goal: Poly) -> list[tuple[Poly, list[Use]]]:
     calculation = known.calculation(Steering())
     normal = calculation.normal(goal)
     offers = Offers(calculation, known, [normal])
-    averages = [
-        site
-        for site in offers.sites()
-        if any(a.op == "sum" and known.theory.is_over_time(a) for a in subatoms(site[2]))
-    ]
-    own = by_moment(normal)
-    uses = offers.about_averages(averages) + list(_best(known, normal))
+    own, means = by_moment(normal), offers.means()
+    uses = (offers.about_averages(means, tangents=True) or offers.about_averages(means)) + list(
+        _best(known, normal)
+    )
     for use in uses:
         stated = by_moment(calculation.normal(use.poly))
         heavy = [term for term in own if term in stated and _is_heavy(known, term)]

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 from itertools import islice, product
 
 from verify.algebra import build
 from verify.algebra.build import ge, substitute
-from verify.algebra.terms import ONE, ZERO, Atom, Poly, add, multiply
+from verify.algebra.terms import ONE, ZERO, Atom, Poly, add, multiply, subatoms
 from verify.kernel import functions, schemas, series
 from verify.kernel.runs.calculation import Calculation
 from verify.tactics.facts import cite, instances_of, sum_of_products
@@ -120,7 +121,7 @@ class Offers:
         ]
         found: dict[Site, None] = {(name, None, point): None for name in functions for point in self.points}
         for atom in (*self.atoms, *fixed):
-            if name := function_name(calculation, atom):
+            if name := function_name(calculation.run, atom):
                 *indices, point = atom.args
                 is_any = all(n.atom in calculation.ranges and n.atom not in point.free for n in indices)
                 if own := renamed(calculation, [point] if is_any else atom.args):
@@ -136,24 +137,45 @@ class Offers:
             found |= dict.fromkeys((name, None, other) for other in others)
         return list(found)
 
-    def about_functions(self, sites: Sequence[Site], most: int) -> list[Use]:
-        """The facts about this many arbitrary vectors."""
-        found = []
+    def means(self) -> list[Site]:
+        """Where functions are read at a mean over time."""
+        is_over_time = self.knowledge.theory.is_over_time
+        return [s for s in self.sites() if any(a.op == "sum" and is_over_time(a) for a in subatoms(s[2]))]
+
+    def about_functions(self, sites: Sequence[Site], most: int, alike: bool = False) -> list[Use]:
+        """The facts about this many arbitrary vectors. If `alike`, only those about just the goal's functions."""
+        found, names = [], self._functions(self.states)
         for pattern in self.known:
+            if alike and self._functions(pattern.relation.inside) != names:
+                continue
             vectors = [variable for variable in pattern.variables if variable.is_vector]
             if len(vectors) == most and all(v.op in ("vector", "integer") for v in pattern.variables):
                 for values in islice(self._at_sites(pattern, vectors, sites), _INSTANCES):
                     found += self.use(pattern, values)
         return found
 
+    def _functions(self, atoms: Iterable[Atom]) -> set[str]:
+        return {name for atom in atoms if (name := function_name(self.calculation.run, atom))}
+
+    @cached_property
+    def has_unlike(self) -> bool:
+        """Whether some facts are about just the goal's functions, and others about their parts or their sums."""
+        names = self._functions(self.states)
+        read = [
+            self._functions(p.relation.inside)
+            for p in self.known
+            if sum(v.is_vector for v in p.variables) > 1
+        ]
+        return names in read and any(own != names and own & names for own in read)
+
     def _at_sites(self, pattern: Pattern, vectors: list[Atom], sites: Sequence[Site]) -> Iterator[Values]:
         calculation = self.calculation
         reads = [
             a
             for a in pattern.relation.inside
-            if function_name(calculation, a) and not a.free.isdisjoint(vectors)
+            if function_name(calculation.run, a) and not a.free.isdisjoint(vectors)
         ]
-        names = {function_name(calculation, atom) for atom in reads}
+        names = {function_name(calculation.run, atom) for atom in reads}
         sites = [site for site in sites if site[0] in names]
         indices = [variable for variable in pattern.variables if variable.op == "integer"]
         slots = next((atom.args[:-1] for atom in reads if all(v in atom.free for v in indices)), None)
@@ -202,16 +224,21 @@ class Offers:
                 found += [use for pattern in patterns(fact) for use in self.use(pattern, {})]
         return found
 
-    def about_averages(self, sites: Sequence[Site]) -> list[Use]:
-        """Jensen's inequality: the facts between a point that is a weighted mean and each of its terms."""
+    def about_averages(self, sites: Sequence[Site], tangents: bool = False) -> list[Use]:
+        """Jensen's inequality: the facts between a point that is a weighted mean and each of its terms.
+
+        With `tangents`, only those that say that a function lies above its tangent at the mean.
+        """
         found = []
-        for name, _, point in sites:
+        for point in dict.fromkeys(point for _, _, point in sites):
             for weight, term in self._terms_of(point):
+                own = [(name, None, at) for name, _, other in sites if other == point for at in (point, term)]
                 for pattern in self.known:
                     vectors = [variable for variable in pattern.variables if variable.is_vector]
-                    own = [(name, None, point), (name, None, term)]
                     for values in self._at_sites(pattern, vectors, own) if len(vectors) == 2 else ():
-                        found += self.use(pattern, values, weight)
+                        moving = next(v for v in vectors if values[v] == term)
+                        if not tangents or _is_tangent(pattern.relation.args[0], moving):
+                            found += self.use(pattern, values, weight)
         return found
 
     def _terms_of(self, point: Poly) -> Iterator[tuple[Poly, Poly]]:
@@ -285,3 +312,9 @@ class Offers:
         else:
             use = Use("ge", term**2, sum_of_products("ge", term**2, [(ONE, (("square", term),))]))
         return averaged(self.calculation, use, self.context, variables)
+
+
+def _is_tangent(poly: Poly, point: Atom) -> bool:
+    """Whether it is linear in the point, but for the values of functions there."""
+    dots = [[side for side in atom.args if point in side.free] for atom in subatoms(poly) if atom.op == "dot"]
+    return all(sides in ([], [point.poly]) for sides in dots)

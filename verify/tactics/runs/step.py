@@ -77,6 +77,8 @@ class Step:
         if self.given:
             yield self.given
             yield [*self.given, *offers.about_functions(offers.sites(), 1)]
+        if not self.given and (tangents := offers.about_averages(offers.means(), tangents=True)):
+            yield tangents
         lemmas = offers.about_the_run()
         offers.see(lemmas)
         prefixes = offers.about_prefixes() if self.calculation.steering.unfolded else []
@@ -87,8 +89,9 @@ class Step:
         seen = None
         for level in range(0 if count < 2 else 1 if count == 2 else 3):
             if seen != (seen := offers.sites(level)) and (level < 2 or len(seen) <= _FEW_SITES):
-                functions = [*offers.about_functions(seen, 1), *offers.about_functions(seen, 2)]
-                yield [*base, *functions, *offers.about_quadratics(seen)]
+                for alike in (True, False) if offers.has_unlike else (False,):
+                    functions = [use for n in (1, 2) for use in offers.about_functions(seen, n, alike)]
+                    yield [*base, *functions, *offers.about_quadratics(seen)]
             if level == 1 and (averages := offers.about_averages(offers.sites())):
                 yield [*base, *averages, *offers.about_functions(offers.sites(), 1)]
 

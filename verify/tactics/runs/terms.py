@@ -6,6 +6,7 @@ from verify.algebra import build
 from verify.algebra.build import substitute
 from verify.algebra.terms import BINDERS, Atom, Poly, Term, from_monomial
 from verify.kernel.functions import GRADIENT
+from verify.kernel.run import Run
 from verify.kernel.runs.calculation import Calculation
 
 
@@ -49,10 +50,10 @@ def renamed(calculation: Calculation, polys: Sequence[Poly]) -> tuple[Poly, ...]
     return tuple([substitute(poly, names) for poly in polys])
 
 
-def function_name(calculation: Calculation, atom: Atom) -> str | None:
+def function_name(run: Run, atom: Atom) -> str | None:
     """If the atom is the value or the gradient of a function that is a symbol."""
     name = atom.name.removeprefix(GRADIENT)
-    symbol = calculation.run.statement.symbols.get(name)
+    symbol = run.statement.symbols.get(name)
     return name if symbol and symbol.sort == "function" and atom.args else None
 
 
