@@ -139,6 +139,11 @@ def smaller(a: Poly, b: Poly) -> Poly:
     return choice(ge(a, b), b, a)
 
 
+def is_extreme(test: Condition, then: Poly, otherwise: Poly) -> bool:
+    """Whether a branch is the larger or the smaller of its arms."""
+    return test in (ge(then, otherwise), ge(otherwise, then))
+
+
 def inverse(poly: Poly) -> Poly:
     scale, factors = factored(poly)
     return multiply([_inverse(factor) ** n for factor, n in factors]) / scale if scale else ZERO

@@ -1,10 +1,15 @@
 """What is known at one place in a proof, with a quick test of what follows from it."""
 
+from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
+from math import prod
 from typing import Any, TypeVar
+
+from gmpy2 import mpq
 
 from verify.algebra import build, lemmas
 from verify.algebra.build import FALSE, TRUE, between, compare, gt, negation
@@ -40,6 +45,7 @@ from verify.tactics.logic import Proof
 from verify.tactics.session import Session
 
 _RLIMIT = 15_000
+_MODELS = 12
 # A quick test reads a fact with such an atom only if the question has the atom too.
 _HARD = ("exp", "log", "power", "dot", "sin", "cos", *SERIES)
 T = TypeVar("T")
@@ -53,6 +59,8 @@ class Context:
         session.effort.spend(20 + 4 * len(self.facts), "the proof")
         self._parent = parent
         self._known: dict[Condition, Fact | None] = {}
+        # Points that meet the facts. Most questions fail at one of them, which spares z3.
+        self._models: deque[dict[Atom, mpq]] = deque(maxlen=_MODELS)
         self._results: dict[Hashable, Any] = {}
         self._children: dict[tuple[Condition, ...], Context] = {}
 
@@ -195,6 +203,8 @@ class Context:
         factors = factored(condition.args[0])[1] if condition.op == "ne" else []
         if factors[1:] or (factors and factors[0][1] > 1):
             return self._nonzero_product(condition, [factor for factor, n in factors for _ in range(n)])
+        if any(_is_met(negation(condition), model) for model in self._models):
+            return None
         own = subatoms(condition, bound=False)
         ground = [fact for fact in self.facts if not is_quantified(fact.condition)]
         if any(atom.is_entry for atom in own):
@@ -207,7 +217,8 @@ class Context:
         ]
         for a, b in combinations([lemmas.ORIGIN, *points(atoms)[:3]], 2):
             facts += instances_of(lemmas.convexity, a, b, 0)
-        absurdity = self.session.check(facts, _RLIMIT).absurdity
+        status, model, absurdity = self.session.check(facts, _RLIMIT)
+        self._models += [model] * (status == "sat")
         return absurdity and follows(condition, absurdity.under(negation(condition)))
 
     def _nonzero_product(self, condition: Condition, factors: list[Poly]) -> Fact | None:
@@ -295,6 +306,25 @@ def each(goal: Condition, parts: Iterable[Fact | None]) -> Fact | None:
 
 def points(atoms: Iterable[Atom]) -> list[lemmas.Point]:
     return [(atom.op, atom.args[0]) for atom in atoms if atom.op in ("exp", "log")]
+
+
+def _is_met(condition: Condition, model: dict[Atom, mpq]) -> bool:
+    """For a comparison of rational functions of the model's variables. Any other is not met."""
+
+    def value(poly: Poly) -> mpq:
+        at = {a: 1 / value(a.args[0]) if a.op == "inverse" else model[a] for a in poly.atoms}
+        return sum((c * prod(at[a] ** n for a, n in m) for m, c in poly.terms.items()), mpq(0))
+
+    is_rational = all(
+        atom.op == "inverse" or (atom.is_variable and atom in model) for atom in condition.inside
+    )
+    with suppress(ZeroDivisionError):
+        return (
+            condition.op in RELATIONS
+            and is_rational
+            and compare(condition.op, ONE * value(*condition.args)) == TRUE
+        )
+    return False
 
 
 def _is_light(condition: Condition, own: dict[Atom, None]) -> bool:

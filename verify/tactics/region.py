@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from verify.algebra.build import both, inverse
-from verify.algebra.terms import Atom, Condition, Poly, subatoms
+from verify.algebra.terms import Atom, Condition, Poly, Term, subatoms
 from verify.effort import Effort
 from verify.tactics.floats import Floats
 
@@ -33,12 +33,12 @@ class Bound:
         return -self.rest * inverse(self.slope)
 
 
-def unknowns(*conditions: Condition) -> list[Atom]:
-    return [atom for atom in subatoms(*conditions, bound=False) if atom.op in ("integer", "real")]
+def unknowns(*terms: Term) -> list[Atom]:
+    return [atom for atom in subatoms(*terms, bound=False) if atom.op in ("integer", "real")]
 
 
 class Region:
-    def __init__(self, hypotheses: Sequence[Condition], others: Sequence[Condition], effort: Effort) -> None:
+    def __init__(self, hypotheses: Sequence[Condition], others: Sequence[Term], effort: Effort) -> None:
         self.effort = effort
         self.allowed = both(*hypotheses)
         self.bounds: dict[Atom, list[Bound]] = {}

@@ -1,6 +1,6 @@
 """What one search for a proof shares: z3, which says what is worth proving, and the work that is left."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from typing import NamedTuple
@@ -22,6 +22,7 @@ from verify.tactics import signs
 from verify.tactics.facts import Fact, assumed
 from verify.tactics.logic import Proof, by_contradiction, logic, under
 from verify.tactics.signs.cores import Reply, core
+from verify.tactics.signs.search import Core
 
 _QUERY_COST = 3000
 # Past this degree, z3 may run on for minutes over integers, whatever its limit.
@@ -110,20 +111,26 @@ class Session:
 
     def _refutation(self, facts: list[Fact], strategy: Strategy) -> Theorem:
         """By a certificate of signs where one is found, and else on z3's word."""
-        known = {fact.condition: fact for fact in reversed(facts)}
-        conditions, found = list(dict.fromkeys(fact.condition for fact in facts)), None
+        known: dict[Condition, Fact] = {}
+        for fact in facts:
+            known.setdefault(fact.condition, fact)
+        if strategy != "magnitudes" and (found := self.by_signs(known, self.core)):
+            return found.theorem
+        needed = self._needed(list(known), strategy)
+        return logic(FALSE, rules.unsatisfiable(tuple(needed), strategy), *[known[c].theorem for c in needed])
+
+    def by_signs(self, facts: Mapping[Condition, Fact], core: Core) -> Fact | None:
+        """`FALSE`, by steps that need no z3. `core` says which conditions to work on."""
         with self.charging(self.effort.allowance(_SIGN_WORK)):
-            if strategy != "magnitudes":
-                found = signs.refutation(conditions, self.effort, self.core)
-        if found is None:
-            needed = self._needed(conditions, strategy)
-            return logic(
-                FALSE, rules.unsatisfiable(tuple(needed), strategy), *[known[c].theorem for c in needed]
-            )
-        premises = [known[condition].theorem for condition in conditions if condition in found.hypotheses]
-        # What is only assumed may stay so.
-        derived = [premise for premise in premises if premise.rule != "assume"]
-        return logic(FALSE, under([premise.conclusion for premise in derived], found), *derived)
+            found = signs.refutation(list(facts), self.effort, core)
+
+        def prove(found: Theorem) -> Theorem:
+            premises = [fact.theorem for condition, fact in facts.items() if condition in found.hypotheses]
+            # What is only assumed may stay so.
+            derived = [premise for premise in premises if premise.rule != "assume"]
+            return logic(FALSE, under([premise.conclusion for premise in derived], found), *derived)
+
+        return Fact(FALSE, Proof(prove, found)) if found else None
 
     def _needed(self, conditions: list[Condition], strategy: Strategy) -> list[Condition]:
         """Fewer conditions that z3 still refutes, so that the proof names no hypothesis in vain."""

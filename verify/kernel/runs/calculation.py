@@ -21,6 +21,7 @@ from verify.algebra.terms import (
     ZERO,
     Atom,
     Condition,
+    Monomial,
     Poly,
     Term,
     add,
@@ -57,6 +58,7 @@ class Calculation:
         self.run, self.steering, self.known = run, steering, known
         # Of an index its limits; of an outcome, nothing or the outcome and the time that are given.
         self.ranges: dict[Atom, tuple[Poly, ...]] = {}
+        self._bindings: dict[tuple[Atom, Monomial], Poly] = {}
         self._holds: dict[Condition, bool] = {}
         self._atoms: dict[Atom, Poly] = {}
         self._polys: dict[Poly, Poly] = {}
@@ -69,6 +71,7 @@ class Calculation:
     def steered(self, steering: Steering) -> "Calculation":
         other = Calculation(self.run, steering, self.known)
         other.ranges, other._holds, other.past = self.ranges, self._holds, self.past
+        other._bindings = self._bindings
         return other
 
     def opened_in(self, *terms: Term) -> list[Atom]:
@@ -182,6 +185,9 @@ class Calculation:
         test = self.condition(written)
         if test in (TRUE, FALSE):
             return self.normal(then if test == TRUE else otherwise)
+        if build.is_extreme(written, then, otherwise) and self.holds(ge(-self.normal(written.args[0]))):
+            # Where the test holds, the two arms are equal.
+            return self.normal(otherwise)
         if test.op == "ne":
             test, then, otherwise = negation(test), otherwise, then
         if test.op == "eq" and self.opened_in(test) and (then, otherwise) != (ONE, ZERO):
@@ -317,9 +323,18 @@ class Calculation:
         return body
 
     def bind(self, variable: Atom, body: Poly) -> Poly:
-        if variable.op == "outcome":
-            return build.expectation(variable, body, *self.ranges[variable])
-        return build.series("sum", variable, body, *self.ranges[variable])
+        """The sum or the expectation over an opened variable, as it stands."""
+        parts, limits = [], self.ranges[variable]
+        for monomial, factor in body.grouped(lambda atom: variable in atom.free).items():
+            if (key := (variable, monomial)) not in self._bindings:
+                term = from_monomial(monomial)
+                self._bindings[key] = (
+                    build.expectation(variable, term, *limits)
+                    if variable.op == "outcome"
+                    else build.series("sum", variable, term, *limits)
+                )
+            parts.append(factor * self._bindings[key])
+        return add(parts)
 
     def opened(
         self, term: Poly, chosen: Callable[[Atom, list[Atom]], bool], *apart: Atom

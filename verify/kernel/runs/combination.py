@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import combinations
-from typing import Annotated, Any
+from typing import Annotated, Any, Protocol
 
 from verify.algebra.build import compare
 from verify.algebra.ratios import Ratio
@@ -11,13 +11,21 @@ from verify.algebra.terms import Condition, Poly, Term
 from verify.kernel.run import Run
 from verify.kernel.runs.calculation import OPENED, Calculation, Steering
 from verify.kernel.runs.forms import Cell, Forms
-from verify.kernel.runs.region import Coordinates, Region, Table
+from verify.kernel.runs.region import Constant, Coordinates, Region, Table, region_of
 
 Form = dict[Cell, Ratio]
 _Steering = tuple[tuple[str, ...], tuple[tuple[str, int], ...], tuple[tuple[Value, Quantity], ...], bool]
 # A fact is a term that is at least 0 (`ge`) or is 0 (`eq`), with its multiplier. A `null` one is a sum of squares that
 # is at most 0, and says that the vectors in them are 0.
 _Facts = tuple[tuple[Annotated[str, lambda op: op in ("ge", "eq", "null")], Number, Number], ...]
+
+
+class Signs(Protocol):
+    """What elimination asks of a region."""
+
+    def is_nonnegative(self, value: Ratio) -> bool: ...
+
+    def may_eliminate(self, share: Ratio) -> bool: ...
 
 
 def follows(
@@ -29,12 +37,14 @@ def follows(
     facts: Any,
 ) -> list[Condition]:
     """The conditions of the facts. With them, and those that `known` agrees to, the goal holds. Else `Invalid`."""
+    is_free = fits(region, tuple[tuple[Constant, ...]])
     require(
-        fits((steering, region, facts), tuple[_Steering, tuple[Coordinates, Table], _Facts]),
+        fits((steering, facts), tuple[_Steering, _Facts])
+        and (is_free or fits(region, tuple[Coordinates, Table])),
         "a combination is malformed",
     )
     require(goal[0] in ("ge", "eq"), "a combination shows no such comparison")
-    require(all(map(_is_plain, _terms((steering, region, goal, facts)))), "a variable is taken")
+    require(all(map(_is_clear, _terms((steering, region, goal, facts)))), "a variable is taken")
     unfolded, telescoped, values, orthogonal = steering
     require(
         all(a.op != "outcome" and (a.is_vector == v.is_vector or not v.terms) for a, v in values),
@@ -44,9 +54,9 @@ def follows(
         run,
         Steering(frozenset(unfolded), frozenset(telescoped), dict(values), orthogonal),
         # A condition about a bound variable is wanted for all its values, and `known` has it for one.
-        lambda condition: _is_plain(condition) and known(condition),
+        lambda condition: _is_clear(condition) and known(condition),
     )
-    constants = Region(*region, calculation.holds, run.effort)  # type: ignore[call-arg]
+    constants = region_of(region, calculation.holds, run.effort)
     forms = Forms(calculation, constants.has)
 
     def form(poly: Poly) -> Form:
@@ -57,26 +67,24 @@ def follows(
     for op, own, multiplier in (fact for fact in read if fact[0] != "null"):
         weight = constants.of_places(multiplier)
         require(
-            op == "eq" or (goal[0] == "ge" and constants.box.is_nonnegative(weight)),
+            op == "eq" or (goal[0] == "ge" and constants.is_nonnegative(weight)),
             "a multiplier may be negative",
         )
         rest = combined(rest, own, -weight)
     for null in nulls:
         require(
-            is_semidefinite(null, forms, constants.box.is_nonnegative, False),
+            is_semidefinite(null, forms, constants, orthogonal=False),
             "a null fact is no sum of squares",
         )
     (rest,) = without_nulls([rest], nulls, constants)
     if goal[0] == "eq":
         require(all(forms.are_orthogonal(*cell) for cell in rest), "what is left is not 0")
     else:
-        require(
-            is_semidefinite(rest, forms, constants.box.is_nonnegative), "what is left is no sum of squares"
-        )
+        require(is_semidefinite(rest, forms, constants), "what is left is no sum of squares")
     return [compare("ge", -poly) if op == "null" else compare(op, poly) for op, poly, _ in facts]
 
 
-def _is_plain(term: Term) -> bool:
+def _is_clear(term: Term) -> bool:
     """Whether it is free of the variables that the calculation brings in."""
     return not any(variable.name.startswith((OPENED, "%@", "%past", "#")) for variable in term.free)
 
@@ -147,27 +155,28 @@ def cliques(leaves: Iterable[int], forms: Forms, orthogonal: bool = True) -> Ite
         yield block
 
 
-def is_semidefinite(
-    form: Form, forms: Forms, is_nonnegative: Callable[[Ratio], bool], orthogonal: bool = True
-) -> bool:
-    """By LDLᵀ. Where no pivot is 0 the matrix is semidefinite, and so it is at the other points, by continuity."""
+def is_semidefinite(form: Form, forms: Forms, signs: Signs, orthogonal: bool = True) -> bool:
+    """By LDLᵀ."""
     for clique in cliques({leaf for cell in form for leaf in cell}, forms, orthogonal):
         matrix = {(a, b): v if a == b else v / 2 for (a, b), v in form.items() if a in clique and b in clique}
         while matrix:
-            diagonal = [a for a, b in matrix if a == b]
-            if not diagonal:
+            costs = {
+                a: (sum(a in cell for cell in matrix), len(v.above), a)
+                for (a, b), v in matrix.items()
+                if a == b
+            }
+            for leaf in sorted(costs, key=costs.__getitem__):
+                pivot = matrix[leaf, leaf]
+                row = {sum(cell) - leaf: v / pivot for cell, v in matrix.items() if cell.count(leaf) == 1}
+                if all(map(signs.may_eliminate, row.values())):
+                    break
+            else:
                 return False
-            leaf = min(
-                diagonal, key=lambda a: (sum(a in cell for cell in matrix), len(matrix[a, a].above), a)
-            )
-            pivot = matrix.pop((leaf, leaf))
-            if not is_nonnegative(pivot):
+            if not signs.is_nonnegative(pivot):
                 return False
-            row = {sum(cell) - leaf: matrix.pop(cell) for cell in list(matrix) if leaf in cell}
             forms.calculation.run.effort.spend(
                 sum(len(v.above) for v in row.values()) * len(row) * 3, "checking a sum of squares"
             )
-            matrix = combined(
-                matrix, {(a, b): row[a] * row[b] for a in row for b in row if a <= b}, -(pivot**-1)
-            )
+            rest = {cell: value for cell, value in matrix.items() if leaf not in cell}
+            matrix = combined(rest, {(a, b): row[a] * row[b] for a in row for b in row if a <= b}, -pivot)
     return True

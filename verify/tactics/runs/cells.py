@@ -1,7 +1,9 @@
 """A box that covers the constants which the hypotheses allow, with each limited by those before it."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import permutations, product
 from math import prod
 from typing import Any, NamedTuple
@@ -12,8 +14,11 @@ from verify.algebra import build
 from verify.algebra.build import between, compare, ge, gt, ne, substitute
 from verify.algebra.factors import imported
 from verify.algebra.ratios import Ratio, generators, image
-from verify.algebra.terms import ONE, ZERO, Atom, Condition, Poly, as_poly
-from verify.kernel.runs.region import Coordinates, Table, coordinate, place
+from verify.algebra.terms import ONE, SORTS, ZERO, Atom, Condition, Poly, as_poly, subatoms
+from verify.effort import Effort
+from verify.errors import Unsupported
+from verify.kernel.runs.region import coordinate, place
+from verify.tactics.runs.samples import TrueValues
 from verify.tactics.runs.scaling import variables
 
 _ROOT_DIGITS = 10**6
@@ -50,14 +55,17 @@ class _Choice(NamedTuple):
 
 @dataclass
 class Cell:
-    coordinates: Coordinates
-    table: Table
+    # As the kernel takes it: coordinates and a table, or the constants alone.
+    written: tuple[Any, ...]
+    constants: Sequence[Atom]
     # The places in the box, in terms of the constants.
     places: dict[Atom, Poly]
     # Where the box is wider than the hypotheses: conditions whose cases would each have a closer one.
     refinements: list[Condition] = field(default_factory=list)
     # Whether a lower limit may pass an upper one, which puts points in the box that the hypotheses exclude.
     is_twisted: bool = False
+    # If it is no box: where the constants may be.
+    values: TrueValues | None = None
 
     @property
     def is_box(self) -> bool:
@@ -131,6 +139,27 @@ def cells(
         ]
         yield _Builder(list(atoms), needed, holds).built(relaxed, counts=False)
     yield whole
+
+
+def free_cell(
+    wanted: Iterable[Atom], facts: Sequence[Condition], holds: Callable[[Condition], bool], effort: Effort
+) -> Cell | None:
+    """With the constants at their true values. None if no such values are found."""
+    atoms = unknowns(wanted)
+    used, reached = list[Condition](), {*subatoms(*atoms)}
+    while new := [fact for fact in facts if fact not in used and _is_tied(fact, reached)]:
+        used, reached = used + new, reached.union(subatoms(*new))
+    values = TrueValues(atoms, used, partial(_bounds, holds=holds), effort)
+    with suppress(Unsupported):
+        if atoms and values.trial.size:
+            return Cell(
+                (tuple(atoms),), atoms, {place(n): a.poly for n, a in enumerate(atoms)}, values=values
+            )
+    return None
+
+
+def _is_tied(fact: Condition, atoms: set[Atom]) -> bool:
+    return any(atom in atoms and (atom.op in SORTS or atom.op == "dot") for atom in fact.inside)
 
 
 def _without_branches(
@@ -469,4 +498,5 @@ class _Builder:
             rows.append((substitute(term, self.slopes), *written))
             names[holes[choice.variable]] = turned(coordinate(n).poly * side)
         table = tuple([(a, substitute(as_term(self.values[a], holes), names)) for a in self.needed])
-        return Cell(tuple(rows), table, places, [c for c in self.refinements if c.op != "eq"], is_twisted)
+        refinements = [c for c in self.refinements if c.op != "eq"]
+        return Cell((tuple(rows), table), self.needed, places, refinements, is_twisted)

@@ -13,13 +13,14 @@ from verify.algebra.terms import ONE, ZERO, Atom, Condition, Poly
 from verify.kernel import rules
 from verify.kernel.runs import combination
 from verify.kernel.runs.combination import Form, cliques, is_semidefinite, without_nulls
-from verify.kernel.runs.region import Region, place
+from verify.kernel.runs.region import place, region_of
 from verify.tactics.facts import Fact, follows, sum_of_products
 from verify.tactics.logic import Proof
 from verify.tactics.runs.cells import Cell, as_term, fraction, unknowns
 from verify.tactics.runs.gram import Gram
 from verify.tactics.runs.multipliers import Search
 from verify.tactics.runs.program import value_at
+from verify.tactics.runs.samples import FreeSamples, Samples
 from verify.tactics.runs.scaling import variables
 from verify.tactics.runs.terms import renamed
 from verify.tactics.runs.uses import Use
@@ -34,9 +35,11 @@ class Combining:
             gram.forms,
             gram.uses,
         )
-        self.region = Region(
-            cell.coordinates, cell.table, lambda c: bool(self.known.proved(c)), self.calculation.run.effort
+        effort, values = self.calculation.run.effort, cell.values
+        self.region = region_of(
+            cell.written, lambda c: (not values or values.may_hold(c)) and bool(self.known.proved(c)), effort
         )
+        self.samples = FreeSamples(self.region, values) if values else Samples(self.region)
         self._goal = self._form(gram.goal)
         # What each leaf is a part of, and how many terms it adds up.
         self._labels: dict[int, tuple[Any, Poly]] = {}
@@ -109,7 +112,7 @@ class Combining:
                 [self.uses[n].op == "ge" for n in others],
                 [0 if self.uses[n] in given else self._rank(self.uses[n], forms[n]) for n in others],
             )
-            return Search(goal, facts, signed, ranks, self._cliques, self.forms, region)
+            return Search(goal, facts, signed, ranks, self._cliques, self.forms, self.samples)
 
         whole = search(nulls, others)
         found = self._remembered(whole, others) or whole.multipliers()
@@ -149,7 +152,7 @@ class Combining:
             return 0
         for sign in (-1, 1)[: 1 + (use.op == "eq")]:
             scaled = {key: value * sign for key, value in form.items()}
-            if is_semidefinite(scaled, self.forms, self.region.box.is_nonnegative, orthogonal=False):
+            if is_semidefinite(scaled, self.forms, self.region, orthogonal=False):
                 return sign
         return 0
 
@@ -181,7 +184,7 @@ class Combining:
         return ne(imported(fraction(term, dict(zip(atoms, names, strict=True)), one).above, atoms))
 
     def constants_at(self, point: Any) -> dict[Atom, Any]:
-        return {atom: value_at(self.region.of_constants(atom.poly), point) for atom, _ in self.cell.table}
+        return {atom: value_at(self.region.of_constants(atom.poly), point) for atom in self.cell.constants}
 
     def _fact(self, op: str, facts: Sequence[tuple[Use, str, int, Poly]]) -> Fact:
         steering, run, goal = self.calculation.steering, self.calculation.run, (op, self.gram.poly)
@@ -192,7 +195,7 @@ class Combining:
             steering.orthogonal,
         )
         listed = tuple([(own, use.poly * sign, multiplier) for use, own, sign, multiplier in facts])
-        region = self.cell.coordinates, self.cell.table
+        region = self.cell.written
 
         def prove() -> rules.Theorem:
             relied: dict[Condition, None] = {}

@@ -3,19 +3,18 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from itertools import chain
 
 from verify.algebra import build
 from verify.algebra.build import ge, gt, implies, negation, substitute
 from verify.algebra.terms import DIMENSION, ONE, ZERO, Atom, Condition, Poly, add, subatoms
 from verify.kernel import rules, schemas
-from verify.kernel.runs.calculation import Steering
+from verify.kernel.runs.calculation import OPENED, Steering
 from verify.tactics.context import Context, each
 from verify.tactics.facts import Fact, antisymmetry, assumed, cite, follows
 from verify.tactics.logic import Proof
 from verify.tactics.runs.cells import Split
-from verify.tactics.runs.endings import about_constants
 from verify.tactics.runs.horizons import Horizon, reductions, spans
+from verify.tactics.runs.naming import with_names
 from verify.tactics.runs.step import Step
 from verify.tactics.runs.terms import function_name, is_plain, occurrences
 from verify.tactics.runs.theory import Theory
@@ -41,6 +40,11 @@ class Goals:
     def _by_squares(self, context: Context, goal: Condition) -> Fact | None:
         if goal.op == "all":
             return context.generally(goal, self._by_squares)
+        if opened := sorted(variable for variable in goal.free if variable.name.startswith(OPENED)):
+            # The kernel keeps these names for itself.
+            general = build.quantified("all", opened[0], goal)
+            found = self._by_squares(context, general)
+            return found and follows(goal, found, cite(schemas.instance, general, opened[0].poly))
         if goal.op != "ge" or any(atom.op == "root" for atom in goal.args[0].atoms):
             return None
         with suppress(Split):
@@ -229,7 +233,13 @@ class Goals:
             sums += [partial(self._induction, claim=claim, low=low, last=end) for low in (ZERO, ONE)]
         # A goal about the end of a run is seldom one step.
         methods = [*sums, *steps] if ends else [*steps, *sums]
-        return _first(self.by_cases(context, goal, method) for method in methods)
+        found = _first(self.by_cases(context, goal, method) for method in methods)
+        return found or (None if ends else with_names(self.theory.at(context), poly, self._unfolding))
+
+    def _unfolding(self, context: Context, poly: Poly) -> Fact | None:
+        return self.by_cases(
+            context, ge(poly), partial(self._step, poly=poly, steering=Steering(self.iterates))
+        )
 
     def _is_state(self, poly: Poly, end: Poly) -> bool:
         return any(end in self.theory.steps(atom) for atom in subatoms(poly))
@@ -258,7 +268,7 @@ class Goals:
             for index in self.theory.steps(atom)
         )
         normal = known.calculation(Steering(frozenset() if is_ahead else self.iterates)).normal(poly)
-        for rest, bridges in reductions(known, normal) or [(normal, [])]:
+        for rest, bridges in reductions(known, normal, self.claim.tree) or [(normal, [])]:
             for low, high in spans(known, rest)[:2]:
                 horizon = Horizon(known, rest, low, high, self.claim.tree)
                 guesses = horizon.guesses()
@@ -266,7 +276,7 @@ class Goals:
                     self.theory.obstacle = _UNSUMMED if guesses else _NO_LEMMA
                 for guess in guesses:
                     if (use := horizon.unrolled(guess, self._briefly)) and (
-                        found := self._ended(context, rest, use)
+                        found := self._briefly(context, rest, [use], unfolds=True)
                     ):
                         last = self._briefly(context, poly, [found, *bridges], unfolds=True)
                         return (
@@ -274,16 +284,6 @@ class Goals:
                             if last
                             else None
                         )
-        return None
-
-    def _ended(self, context: Context, poly: Poly, use: Use) -> Use | None:
-        """The goal from what the run's steps add up to. What is left about constants alone goes to their own prover."""
-        known = self.theory.at(context)
-        hard = about_constants(known, poly, use, partial(self._briefly, unfolds=True))
-        is_new = any(atom.op == "exp" and atom not in use.poly.atoms for atom in poly.atoms)
-        for facts in chain(hard, [[]]) if is_new else chain([[]], hard):
-            if found := self._briefly(context, poly, [use, *facts], unfolds=True):
-                return found
         return None
 
     def _steerings(self, context: Context, poly: Poly) -> Iterator[Steering]:

@@ -8,7 +8,7 @@ from verify.algebra.build import ge
 from verify.algebra.terms import ONE, ZERO, Atom, Condition, Poly
 from verify.kernel.runs.calculation import Calculation
 from verify.kernel.runs.forms import Forms
-from verify.tactics.runs.cells import Cell, Split, cells, unknowns
+from verify.tactics.runs.cells import Cell, Split, cells, free_cell, unknowns
 from verify.tactics.runs.terms import by_moment, function_name, is_plain, occurrences
 from verify.tactics.runs.theory import Knowledge
 from verify.tactics.runs.uses import Use
@@ -117,17 +117,33 @@ class Gram:
             ):
                 yield Use("ge", leaf.term, fact)
 
+    @property
+    def _wanted(self) -> list[Atom]:
+        forms = self.goal, *self.stated
+        return list(dict.fromkeys(a for form in forms for poly in form.values() for a in poly.atoms))
+
     def cells(self) -> Iterator[Cell]:
-        wanted = dict.fromkeys(
-            a for form in (self.goal, *self.stated) for poly in form.values() for a in poly.atoms
-        )
+        """Boxes that fit the hypotheses, then the true values of the constants, then boxes that may not."""
+        wanted = self._wanted
         for atom in (atom for atom in unknowns(wanted) if atom.op == "if"):
             # A share such as the correction for a finite population is first taken to be any number from 0 to 1.
             is_share = atom.args[0].op == "eq" and atom.args[1:] != (ONE, ZERO)
             if not (is_share and self.known(build.between(0, atom.poly, 1))):
+                if build.is_extreme(*atom.args):
+                    yield from self._free()
                 raise Split(atom.args[0])
             self.abstracted.append(atom.args[0])
-        return cells(wanted, self.known.comparisons(unknowns(wanted)), self._holds)
+        # Remainders make a box whose polynomials are long.
+        free = self._free()
+        yield from free if any(atom.op == "floor" for atom in unknowns(wanted)) else ()
+        for cell in cells(wanted, self.known.comparisons(unknowns(wanted)), self._holds):
+            yield from () if cell.is_box else free
+            yield cell
+        yield from free
+
+    def _free(self) -> Iterator[Cell]:
+        facts = [*self.known.comparisons(unknowns(self._wanted)), *self.known.alternatives]
+        yield from filter(None, [free_cell(self._wanted, facts, self.known, self.calculation.run.effort)])
 
     def _holds(self, condition: Condition) -> bool:
         """A denominator is seldom 0, so that is worth more work."""

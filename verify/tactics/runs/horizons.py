@@ -12,7 +12,7 @@ from itertools import chain, product, zip_longest
 from verify.algebra import build
 from verify.algebra.build import between, both, ge, ne, substitute
 from verify.algebra.factors import factored
-from verify.algebra.terms import ONE, ZERO, Atom, Poly, add, multiply, subatoms
+from verify.algebra.terms import ONE, ZERO, Atom, Poly, add, from_monomial, multiply, subatoms
 from verify.errors import Unsupported
 from verify.kernel import series
 from verify.kernel.runs.calculation import Steering
@@ -53,7 +53,7 @@ class Horizon:
         paths = [variable.poly for variable in goal.free if variable.op == "outcome"]
         self.reader = Reader(known.theory.run, self.time, paths[0] if paths else None)
 
-    def _at(self, poly: Poly, time: Poly) -> Poly:
+    def at(self, poly: Poly, time: Poly) -> Poly:
         return substitute(poly, {self.time: time})
 
     def _moments(self, poly: Poly) -> dict[Poly, Poly]:
@@ -78,7 +78,7 @@ class Horizon:
                         if len(steps) > 1 and (ahead := max(steps) - 1):
                             back = self.time.poly - ahead
                             found = [
-                                Summand(self._at(w, back), self._at(t, back), s if s is None else s - ahead)
+                                Summand(self.at(w, back), self.at(t, back), s if s is None else s - ahead)
                                 for w, t, s in found
                             ]
                         if steps:
@@ -143,7 +143,7 @@ class Horizon:
         self, lemma: list[Summand], bounds: Sequence[list[Summand]], wanted: set[Poly]
     ) -> list[Summand]:
         """With multiples of other lemmas, so that terms such as a drift cancel."""
-        own = self._moments(self._at(_total(lemma, 1), self.time.poly - 1)).keys() | wanted
+        own = self._moments(self.at(_total(lemma, 1), self.time.poly - 1)).keys() | wanted
         for bound in bounds:
             present, other = self._moments(_total(lemma, 0)), self._moments(_total(bound))
             for term in (term for term in other if term in present and term not in own):
@@ -155,21 +155,31 @@ class Horizon:
     def _rates(self, lemma: list[Summand]) -> list[Poly]:
         """The factors by which the terms of the potential shrink."""
         value, present = (
-            self._moments(-self._at(_total(lemma, 1), self.time.poly - 1)),
+            self._moments(-self.at(_total(lemma, 1), self.time.poly - 1)),
             self._moments(_total(lemma, 0)),
         )
         rates = [self._ratio(present[term], weight) for term, weight in value.items() if term in present]
         return sorted(dict.fromkeys(rates), key=lambda rate: -rates.count(rate))
 
     def _unrolled(self, lemma: list[Summand]) -> Iterator[Guess]:
-        value, inflow = -self._at(_total(lemma, 1), self.time.poly - 1), _total(lemma, None)
+        value, inflow = -self.at(_total(lemma, 1), self.time.poly - 1), _total(lemma, None)
         bases = [atom.args[0] for atom in subatoms(self.goal) if atom.op == "power" and is_plain(atom)]
         rates = self._rates(lemma)
+        if (decay := self._decay()) and self.time not in inflow.free:
+            # The goal's own power stands for the product of the factors, which may be spelled otherwise.
+            rate = self._ratio(self.at(decay, self.time.poly + 1), decay)
+            if (
+                rate not in bases
+                and self.time not in rate.free
+                and (not inflow.terms or self.known(ne(rate, 1)))
+            ):
+                above = value - inflow * build.inverse(1 - rate)
+                yield Guess(above - decay * self.at(above, self.range.low), rate, ZERO)
         for rate in dict.fromkeys([*rates[:1], *bases[:1], *rates[1:3], ONE]):
             if self.time not in rate.free | inflow.free and self.known(ne(rate, 1)):
                 yield Guess(value - inflow * build.inverse(1 - rate), rate, ZERO)
             elif self.time in rate.free and (weight := self._weights(rate)):
-                yield Guess(value * self._at(weight, self.time.poly - 1), ONE, inflow * weight)
+                yield Guess(value * self.at(weight, self.time.poly - 1), ONE, inflow * weight)
             else:
                 yield Guess(value, rate, inflow)
         if rates[1:] or (rates and self.time in rates[0].free):
@@ -182,17 +192,33 @@ class Horizon:
             if s.step is not None and self._moments(s.term).keys() and self.inner(ge(-s.weight))
         ]
         for weight, term, step in paid if kept.terms else ():
-            if (now := self._at(term, self.time.poly - (step or 0))) not in [
+            if (now := self.at(term, self.time.poly - (step or 0))) not in [
                 s.term for s in lemma if s.step == 0 and s not in paid
             ]:
                 total = build.series(
-                    "sum", earlier, self._at(weight, earlier.poly), self.range.low, self.time.poly - 1
+                    "sum", earlier, self.at(weight, earlier.poly), self.range.low, self.time.poly - 1
                 )
                 yield Guess(kept - total * now, ONE, inflow)
 
+    def _decay(self) -> Poly | None:
+        """The first product of powers in the goal whose exponents grow with the time."""
+        powers = self._at_end().grouped(lambda atom: atom.op == "power" and self.time in atom.free)
+        return next((from_monomial(monomial) for monomial in powers if monomial), None)
+
+    def weights_for(self, term: Poly) -> Iterator[Poly]:
+        """Those that the lemmas' sums give a term in the time, where they vary."""
+        for lemma in self.lemmas():
+            stated = self._moments(_total(lemma))
+            own = next((stated[moment] for moment in self._moments(term) if moment in stated), None)
+            if own:
+                shape = next(filter(None, map(self._weights, self._rates(lemma)[:1])), ONE)
+                weight = shape * multiply(f**n for f, n in factored(own)[1] if self.time in f.free)
+                if self.time in weight.free:
+                    yield weight if self.inner(ge(weight)) else -weight
+
     def _kept(self, lemma: list[Summand]) -> Poly:
         """The potential as it stands before the step."""
-        ahead = self._moments(self._at(_total(lemma, 1), self.time.poly - 1)).keys()
+        ahead = self._moments(self.at(_total(lemma, 1), self.time.poly - 1)).keys()
         return _total(
             [s for s in lemma if s.step is not None and s.step < 1 and self._moments(s.term).keys() <= ahead]
         )
@@ -207,14 +233,14 @@ class Horizon:
         constant, weight = ONE * (scale / other), ONE
         for top in tops:
             shifts = (n for size in range(_SHIFTS) for n in (size, -size))
-            pairs = ((n, b) for n in shifts for b in bottoms if simplified(self._at(top, time + n), b).value)
+            pairs = ((n, b) for n in shifts for b in bottoms if simplified(self.at(top, time + n), b).value)
             if self.time not in top.free:
                 constant *= top
             elif pair := next(pairs, None):
                 bottoms.remove(pair[1])
-                constant *= simplified(self._at(top, time + pair[0]), pair[1])
-                weight *= multiply(self._at(top, time + n) for n in range(1, pair[0] + 1))
-                weight *= build.inverse(multiply(self._at(top, time + n) for n in range(pair[0] + 1, 1)))
+                constant *= simplified(self.at(top, time + pair[0]), pair[1])
+                weight *= multiply(self.at(top, time + n) for n in range(1, pair[0] + 1))
+                weight *= build.inverse(multiply(self.at(top, time + n) for n in range(pair[0] + 1, 1)))
             else:
                 return None
         if not scale or any(self.time in bottom.free for bottom in bottoms):
@@ -235,11 +261,11 @@ class Horizon:
         kept = self._kept(lemma)
         start = by_moment(self.known.calculation(Steering(self.known.theory.iterates)).normal(self.goal))
         for shape in dict.fromkeys(s if self.inner(ge(s)) else -s for s in shapes):
-            for value in dict.fromkeys([shape * kept, -self._at(shape * _total(lemma, 1), time - 1)]):
-                left = self._moments(shape * _total(lemma) - value + self._at(value, time + 1))
+            for value in dict.fromkeys([shape * kept, -self.at(shape * _total(lemma, 1), time - 1)]):
+                left = self._moments(shape * _total(lemma) - value + self.at(value, time + 1))
                 scales = [self._ratio(wanted[term], left[term]) for term in wanted if term in left]
                 first = self.known.calculation(Steering(self.known.theory.iterates)).normal(
-                    self._at(value, self.range.low)
+                    self.at(value, self.range.low)
                 )
                 scales += [
                     self._ratio(start[t], w) for t, w in by_moment(first).items() if t in start and t != ONE
@@ -260,7 +286,7 @@ class Horizon:
             with suppress(Unsupported):
                 written += [s for side in comparison[1:] for s in self.reader.summed(side, scope)]
         terms = [s.term for s in (*written, *lemma) if s.step is not None]
-        terms += [self._at(term, self.time.poly + n) for term in terms for n in (1, -1)]
+        terms += [self.at(term, self.time.poly + n) for term in terms for n in (1, -1)]
         whole, rest = ZERO, summand
         for term in terms:
             own, wanted = self._moments(term), self._moments(rest)
@@ -277,7 +303,7 @@ class Horizon:
         if guess.stops_short:
             steps = self.known.context.inside(steps.low, steps.high - 1, self.goal)
         low, high = steps.low, steps.high
-        gap = guess.factor * guess.value + guess.inflow - self._at(guess.value, self.time.poly + 1)
+        gap = guess.factor * guess.value + guess.inflow - self.at(guess.value, self.time.poly + 1)
         sign = self.known.theory.at(steps.context).proved(ge(guess.factor))
         order = self.known.fact(ge(high + 1, low))
         if not sign or not order or not (step := prove(steps.context, gap)):
@@ -310,10 +336,21 @@ def spans(known: Knowledge, goal: Poly) -> list[tuple[Poly, Poly]]:
                 sums[calculation.ranges[variables[0]]] = None
             elif not variables and index.value is None:
                 ends[ZERO, index - 1] = None
-    return [*[(low, high) for low, high in sums], *reversed(ends)]
+    later = [(start, high) for _, high in ends for start in _phases(known) if known(ge(high + 1, start))]
+    return [*[(low, high) for low, high in sums], *later[:1], *reversed(ends)]
 
 
-def reductions(known: Knowledge, goal: Poly) -> list[tuple[Poly, list[Use]]]:
+def _phases(known: Knowledge) -> Iterator[Poly]:
+    """The steps from which on some lemma holds."""
+    for pattern in known.patterns:
+        for guard in pattern.conditions if pattern.fact.sources else ():
+            for variable in pattern.variables if guard.op == "ge" else ():
+                start = variable.poly - guard.args[0]
+                if start.is_whole and start.free.isdisjoint(pattern.variables):
+                    yield start
+
+
+def reductions(known: Knowledge, goal: Poly, tree: Expr) -> list[tuple[Poly, list[Use]]]:
     """Goals with means over time in place of an averaged or a best iterate, each with the fact that links them."""
     found: dict[Poly, list[Use]] = {}
     calculation = known.calculation(Steering())
@@ -321,7 +358,7 @@ def reductions(known: Knowledge, goal: Poly) -> list[tuple[Poly, list[Use]]]:
     offers = Offers(calculation, known, [normal])
     own, means = by_moment(normal), offers.means()
     uses = (offers.about_averages(means, tangents=True) or offers.about_averages(means)) + list(
-        _best(known, normal)
+        _best(known, normal, tree)
     )
     for use in uses:
         stated = by_moment(calculation.normal(use.poly))
@@ -331,8 +368,7 @@ def reductions(known: Knowledge, goal: Poly) -> list[tuple[Poly, list[Use]]]:
             rest = add(term * simplified(factor) for term, factor in by_moment(rest).items())
             if not _is_heavy(known, rest):
                 found.setdefault(rest, [use])
-    fewest = min([len(by_moment(rest)) for rest in found], default=0)
-    return [item for item in found.items() if len(by_moment(item[0])) == fewest][:2]
+    return list(found.items())[:2]
 
 
 def _is_heavy(known: Knowledge, poly: Poly) -> bool:
@@ -345,8 +381,8 @@ def _is_heavy(known: Knowledge, poly: Poly) -> bool:
     return any(map(known.theory.is_over_time, inside))
 
 
-def _best(known: Knowledge, goal: Poly) -> Iterator[Use]:
-    """The least term is at most a weighted mean. The weights are those that the goal adds up, or equal."""
+def _best(known: Knowledge, goal: Poly, tree: Expr) -> Iterator[Use]:
+    """The least term is at most a weighted mean. The weights are those that the goal adds up, a lemma's, or equal."""
     calculation = known.calculation(Steering())
     for atom in occurrences(calculation, [goal]):
         if atom.op == "least" and not is_plain(atom) and (own := renamed(calculation, [atom.poly])):
@@ -362,6 +398,10 @@ def _best(known: Knowledge, goal: Poly) -> Iterator[Use]:
             fact = follows(
                 build.implies(between(limits[0], index.poly, limits[1]), ge(term, least.poly)), lemma
             )
-            for weight in [*[build.at(a, index.poly) for a in sums], ONE]:
+            horizon = Horizon(known, goal, limits[0], limits[1], tree)
+            stated = [
+                horizon.at(w, index.poly) for w in horizon.weights_for(build.at(least, horizon.time.poly))
+            ]
+            for weight in [*[build.at(a, index.poly) for a in sums], *stated[:1], ONE]:
                 for pattern in patterns(fact):
                     yield from Offers(calculation, known, []).use(pattern, {}, weight)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice, product
+from itertools import islice
 from random import Random
 from typing import Any
 
@@ -10,18 +10,18 @@ import numpy as np
 from flint import fmpq
 
 from verify.algebra.ratios import Ratio
+from verify.effort import Effort
 from verify.kernel.runs.combination import Form, combined, is_semidefinite
 from verify.kernel.runs.forms import Forms
 from verify.kernel.runs.region import Region
 from verify.tactics.runs.fitting import Fit, Monomials, complexity
 from verify.tactics.runs.program import INFEASIBLE, TOLERANCE, Point, Program, Sample, value_at
+from verify.tactics.runs.samples import Drawing, Samples
 from verify.tactics.runs.scaling import unscaled, variables
 
 _TRIES = 8
-_CORNERS = 64
 # A sample with this shortfall is clearly infeasible, and one below the second may be the solver's error.
 _CLEAR, _NARROW = 1e-3, 3e-5
-_PROBES = 100
 _FEW = 4
 # A fit of this cost is taken without a look at the other multipliers.
 _CHEAP = 4
@@ -37,6 +37,32 @@ class Miss(Exception):
     pole: Any = None
 
 
+@dataclass
+class _Probing:
+    """A region's signs, each of which is first tried at some points."""
+
+    region: Region
+    probes: Sequence[Point]
+    effort: Effort
+
+    def is_nonnegative(self, value: Ratio) -> bool:
+        self.effort.spend(len(self.probes) * (1 + len(value.above) // 10), "checking a sum of squares")
+        if bad := next((point for point in self.probes if _is_negative(value, point)), None):
+            raise Miss(bad)
+        return self.region.is_nonnegative(value)
+
+    def may_eliminate(self, share: Ratio) -> bool:
+        return self.region.may_eliminate(share)
+
+
+def _is_negative(value: Ratio, point: Point) -> bool:
+    """By more than the rounding of a point that should be at an edge."""
+    if (here := value_at(value, point)) >= 0:
+        return False
+    moved = tuple([x * (1 + fmpq(n * n % 7 + 1, 10**12)) for n, x in enumerate(point)])
+    return abs(value_at(value, moved) - here) < -here / 10
+
+
 class Search:
     """`ranks` says which facts to do without first: the highest."""
 
@@ -48,17 +74,17 @@ class Search:
         ranks: Sequence[float],
         cliques: Callable[[Sequence[Form]], list[list[int]]],
         forms: Forms,
-        region: Region,
+        samples: Samples,
     ) -> None:
         self.stated, self.signed, self.ranks = [*facts, goal], signed, ranks
-        self.cliques, self.forms, self.region = cliques, forms, region
+        self.cliques, self.forms, self.samples = cliques, forms, samples
+        self.region, self.generic = samples.region, samples.generic
         self.effort, self.random = forms.calculation.run.effort, Random(0)
-        self.generic = tuple([fmpq(37 + 7 * n % 53, 101) for n in range(max(len(region.variables), 1))])
         self._fits: dict[tuple[int, ...], dict[int, Ratio]] = {}
 
     def is_proof(self, multipliers: dict[int, Ratio]) -> bool:
         try:
-            self._check(multipliers, [self.generic])
+            self._check(multipliers, self.samples.tests)
         except Miss:
             return False
         return True
@@ -70,19 +96,22 @@ class Search:
         moving = self._moving(
             unscaled([self.stated[n] for n in (*chosen, -1)], self.region.one, self.region.is_nonzero)[0]
         )
-        points = self._points(moving)
-        probes = [
-            self._point(moving, depth) for depth in (1.5, 2.5, 3.5) for _ in range(_PROBES * bool(moving))
-        ]
-        probes += [self._corner(moving, ends, depth) for ends in self._ends(moving) for depth in (2, 3, 4)]
+        drawing = Drawing(self.samples, moving, self.random)
+        points, probes = drawing.points() or [self.generic], drawing.probes()
         mode, hits, support, pole = 0, 0, list[int](), None
+        found: dict[int, Ratio] = {}
+        tried: list[dict[int, Ratio]] = []
         for _ in range(_TRIES):
             try:
                 support = support or self._support(chosen, points, mode)
                 found = self._fitted(support, points, mode)
+                tried.append(found)
                 self._check(found, probes)
                 return found
             except Miss as miss:
+                if tried.count(found) > 2 and miss.pole is None:
+                    # The fault is too small for the solver to see, or the sign too hard to prove.
+                    raise
                 if miss.is_infeasible and not mode:
                     raise
                 if miss.pole is not None and pole is None and (slack := self._slack(found, chosen)):
@@ -92,7 +121,7 @@ class Search:
                     raise Miss(pole=miss.pole if pole is None else pole) from None
                 if miss.is_infeasible:
                     # The solver may fail only for the scales near a corner. The exact check still covers them.
-                    points = [self._point(moving, 1.2) for _ in points]
+                    points = drawing.inside(len(points), 1.2) or points
                 hit = [] if miss.point is None or miss.is_infeasible else [miss.point]
                 hits, points = hits + len(hit), hit + points
                 if not hit or hits % 4 == 0:
@@ -140,34 +169,6 @@ class Search:
 
     def _moving(self, forms: Sequence[Form]) -> list[int]:
         return sorted(set().union(*[variables(value) for form in forms for value in form.values()]))
-
-    def _placed(self, moving: Sequence[int], shares: Sequence[float]) -> Point:
-        point = list(self.generic)
-        for n, share in zip(moving, shares, strict=True):
-            side, u = self.region.box.sides[n], fmpq(min(max(round(share * 10**6), 1), 10**6 - 1), 10**6)
-            point[n] = u if side.ends else u / (1 - u) if side.starts else u / (1 - u) - (1 - u) / u
-        return tuple(point)
-
-    def _point(self, moving: Sequence[int], depth: float) -> Point:
-        gaps = [10 ** -self.random.uniform(1, depth) for _ in moving]
-        return self._placed(
-            moving, [self.random.choice([gap, 1 - gap, self.random.uniform(0.1, 0.9)]) for gap in gaps]
-        )
-
-    def _ends(self, moving: Sequence[int]) -> list[tuple[int, ...]]:
-        ends = list(product((0, 1), repeat=len(moving)))
-        return ends if len(ends) <= _CORNERS else self.random.sample(ends, _CORNERS)
-
-    def _corner(self, moving: Sequence[int], ends: Sequence[int], depth: float) -> Point:
-        return self._placed(
-            moving, [abs(end - 10 ** -self.random.uniform(depth, depth + 1.2)) for end in ends]
-        )
-
-    def _points(self, moving: Sequence[int]) -> list[Point]:
-        corners = [self._corner(moving, ends, 1.7) for ends in self._ends(moving)]
-        inside = [self._point(moving, 2.5) for _ in range((8 + 5 * len(moving)) * bool(moving))]
-        self.random.shuffle(corners)
-        return [*inside[:2], *corners, *inside[2:]]
 
     def _program(self, chosen: list[int]) -> tuple[Program, list[Ratio]]:
         stated = [self.stated[n] for n in (*chosen, -1)]
@@ -248,18 +249,13 @@ class Search:
         return {support[n]: value * scales[n] for n, value in self._fits[key].items() if value}
 
     def _check(self, multipliers: dict[int, Ratio], probes: Sequence[Point]) -> None:
-        def is_nonnegative(value: Ratio) -> bool:
-            self.effort.spend(len(probes) * (1 + len(value.above) // 10), "checking a sum of squares")
-            if bad := next((point for point in probes if value_at(value, point) < 0), None):
-                raise Miss(bad)
-            return self.region.box.is_nonnegative(value)
-
+        signs = _Probing(self.region, probes, self.effort)
         rest = self.stated[-1]
         for n, value in multipliers.items():
-            if self.signed[n] and not is_nonnegative(value):
+            if self.signed[n] and not signs.is_nonnegative(value):
                 raise Miss
             rest = combined(rest, self.stated[n], -value)
-        if not is_semidefinite(rest, self.forms, is_nonnegative):
+        if not is_semidefinite(rest, self.forms, signs):
             raise Miss
         for factor in (factor for value in multipliers.values() for factor, _ in value.below.factor()[1]):
             if not self.region.is_nonzero(factor):
@@ -376,12 +372,7 @@ class _Fitter:
                 search.region,
                 list({v: None for form in (program.goal, *program.facts) for v in form.values()}),
             )
-            polys = [
-                poly
-                for n in search._moving([program.goal, *program.facts])
-                for u in [region.variables[n].above]
-                for poly in (u, 1 - u if region.box.sides[n].ends else 1 + u)
-            ]
+            polys = search.samples.factors(search._moving([program.goal, *program.facts]))
             polys += [value.below for value in values]
             poles = {str(factor) for poly in polys for factor, _ in poly.factor()[1]}
             polys += [value.above for value in values] * rich

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import islice, product
+from itertools import islice, permutations, product
 
 from verify.algebra import build
 from verify.algebra.build import ge, substitute
-from verify.algebra.terms import ONE, ZERO, Atom, Poly, add, multiply, subatoms
+from verify.algebra.terms import ONE, RELATIONS, ZERO, Atom, Condition, Poly, add, multiply, subatoms
 from verify.kernel import functions, schemas, series
 from verify.kernel.runs.calculation import Calculation
 from verify.tactics.facts import cite, instances_of, sum_of_products
@@ -31,6 +31,8 @@ class Offers:
         self.context, self.known = knowledge.context, knowledge.patterns
         # Further points at which to read every function.
         self.points: Sequence[Poly] = ()
+        # The premises of lemmas that could be used in some cases.
+        self.undecided: list[Condition] = []
         self.atoms, self.states = occurrences(calculation, terms), occurrences(calculation, terms[:1])
         self.steps = {index for atom in self.atoms for index in self._indices(atom)}
 
@@ -72,8 +74,20 @@ class Offers:
                         n in self.steps or n.value is not None or self.calculation.opened_in(n)
                         for n in indices
                     ):
-                        found += [replace(use, is_law=is_law) for use in self.use(pattern, values)]
+                        uses = self.use(pattern, values)
+                        found += [replace(use, is_law=is_law) for use in uses]
+                        self.undecided += self._open_guards(pattern, values) if not uses else []
         return found
+
+    def _open_guards(self, pattern: Pattern, values: Values) -> list[Condition]:
+        """The one premise of a lemma that keeps it from use here, if it holds in some cases."""
+        holds = self.calculation.holds
+        failing = [guard for guard in pattern.guards if not holds(substitute(guard, values))]
+        if len(failing) != 1 or failing[0] not in pattern.conditions or not pattern.fact.sources:
+            return []
+        guard = substitute(failing[0], values)
+        is_case = is_plain(guard) and guard.op in RELATIONS and not self.calculation.opened_in(guard)
+        return [guard] if is_case and guard != failing[0] and not holds(build.negation(guard)) else []
 
     def _matches(self, pattern: Pattern, own: Sequence[Atom]) -> Iterator[Values]:
         calculation = self.calculation
@@ -197,6 +211,30 @@ class Offers:
                 paths = {v for v in calculation.opened_in(*chosen) if v.op == "outcome"}
                 if len(set(chosen)) == len(chosen) and len(paths) < 2:
                     yield values | dict(zip(vectors, chosen, strict=True))
+
+    def about_lines(self, sites: Sequence[Site]) -> list[Use]:
+        """The facts about a point and a step of any length from it, such as along one coordinate."""
+        found = []
+        for pattern in self.known:
+            vectors, reals = ([v for v in pattern.variables if v.op == op] for op in ("vector", "real"))
+            reads = [a for a in pattern.relation.inside if function_name(self.calculation.run, a)]
+            lines = [a.args[-1].linear_in(reals[0]) for a in reads if len(vectors) == len(reals) == 1]
+            if line := next((line for line in lines if line and line[1] == vectors[0].poly), None):
+                points = dict.fromkeys(point for name, _, point in sites if name in self._functions(reads))
+                for start, end in permutations(points, 2):
+                    for values, length in self._steps_along(pattern, line[0], end - start):
+                        found += self.use(pattern, {**values, vectors[0]: start, reals[0]: length})
+        return found
+
+    def _steps_along(self, pattern: Pattern, direction: Poly, step: Poly) -> Iterator[tuple[Values, Poly]]:
+        """Indices at which the step is a multiple of the direction, with that multiple."""
+        indices = [variable for variable in pattern.variables if variable.op == "integer"]
+        units = [atom.args[0] for atom in step.atoms if atom.op == "unit"]
+        for chosen in product(units, repeat=len(indices)):
+            values = dict(zip(indices, chosen, strict=True))
+            own = self.calculation.normal(substitute(direction, values))
+            if own.atom and (parts := build.coordinates(step)).keys() == {own.atom}:
+                yield values, parts[own.atom]
 
     def about_builtins(self) -> list[Use]:
         found = []

@@ -24,6 +24,12 @@ class Pattern:
     def guards(self) -> list[Condition]:
         return [negation(case) for case in cases(self.fact.condition) if case != self.relation]
 
+    @property
+    def conditions(self) -> list[Condition]:
+        """The guards that do more than keep an index in its range."""
+        ranges = [build.between(own[0], v.poly, own[1]) for v, own in self.limits.items() if own]
+        return [guard for guard in self.guards if not any(guard in build.conjuncts(r) for r in ranges)]
+
 
 def patterns(
     fact: Fact, variables: tuple[Atom, ...] = (), limits: Mapping[Atom, tuple[Poly, ...]] = {}

@@ -30,6 +30,7 @@ _THRIFT = 1e-4
 _ROUNDING = 1e-7
 # One rescaling shrinks a row's scale by at most this factor.
 _SHRINK = 1e-2
+_FAINT = 1e4
 Point = tuple[fmpq, ...]
 
 
@@ -128,6 +129,8 @@ class Sample:
         self._equations, self._blocks = program.at(point)
         size = max(np.abs(part[-1]).max(initial=1e-100) for part in (self._equations, *self._blocks))
         self._equations, self._blocks = self._equations / size, [block / size for block in self._blocks]
+        # An equation whose entries are all tiny would pass for none.
+        self._equations /= np.clip(np.abs(self._equations).max(0, initial=0) * _FAINT, 1e-100, 1)
         self._stated, self._bases = list(self._blocks), [np.eye(block.shape[1]) for block in self._blocks]
         everything = list(range(len(program.facts)))
         self._fixed, self.weights, self.shortfall = np.zeros(len(everything)), np.zeros(len(everything)), 0.0
@@ -145,6 +148,10 @@ class Sample:
         table = np.column_stack([self._equations, *parts]).T
         self.facts, self.goal = table[:, :-1], table[:, -1] - table[:, :-1] @ self._fixed
         self.unit = 1 / np.maximum(np.abs(self.facts).max(0, initial=0), 1e-100)
+        if (count := len(self.program.equations)) and np.isfinite(table).all():
+            # The equations may force multipliers far above the goal's own entries.
+            forced = np.linalg.lstsq(self.facts[:count] * self.unit, self.goal[:count], rcond=1e-11)[0]
+            self.unit *= max(1, np.abs(forced).max(initial=0) * 30 / LARGEST)
 
     def rescale(self, chosen: list[int], least: float) -> float:
         """No direction shrinks below `least`. Returns by how much the scale changed."""

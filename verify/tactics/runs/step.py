@@ -57,6 +57,9 @@ class Step:
                     miss = Miss()
                 except Miss as error:
                     miss = error
+                    if error.is_infeasible and not error.point and not cell.values:
+                        # Something cannot cancel, whatever the constants are.
+                        break
                 if miss.pole is not None:
                     raise Split(combining.apart_from(miss.pole))
             refinements = cell.refinements + gram.abstracted if miss.point or not miss.is_infeasible else []
@@ -64,6 +67,8 @@ class Step:
                 break
         if tiers and miss.point:
             self.theory.misses.append(combining.constants_at(miss.point))
+        if tiers and self.offers.undecided:
+            raise Split(self.offers.undecided[0])
         if refinements:
             raise Split(refinements[0])
         return None
@@ -83,7 +88,15 @@ class Step:
         offers.see(lemmas)
         prefixes = offers.about_prefixes() if self.calculation.steering.unfolded else []
         offers.see(prefixes)
-        base = [*self.given, *lemmas, *prefixes, *offers.about_builtins()]
+        base = [
+            *self.given,
+            *lemmas,
+            *prefixes,
+            *offers.about_builtins(),
+            *offers.about_lines(offers.sites()),
+        ]
+        if any(not use.sources.isdisjoint(self.theory.lemmas) for use in lemmas):
+            yield base
         if self.given or count < 3:
             yield [*base, *offers.about_functions(offers.sites(), 1)]
         seen = None

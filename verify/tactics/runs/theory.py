@@ -15,11 +15,14 @@ from verify.kernel.runs.calculation import Calculation, Steering
 from verify.language.tree import Expr
 from verify.tactics.context import Context
 from verify.tactics.facts import Fact
+from verify.tactics.ground import Ground
+from verify.tactics.points import is_numeric
 from verify.tactics.prover import QUICK, Prover
 from verify.tactics.runs.patterns import Pattern, patterns
 from verify.tactics.runs.terms import is_plain
 
 _SCALAR_WORK = 500_000
+_MANY = 5
 
 
 class Theory:
@@ -78,6 +81,8 @@ class Knowledge:
     def __init__(self, theory: Theory, context: Context) -> None:
         self.theory, self.context = theory, context
         self._proved: dict[Condition, Fact | None] = {}
+        # What has been shown of floors, which z3 would not find again.
+        self._remainders: dict[Fact, None] = {}
         self._calculations: dict[Any, Calculation] = {}
 
     def __call__(self, condition: Condition) -> bool:
@@ -102,11 +107,11 @@ class Knowledge:
         context, session = self.context, self.context.session
         facts = [
             fact
-            for fact in context.facts
+            for fact in (*context.facts, *self._remainders)
             if not any(a.is_vector and a.name.startswith("#") for a in fact.condition.inside)
         ]
         plain = context.remembered(
-            ("plain", is_plain(condition)),
+            ("plain", is_plain(condition), len(self._remainders)),
             lambda: Context(
                 session, facts if not is_plain(condition) else [f for f in facts if is_plain(f.condition)]
             ),
@@ -114,7 +119,7 @@ class Knowledge:
         found = self.fact(condition)
         for depth in () if found else (1, 4):
             with suppress(TooMuchWork), session.charging(session.effort.allowance(_SCALAR_WORK * depth)):
-                found = found or Prover(QUICK).prove(plain, condition, depth)
+                found = found or Prover(QUICK).prove(plain, condition, depth) or _eliminated(plain, condition)
         return found
 
     @cached_property
@@ -123,10 +128,12 @@ class Knowledge:
 
     @cached_property
     def values(self) -> dict[Atom, Poly]:
-        """The whole numbers that an equation gives, a variable of the proof for choice."""
+        """The atoms that have names, and the whole numbers that an equation gives, for choice the proof's own."""
         found: dict[Atom, Poly] = {}
         for condition in (fact.condition for fact in self.context.facts if fact.condition.op == "eq"):
             poly = condition.args[0]
+            if len(poly.terms) == 2 and len(poly.atoms) == 2 and (named := _named(poly)):
+                found[named[0]] = named[1]
             for atom in sorted(poly.atoms, key=lambda atom: not atom.name.startswith("%")):
                 line = poly.linear_in(atom) if atom.op == "integer" and atom not in found else None
                 if (
@@ -166,12 +173,20 @@ class Knowledge:
             for p in stated
             if all(map(self, p.guards)) and not (is_rational and p in idle and _is_rational(p.relation))
         ]
-        units += filter(self.proved, _about_floors([atom for atom in atoms if atom.op == "floor"]))
+        floors = [*filter(None, map(self.proved, _about_floors([a for a in atoms if a.op == "floor"])))]
+        self._remainders |= dict.fromkeys(floors)
+        units += [fact.condition for fact in floors]
         apart = [fact.condition.args[0] for fact in plain if fact.condition.op == "ne"]
         units += filter(self, [gt(poly * side) for poly in apart for side in (1, -1)])
         calculation = self.calculation(Steering())
         found = [compare(unit.op, calculation.normal(unit.args[0])) for unit in units]
         return [condition for condition in found if condition.op in RELATIONS]
+
+    @cached_property
+    def alternatives(self) -> list[Condition]:
+        """The plain facts that are no bounds."""
+        facts = [fact.condition for fact in self.context.facts if fact.condition.op in ("ne", "or")]
+        return [fact for fact in facts if is_plain(fact) and is_numeric(fact)]
 
     def variance(self, error: Atom) -> tuple[Pattern, dict[Atom, Poly]] | None:
         """The bound on the variance of an oracle's error, and the values that make it about this entry."""
@@ -180,6 +195,25 @@ class Knowledge:
             if is_law and any(atom.name == error.name for atom in pattern.relation.inside):
                 return pattern, dict(zip(pattern.variables, error.args, strict=True))
         return None
+
+
+def _eliminated(context: Context, condition: Condition) -> Fact | None:
+    """By eliminating one constant after another. Where they are many, that often works and z3 does not."""
+    if condition.op not in ("ge", "gt") or len(condition.args[0].atoms) < _MANY:
+        return None
+    ground = Ground.of(context, condition)
+    facts = {f.condition: f for f in ground.query() if f.condition.op in ("ge", "gt", "eq")}
+    absurdity = context.session.by_signs(facts, list)
+    return absurdity and ground.proving(absurdity)
+
+
+def _named(poly: Poly) -> tuple[Atom, Poly] | None:
+    """If it is the difference of an atom and its name."""
+    for atom, name in (poly.atoms, poly.atoms[::-1]):
+        is_name = is_plain(name) and not name.is_whole and all(v.name.startswith("%") for v in name.free)
+        if is_name and atom.op != "dot" and not is_plain(atom) and eq(poly) == eq(atom.poly, name.poly):
+            return atom, name.poly
+    return None
 
 
 def _is_rational(relation: Condition) -> bool:
@@ -194,4 +228,4 @@ def _about_floors(floors: Sequence[Atom]) -> Iterator[Condition]:
             if line and not line[1].terms:
                 remainder = line[0] - divisor * floor.poly
                 yield from (ge(remainder), ge(divisor - 1, remainder))
-    yield from (eq(a.poly, b.poly) for a, b in combinations(floors, 2))
+    yield from (eq(a.poly - b.poly, n) for a, b in combinations(floors, 2) for n in (0, 1, -1))
