@@ -142,6 +142,7 @@ ARGUMENTS = {
     "far_away": lambda d: (d.one(W, W, X), d.one(lambda: d.number(0), x**2, build.dot(w, w) + 1)),
     "definition": lambda d: (d.atom(d.one(None, None, "power", "sum")),),
     "keeps_sign": lambda d: (d.atom(d.one("inverse", "root", "log"), 2),),
+    "division": lambda d: (d.whole(), d.whole()),
     "reciprocal": numbers(1),
     "raised_root": lambda d: (d.atom(d.one("root", "root", "power"), 2),),
     "rising_powers": lambda d: (d.relation(), *numbers(2)(d), d.randint(0, 3)),

@@ -61,7 +61,6 @@ def test_false_claims_are_refuted_and_their_witnesses_replay(path):
     assert (replayed.verdict, replayed.search, replayed.corners) == ("refuted", None, ())
     if path.stem in ("no_lag_term", "cold_start"):
         assert result.confirmed
-    if path.stem == "no_lag_term":
         assert result.method == "corner case"
 
 

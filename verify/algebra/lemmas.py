@@ -9,7 +9,7 @@ from gmpy2 import mpq
 
 from verify.algebra import build
 from verify.algebra.build import TRUE, between, both, compare, either, eq, ge, gt, implies, ne
-from verify.algebra.sorts import Number, Relation, Small, Value, require
+from verify.algebra.sorts import Number, Relation, Small, Value, Whole, require
 from verify.algebra.terms import ONE, ZERO, Atom, Condition, Poly, add, multiply
 from verify.rationals import dyadic
 
@@ -218,8 +218,19 @@ def two_waves(a: Value, b: Value) -> Iterator[Condition]:
         yield ge((a.args[0] - b.args[0]) ** 2, (a.poly - b.poly) ** 2)
 
 
+def division(x: Whole, size: Whole) -> Iterator[Condition]:
+    """The remainder and the quotient, and the quotient of x - 1."""
+    quotient, before = (build.floor(n * build.inverse(size)) for n in (x, x - 1))
+    valid, divides = ge(size, 1), eq(x, size * quotient)
+    yield implies(valid, ge(x, size * quotient))
+    yield implies(valid, ge(size - 1, x - size * quotient))
+    yield implies(both(valid, ge(x)), ge(quotient))
+    yield implies(both(valid, divides), eq(quotient, before + 1))
+    yield implies(both(valid, build.negation(divides)), eq(quotient, before))
+
+
 LEMMAS = (
-    *(definition, keeps_sign, reciprocal, raised_root, rising_powers, two_waves),
+    *(division, definition, keeps_sign, reciprocal, raised_root, rising_powers, two_waves),
     *(power_of_positive, power_of_zero, one_more_factor, rational_power, two_powers, bernoulli),
     *(convexity, logarithms, log_of_product, proportional),
 )

@@ -1,6 +1,7 @@
 """Proofs that cite other claims. A claim may cite only those that were proved before it, so there is no circle."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -18,6 +19,7 @@ _PROOF_WORK = 20_000_000
 _DERIVATION_WORK, _LEAST_WORK = 14_000_000, 3_000_000
 # So many other claims are tried for one claim. They are those nearest before it.
 _LEMMAS = 40
+_MANY = 5
 Proofs = dict[str, Result]
 
 
@@ -77,32 +79,67 @@ class Chain:
         )
 
     def _order(self, claim: str, extended: bool) -> list[str]:
-        """In the order of their lines, but that a claim about the end of a run waits for those about its steps."""
+        """Claims about constants, then those about steps, then those about the end of a run.
+
+        Among each of these, those after `lemmas` come first. Otherwise they keep the order of their lines.
+        """
         whole = (extended and self._extended) or self.statement
         names = [name for name, formula in whole.claims.items() if not is_rate(formula.tree)]
         stepwise = [name for name in names if any(map(is_implicit, conjuncts(whole.claims[name].tree)))]
+
+        def rank(name: str) -> tuple[int, bool]:
+            return reads_run(self._at(name, extended)) * (
+                1 + (name not in stepwise)
+            ), name in self.statement.claims
+
         if any(reads_run(self._at(name, extended)) for name in stepwise[:_LEMMAS]):
-            names.sort(key=lambda name: name not in stepwise and reads_run(self._at(name, extended)))
+            names.sort(key=rank)
         end = max(names.index(claim) + 1, _LEMMAS)
         return names[end - _LEMMAS : end]
 
-    def _closure(self, claim: str, order: Sequence[str], proved: Proofs) -> Plan[Result | None]:
-        """Go through the claims until this one is decided, or no more can be proved."""
-        tried: dict[str, int] = {}
-        found, failed = None, set[str]()
-        while waiting := [
-            name for name in order if name not in {*proved, *failed} and tried.get(name, -1) < len(proved)
-        ]:
+    def _orders(self, claim: str) -> Iterator[list[str]]:
+        """Ever more of the claims. Lemmas that came with another file, and claims expected to fail, wait."""
+        extended, own = self._extended, self._order(claim, False)
+        last = extended and [*extended.claims.values()][-1].place
+        place = self.statement.claims[claim].place
+        is_apart = bool(last and place and last.file != place.file)
+        if extended and is_apart and sum(reads_run(self._at(name)) for name in own) > 1:
+            yield own
+        order = self._order(claim, True) if extended else own
+        yield [
+            name for name in order if name == claim or self.statement.expected.get(name, "proved") == "proved"
+        ]
+        yield order
+
+    def is_long(self, claim: str) -> bool:
+        """Whether a proof would take long to fail: the claim is about an inner loop, or has many lemmas."""
+        statement = self._at(claim)
+        if not reads_run(statement):
+            return False
+        rules = [
+            r for name in statement.reach(statement.claims[claim].tree) for r in statement.rules.get(name, ())
+        ]
+        stepped = {rule.pattern[n].variable for rule in rules for n in rule.stepped}
+        return len(stepped) > 1 or len((self._extended or self.statement).claims) > _MANY
+
+    def _closure(
+        self, claim: str, order: Sequence[str], proved: Proofs, tried: dict[str, float]
+    ) -> Plan[Result | None]:
+        """Go through the claims until this one is decided, or no more can be proved.
+
+        `tried` has how many claims were proved when each was last tried.
+        """
+        found = None
+        while waiting := [name for name in order if name not in proved and tried.get(name, -1) < len(proved)]:
             for name in waiting:
                 tried[name] = len(proved)
                 result = yield from self._attempt(name, dict(proved), optional=name != claim)
                 found = result if name == claim else found
-                if result and result.verdict == "proved" and name != claim:
-                    proved[name] = result
-                elif result and result.verdict != "open":
-                    failed.add(name)
-                if claim in failed:
-                    return found
+                if result and result.verdict != "open":
+                    if name == claim:
+                        return found
+                    tried[name] = math.inf
+                    proved |= {name: result} if result.verdict == "proved" else {}
         return found
 
     def proof(self, claim: str) -> Plan[Result | None]:
@@ -112,11 +149,11 @@ class Chain:
             if not found or found.verdict != "open" or is_rate(statement.claims[claim].tree):
                 return found
         proved, found = self._proved.setdefault(claim, {}), None
-        # A file's own lemmas are tried before those that came with it.
-        if not self._extended or sum(reads_run(self._at(name)) for name in self._order(claim, False)) > 1:
-            found = yield from self._closure(claim, self._order(claim, False), proved)
-        if self._extended and (not found or found.verdict == "open"):
-            found = yield from self._closure(claim, self._order(claim, True), proved)
+        tried: dict[str, float] = {}
+        for order in self._orders(claim):
+            found = (yield from self._closure(claim, order, proved, tried)) or found
+            if found and found.verdict != "open":
+                break
         return found
 
     def explained(self, result: Result) -> Plan[Result]:

@@ -1,9 +1,10 @@
 """The plan for one claim: judge it if it is an instance, else try to prove it, then try to break it."""
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from verify.check import hypotheses, methods
-from verify.check.chain import Chain, reads_run
+from verify.check.chain import Chain
 from verify.check.tasks import Plan, Task
 from verify.instance.evidence import Evidence
 from verify.language.statement import Statement
@@ -11,10 +12,15 @@ from verify.language.tree import walk
 from verify.options import Options
 from verify.results import Result
 
+if TYPE_CHECKING:
+    from verify.check.hunt import Hunt
+
 _INSTANCE_WORK = 60_000_000
 _WORST_CASE_WORK = 60_000_000
 _SIMULATOR_WORK = 1_000_000
 _RECHECK_WORK = 3_000_000
+# Of the search, before a proof that would take long to fail.
+_EARLY_SHARE = 0.1
 _CUT_SHORT = "no method ran to its end"
 _NO_INSTANCE = "but no instance that meets the hypotheses was found, so they may contradict each other"
 
@@ -93,28 +99,27 @@ def _decide(statement: Statement, options: Options, thorough: bool, chain: Chain
     if not free and statement.is_random(claim.tree) and not is_rate:
         return direct
 
-    if free and not is_rate and _has_inner_loop(statement):
-        from verify.check.hunt import glance
-
-        if (found := (yield from glance(statement, options))) and found.verdict == "refuted":
-            return found
-    proof = yield from _prove(statement, options, chain)
+    hunt = None
+    if free and not is_rate and chain.is_long(claim.name):
+        hunt = _hunt(statement, options)
+        yield from hunt.search(_EARLY_SHARE)
+    if hunt and hunt.is_refuted:
+        proof = methods.result(statement, "open", "")
+    else:
+        proof = yield from _prove(statement, options, chain)
     if proof.verdict in ("proved", "refuted", "vacuous") or is_rate:
         return proof
     if not free:
         return direct
-    # The search brings numpy with it, which an instance or a proved fact should not wait for.
-    from verify.check.hunt import hunt
-
-    result = yield from hunt(statement, options, proof, thorough)
+    result = yield from (hunt or _hunt(statement, options)).verdict(proof, thorough)
     return direct if result.verdict == "open" and direct.verdict != "open" else result
 
 
-def _has_inner_loop(statement: Statement) -> bool:
-    (claim,) = statement.claims.values()
-    rules = [rule for name in statement.reach(claim.tree) for rule in statement.rules.get(name, ())]
-    stepped = {slot.variable for rule in rules for slot in rule.pattern if slot.variable and slot.offset}
-    return len(stepped) > 1 and reads_run(statement)
+def _hunt(statement: Statement, options: Options) -> "Hunt":
+    # The search brings numpy with it, which an instance or a proved fact should not wait for.
+    from verify.check.hunt import Hunt
+
+    return Hunt(statement, options)
 
 
 def _prove(statement: Statement, options: Options, chain: Chain) -> Plan[Result]:

@@ -30,72 +30,88 @@ _SMALL_CASES = 4
 # The score that a corner which breaks the claim is taken to have.
 _CLEARLY = 0.1
 _LEAD_SHARE = 0.1
-_GLANCE_SHARE = 0.1
 
 
-def glance(statement: Statement, options: Options) -> Plan[Result | None]:
-    """A short hunt, for a claim whose proof would take long to fail."""
-    survey = merged([part for part in (yield _surveys(statement, options, _FEWEST_CORNERS, 0, 0.03)) if part])
-    result = methods.result(statement, "open", "")
-    if survey.refuted:
-        return (yield from hunt(statement, options, result, thorough=False))
-    campaign = Campaign(statement, options)
-    found = yield from campaign.refute(
-        [survey.lead] if survey.lead else [], int(campaign.work * _GLANCE_SHARE)
-    )
-    if not found or found.verdict != "refuted":
-        return None
-    return _witnessed(replace(result, search=campaign.summary()), found, "search")
+class Hunt:
+    """It may start before the attempts at a proof, and go on after them."""
 
+    def __init__(self, statement: Statement, options: Options) -> None:
+        self.statement, self.options = statement, options
+        self.campaign = Campaign.of(statement, options)
+        self._survey: Survey | None = None
+        self._found: Evidence | None = None
 
-def hunt(statement: Statement, options: Options, proof: Result, thorough: bool) -> Plan[Result]:
-    """`proof` is what the attempts at a proof came to."""
-    campaign = Campaign.of(statement, options)
-    is_run, share = bool(campaign.choices.horizons), min(options.effort, 1)
-    result = replace(proof, method=None, used=(), evidence=None, follows_from=())
-    # The plainest corners come first. The rest wait, since the search is the quicker way to most witnesses.
-    first = max(int((_FIRST_CORNERS if is_run else _FACT_CORNERS) * share), _FEWEST_CORNERS)
-    survey = merged([part for part in (yield _surveys(statement, options, first, 0, 0.1)) if part])
-    if not survey.refuted:
-        found = yield from campaign.refute([survey.lead] if survey.lead else [])
-        result = replace(result, search=campaign.summary(), corners=tuple(survey.cases.values()))
-        if found and found.verdict == "refuted":
-            return _witnessed(result, found, "search")
-        survey.best = _highest([survey.best, result.best, found])
-        if found := (yield from _where_the_proof_failed(statement, options, proof)):
-            return _witnessed(result, found, "search at the constants where the proof failed")
+    @property
+    def is_refuted(self) -> bool:
+        return bool(self._survey and self._survey.refuted) or bool(
+            self._found and self._found.verdict == "refuted"
+        )
 
-    undefined = None
-    if thorough and not survey.refuted:
-        rest = _surveys(statement, options, int(_LATER_CORNERS * share), _FIRST_STRUCTURES, 0.95) * is_run
-        sides, *parts = yield [
-            Task(methods.side_facts, (statement,), _SIDE_WORK, "side facts", 0.95, 0.5),
-            *rest,
+    def search(self, share: float) -> Plan[Survey]:
+        """With a share of the search's work. The plainest corners come first, and the rest wait for its end."""
+        options, campaign, starts = self.options, self.campaign, []
+        if self._survey is None:
+            wanted = (_FIRST_CORNERS if campaign.choices.horizons else _FACT_CORNERS) * min(options.effort, 1)
+            parts = yield _surveys(self.statement, options, max(int(wanted), _FEWEST_CORNERS), 0, 0.1)
+            self._survey = merged([part for part in parts if part])
+            starts = [self._survey.lead] if self._survey.lead else []
+        if not self.is_refuted:
+            self._found = (yield from campaign.refute(starts, int(campaign.work * share))) or self._found
+        return self._survey
+
+    def verdict(self, proof: Result, thorough: bool) -> Plan[Result]:
+        """`proof` is what the attempts at a proof came to."""
+        survey = yield from self.search(1)
+        result = replace(proof, method=None, used=(), evidence=None, follows_from=())
+        if not survey.refuted:
+            result = replace(result, search=self.campaign.summary(), corners=tuple(survey.cases.values()))
+            if self._found and self.is_refuted:
+                return _witnessed(result, self._found, "search")
+            survey.best = _highest([survey.best, result.best, self._found])
+            if found := (yield from _where_the_proof_failed(self.statement, self.options, proof)):
+                return _witnessed(result, found, "search at the constants where the proof failed")
+        return (yield from self._after_the_search(proof, result, survey, thorough))
+
+    def _after_the_search(
+        self, proof: Result, result: Result, survey: Survey, thorough: bool
+    ) -> Plan[Result]:
+        """The other corners, the side facts and the worst cases at small sizes."""
+        statement, options = self.statement, self.options
+        undefined = None
+        if thorough and not survey.refuted:
+            rest = _surveys(
+                statement, options, int(_LATER_CORNERS * min(options.effort, 1)), _FIRST_STRUCTURES, 0.95
+            ) * bool(self.campaign.choices.horizons)
+            sides, *parts = yield [
+                Task(methods.side_facts, (statement,), _SIDE_WORK, "side facts", 0.95, 0.5),
+                *rest,
+            ]
+            survey = merged([survey, *filter(None, parts)])
+            facts, undefined = sides or ((), None)
+            result = replace(result, side_facts=facts)
+        result = replace(result, corners=tuple(survey.cases.values()))
+        if survey.refuted and survey.lead:
+            lead = replace(survey.lead, score=_CLEARLY)
+            (shrunk,) = yield [Task(witness, (statement, lead), 0, "shrinking a witness", 0.97)]
+            shorter = (
+                shrunk and shrunk.verdict == "refuted" and len(shrunk.source) < len(survey.refuted.source)
+            )
+            return _witnessed(result, shrunk if shorter else survey.refuted, "corner case")
+
+        cases, instances = yield from _small_worst_cases(statement, survey if thorough else Survey())
+        result = replace(result, certified=cases)
+        candidates = [
+            *((instance, "performance estimation") for instance in instances),
+            (proof.evidence, "side facts"),
+            (survey.undefined, "corner case"),
+            (undefined, "side facts"),
         ]
-        survey = merged([survey, *filter(None, parts)])
-        facts, undefined = sides or ((), None)
-        result = replace(result, side_facts=facts)
-    result = replace(result, corners=tuple(survey.cases.values()))
-    if survey.refuted and survey.lead:
-        lead = replace(survey.lead, score=_CLEARLY)
-        (shrunk,) = yield [Task(witness, (statement, lead), 0, "shrinking a witness", 0.97)]
-        shorter = shrunk and shrunk.verdict == "refuted" and len(shrunk.source) < len(survey.refuted.source)
-        return _witnessed(result, shrunk if shorter else survey.refuted, "corner case")
-
-    cases, instances = yield from _small_worst_cases(statement, survey if thorough else Survey())
-    result = replace(result, certified=cases)
-    candidates = [
-        *((instance, "performance estimation") for instance in instances),
-        (proof.evidence, "side facts"),
-        (survey.undefined, "corner case"),
-        (undefined, "side facts"),
-    ]
-    for verdict in ("refuted", "undefined"):
-        for instance, method in candidates:
-            if instance and instance.verdict == verdict:
-                return _witnessed(result, instance, method)
-    result = replace(result, best=_highest([survey.best, *instances]))
-    return replace(result, verdict="open", reason=_what_was_tried(result, proof, survey))
+        for verdict in ("refuted", "undefined"):
+            for instance, method in candidates:
+                if instance and instance.verdict == verdict:
+                    return _witnessed(result, instance, method)
+        result = replace(result, best=_highest([survey.best, *instances]))
+        return replace(result, verdict="open", reason=_what_was_tried(result, proof, survey))
 
 
 def _where_the_proof_failed(statement: Statement, options: Options, proof: Result) -> Plan[Evidence | None]:

@@ -316,4 +316,4 @@ def _laws(rules: tuple[Rule, ...]) -> list[Expr]:
 
 
 def _steps(rules: tuple[Rule, ...]) -> bool:
-    return any(slot.variable and slot.offset for rule in rules for slot in rule.pattern)
+    return any(rule.stepped for rule in rules)

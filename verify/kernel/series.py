@@ -198,10 +198,16 @@ def _ratio(term: Poly, index: Atom) -> tuple[Poly, bool, Condition] | None:
 
 
 def integrals(span: Span, term: Number) -> Iterator[Condition]:
-    """The sum of a power of a line lies between integrals. The line rises, and starts above 0."""
+    """The sum of a power of a line lies between integrals. The line, or its negative, rises and starts above 0."""
     if (found := _power_of_line(term, span[0])) is None:
         return
     line, exponent = found
+    yield from _integrals(span, term, line, exponent)
+    if exponent < 0 and exponent.denominator == 1 and term == build.inverse(line) ** int(-exponent):
+        yield from _integrals(span, -term if exponent % 2 else term, -line, exponent)
+
+
+def _integrals(span: Span, term: Poly, line: Poly, exponent: mpq) -> Iterator[Condition]:
     slope = line.by_power(span[0])[1]
     first, last = (substitute(line, {span[0]: end}) for end in span[1:])
     if exponent == -1:

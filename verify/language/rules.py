@@ -45,6 +45,11 @@ class Rule:
     def is_draw(self) -> bool:
         return branches(self.body)[0].op in LAWS
 
+    @property
+    def stepped(self) -> list[int]:
+        """The positions of the indices that it steps, as `X[t+1]` does its first."""
+        return [n for n, slot in enumerate(self.pattern) if slot.variable and slot.offset]
+
     @cached_property
     def is_oracle(self) -> bool:
         return any(law.op in ORACLES for law in branches(self.body))

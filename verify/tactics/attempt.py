@@ -8,8 +8,8 @@ from functools import cached_property, partial
 from itertools import islice
 from typing import Any
 
-from verify.algebra.build import FALSE, TRUE, conjuncts, either, gt, implies, negation
-from verify.algebra.terms import Condition, subatoms
+from verify.algebra.build import FALSE, TRUE, conjuncts, either, ge, gt, implies, negation
+from verify.algebra.terms import DIMENSION, Condition, subatoms
 from verify.effort import Effort
 from verify.errors import TooMuchWork, Undecided
 from verify.instance.judge import Judgement, Verdict
@@ -260,6 +260,8 @@ class Attempt:
                     targets.append(([c for group in given[:n] for c in group], needs(hypothesis.notes)))
             for hypotheses, wanted in targets:
                 if (wanted != TRUE or not faults) and FALSE not in hypotheses and is_numeric(wanted):
+                    if any(DIMENSION in condition.free for condition in (wanted, *hypotheses)):
+                        hypotheses = [*hypotheses, ge(DIMENSION.poly)]
                     yield case, PointSearch(hypotheses, wanted, self.session, problem.lowering.symbols)
 
     def _replay(self, case: Statement, search: PointSearch, points: Iterable[Point]) -> Finding | None:

@@ -94,4 +94,5 @@ def _matches(binder: Atom, atoms: Sequence[Atom]) -> Iterator[Poly]:
         yield binder.args[2]
     if not patterns:
         yield from binder.args[3:] or [ZERO]
+    if not any(variable in arg.free - (arg - variable.poly).free for atom in patterns for arg in atom.args):
         yield from (atom.poly for atom in atoms if atom.is_variable and suits(variable, atom.poly))

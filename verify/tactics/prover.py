@@ -7,12 +7,12 @@ from itertools import combinations
 from gmpy2 import mpq
 
 from verify.algebra import lemmas
-from verify.algebra.build import FALSE, ge
+from verify.algebra.build import FALSE, ge, negation
 from verify.algebra.terms import ONE, SERIES, Atom, Condition, comparisons, subatoms
 from verify.rationals import as_fraction
 from verify.tactics.cases import at_a_cap, both_ways, cases, dimension, has_roots_in_branches, logarithms
 from verify.tactics.context import Context, each, points
-from verify.tactics.facts import Fact, instances_of, replaced
+from verify.tactics.facts import Fact, assumed, follows, instances_of, replaced
 from verify.tactics.gram import sums_of_squares
 from verify.tactics.ground import Ground, minors, whole_numbers
 from verify.tactics.induction import induction, invariant, small_values
@@ -132,6 +132,8 @@ class Prover:
         by = context.session.by
         if found := context.evident(goal):
             return by("polynomial arithmetic", found), False
+        if not self.magnitudes and (found := _by_branches(context, goal)):
+            return by("polynomial arithmetic", found), False
         ground = Ground.of(context, goal)
         if ground.denial.condition == FALSE:
             return by("simplification", ground.proving(ground.denial)), False
@@ -191,6 +193,17 @@ class Prover:
                 break
             anchors += new
         return result
+
+
+def _by_branches(context: Context, goal: Condition) -> Fact | None:
+    """From the meaning of `if`, `min` and `max` alone. What is inside a nest of them would only slow z3 down."""
+    branches = [atom for atom in subatoms(goal, bound=False) if atom.op == "if"]
+    facts = [
+        assumed(negation(goal)),
+        *[f for atom in branches for f in instances_of(lemmas.definition, atom)],
+    ]
+    absurdity = context.session.check(facts, QUICK // 4, "linearise").absurdity if branches[2:] else None
+    return absurdity and follows(goal, absurdity.under(negation(goal)))
 
 
 def _quantities(condition: Condition) -> set[Atom]:

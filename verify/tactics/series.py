@@ -1,14 +1,14 @@
 """Choosing the lemmas about sums, products and extremes that may help, and proving their premises."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations
 
 from verify.algebra import build
-from verify.algebra.build import at, both, ge, gt
+from verify.algebra.build import TRUE, at, both, ge, gt
 from verify.algebra.terms import ONE, SERIES, Atom, Poly, subatoms
 from verify.kernel import series
 from verify.tactics.context import Context, Range
-from verify.tactics.facts import Fact, instances_of
+from verify.tactics.facts import Fact, cases, instances_of
 from verify.tactics.instances import instances
 
 _SUMS = 10
@@ -33,6 +33,10 @@ def series_lemmas(atom: Atom, context: Context, others: Sequence[Atom]) -> Itera
         yield from (fact for n in places for fact in instances_of(series.one_term, atom.op, span, term, n))
         return
     known = None if any(part.is_vector for part in subatoms(term)) else inner.context.holds(ge(term))
+    has_entries = any(other.is_entry and inner.index in other.free for other in subatoms(term))
+    if atom.op == "sum" and not has_entries:
+        # A normal form may write 1/(t + a) as -1/(-t - a), so its terms may be negative.
+        yield from _valid(context, instances_of(series.integrals, span, term))
     if known is None:
         return
     signs = inner.throughout(known)
@@ -42,12 +46,19 @@ def series_lemmas(atom: Atom, context: Context, others: Sequence[Atom]) -> Itera
         if found := inner.context.sign(term - 1, ge):
             yield by_side[found[0] < 0].using(signs, inner.throughout(found[1]))
         return
-    has_entries = any(other.is_entry and inner.index in other.free for other in subatoms(term))
     for place in places[:-2] if has_entries else places:
         yield from (fact.using(signs) for fact in instances_of(series.one_term, "sum", span, term, place))
     if not has_entries:
         yield from _term_bounds(atom, term, inner)
-        yield from instances_of(series.integrals, span, term)
+
+
+def _valid(context: Context, facts: Iterable[Fact]) -> Iterator[Fact]:
+    """Without those whose premise is known to fail."""
+    return (
+        fact
+        for fact in facts
+        if not any(map(context.holds, cases(fact.condition)[:-1])) and fact.condition != TRUE
+    )
 
 
 def _places(atom: Atom, others: Sequence[Atom]) -> list[Poly]:

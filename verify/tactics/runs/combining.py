@@ -35,14 +35,17 @@ class Combining:
             gram.forms,
             gram.uses,
         )
-        effort, values = self.calculation.run.effort, cell.values
-        self.region = region_of(
-            cell.written, lambda c: (not values or values.may_hold(c)) and bool(self.known.proved(c)), effort
-        )
-        self.samples = FreeSamples(self.region, values) if values else Samples(self.region)
+        self.region = region_of(cell.written, self._holds, self.calculation.run.effort)
+        self.samples = FreeSamples(self.region, cell.values) if cell.values else Samples(self.region)
         self._goal = self._form(gram.goal)
         # What each leaf is a part of, and how many terms it adds up.
         self._labels: dict[int, tuple[Any, Poly]] = {}
+
+    def _holds(self, condition: Condition) -> bool:
+        """At the true values many questions are asked, and most have the answer no."""
+        if (values := self.cell.values) and (condition.op == "ne" or not values.may_hold(condition)):
+            return condition.op == "ne" and self.known(condition)
+        return bool(self.known.proved(condition))
 
     def _form(self, stated: dict[Any, Poly]) -> Form:
         return {key: value for key, poly in stated.items() if (value := self.region.of_constants(poly))}

@@ -16,14 +16,13 @@ from verify.tactics.runs.cells import Split
 from verify.tactics.runs.horizons import Horizon, reductions, spans
 from verify.tactics.runs.naming import with_names
 from verify.tactics.runs.step import Step
-from verify.tactics.runs.terms import function_name, is_plain, occurrences
-from verify.tactics.runs.theory import Theory
+from verify.tactics.runs.terms import by_moment, function_name, is_plain, occurrences
+from verify.tactics.runs.theory import BEFORE, Theory
 from verify.tactics.runs.uses import Use
 
 _SPLITS = 6
 _NO_LEMMA = "no proved claim says how one step changes a potential; add one, such as `V[t+1] <= V[t]`"
 _UNSUMMED = "the lemmas about one step were summed up, but do not give this bound"
-_BEFORE = "the step before"
 Method = Callable[[Context], Fact | None]
 
 
@@ -130,8 +129,8 @@ class Goals:
                 # A claim about one state of the innermost loop is an invariant, and one that takes a step is not.
                 is_inner = not any(atom.op == "all" and self._offsets(atom) for atom in goal.inside)
                 methods.insert(len(offsets) > 1 or not is_inner, partial(self._invariant, goal=goal))
-                if len(offsets) == 1 and is_inner and self._reads_functions(goal):
-                    # It may hold at any point, and then the run does not matter.
+                if len(offsets) == 1 and is_inner and (self.theory.lemmas or self._reads_functions(goal)):
+                    # It may hold at any point, or follow from a lemma at the same step.
                     methods.insert(0, partial(Context.generally, goal=goal, prove=self._at_once))
             return _first(method(context) for method in methods)
         if goal.op == "or" and goal.args:
@@ -141,8 +140,12 @@ class Goals:
         if goal.op == "eq":
             return self._equation(context, goal)
         if goal.op != "ge":
-            return None
+            return self._by_numbers(context, goal) if goal.op in ("gt", "ne") else None
         return self._lengths(context, goal, again) or self._inequality(context, goal, may_induct)
+
+    def _by_numbers(self, context: Context, goal: Condition) -> Fact | None:
+        step = Step(self.theory.at(context), goal.args[0], Steering())
+        return None if goal.args[0].is_vector else step.by_numbers(goal)
 
     def _at_once(self, context: Context, goal: Condition) -> Fact | None:
         return self._goal(context, goal, may_induct=False)
@@ -171,7 +174,7 @@ class Goals:
         if not (reached and (start := self._goal(context, claim(low), False))):
             return None
         known = Context(
-            context.session, [*steps.context.facts, assumed(before, frozenset([_BEFORE]))], steps.context
+            context.session, [*steps.context.facts, assumed(before, frozenset([BEFORE]))], steps.context
         )
         if not (onward := self._goal(known, claim(steps.index.poly + 1), False)):
             return None
@@ -234,6 +237,8 @@ class Goals:
         # A goal about the end of a run is seldom one step.
         methods = [*sums, *steps] if ends else [*steps, *sums]
         found = _first(self.by_cases(context, goal, method) for method in methods)
+        if not found and not ends and any(_is_curved(term) for term in by_moment(poly)):
+            found = self._by_numbers(context, goal)
         return found or (None if ends else with_names(self.theory.at(context), poly, self._unfolding))
 
     def _unfolding(self, context: Context, poly: Poly) -> Fact | None:
@@ -305,6 +310,14 @@ class Goals:
 
 def _is_end(index: Poly) -> bool:
     return not any(variable.name.startswith("%") for variable in index.free)
+
+
+def _is_curved(term: Poly) -> bool:
+    """Whether a product of atoms is more than one value or inner product."""
+    powers = term.ordered[0][0]
+    return sum(n for _, n in powers) > 1 or any(
+        atom.op in ("inverse", "root", "exp", "log") for atom, _ in powers
+    )
 
 
 def _first(found: Iterable[Fact | None]) -> Fact | None:

@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import permutations
 
 from verify.algebra import build
 from verify.algebra.build import ge
 from verify.algebra.terms import ONE, ZERO, Atom, Condition, Poly
 from verify.kernel.runs.calculation import Calculation
 from verify.kernel.runs.forms import Forms
-from verify.tactics.runs.cells import Cell, Split, cells, free_cell, unknowns
+from verify.tactics.runs.cells import Cell, Split, cells, free_cell, simplified, unknowns
 from verify.tactics.runs.terms import by_moment, function_name, is_plain, occurrences
 from verify.tactics.runs.theory import Knowledge
 from verify.tactics.runs.uses import Use
@@ -123,7 +124,7 @@ class Gram:
         return list(dict.fromkeys(a for form in forms for poly in form.values() for a in poly.atoms))
 
     def cells(self) -> Iterator[Cell]:
-        """Boxes that fit the hypotheses, then the true values of the constants, then boxes that may not."""
+        """Boxes, and then the true values of the constants, since a box may leave a hypothesis out."""
         wanted = self._wanted
         for atom in (atom for atom in unknowns(wanted) if atom.op == "if"):
             # A share such as the correction for a finite population is first taken to be any number from 0 to 1.
@@ -133,15 +134,19 @@ class Gram:
                     yield from self._free()
                 raise Split(atom.args[0])
             self.abstracted.append(atom.args[0])
+        for later, earlier in permutations([atom for atom in unknowns(wanted) if atom.op == "floor"], 2):
+            if (step := (later.args[0] - earlier.args[0]).atom) and step.op == "inverse":
+                # The quotients of two steps in a row differ just if the size divides the second.
+                raise Split(build.eq(simplified((later.args[0] - later.poly) * step.args[0])))
         # Remainders make a box whose polynomials are long.
         free = self._free()
         yield from free if any(atom.op == "floor" for atom in unknowns(wanted)) else ()
-        for cell in cells(wanted, self.known.comparisons(unknowns(wanted)), self._holds):
-            yield from () if cell.is_box else free
-            yield cell
+        yield from cells(wanted, self.known.comparisons(unknowns(wanted)), self._holds)
         yield from free
 
     def _free(self) -> Iterator[Cell]:
+        if not all(self._holds(build.ne(atom.args[0])) for atom in self._wanted if atom.op == "inverse"):
+            return
         facts = [*self.known.comparisons(unknowns(self._wanted)), *self.known.alternatives]
         yield from filter(None, [free_cell(self._wanted, facts, self.known, self.calculation.run.effort)])
 

@@ -286,6 +286,7 @@ class Horizon:
             with suppress(Unsupported):
                 written += [s for side in comparison[1:] for s in self.reader.summed(side, scope)]
         terms = [s.term for s in (*written, *lemma) if s.step is not None]
+        terms.sort(key=lambda term: len(self._moments(term)) == len(by_moment(self.calculation.normal(term))))
         terms += [self.at(term, self.time.poly + n) for term in terms for n in (1, -1)]
         whole, rest = ZERO, summand
         for term in terms:

@@ -19,7 +19,6 @@ from verify.tactics.runs.program import INFEASIBLE, TOLERANCE, Point, Program, S
 from verify.tactics.runs.samples import Drawing, Samples
 from verify.tactics.runs.scaling import unscaled, variables
 
-_TRIES = 8
 # A sample with this shortfall is clearly infeasible, and one below the second may be the solver's error.
 _CLEAR, _NARROW = 1e-3, 3e-5
 _FEW = 4
@@ -101,7 +100,7 @@ class Search:
         mode, hits, support, pole = 0, 0, list[int](), None
         found: dict[int, Ratio] = {}
         tried: list[dict[int, Ratio]] = []
-        for _ in range(_TRIES):
+        for _ in range(self.samples.tries):
             try:
                 support = support or self._support(chosen, points, mode)
                 found = self._fitted(support, points, mode)
@@ -144,16 +143,15 @@ class Search:
 
     def _useful(self, chosen: list[int]) -> list[int]:
         """Without the facts that bring in something which nothing else can take away."""
-        signs = [
-            {cell: 1 if value_at(v, self.generic) > 0 else -1 for cell, v in form.items()}
-            for form in self.stated
-        ]
+        signs = [{cell: self._signs(v) for cell, v in form.items()} for form in self.stated]
         cliques = self.cliques(self.stated)
         while True:
-            seen: dict[tuple[int, int], set[int]] = {cell: {-sign} for cell, sign in signs[-1].items()}
+            seen: dict[tuple[int, int], set[int]] = {
+                cell: {-s for s in own} for cell, own in signs[-1].items()
+            }
             for n in chosen:
-                for cell, sign in signs[n].items():
-                    seen.setdefault(cell, set()).update([sign] if self.signed[n] else [1, -1])
+                for cell, own in signs[n].items():
+                    seen.setdefault(cell, set()).update(own if self.signed[n] else [1, -1])
             stuck = {
                 (a, b)
                 for (a, b), own in seen.items()
@@ -166,6 +164,11 @@ class Search:
             if kept == chosen:
                 return chosen
             chosen = kept
+
+    def _signs(self, value: Ratio) -> set[int]:
+        return {
+            1 if here > 0 else -1 for point in self.samples.tests if (here := value_at(value, point))
+        } or {-1}
 
     def _moving(self, forms: Sequence[Form]) -> list[int]:
         return sorted(set().union(*[variables(value) for form in forms for value in form.values()]))
@@ -239,6 +242,8 @@ class Search:
         raise Miss(points[0], is_infeasible=True)
 
     def _fitted(self, support: list[int], points: Sequence[Point], mode: int) -> dict[int, Ratio]:
+        if len(support) > self.samples.most_facts:
+            raise Miss
         program, scales = self._program(support)
         samples = [Sample(program, point, self.effort, mode % 2 == 1) for point in points]
         samples = [sample for sample in samples if sample.shortfall < TOLERANCE]

@@ -9,11 +9,11 @@ from verify.algebra import build
 from verify.algebra.build import ge, substitute
 from verify.algebra.terms import ONE, RELATIONS, ZERO, Atom, Condition, Poly, add, multiply, subatoms
 from verify.kernel import functions, schemas, series
-from verify.kernel.runs.calculation import Calculation
+from verify.kernel.runs.calculation import OPENED, Calculation
 from verify.tactics.facts import cite, instances_of, sum_of_products
 from verify.tactics.runs.patterns import Pattern, patterns
 from verify.tactics.runs.terms import by_moment, function_name, is_noise, is_plain, occurrences, renamed
-from verify.tactics.runs.theory import Knowledge
+from verify.tactics.runs.theory import BEFORE, Knowledge
 from verify.tactics.runs.uses import Use, applied, averaged
 
 _INSTANCES = 60
@@ -34,7 +34,10 @@ class Offers:
         # The premises of lemmas that could be used in some cases.
         self.undecided: list[Condition] = []
         self.atoms, self.states = occurrences(calculation, terms), occurrences(calculation, terms[:1])
-        self.steps = {index for atom in self.atoms for index in self._indices(atom)}
+        before = occurrences(
+            calculation, [p.relation.args[0] for p in self.known if BEFORE in p.fact.sources]
+        )
+        self.steps = {index for atom in (*self.atoms, *before) for index in self._indices(atom)}
 
     def _indices(self, atom: Atom) -> list[Poly]:
         """The indices of an iterate or a draw that are neither numbers nor opened."""
@@ -65,17 +68,20 @@ class Offers:
                 pattern.relation
             ):
                 own = occurrences(self.calculation, [pattern.relation.args[0]])
-                for values in islice(self._matches(pattern, own), _INSTANCES):
+                drawn = [a for a in own if a.name in self.calculation.run.draws and not pattern.fact.sources]
+                # A law is of use for the draws that occur, and not for all those that read an iterate which does.
+                for values in islice(self._matches(pattern, _latest(drawn) or own), _INSTANCES):
                     indices = {substitute(n, values) for atom in own for n in self._indices(atom)}
-                    is_law = not pattern.fact.sources and any(
-                        a.name in self.calculation.run.draws for a in own
-                    )
-                    if not pattern.fact.sources or all(
-                        n in self.steps or n.value is not None or self.calculation.opened_in(n)
-                        for n in indices
+                    if (
+                        not pattern.fact.sources
+                        or not pattern.variables
+                        or all(
+                            n in self.steps or n.value is not None or self.calculation.opened_in(n)
+                            for n in indices
+                        )
                     ):
                         uses = self.use(pattern, values)
-                        found += [replace(use, is_law=is_law) for use in uses]
+                        found += [replace(use, is_law=bool(drawn)) for use in uses]
                         self.undecided += self._open_guards(pattern, values) if not uses else []
         return found
 
@@ -87,7 +93,7 @@ class Offers:
             return []
         guard = substitute(failing[0], values)
         is_case = is_plain(guard) and guard.op in RELATIONS and not self.calculation.opened_in(guard)
-        return [guard] if is_case and guard != failing[0] and not holds(build.negation(guard)) else []
+        return [guard] if is_case and not holds(build.negation(guard)) else []
 
     def _matches(self, pattern: Pattern, own: Sequence[Atom]) -> Iterator[Values]:
         calculation = self.calculation
@@ -150,6 +156,11 @@ class Offers:
                     others.append(calculation.normal(mean))
             found |= dict.fromkeys((name, None, other) for other in others)
         return list(found)
+
+    def is_within(self, use: Use, sites: Sequence[Site]) -> bool:
+        """Whether a fact reads functions only at these points."""
+        own = Offers(self.calculation, self.knowledge, [self.calculation.normal(use.poly)])
+        return {point for _, _, point in own.sites()} <= {point for _, _, point in sites}
 
     def means(self) -> list[Site]:
         """Where functions are read at a mean over time."""
@@ -323,9 +334,7 @@ class Offers:
                 calculation.run.parts(own[0].atoms[0])[1],
             )
             for n, index in enumerate(indices):
-                if (k := index.atom) in calculation.ranges and any(
-                    r.pattern[n].variable and r.pattern[n].offset for r in rules
-                ):
+                if (k := index.atom) in calculation.ranges and any(n in rule.stepped for rule in rules):
                     assert k
                     step = calculation.normal(substitute(own[0], {k: index + 1}) - own[0])
                     noise = add(part for part in step.parts() if is_noise(calculation, part))
@@ -350,6 +359,11 @@ class Offers:
         else:
             use = Use("ge", term**2, sum_of_products("ge", term**2, [(ONE, (("square", term),))]))
         return averaged(self.calculation, use, self.context, variables)
+
+
+def _latest(drawn: list[Atom]) -> list[Atom]:
+    """Of the draws in a law, those that it is the law of: they lie inside an expectation, if any do."""
+    return [atom for atom in drawn if atom.args[0].atoms[0].name.startswith(OPENED)] or drawn
 
 
 def _is_tangent(poly: Poly, point: Atom) -> bool:

@@ -25,6 +25,7 @@ from verify.tactics.runs.terms import is_plain
 _CORNERS = 64
 _PROBES = 100
 _ROUNDS = 12
+_TESTS = 8
 _REACH = 300
 # A sample at which a constant is further from 1 than this would only trouble the solver.
 _RANGE = 1e9
@@ -33,6 +34,9 @@ Shares = list[float]
 
 class Samples:
     """Of a box. A point is drawn as its shares of the way between the limits of the coordinates that move."""
+
+    # How often multipliers are fitted, and for how many facts at most.
+    tries, most_facts = 8, 100
 
     def __init__(self, region: Region) -> None:
         self.region = region
@@ -183,7 +187,9 @@ def _opaque(*terms: Atom) -> list[Atom]:
 
 
 class FreeSamples(Samples):
-    """Where the constants are their own coordinates."""
+    """Where the constants are their own coordinates. A long multiplier is then seldom found, or its sign shown."""
+
+    tries, most_facts = 4, 6
 
     def __init__(self, region: Region, values: TrueValues) -> None:
         self.region, self.values = region, values
@@ -192,7 +198,7 @@ class FreeSamples(Samples):
             values.trial.T, key=lambda x: (-len({0, 1, 2, *x}), np.abs(np.log(np.abs(x) + 1e-3)).sum())
         )
         self.generic = _exact([x * (1 + (n + 1) * 1e-3) for n, x in enumerate(columns[0])])
-        self.tests = [_exact(columns[0])]
+        self.tests = [_exact(column) for column in columns[:_TESTS]]
 
     def size(self, moving: Sequence[int]) -> int:
         return len(self.values.allowed.bounds)

@@ -7,7 +7,7 @@ from functools import cached_property
 from verify.algebra import build
 from verify.algebra.build import ge
 from verify.algebra.sorts import Invalid
-from verify.algebra.terms import ONE, Condition, Poly, add
+from verify.algebra.terms import ONE, Condition, Poly, add, subatoms
 from verify.kernel.runs.calculation import Steering
 from verify.tactics.facts import Fact
 from verify.tactics.logic import Proof
@@ -15,7 +15,7 @@ from verify.tactics.runs.cells import Split
 from verify.tactics.runs.combining import Combining
 from verify.tactics.runs.gram import Gram
 from verify.tactics.runs.multipliers import Miss
-from verify.tactics.runs.offers import Offers
+from verify.tactics.runs.offers import Offers, Site
 from verify.tactics.runs.terms import by_moment, is_noise, is_plain
 from verify.tactics.runs.theory import Knowledge
 from verify.tactics.runs.uses import Use, applied
@@ -43,12 +43,26 @@ class Step:
         gram = Gram(self.known, self.calculation, self.poly, [])
         return Combining(gram, next(gram.cells())).identity()
 
+    def by_numbers(self, goal: Condition) -> Fact | None:
+        """For a goal that is not linear in its moments: the prover of facts takes each of them for a number."""
+        lemmas = self.offers.about_the_run()
+        self.offers.see(lemmas)
+        dots = {atom for atom in goal.inside if atom.op == "dot"}
+        facts = [
+            Fact(build.compare(use.op, use.poly), use.proof, use.sources)
+            for use in (*lemmas, *self.offers.about_functions(self.offers.sites(), 1))
+            if dots.issuperset(atom for atom in subatoms(use.poly) if atom.op == "dot")
+        ]
+        return self.known.beside(facts).proved(goal)
+
     def prove(self, tiers: int = 3) -> Fact | None:
         """With more and more of the facts. Raises `Split` where it needs cases."""
         refinements: list[Condition] = []
         for uses in self._tiers(tiers):
             gram = self._gram(uses)
+            cuts: list[Condition] = []
             for cell in gram.cells():
+                cuts = cuts if cell.values else cell.refinements
                 try:
                     combining = Combining(gram, cell)
                     return combining.solved(self.given)
@@ -62,7 +76,7 @@ class Step:
                         break
                 if miss.pole is not None:
                     raise Split(combining.apart_from(miss.pole))
-            refinements = cell.refinements + gram.abstracted if miss.point or not miss.is_infeasible else []
+            refinements = cuts + gram.abstracted if miss.point or not miss.is_infeasible else []
             if not miss.is_infeasible:
                 break
         if tiers and miss.point:
@@ -85,6 +99,7 @@ class Step:
         if not self.given and (tangents := offers.about_averages(offers.means(), tangents=True)):
             yield tangents
         lemmas = offers.about_the_run()
+        own = offers.sites(1)
         offers.see(lemmas)
         prefixes = offers.about_prefixes() if self.calculation.steering.unfolded else []
         offers.see(prefixes)
@@ -99,14 +114,21 @@ class Step:
             yield base
         if self.given or count < 3:
             yield [*base, *offers.about_functions(offers.sites(), 1)]
+        if count > 2 and len(own) < len(offers.sites()):
+            # The points of the lemmas may be beside the point, and would crowd out the goal's own.
+            yield from self._with_functions([use for use in base if offers.is_within(use, own)], own)
         seen = None
         for level in range(0 if count < 2 else 1 if count == 2 else 3):
             if seen != (seen := offers.sites(level)) and (level < 2 or len(seen) <= _FEW_SITES):
-                for alike in (True, False) if offers.has_unlike else (False,):
-                    functions = [use for n in (1, 2) for use in offers.about_functions(seen, n, alike)]
-                    yield [*base, *functions, *offers.about_quadratics(seen)]
+                yield from self._with_functions(base, seen)
             if level == 1 and (averages := offers.about_averages(offers.sites())):
                 yield [*base, *averages, *offers.about_functions(offers.sites(), 1)]
+
+    def _with_functions(self, base: list[Use], sites: list[Site]) -> Iterator[list[Use]]:
+        offers = self.offers
+        for alike in (True, False) if offers.has_unlike else (False,):
+            functions = [use for n in (1, 2) for use in offers.about_functions(sites, n, alike)]
+            yield [*base, *functions, *offers.about_quadratics(sites)]
 
     def _gram(self, uses: list[Use]) -> Gram:
         if not (uses and self._is_correlated(uses)):

@@ -4,23 +4,26 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
-from itertools import combinations
 from typing import Any
 
-from verify.algebra.build import TRUE, compare, eq, ge, gt
+from verify.algebra import build, lemmas
+from verify.algebra.build import TRUE, compare, eq, gt
 from verify.algebra.terms import RELATIONS, SERIES, Atom, Condition, Poly, subatoms
 from verify.errors import TooMuchWork
 from verify.kernel.run import Run
 from verify.kernel.runs.calculation import Calculation, Steering
 from verify.language.tree import Expr
-from verify.tactics.context import Context
-from verify.tactics.facts import Fact
+from verify.tactics.context import Context, each
+from verify.tactics.facts import Fact, instances_of, replaced
 from verify.tactics.ground import Ground
+from verify.tactics.instances import is_quantified
 from verify.tactics.points import is_numeric
 from verify.tactics.prover import QUICK, Prover
 from verify.tactics.runs.patterns import Pattern, patterns
 from verify.tactics.runs.terms import is_plain
 
+# The source of an induction's hypothesis.
+BEFORE = "the step before"
 _SCALAR_WORK = 500_000
 _MANY = 5
 
@@ -47,12 +50,7 @@ class Theory:
         if not self.run.is_iterate(atom) or is_plain(atom):
             return []
         rules, indices = self.run.statement.rules[atom.name], self.run.parts(atom)[1]
-        stepped = [
-            n
-            for n in range(len(indices))
-            if any(r.pattern[n].variable and r.pattern[n].offset for r in rules)
-        ]
-        return [indices[n] for n in stepped or [0]]
+        return [indices[n] for n in sorted({n for rule in rules for n in rule.stepped}) or [0]]
 
     def is_over_time(self, atom: Atom) -> bool:
         """Whether it is a sum, or a least or greatest term, over the steps of a run."""
@@ -81,8 +79,8 @@ class Knowledge:
     def __init__(self, theory: Theory, context: Context) -> None:
         self.theory, self.context = theory, context
         self._proved: dict[Condition, Fact | None] = {}
-        # What has been shown of floors, which z3 would not find again.
-        self._remainders: dict[Fact, None] = {}
+        # What has been shown of floors and of entries, which z3 would be slow to find again.
+        self._derived: dict[Fact, None] = {}
         self._calculations: dict[Any, Calculation] = {}
 
     def __call__(self, condition: Condition) -> bool:
@@ -103,23 +101,30 @@ class Knowledge:
             self._proved[condition] = self._prove(condition)
         return self._proved[condition]
 
+    def beside(self, facts: Sequence[Fact]) -> "Knowledge":
+        """These facts in place of those that are quantified and about vectors."""
+        kept = [f for f in self.context.facts if is_plain(f.condition) or not is_quantified(f.condition)]
+        return Knowledge(self.theory, Context(self.context.session, [*kept, *facts]))
+
     def _prove(self, condition: Condition) -> Fact | None:
         context, session = self.context, self.context.session
         facts = [
             fact
-            for fact in (*context.facts, *self._remainders)
+            for fact in (*context.facts, *self._derived)
             if not any(a.is_vector and a.name.startswith("#") for a in fact.condition.inside)
         ]
         plain = context.remembered(
-            ("plain", is_plain(condition), len(self._remainders)),
+            ("plain", is_plain(condition), len(self._derived)),
             lambda: Context(
                 session, facts if not is_plain(condition) else [f for f in facts if is_plain(f.condition)]
             ),
         )
         found = self.fact(condition)
         for depth in () if found else (1, 4):
-            with suppress(TooMuchWork), session.charging(session.effort.allowance(_SCALAR_WORK * depth)):
+            effort = session.effort.allowance(_SCALAR_WORK * depth)
+            with suppress(TooMuchWork), session.charging(effort):
                 found = found or Prover(QUICK).prove(plain, condition, depth) or _eliminated(plain, condition)
+            session.effort.spend(0 if found else effort.spent, "facts about the constants")
         return found
 
     @cached_property
@@ -144,7 +149,27 @@ class Knowledge:
                 ):
                     found[atom] = -line[0] * line[1]
                     break
-        return found
+        return found | dict(self._quotients())
+
+    def _quotients(self) -> Iterator[tuple[Atom, Poly]]:
+        """Where it is known whether a size divides a step: its quotient, from that of the step before."""
+        for case in (fact for fact in self.context.facts if fact.condition.op in ("eq", "ne")):
+            for floor in (
+                a for a in case.condition.args[0].atoms if a.op == "floor" and a.args[0].parts()[1:]
+            ):
+                for fact in self._division(floor):
+                    if fact.condition.op == "eq" and (line := fact.condition.args[0].linear_in(floor)):
+                        self._kept(replaced(case.condition, {floor: -line[0] * line[1]}, fact).forward(case))
+                        yield floor, -line[0] * line[1]
+
+    def _division(self, floor: Atom) -> list[Fact]:
+        """What holds of a quotient of whole numbers, such as the rounds so far."""
+        found = []
+        for inverse in [atom for atom in floor.args[0].atoms if atom.op == "inverse"][:1]:
+            size, line = inverse.args[0], floor.args[0].linear_in(inverse)
+            if line and not line[1].terms and line[0].is_whole and size.is_whole:
+                found = [*filter(None, map(self.context.unit, instances_of(lemmas.division, line[0], size)))]
+        return list(map(self._kept, found))
 
     def calculation(self, steering: Steering) -> Calculation:
         key = steering.unfolded, steering.telescoped, steering.orthogonal
@@ -159,28 +184,41 @@ class Knowledge:
     def comparisons(self, atoms: Iterable[Atom]) -> list[Condition]:
         """The plain comparisons that are known, with those about these entries."""
         atoms = list(subatoms(*atoms, bound=False))
+        divided = [fact.condition for floor in atoms if floor.op == "floor" for fact in self._division(floor)]
         entries = [atom for atom in atoms if atom.is_entry]
+        entries += [atom for atom in subatoms(*entries) if atom.is_variable and atom.name.startswith("%")]
         facts = [*self.context.facts, *(self.context.instances(entries, vectors=False) if entries else ())]
         plain = [
             f for f in facts if is_plain(f.condition) and not any(a.is_opaque for a in f.condition.inside)
         ]
+        plain = [f for f in plain if f.sources.isdisjoint(self.theory.lemmas) or {*_entries(f)} <= {*entries}]
         stated = [p for fact in plain for p in self.theory.patterns(fact) if not p.variables]
         # A lemma adds nothing to hypotheses that are all rational, and would only bend their box.
         idle = [p for p in stated if not p.fact.sources.isdisjoint(self.theory.lemmas)]
         is_rational = all(_is_rational(p.relation) for p in stated if p not in idle)
-        units = [
-            p.relation
-            for p in stated
-            if all(map(self, p.guards)) and not (is_rational and p in idle and _is_rational(p.relation))
-        ]
-        floors = [*filter(None, map(self.proved, _about_floors([a for a in atoms if a.op == "floor"])))]
-        self._remainders |= dict.fromkeys(floors)
-        units += [fact.condition for fact in floors]
+        kept = [p for p in stated if not (is_rational and p in idle and _is_rational(p.relation))]
+        units = [fact.condition for fact in map(self._unit, kept) if fact]
+        units += divided
         apart = [fact.condition.args[0] for fact in plain if fact.condition.op == "ne"]
         units += filter(self, [gt(poly * side) for poly in apart for side in (1, -1)])
         calculation = self.calculation(Steering())
         found = [compare(unit.op, calculation.normal(unit.args[0])) for unit in units]
         return [condition for condition in found if condition.op in RELATIONS]
+
+    def _unit(self, pattern: Pattern) -> Fact | None:
+        """Its comparison, if its guards hold."""
+        context = self.context
+        wider = context.remembered(
+            len(self._derived), lambda: Context(context.session, [*context.facts, *self._derived], context)
+        )
+        guards = each(build.both(*pattern.guards), (self.fact(g) or wider.holds(g) for g in pattern.guards))
+        fact = guards and pattern.fact.giving(pattern.relation, guards)
+        return fact and (self._kept(fact) if any(_entries(fact)) else fact)
+
+    def _kept(self, fact: Fact) -> Fact:
+        """From now on it is quickly shown, and the prover of facts starts from it."""
+        self._proved[fact.condition], self._derived[fact] = fact, None
+        return fact
 
     @cached_property
     def alternatives(self) -> list[Condition]:
@@ -207,6 +245,10 @@ def _eliminated(context: Context, condition: Condition) -> Fact | None:
     return absurdity and ground.proving(absurdity)
 
 
+def _entries(fact: Fact) -> Iterator[Atom]:
+    return (atom for atom in fact.condition.inside_unbound if atom.is_entry)
+
+
 def _named(poly: Poly) -> tuple[Atom, Poly] | None:
     """If it is the difference of an atom and its name."""
     for atom, name in (poly.atoms, poly.atoms[::-1]):
@@ -218,14 +260,3 @@ def _named(poly: Poly) -> tuple[Atom, Poly] | None:
 
 def _is_rational(relation: Condition) -> bool:
     return all(atom.is_variable or atom.op == "inverse" for atom in relation.inside)
-
-
-def _about_floors(floors: Sequence[Atom]) -> Iterator[Condition]:
-    """What may hold of remainders, such as the steps since the last exchange."""
-    for floor in floors:
-        for inverse in [atom for atom in floor.args[0].atoms if atom.op == "inverse"][:1]:
-            divisor, line = inverse.args[0], floor.args[0].linear_in(inverse)
-            if line and not line[1].terms:
-                remainder = line[0] - divisor * floor.poly
-                yield from (ge(remainder), ge(divisor - 1, remainder))
-    yield from (eq(a.poly - b.poly, n) for a, b in combinations(floors, 2) for n in (0, 1, -1))
