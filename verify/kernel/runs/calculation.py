@@ -4,14 +4,14 @@ A bound variable is opened as a variable whose name says what it ranges over. Ea
 variables are in range and the conditions hold that `known` has agreed to.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from hashlib import blake2b
 from itertools import count, permutations
 
 from verify.algebra import build
-from verify.algebra.build import FALSE, TRUE, between, both, eq, ge, indicator, ne, negation, substitute
+from verify.algebra.build import FALSE, TRUE, between, eq, ge, indicator, ne, negation, substitute
 from verify.algebra.factors import divided
 from verify.algebra.lemmas import DEGREE, power_sum
 from verify.algebra.terms import (
@@ -29,10 +29,10 @@ from verify.algebra.terms import (
     multiply,
     subatoms,
 )
-from verify.kernel.run import Entry, Run, Time
+from verify.kernel.run import Run
+from verify.kernel.runs.averaging import Averaging
 from verify.kernel.runs.past import Past, is_no_later
 from verify.kernel.schemas import in_the_space
-from verify.language.tree import Expr
 
 OPENED = "%§"
 # Of one range, so many variables are put in the least order.
@@ -45,8 +45,8 @@ class Steering:
 
     # The iterates that are replaced by their rules, where an index is a number or a step ahead.
     unfolded: frozenset[str] = frozenset()
-    # Those that are written as the sum of their steps, where this index is a size such as K.
-    telescoped: frozenset[tuple[str, int]] = frozenset()
+    # Those that are written as the sum of their steps, where the index at this position has this value.
+    telescoped: frozenset[tuple[str, int, Poly]] = frozenset()
     # Atoms with what they are known to equal.
     values: Mapping[Atom, Poly] = field(default_factory=dict)
     # Whether the products of an oracle's error with what it is orthogonal to are dropped.
@@ -67,6 +67,10 @@ class Calculation:
     @cached_property
     def past(self) -> Past:
         return self.run.once(Past)
+
+    @cached_property
+    def averaging(self) -> Averaging:
+        return Averaging(self.run, self.past, self.holds, self.normal, self.steering.orthogonal)
 
     def steered(self, steering: Steering) -> "Calculation":
         other = Calculation(self.run, steering, self.known)
@@ -108,9 +112,6 @@ class Calculation:
         if line and line[0].value and self.holds(substitute(condition, {last: limits[line[0].offset < 0]})):
             return True
         return self.holds(build.quantified("all", last, condition, *limits))
-
-    def is_no_later(self, one: Time, other: Time) -> bool:
-        return is_no_later(one, other, self.holds)
 
     def normal(self, poly: Poly) -> Poly:
         if poly not in self._polys:
@@ -251,7 +252,7 @@ class Calculation:
                 if self.holds(where):
                     return value
         for axis, last in enumerate(indices):
-            if (atom.name, axis) in self.steering.telescoped and _is_size(last) and self.holds(ge(last)):
+            if (atom.name, axis, last) in self.steering.telescoped and self.holds(ge(last)):
                 step = self.run.lowering.variable("integer")
                 first, own, following = (
                     Atom(
@@ -266,7 +267,7 @@ class Calculation:
         """What is drawn before the time that is given has its value on the path that is given."""
         at = 2 if atom.op == "expect" else 0
         given = self.ranges.get(atom.args[at].atom, ()) if atom.args[at:] and atom.args[at].is_outcome else ()
-        if not given or not all(self.is_no_later(time, given[1:]) for time in self.past.own(atom)):
+        if not given or not all(is_no_later(time, given[1:], self.holds) for time in self.past.own(atom)):
             return None
         return Atom(atom.op, (*atom.args[:at], given[0], *atom.args[at + 1 :]), atom.name).poly
 
@@ -286,7 +287,7 @@ class Calculation:
             )
         if (
             atom.op in ("sum", "prod")
-            and not _is_size(high)
+            and not (high.value is None and is_size(high))
             and high.offset >= 0
             and self.holds(ge(high, low))
         ):
@@ -371,7 +372,7 @@ class Calculation:
         if variable.op == "outcome":
             if others:
                 return self.totals(others, self.total(variable, core))
-            value = self._averaged(variable, core)
+            value = self.averaging.averaged(variable, self.ranges[variable][1:], core)
             return self.bind(variable, core) if value is None else self.total(variable, self.normal(value))
         limiting = {v for other in others for v in self.opened_in(*self.ranges[other])}
         if variable not in limiting and (value := self._parseval(variable, core)) is not None:
@@ -407,7 +408,11 @@ class Calculation:
         ):
             return power_sum(degree, low, high)
         for atom in subatoms(term, bound=False) if not low.terms else ():
-            if atom.args[-1:] == (index.poly,) and (entry := self._entry(atom)) and entry.law.has_items:
+            if (
+                atom.args[-1:] == (index.poly,)
+                and (entry := self.averaging.entry(atom))
+                and entry.law.has_items
+            ):
                 hole = self.run.lowering.variable("integer")
                 rest = substitute(term, {atom: hole.poly})
                 is_alone = index not in rest.free and all(index not in n.free for n in entry.drawn.indices)
@@ -433,137 +438,10 @@ class Calculation:
                     return substitute(rest * atom.poly ** (n - 1), {unit: vector})
         return None
 
-    def _entry(self, atom: Atom) -> Entry | None:
-        entry = self.run.entry(atom)
-        return entry and replace(entry, holds=self.holds, args=[self.normal(arg) for arg in entry.args])
 
-    def _averaged(self, path: Atom, term: Poly) -> Poly | None:
-        """Another term with the same expectation over `path`, and one draw or inner expectation fewer."""
-        if len(term.terms) != 1:
-            return None
-        start = self.ranges[path][1:]
-        entries: dict[tuple[str, tuple[Poly, ...]], tuple[Entry, list[Poly]]] = {}
-        for atom in subatoms(term, bound=False):
-            is_plain = atom.args[:1] == (path.poly,) and all(path not in arg.free for arg in atom.args[1:])
-            if is_plain and (entry := self._entry(atom)):
-                entries.setdefault((atom.name, entry.drawn.indices), (entry, []))[1].append(atom.poly)
-        is_alone = len([side for side in build.sides(term) if path in side.free]) == 1
-        for own in entries.values():
-            if own[0].law.is_oracle and not (self.steering.orthogonal or is_alone):
-                continue
-            twins = [o for o in entries.values() if o is not own and not self._are_apart(own[0], o[0])]
-            group = [own, *twins]
-            if len(twins) < 2 and all(self._is_fresh(entry, start, path, term, group) for entry, _ in group):
-                value = self._pair(term, *group) if twins else own[0].law.average(own[0], term, own[1])
-                if value is not None:
-                    return value
-        return self._towered(path, term, start)
-
-    def _are_apart(self, one: Entry, other: Entry) -> bool:
-        return one.drawn.name != other.drawn.name or self.holds(negation(_are_same(one, other)))
-
-    def _pair(
-        self, term: Poly, first: tuple[Entry, list[Poly]], second: tuple[Entry, list[Poly]]
-    ) -> Poly | None:
-        """Two entries of one draw are independent, or else they are the same."""
-        (one, reads), (other, other_reads) = first, second
-        apart = one.law.average(one, term, reads)
-        if apart is None or other.law.average(other, term, other_reads) is None:
-            return None
-        parts = [other.law.average(other, part, other_reads) for part in apart.parts()]
-        if any(part is None for part in parts):
-            return None
-        apart, size = add(part for part in parts if part), len(one.drawn.indices)
-        atoms = [read.atoms[0] for read in other_reads]
-        moved = [Atom(a.op, (*one.drawn.indices, *a.args[size:]), a.name).poly for a in atoms]
-        same = one.at(term, other_reads, moved)
-        return apart + multiply(map(indicator, build.conjuncts(_are_same(one, other)))) * (same - apart)
-
-    def _is_fresh(
-        self, entry: Entry, start: Time, path: Atom, term: Poly, group: list[tuple[Entry, list[Poly]]]
-    ) -> bool:
-        """Whether it is drawn after `start`, and only the group hangs on it, in the term and in the group's laws."""
-        if not (self.is_no_later(start, entry.time) and self.holds(entry.exists)):
-            return False
-        # An oracle's mean is no part of its error.
-        laws = [] if entry.law.is_oracle else [arg for own, _ in group for arg in own.args]
-        if not all(
-            self.is_no_later(time, entry.time)
-            for arg in entry.args
-            if laws
-            for _, time in self.past.reads(arg, path)
-        ):
-            return False
-        reads = [read for _, own in group for read in own]
-        holes = [self.run.lowering.variable(read.atoms[0].op).poly for read in reads]
-        hidden = [entry.at(term, reads, holes), *laws]
-        return all(
-            self._is_independent(entry, *read) for part in hidden for read in self._reads(part, path, holes)
-        )
-
-    def _reads(self, term: Poly, path: Atom, holes: list[Poly]) -> Iterator[tuple[Atom, Time]]:
-        """A time that hangs on a hole is not known."""
-        for atom, time in self.past.reads(term, path):
-            at = next(
-                (n for n, part in enumerate(time) if any(hole.free <= part.free for hole in holes)), None
-            )
-            yield atom, time if at is None else self.past.cut(time, at)
-
-    def _is_independent(self, entry: Entry, atom: Atom, time: Time) -> bool:
-        statement, rule = self.run.statement, self.run.draws[entry.drawn.name][0]
-        if self.is_no_later(time, entry.time):
-            return True
-        if atom.name == entry.drawn.name:
-            other = self.run.entry(atom)
-            is_open = not any(variable.name.startswith(("#", "%@")) for variable in atom.free)
-            return bool(
-                other
-                and is_open
-                and self._are_apart(entry, other)
-                and self.is_no_later(other.time, entry.time)
-            )
-        if atom.name not in self.run.draws and not self.run.is_iterate(atom):
-            return False
-        # An oracle's error may depend on every earlier draw, read or not.
-        reach = statement.reach(
-            Expr("ref", name=self.run.draws[atom.name][0].name if atom.name in self.run.draws else atom.name)
-        )
-        routes = statement.timeline.routes
-        oracles = [routes[o.name, o.pattern][0] for o in statement.oracles if o.name in reach]
-        is_timed = all(name in self.run.timed for name in reach & statement.draws)
-        return is_timed and rule.name not in reach and all(int(at) < entry.time[0].offset for at in oracles)
-
-    def _towered(self, path: Atom, term: Poly, start: Time) -> Poly | None:
-        sides = build.sides(term)
-        inner = [side for side in sides if side.op == "expect" and side.args[2:3] == (path.poly,)]
-        if len(inner) != 1 or not build.is_linear(term, inner[0]):
-            return None
-        (atom,), time = inner, inner[0].args[3:]
-        if any(path in part.free for part in time) or not self.is_no_later(start, time):
-            return None
-
-        def is_known(part: Term) -> bool:
-            return all(self.is_no_later(own, time) for _, own in self.past.reads(part, path))
-
-        others = [side for side in sides if side != atom]
-        if is_known(atom.args[1]) and all(map(is_known, others)):
-            return substitute(term, {atom: build.at(atom, path.poly)})
-        if len(others) == 1 and is_known(atom.args[1]) and others[0].is_vector and atom.is_vector:
-            again = self.run.lowering.variable("outcome")
-            projected = build.expectation(
-                again, substitute(others[0].poly, {path: again.poly}), path.poly, *time
-            )
-            return build.dot(atom.poly, projected) * term.ordered[0][1]
-        return None
-
-
-def _are_same(one: Entry, other: Entry) -> Condition:
-    return both(*map(eq, one.drawn.indices[1:], other.drawn.indices[1:]))
-
-
-def _is_size(index: Poly) -> bool:
-    """Whether it is made of the statement's own symbols."""
-    return index.value is None and not any(variable.name.startswith("%") for variable in index.free)
+def is_size(index: Poly) -> bool:
+    """Whether it is made of the statement's own symbols, and no variable of a proof."""
+    return not any(variable.name.startswith("%") for variable in index.free)
 
 
 def _is_sorted(order: Sequence[Atom]) -> bool:

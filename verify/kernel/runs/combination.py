@@ -6,7 +6,7 @@ from typing import Annotated, Any, Protocol
 
 from verify.algebra.build import compare
 from verify.algebra.ratios import Ratio
-from verify.algebra.sorts import Number, Quantity, Value, fits, require
+from verify.algebra.sorts import Number, Quantity, Value, Whole, fits, require
 from verify.algebra.terms import Condition, Poly, Term
 from verify.kernel.run import Run
 from verify.kernel.runs.calculation import OPENED, Calculation, Steering
@@ -14,7 +14,9 @@ from verify.kernel.runs.forms import Cell, Forms
 from verify.kernel.runs.region import Constant, Coordinates, Region, Table, region_of
 
 Form = dict[Cell, Ratio]
-_Steering = tuple[tuple[str, ...], tuple[tuple[str, int], ...], tuple[tuple[Value, Quantity], ...], bool]
+_Steering = tuple[
+    tuple[str, ...], tuple[tuple[str, int, Whole], ...], tuple[tuple[Value, Quantity], ...], bool
+]
 # A fact is a term that is at least 0 (`ge`) or is 0 (`eq`), with its multiplier. A `null` one is a sum of squares that
 # is at most 0, and says that the vectors in them are 0.
 _Facts = tuple[tuple[Annotated[str, lambda op: op in ("ge", "eq", "null")], Number, Number], ...]

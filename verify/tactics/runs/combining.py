@@ -193,7 +193,7 @@ class Combining:
         steering, run, goal = self.calculation.steering, self.calculation.run, (op, self.gram.poly)
         written = (
             tuple(sorted(steering.unfolded)),
-            tuple(sorted(steering.telescoped)),
+            tuple(sorted(steering.telescoped, key=lambda end: (*end[:2], end[2].key))),
             tuple(steering.values.items()),
             steering.orthogonal,
         )

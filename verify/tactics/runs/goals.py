@@ -1,6 +1,6 @@
 """From a claim about a run to its steps: quantifiers, cases, induction and sums over time."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -8,7 +8,7 @@ from verify.algebra import build
 from verify.algebra.build import ge, gt, implies, negation, substitute
 from verify.algebra.terms import DIMENSION, ONE, ZERO, Atom, Condition, Poly, add, subatoms
 from verify.kernel import rules, schemas
-from verify.kernel.runs.calculation import OPENED, Steering
+from verify.kernel.runs.calculation import OPENED, Steering, is_size
 from verify.tactics.context import Context, each
 from verify.tactics.facts import Fact, antisymmetry, assumed, cite, follows
 from verify.tactics.logic import Proof
@@ -219,14 +219,15 @@ class Goals:
     def _inequality(self, context: Context, goal: Condition, may_induct: bool) -> Fact | None:
         poly = goal.args[0]
         steps: list[Method] = [
-            partial(self._step, poly=poly, steering=own) for own in self._steerings(context, poly)
+            *self._telescoping(context, poly, sizes=True),
+            partial(self._step, poly=poly, steering=Steering(self.iterates)),
         ]
         if self.theory.lemmas and any(
             index.offset > 0 for atom in subatoms(poly) for index in self.theory.steps(atom)
         ):
             steps.insert(0, partial(self._step, poly=poly, steering=Steering(), tiers=1))
         ends = (
-            [high + 1 for _, high in spans(self.theory.at(context), poly) if _is_end(high)]
+            [high + 1 for _, high in spans(self.theory.at(context), poly) if is_size(high)]
             if may_induct
             else []
         )
@@ -236,6 +237,7 @@ class Goals:
             sums += [partial(self._induction, claim=claim, low=low, last=end) for low in (ZERO, ONE)]
         # A goal about the end of a run is seldom one step.
         methods = [*sums, *steps] if ends else [*steps, *sums]
+        methods += self._telescoping(context, poly, sizes=False) if may_induct else []
         found = _first(self.by_cases(context, goal, method) for method in methods)
         if not found and not ends and any(_is_curved(term) for term in by_moment(poly)):
             found = self._by_numbers(context, goal)
@@ -264,6 +266,11 @@ class Goals:
         )
         return Use("ge", poly, fact) if fact else None
 
+    def _a_round(self, context: Context, poly: Poly) -> Use | None:
+        """One step of an outer loop, by summing over the inner one."""
+        fact = self._over_time(context, poly)
+        return Use("ge", poly, fact) if fact else None
+
     def _over_time(self, context: Context, poly: Poly) -> Fact | None:
         known = self.theory.at(context)
         # A sum over the states after each step is matched with the lemmas as it is written.
@@ -277,12 +284,12 @@ class Goals:
             for low, high in spans(known, rest)[:2]:
                 horizon = Horizon(known, rest, low, high, self.claim.tree)
                 guesses = horizon.guesses()
-                if _is_end(high):
+                if is_size(high):
                     self.theory.obstacle = _UNSUMMED if guesses else _NO_LEMMA
                 for guess in guesses:
-                    if (use := horizon.unrolled(guess, self._briefly)) and (
-                        found := self._briefly(context, rest, [use], unfolds=True)
-                    ):
+                    if (
+                        use := horizon.unrolled(guess, self._a_round if guess.is_nested else self._briefly)
+                    ) and (found := self._briefly(context, rest, [use], unfolds=True)):
                         last = self._briefly(context, poly, [found, *bridges], unfolds=True)
                         return (
                             context.session.by("summing over the steps", follows(ge(poly), last.proof))
@@ -291,25 +298,18 @@ class Goals:
                         )
         return None
 
-    def _steerings(self, context: Context, poly: Poly) -> Iterator[Steering]:
-        """First with the ends of inner loops written as sums of their steps, if there are any."""
-        run, plain = self.theory.run, Steering(self.iterates)
-        calculation = self.theory.at(context).calculation(plain)
-        ends = {
-            (atom.name, n)
+    def _telescoping(self, context: Context, poly: Poly, sizes: bool) -> list[Method]:
+        """With iterates written as the sums of their steps: at the ends of inner loops, or else at any step."""
+        calculation = self.theory.at(context).calculation(Steering(self.iterates))
+        ends = frozenset(
+            (atom.name, n, index)
             for atom in occurrences(calculation, [calculation.normal(poly)])
             for index in self.theory.steps(atom)
-            if index.value is None and not any(variable.name.startswith("%") for variable in index.free)
-            for n, own in enumerate(run.parts(atom)[1])
+            if index.value is None and is_size(index) == sizes and not calculation.opened_in(index)
+            for n, own in enumerate(self.theory.run.parts(atom)[1])
             if n and own == index
-        }
-        if ends:
-            yield Steering(self.iterates, frozenset(ends))
-        yield plain
-
-
-def _is_end(index: Poly) -> bool:
-    return not any(variable.name.startswith("%") for variable in index.free)
+        )
+        return [partial(self._step, poly=poly, steering=Steering(self.iterates, ends))] if ends else []
 
 
 def _is_curved(term: Poly) -> bool:

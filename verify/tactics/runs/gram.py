@@ -6,7 +6,7 @@ from itertools import permutations
 
 from verify.algebra import build
 from verify.algebra.build import ge
-from verify.algebra.terms import ONE, ZERO, Atom, Condition, Poly
+from verify.algebra.terms import ONE, ZERO, Atom, Condition, Poly, add
 from verify.kernel.runs.calculation import Calculation
 from verify.kernel.runs.forms import Forms
 from verify.tactics.runs.cells import Cell, Split, cells, free_cell, simplified, unknowns
@@ -126,6 +126,7 @@ class Gram:
     def cells(self) -> Iterator[Cell]:
         """Boxes, and then the true values of the constants, since a box may leave a hypothesis out."""
         wanted = self._wanted
+        self.known.sign_sums(add(atom.poly for atom in wanted))
         for atom in (atom for atom in unknowns(wanted) if atom.op == "if"):
             # A share such as the correction for a finite population is first taken to be any number from 0 to 1.
             is_share = atom.args[0].op == "eq" and atom.args[1:] != (ONE, ZERO)

@@ -6,7 +6,7 @@ then proved like any other goal, and the kernel's `unrolling` adds the steps up.
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, product, zip_longest
 
 from verify.algebra import build
@@ -40,6 +40,8 @@ class Guess:
     inflow: Poly
     # Whether the last step is left to the lemma itself, which then gives more than the potential does.
     stops_short: bool = False
+    # Whether each step is a whole inner loop.
+    is_nested: bool = False
 
 
 class Horizon:
@@ -129,9 +131,35 @@ class Horizon:
         steps.sort(key=lambda lemma: wanted.isdisjoint(self._moments(_total(lemma))))
         closed = (self._closed(lemma, bounds, wanted) for lemma in steps)
         found = [self._telescoped(own, summand) if summand.terms else self._unrolled(own) for own in closed]
+        found.append(self._nested(summand))
         # The best guess from each lemma comes before the second best from any.
         in_turn = filter(None, chain.from_iterable(zip_longest(*found)))
         return list(dict.fromkeys(in_turn))[:_GUESSES]
+
+    def _nested(self, summand: Poly) -> Iterator[Guess]:
+        """From the guesses for an inner loop, each added up over one round."""
+        for low, high in self._inner_loops():
+            # The goal tells the inner loop which round it is in.
+            inner = Horizon(self.inner, summand if summand.terms else self._at_end(), low, high, self.tree)
+            for guess in inner.guesses():
+                value, steps = inner.at(guess.value, low), inner.range
+                if self.time not in value.free or inner.time in guess.factor.free or guess.stops_short:
+                    continue
+                if guess.factor == ONE:
+                    yield Guess(value, ONE, steps.total(guess.inflow), is_nested=True)
+                elif not guess.inflow.terms:
+                    factor = build.power(guess.factor, steps.size)
+                    yield replace(self._decayed(value) or Guess(value, factor, ZERO), is_nested=True)
+
+    def _inner_loops(self) -> list[tuple[Poly, Poly]]:
+        """The ranges of the indices that a rule steps after one that has this range."""
+        run, found = self.known.theory.run, dict[tuple[Poly, Poly], None]()
+        for rule in (rule for rules in run.statement.rules.values() for rule in rules if rule.stepped):
+            names = [slot.variable for slot in rule.pattern[: rule.stepped[0] + 1]]
+            if len(names) > 1 and all(name in run.statement.indices for name in names[-2:]):
+                outer, inner = (run.lowering.size(str(name)) - 1 for name in names[-2:])
+                found |= {(ZERO, inner): None} if outer == self.range.high != inner else {}
+        return list(found)
 
     def _at_end(self) -> Poly:
         """The goal, with the time in place of the end."""
@@ -165,16 +193,8 @@ class Horizon:
         value, inflow = -self.at(_total(lemma, 1), self.time.poly - 1), _total(lemma, None)
         bases = [atom.args[0] for atom in subatoms(self.goal) if atom.op == "power" and is_plain(atom)]
         rates = self._rates(lemma)
-        if (decay := self._decay()) and self.time not in inflow.free:
-            # The goal's own power stands for the product of the factors, which may be spelled otherwise.
-            rate = self._ratio(self.at(decay, self.time.poly + 1), decay)
-            if (
-                rate not in bases
-                and self.time not in rate.free
-                and (not inflow.terms or self.known(ne(rate, 1)))
-            ):
-                above = value - inflow * build.inverse(1 - rate)
-                yield Guess(above - decay * self.at(above, self.range.low), rate, ZERO)
+        if (guess := self._decayed(value, inflow)) and guess.factor not in bases:
+            yield guess
         for rate in dict.fromkeys([*rates[:1], *bases[:1], *rates[1:3], ONE]):
             if self.time not in rate.free | inflow.free and self.known(ne(rate, 1)):
                 yield Guess(value - inflow * build.inverse(1 - rate), rate, ZERO)
@@ -200,10 +220,15 @@ class Horizon:
                 )
                 yield Guess(kept - total * now, ONE, inflow)
 
-    def _decay(self) -> Poly | None:
-        """The first product of powers in the goal whose exponents grow with the time."""
+    def _decayed(self, value: Poly, inflow: Poly = ZERO) -> Guess | None:
+        """With the goal's own power for the product of the factors, which may be spelled otherwise."""
         powers = self._at_end().grouped(lambda atom: atom.op == "power" and self.time in atom.free)
-        return next((from_monomial(monomial) for monomial in powers if monomial), None)
+        for decay in [from_monomial(monomial) for monomial in powers if monomial][:1]:
+            rate = self._ratio(self.at(decay, self.time.poly + 1), decay)
+            if self.time not in rate.free | inflow.free and (not inflow.terms or self.known(ne(rate, 1))):
+                above = value - inflow * build.inverse(1 - rate)
+                return Guess(above - decay * self.at(above, self.range.low), rate, ZERO)
+        return None
 
     def weights_for(self, term: Poly) -> Iterator[Poly]:
         """Those that the lemmas' sums give a term in the time, where they vary."""
@@ -322,7 +347,7 @@ def _total(summands: Sequence[Summand], *steps: int | None) -> Poly:
 
 
 def _is_step(known: Knowledge, term: Poly, variable: Atom) -> bool:
-    return any(variable in index.free for atom in subatoms(term) for index in known.theory.steps(atom))
+    return any(variable in index.free for atom in subatoms(term) for index in known.theory.times(atom))
 
 
 def spans(known: Knowledge, goal: Poly) -> list[tuple[Poly, Poly]]:
@@ -331,11 +356,11 @@ def spans(known: Knowledge, goal: Poly) -> list[tuple[Poly, Poly]]:
     sums: dict[tuple[Poly, ...], None] = {}
     ends: dict[tuple[Poly, Poly], None] = {}
     for atom in occurrences(calculation, [calculation.normal(goal)]):
-        for index in known.theory.steps(atom):
+        for index in known.theory.times(atom):
             variables = calculation.opened_in(index)
             if len(variables) == 1 and variables[0].op == "integer":
                 sums[calculation.ranges[variables[0]]] = None
-            elif not variables and index.value is None:
+            elif not variables and index.value is None and index in known.theory.steps(atom):
                 ends[ZERO, index - 1] = None
     later = [(start, high) for _, high in ends for start in _phases(known) if known(ge(high + 1, start))]
     return [*[(low, high) for low, high in sums], *later[:1], *reversed(ends)]
@@ -364,7 +389,7 @@ def reductions(known: Knowledge, goal: Poly, tree: Expr) -> list[tuple[Poly, lis
     for use in uses:
         stated = by_moment(calculation.normal(use.poly))
         heavy = [term for term in own if term in stated and _is_heavy(known, term)]
-        if heavy and known(ge(weight := simplified(own[heavy[0]], stated[heavy[0]]))):
+        if heavy and known.proved(ge(weight := simplified(own[heavy[0]], stated[heavy[0]]))):
             rest = calculation.normal(normal - weight * use.poly)
             rest = add(term * simplified(factor) for term, factor in by_moment(rest).items())
             if not _is_heavy(known, rest):
@@ -403,6 +428,6 @@ def _best(known: Knowledge, goal: Poly, tree: Expr) -> Iterator[Use]:
             stated = [
                 horizon.at(w, index.poly) for w in horizon.weights_for(build.at(least, horizon.time.poly))
             ]
-            for weight in [*[build.at(a, index.poly) for a in sums], *stated[:1], ONE]:
+            for weight in dict.fromkeys([*stated[:1], *[build.at(a, index.poly) for a in sums], ONE]):
                 for pattern in patterns(fact):
                     yield from Offers(calculation, known, []).use(pattern, {}, weight)

@@ -290,7 +290,7 @@ class Offers:
                             found += self.use(pattern, values, weight)
         return found
 
-    def _terms_of(self, point: Poly) -> Iterator[tuple[Poly, Poly]]:
+    def _terms_of(self, point: Poly, is_outer: bool = True) -> Iterator[tuple[Poly, Poly]]:
         """For each range that it is summed over: a weight, and points of which it is the mean with those weights."""
         calculation, parts = self.calculation, dict[tuple[Poly, ...], list[Poly]]()
         for part in point.parts():
@@ -317,7 +317,11 @@ class Offers:
             weight = multiply(f**n for f, n in build.factored(first)[1] if index in f.free)
             weight = weight if calculation.holds(ge(weight)) else -weight
             term = body * build.inverse(weight) * calculation.total(index, weight)
-            yield weight, calculation.normal(point - add(dict.fromkeys(own)) + term)
+            term = calculation.normal(point - add(dict.fromkeys(own)) + term)
+            yield weight, term
+            if any(map(self.knowledge.theory.is_over_time, term.atoms)) and is_outer:
+                # A mean over two loops.
+                yield from ((weight * other, inner) for other, inner in self._terms_of(term, is_outer=False))
 
     def about_prefixes(self) -> list[Use]:
         """How far the iterates of an inner loop stray from its start. The oracles' errors are set apart."""

@@ -52,10 +52,17 @@ class Theory:
         rules, indices = self.run.statement.rules[atom.name], self.run.parts(atom)[1]
         return [indices[n] for n in sorted({n for rule in rules for n in rule.stepped}) or [0]]
 
+    def times(self, atom: Atom) -> list[Poly]:
+        """Those, and before them its indices of outer loops."""
+        steps, rules = self.steps(atom), self.run.statement.rules
+        names = {rule.pattern[n].variable for own in rules.values() for rule in own for n in rule.stepped}
+        slots = zip(rules[atom.name][0].pattern, self.run.parts(atom)[1], strict=True) if steps else ()
+        return list(dict.fromkeys([*[index for slot, index in slots if slot.variable in names], *steps]))
+
     def is_over_time(self, atom: Atom) -> bool:
         """Whether it is a sum, or a least or greatest term, over the steps of a run."""
         return atom.op in SERIES and any(
-            atom.args[0] in n.free for inner in atom.inside for n in self.steps(inner)
+            atom.args[0] in n.free for inner in atom.inside for n in self.times(inner)
         )
 
     def at(self, context: Context) -> "Knowledge":
@@ -100,6 +107,16 @@ class Knowledge:
         if condition not in self._proved:
             self._proved[condition] = self._prove(condition)
         return self._proved[condition]
+
+    def sign_sums(self, poly: Poly) -> None:
+        """Find the sign of each denominator that has several sums. Their terms may have one, though each has none."""
+        for below in (atom.args[0] for atom in poly.atoms if atom.op == "inverse"):
+            if (
+                below.height
+                and below.parts()[1:]
+                and (fact := self.proved(gt(-below)) or self.proved(gt(below)))
+            ):
+                self._kept(fact)
 
     def beside(self, facts: Sequence[Fact]) -> "Knowledge":
         """These facts in place of those that are quantified and about vectors."""
@@ -198,7 +215,10 @@ class Knowledge:
         is_rational = all(_is_rational(p.relation) for p in stated if p not in idle)
         kept = [p for p in stated if not (is_rational and p in idle and _is_rational(p.relation))]
         units = [fact.condition for fact in map(self._unit, kept) if fact]
-        units += divided
+        units += [
+            *divided,
+            *[f.condition for f in self._derived if f.condition.height and f.condition.op == "gt"],
+        ]
         apart = [fact.condition.args[0] for fact in plain if fact.condition.op == "ne"]
         units += filter(self, [gt(poly * side) for poly in apart for side in (1, -1)])
         calculation = self.calculation(Steering())
