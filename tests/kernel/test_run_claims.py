@@ -117,7 +117,7 @@ def source(name, gap):
 @cache
 def derived(name, gap):
     return by_derivation(
-        loads(source(name, gap)).focused("c"), {}, Effort(4_000_000 if gap == 1 else 300_000)
+        loads(source(name, gap)).focused("c"), {}, True, Effort(4_000_000 if gap == 1 else 300_000)
     )
 
 
@@ -144,7 +144,7 @@ def test_the_kernel_itself_refuses_a_law_that_reads_ahead():
 def test_a_recurrence_of_sets_is_passed_over():
     lines = "draw B[0] ~ subset(N, S)\ndraw B[t+1] ~ subset(N, sum(1 for i in B[t]))\ndraw C ~ coin(p)\n"
     statement = loads(PRELUDE + lines + "claim c: E(C) == p")
-    assert by_derivation(statement, {}, Effort(10**6)).verdict == "proved"
+    assert by_derivation(statement, {}, True, Effort(10**6)).verdict == "proved"
 
 
 def test_what_is_known_of_one_path_does_not_stand_for_a_bound_one():

@@ -38,10 +38,16 @@ def compare(op: str, poly: Poly) -> Condition:
     if (value := poly.value) is not None:
         holds = {"ge": value >= 0, "gt": value > 0, "eq": value == 0, "ne": value != 0}[op]
         return TRUE if holds else FALSE
+    if op not in poly.comparisons:
+        poly.comparisons[op] = _compared(op, poly)
+    return poly.comparisons[op]
+
+
+def _compared(op: str, poly: Poly) -> Condition:
     factors = [factor for monomial, factor in poly.ordered if monomial]
     scale = mpq(lcm(*[int(c.denominator) for c in factors]), gcd(*[int(c.numerator) for c in factors]))
     poly = poly * (-scale if op in ("eq", "ne") and factors[0] < 0 else scale)
-    if (poly - poly.offset).is_whole:
+    if all(atom.is_whole for atom in poly.atoms):
         if op in ("ge", "gt"):
             offset = poly.offset // 1 if op == "ge" else -(-poly.offset // 1) - 1
             return Atom("ge", (poly - poly.offset + offset,))

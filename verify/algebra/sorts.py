@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Annotated, Any, get_args, get_origin
 
 from verify.algebra.terms import CONDITIONS, RELATIONS, Atom, Poly
@@ -32,8 +33,13 @@ Relation = Annotated[str, lambda op: op in RELATIONS]
 Small = Annotated[int, lambda n: 0 <= n <= 200]
 
 
+@cache
+def _parts(sort: Any) -> tuple[Any, tuple[Any, ...]]:
+    return get_origin(sort), get_args(sort)
+
+
 def fits(value: Any, sort: Any) -> bool:
-    origin, parts = get_origin(sort), get_args(sort)
+    origin, parts = _parts(sort)
     if origin is Annotated:
         return fits(value, parts[0]) and all(test(value) for test in parts[1:])
     if origin is tuple and type(value) is tuple:

@@ -137,6 +137,11 @@ class Poly:
         return sorted(self.terms.items(), key=itemgetter(0))
 
     @_cached
+    def comparisons(self) -> dict[str, Condition]:
+        """Its comparisons with 0 that have been asked for."""
+        return {}
+
+    @_cached
     def key(self) -> str:
         terms = [f"{c}" + "".join([f"*{atom.key}^{n}" for atom, n in m]) for m, c in self.ordered]
         return _short("+".join(terms))
@@ -157,11 +162,11 @@ class Poly:
     def is_vector(self) -> bool:
         return any(atom.is_vector for atom in self.atoms)
 
-    @property
+    @_cached
     def is_outcome(self) -> bool:
         return any(atom.op == "outcome" for atom in self.atoms)
 
-    @property
+    @_cached
     def is_whole(self) -> bool:
         return all(c.denominator == 1 for c in self.terms.values()) and all(a.is_whole for a in self.atoms)
 

@@ -75,7 +75,14 @@ class Chain:
         key = id(self), *statement.claims, tuple([(name, bool(proof)) for name, (_, proof) in lemmas.items()])
         work = max(int(_DERIVATION_WORK * self.options.effort), _LEAST_WORK)
         return Task(
-            methods.by_derivation, (statement, lemmas), work, "deriving", 0.1, 0.5, optional=optional, key=key
+            methods.by_derivation,
+            (statement, lemmas, statement.claims.keys() <= self.statement.claims.keys()),
+            work,
+            "deriving",
+            0.1,
+            0.5,
+            optional=optional,
+            key=key,
         )
 
     def _order(self, claim: str, extended: bool) -> list[str]:

@@ -80,9 +80,12 @@ def by_proof(statement: Statement, seed: int, effort: Effort, *, absurd: bool = 
 
 
 def by_derivation(
-    statement: Statement, lemmas: Mapping[str, tuple[Statement, str | None]], effort: Effort
+    statement: Statement, lemmas: Mapping[str, tuple[Statement, str | None]], is_shown: bool, effort: Effort
 ) -> Result:
-    """A proof about a run, or one that cites other claims. Each lemma comes with its certificate, if it is proved."""
+    """A proof about a run, or one that cites other claims. Each lemma comes with its certificate, if it is proved.
+
+    A claim that is not shown is only cited, and its steps are replayed with the proof that cites it.
+    """
     from verify.kernel.certificate import replay
     from verify.tactics.runs.derive import derive
 
@@ -92,7 +95,14 @@ def by_derivation(
             statement, "open", found.reason, follows_from=found.uses, gap=found.reason, leads=found.leads
         )
     details = {"method": found.method, "uses": found.uses, "certificate": found.certificate}
-    established = replay(found.certificate)
+    if not is_shown:
+        return result(statement, "proved", found.reason, **details)
+    try:
+        established = replay(found.certificate)
+    except InputError as error:
+        # A lemma was proved about its own run, whose draws may come in another order.
+        gap = f"the kernel refused a step: {error.cause}"
+        return result(statement, "open", gap, gap=gap)
     return result(statement, established.verdict, found.reason, used=established.used, **details)
 
 

@@ -55,8 +55,12 @@ def write(source: str, verdict: str, theorems: Sequence[Theorem], **details: Any
         )
     head = {"format": FORMAT, "statement": source, "verdict": verdict, **details}
     head |= {"z3": _solver_steps(list(numbers)), "theorems": [numbers[theorem] for theorem in theorems]}
+    return as_text(head, table.rows, steps)
+
+
+def as_text(head: Mapping[str, Any], terms: Sequence[Any], steps: Sequence[Any]) -> str:
     fields = [f' "{key}": {json.dumps(value)}' for key, value in head.items()]
-    for key, rows in (("terms", table.rows), ("steps", steps)):
+    for key, rows in (("terms", terms), ("steps", steps)):
         lines = ",".join(f"\n  {json.dumps(row, separators=(',', ':'))}" for row in rows)
         fields.append(f' "{key}": [{lines}]')
     return "{\n" + ",\n".join(fields) + "\n}\n"

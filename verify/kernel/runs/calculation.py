@@ -59,6 +59,7 @@ class Calculation:
         # Of an index its limits; of an outcome, nothing or the outcome and the time that are given.
         self.ranges: dict[Atom, tuple[Poly, ...]] = {}
         self._bindings: dict[tuple[Atom, Monomial], Poly] = {}
+        self._cores: dict[Poly, tuple[list[Atom], Poly]] = {}
         self._holds: dict[Condition, bool] = {}
         self._atoms: dict[Atom, Poly] = {}
         self._polys: dict[Poly, Poly] = {}
@@ -75,7 +76,7 @@ class Calculation:
     def steered(self, steering: Steering) -> "Calculation":
         other = Calculation(self.run, steering, self.known)
         other.ranges, other._holds, other.past = self.ranges, self._holds, self.past
-        other._bindings = self._bindings
+        other._bindings, other._cores = self._bindings, self._cores
         return other
 
     def opened_in(self, *terms: Term) -> list[Atom]:
@@ -355,6 +356,12 @@ class Calculation:
             return add(multiply(inside(a) for a, n in m for _ in range(n)) * c for m, c in poly.ordered)
 
         return variables, expanded(term)
+
+    def core(self, term: Poly) -> tuple[list[Atom], Poly]:
+        """A monomial with all of its sums and expectations opened."""
+        if term not in self._cores:
+            self._cores[term] = self.opened(term, lambda *_: True)
+        return self._cores[term]
 
     def _total(self, variable: Atom, term: Poly) -> Poly:
         if variable not in term.free:

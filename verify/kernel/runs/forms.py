@@ -69,7 +69,7 @@ class Forms:
 
     def _entries(self, term: Poly) -> Iterator[tuple[Cell, Poly]]:
         calculation = self.calculation
-        variables, core = calculation.opened(term, lambda *_: True)
+        variables, core = calculation.core(term)
         halves = self._halves(core) if len(core.terms) == 1 else None
         own = [calculation.opened_in(half) for half in halves or ()]
         shared = [v for v in variables if all(v in side for side in own)]

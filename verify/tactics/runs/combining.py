@@ -78,7 +78,7 @@ class Combining:
     def _label(self, leaf: int) -> Any:
         """What a leaf is a part of."""
         if leaf not in self._labels:
-            variables, core = self.calculation.opened(self.forms.leaves[leaf].term, lambda *_: True)
+            variables, core = self.calculation.core(self.forms.leaves[leaf].term)
             sizes = [
                 high + 1 - low
                 for v in variables

@@ -1,6 +1,5 @@
 """The search for a certificate of a claim about a run, from the hypotheses and from other claims."""
 
-import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -13,7 +12,6 @@ from verify.effort import Effort
 from verify.errors import TooMuchWork, Undecided
 from verify.kernel import certificate
 from verify.kernel.problem import Problem
-from verify.kernel.rules import Theorem
 from verify.kernel.run import Run
 from verify.kernel.runs.past import Past
 from verify.language import text
@@ -23,8 +21,8 @@ from verify.smt import Solver
 from verify.tactics.attempt import known
 from verify.tactics.context import Context
 from verify.tactics.facts import Fact, assumed
-from verify.tactics.logic import logic, under
 from verify.tactics.runs.goals import Goals
+from verify.tactics.runs.splicing import spliced
 from verify.tactics.runs.theory import Theory
 from verify.tactics.session import Session
 
@@ -130,27 +128,11 @@ class _Search:
                 f"it follows from {_listed(unproved)}, which {'are' if unproved[1:] else 'is'} not proved",
                 uses=unproved,
             )
-        for name in uses:
-            lemma = self._transplanted(name)
-            theorems = [
-                logic(theorem.conclusion, under([lemma.conclusion], theorem), lemma)
-                if lemma.conclusion in theorem.hypotheses
-                else theorem
-                for theorem in theorems
-            ]
         method = ", ".join(self.session.methods) or "simplification"
         reason = f"it holds for all values, by {method}" + f", from {_listed(uses)}" * bool(uses)
-        return Derivation(reason, certificate.write(self.run.source, "proved", theorems), uses, method)
-
-    def _transplanted(self, name: str) -> Theorem:
-        """A lemma's steps, applied again to this claim's run, whose draws may come in another order."""
-        document = json.loads(self.lemmas[name][1] or "")
-        premise, claim = self.cited[name]
-        steps = certificate.applied(document, self.run)
-        theorem = next((steps[n] for n in document["theorems"] if steps[n].conclusion == claim), None)
-        if theorem is None:
-            raise Invalid(f"the proof of `{name}` is not of what it says here")
-        return logic(implies(premise, claim), under([premise], theorem))
+        written = certificate.write(self.run.source, "proved", theorems)
+        lemmas = [(*self.cited[name], str(self.lemmas[name][1])) for name in uses]
+        return Derivation(reason, spliced(written, lemmas) if lemmas else written, uses, method)
 
     def _failure(self) -> Derivation:
         theory = self.goals.theory

@@ -53,7 +53,7 @@ class Gram:
         return by_moment(self.calculation.normal(poly))
 
     def _core(self, term: Poly) -> list[Atom]:
-        core = self.calculation.opened(term, lambda *_: True)[1]
+        core = self.calculation.core(term)[1]
         return build.sides(core) if len(core.terms) == 1 else []
 
     def _connected(self, uses: list[Use]) -> list[Use]:

@@ -112,7 +112,7 @@ class Horizon:
         """What the goal adds up over time, of the terms that move."""
         calculation, parts = self.calculation, []
         for term, weight in by_moment(calculation.normal(self.goal)).items():
-            variables, core = calculation.opened(term, lambda *_: True)
+            variables, core = calculation.core(term)
             for variable in variables:
                 is_time = calculation.ranges[variable] == (self.range.low, self.range.high)
                 if is_time and _is_step(self.known, core, variable):

@@ -1,6 +1,7 @@
 """Multipliers that serve for all constants: found at samples, fitted one at a time, and then checked exactly."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from random import Random
@@ -102,7 +103,11 @@ class Search:
         tried: list[dict[int, Ratio]] = []
         for _ in range(self.samples.tries):
             try:
-                support = support or self._support(chosen, points, mode)
+                for candidate in () if support else self._supports(chosen, points, mode):
+                    if not mode and (plain := self._plain(candidate, points, probes)):
+                        return plain
+                    kept = candidate
+                support = support or kept
                 found = self._fitted(support, points, mode)
                 tried.append(found)
                 self._check(found, probes)
@@ -180,8 +185,20 @@ class Search:
             goal, facts, [self.signed[n] for n in chosen], self.cliques(stated), self.generic
         ), scales
 
-    def _support(self, chosen: list[int], points: Sequence[Point], mode: int) -> list[int]:
-        """Few facts that serve at every point. They are chosen at some, and others are added as they fail."""
+    def _plain(
+        self, support: list[int], points: Sequence[Point], probes: Sequence[Point]
+    ) -> dict[int, Ratio]:
+        """Multipliers that are forced or cancel an entry, if they serve. They need only a few samples."""
+        program, scales = self._program(support)
+        with suppress(Miss):
+            samples = [Sample(program, point, self.effort, False) for point in points[:_FEW]]
+            fitted = _Fitter(self, program, samples, 0).multipliers({}, is_hasty=True)
+            self._check(found := {support[n]: v * scales[n] for n, v in fitted.items() if v}, probes)
+            return found
+        return {}
+
+    def _supports(self, chosen: list[int], points: Sequence[Point], mode: int) -> Iterator[list[int]]:
+        """Few facts that serve at some points. Points are added as they fail, and the last set serves at all."""
         program, _ = self._program(chosen)
         everything, active, waiting = list(range(len(chosen))), list[Sample](), list(points)
 
@@ -227,7 +244,7 @@ class Search:
                     Sample(small, s.point, self.effort, mode % 2 == 1).shortfall < TOLERANCE for s in active
                 ):
                     kept.remove(dropped)
-            support = [chosen[n] for n in kept]
+            yield (support := [chosen[n] for n in kept])
             small, _ = self._program(support)
             for point in [*[sample.point for sample in active[:2]], *waiting]:
                 if Sample(small, point, self.effort, mode % 2 == 1).shortfall > _NARROW:
@@ -238,7 +255,7 @@ class Search:
                     if (doubts := doubts + 1) > len(points) // 10:
                         raise Miss(point, is_infeasible=True)
             else:
-                return support
+                return
         raise Miss(points[0], is_infeasible=True)
 
     def _fitted(self, support: list[int], points: Sequence[Point], mode: int) -> dict[int, Ratio]:
@@ -278,12 +295,12 @@ class _Fitter:
         self._spare = len(samples) // 25
         self._monomials: dict[tuple[bool, bool], Monomials] = {}
 
-    def multipliers(self, earlier: dict[int, Ratio]) -> dict[int, Ratio]:
+    def multipliers(self, earlier: dict[int, Ratio], is_hasty: bool = False) -> dict[int, Ratio]:
         """The values of an earlier fit are kept as long as the new points allow them."""
         found: dict[int, Ratio] = {}
         while self.open:
             kept = ({n: v} for n, v in earlier.items() if n in self.open and self._allows(n, v))
-            for fact, value in (self._forced() or next(kept, {}) or self._chosen()).items():
+            for fact, value in (self._forced() or next(kept, {}) or self._chosen(is_hasty)).items():
                 self.open.remove(fact)
                 found[fact], self.goal = value, combined(self.goal, self.program.facts[fact], -value)
                 for sample in self.samples:
@@ -330,7 +347,7 @@ class _Fitter:
             (not found[key][0], *key) for key in sorted(found, key=found.__getitem__) if self._allows(*key)
         )
 
-    def _chosen(self) -> dict[int, Ratio]:
+    def _chosen(self, is_hasty: bool) -> dict[int, Ratio]:
         for sample in self.samples if len(self.open) < len(self.program.facts) else ():
             sample.shortfall = sample.solve(self.open)[0]
         unsolved = [sample for sample in self.samples if sample.shortfall == INFEASIBLE]
@@ -342,6 +359,8 @@ class _Fitter:
         cancelling = next(self._cancelling(), None)
         if cancelling and (cancelling[0] or self.mode % 2 == 0):
             return {cancelling[1]: cancelling[2]}
+        if is_hasty:
+            raise Miss
         tubes, fits = {}, list[tuple[Fit, int]]()
         for fact in self.open:
             tubes[fact] = np.array([sample.interval(self.open, fact) for sample in self.samples]).T

@@ -1,6 +1,6 @@
 """One step of a proof about a run: the goal less multiples of facts is a sum of squares."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -21,6 +21,7 @@ from verify.tactics.runs.theory import Knowledge
 from verify.tactics.runs.uses import Use, applied
 
 _FEW_SITES = 4
+_FEW_LEMMAS = 3
 
 
 class Step:
@@ -58,7 +59,7 @@ class Step:
     def prove(self, tiers: int = 3) -> Fact | None:
         """With more and more of the facts. Raises `Split` where it needs cases."""
         refinements: list[Condition] = []
-        for uses in self._tiers(tiers):
+        for uses in _distinct(self._tiers(tiers)):
             gram = self._gram(uses)
             cuts: list[Condition] = []
             for cell in gram.cells():
@@ -99,6 +100,7 @@ class Step:
         if not self.given and (tangents := offers.about_averages(offers.means(), tangents=True)):
             yield tangents
         lemmas = offers.about_the_run()
+        yield from self._nearest(lemmas)
         own = offers.sites(1)
         offers.see(lemmas)
         prefixes = offers.about_prefixes() if self.calculation.steering.unfolded else []
@@ -124,6 +126,20 @@ class Step:
             if level == 1 and (averages := offers.about_averages(offers.sites())):
                 yield [*base, *averages, *offers.about_functions(offers.sites(), 1)]
 
+    def _nearest(self, facts: list[Use]) -> Iterator[list[Use]]:
+        """Of many lemmas: those about the goal's own moments, then with the one that is most like the goal."""
+        cited = [use for use in facts if not use.sources.isdisjoint(self.theory.lemmas)]
+        if len(cited) <= _FEW_LEMMAS:
+            return
+        others = [*self.given, *[use for use in facts if use not in cited]]
+        wanted, *stated = (
+            by_moment(self.calculation.normal(p)).keys() for p in (self.poly, *[u.poly for u in cited])
+        )
+        closest = max(stated, key=lambda own: len(own & wanted) / len(own | wanted))
+        for allowed in (wanted | {ONE}, wanted | closest | {ONE}):
+            if near := [use for use, own in zip(cited, stated, strict=True) if own <= allowed]:
+                yield [*others, *near]
+
     def _with_functions(self, base: list[Use], sites: list[Site]) -> Iterator[list[Use]]:
         offers = self.offers
         for alike in (True, False) if offers.has_unlike else (False,):
@@ -147,7 +163,7 @@ class Step:
         polys = [calculation.normal(poly) for poly in (self.poly, *[use.poly * use.scale for use in uses])]
         for term in {term for poly in polys for term in by_moment(poly)}:
             if any(atom.name in calculation.run.draws for own in term.atoms for atom in own.inside):
-                core = calculation.opened(term, lambda *_: True)[1]
+                core = calculation.core(term)[1]
                 sides = (
                     [side.poly for side in build.sides(core) if not is_plain(side)]
                     if len(core.terms) == 1
@@ -164,7 +180,7 @@ class Step:
             paths = tuple([variable.poly for variable in variables if variable.op == "outcome"])
             if paths and not calculation.steering.orthogonal and is_noise(calculation, term):
                 yield from self._variance(self.offers.square(term, calculation.opened_in(*variables)))
-            inner, core = calculation.opened(term, lambda *_: True)
+            inner, core = calculation.core(term)
             given = [v for v in inner if paths and v.op == "outcome" and calculation.ranges[v][:1] == paths]
             if given:
                 whole = calculation.totals(
@@ -177,7 +193,7 @@ class Step:
         diagonal = calculation.normal(square.poly)
         laws, bound = [], diagonal - square.poly
         for term, factor in by_moment(diagonal).items():
-            core = calculation.opened(term, lambda *_: True)[1]
+            core = calculation.core(term)[1]
             errors = set(build.sides(core)) if len(core.terms) == 1 else set()
             law = self.known.variance(errors.pop()) if len(errors) == 1 else None
             if not (law and (use := applied(*law, calculation, self.known))):
@@ -193,3 +209,11 @@ class Step:
             return Combining(gram, next(gram.cells())).solved(laws)
 
         yield Use("ge", bound, Proof(lambda: prove().theorem), scale=square.scale)
+
+
+def _distinct(tiers: Iterable[list[Use]]) -> Iterator[list[Use]]:
+    seen = set()
+    for uses in tiers:
+        if (key := frozenset((use.op, use.poly) for use in uses)) not in seen:
+            seen.add(key)
+            yield uses
