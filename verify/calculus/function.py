@@ -180,6 +180,10 @@ class Function:
             else None
         )
 
+    @property
+    def is_defined(self) -> bool:
+        return self._undefined is None
+
     def fault(self, *arguments: Value) -> Fault | None:
         """Why a question with these arguments is undefined, if it is."""
         if self._parameters:

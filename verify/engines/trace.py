@@ -57,6 +57,7 @@ class Tracer(FormulaTracer):
                     gradient,
                     cause=f"the gradient of {label(name, indices)}, which {gradient.cause}",
                     place=place,
+                    is_kink=function.is_defined,
                 )
             )
         values = substitute(

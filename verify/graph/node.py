@@ -54,6 +54,8 @@ class Fault:
     cause: str
     place: Place | None = None
     certain: bool = True
+    # Whether it is the gradient of a function that is not differentiable.
+    is_kink: bool = False
 
     def __str__(self) -> str:
         return f"{self.cause} at {self.place}" if self.place else self.cause

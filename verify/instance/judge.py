@@ -115,7 +115,7 @@ def _hypotheses(tracer: Tracer) -> Iterator[tuple[str, str, Callable[[], list[Ob
     """Each hypothesis and each oracle's noise. Those that read the run wait for its noise to be admitted."""
     statement = tracer.statement
     stated = [
-        (name, f"the hypothesis `{name}`", lambda h=h: list(obligations(tracer, h.tree, by_link=False)))
+        (name, f"the hypothesis `{name}`", lambda h=h: list(obligations(tracer, h.tree, is_hypothesis=True)))
         for name, h in statement.hypotheses.items()
     ]
     first_random = next(

@@ -8,7 +8,7 @@ from gmpy2 import mpq
 
 from verify.engines.formulas import FormulaTracer, Scope
 from verify.engines.values import Undefined
-from verify.graph.node import ONE, Node, Value
+from verify.graph.node import ONE, ZERO, Node, Value
 from verify.instance.causes import Part, causes
 from verify.language.tree import COMPARISONS, Expr, Kind
 
@@ -39,11 +39,11 @@ class Obligation:
 
 
 def obligations(
-    tracer: FormulaTracer, tree: Expr, scope: Scope | None = None, *, by_link: bool = True
+    tracer: FormulaTracer, tree: Expr, scope: Scope | None = None, *, is_hypothesis: bool = False
 ) -> Iterator[Obligation]:
     """One for each value of the indices and each part of an `and` or a chain.
 
-    A part is guarded by those before it. If `by_link`, the links of a chain stand on their own.
+    A part is guarded by those before it. The links of a claim's chain stand on their own.
     """
     graph = tracer.graph
 
@@ -69,7 +69,7 @@ def obligations(
                 for part in tree.args:
                     found = list(split(part, scope, guard, premise))
                     yield from found
-                    if part is not tree.args[-1] and not (by_link and tree.op == "chain"):
+                    if part is not tree.args[-1] and (is_hypothesis or tree.op != "chain"):
                         guard = graph.every([guard, *(graph.select(o.guard, o.holds, ONE) for o in found)])
             elif tree.op in COMPARISONS and tree.args[0].kind is Kind.NUMBER:
                 left, right = [tracer.trace(side, scope) for side in tree.args]
@@ -78,7 +78,11 @@ def obligations(
                 inner = partial(_inner, tracer, Part(tree, scope, guard))
                 yield replace(asking(tracer.trace(tree, scope)), inner=inner)
         except Undefined as error:
-            yield asking(graph.fault(error.fault))
+            # A hypothesis about the gradient at every vector says that there is one.
+            is_denied = (
+                is_hypothesis and error.fault.is_kink and tree.op == "all" and tree.args[1].op == "vectors"
+            )
+            yield asking(ZERO if is_denied else graph.fault(error.fault))
 
     return split(tree, scope or {}, ONE, ONE)
 

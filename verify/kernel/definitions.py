@@ -276,7 +276,9 @@ class Definitions(Lowering):
             indices = (*self.path(ref.name), *indices)
             gradient = self.unknown(f"?gradient {ref.name}", Kind.VECTOR, (*indices, point))
             differentiable = functions.flag("differentiable", ref.name, *indices)
-        self.need("form", differentiable, "{} is differentiable", ref)
+        # For a sum, the condition is only enough.
+        role = "gradient" if differentiable == function.differentiable() else "form"
+        self.need(role, differentiable, "{} is differentiable", ref)
         return gradient
 
     def function(self, ref: Expr, indices: Indices) -> functions.Function:

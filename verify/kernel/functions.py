@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import product
 
 from verify.algebra import build
-from verify.algebra.build import TRUE, both, dot, eq, ge, gt, implies, quantified, substitute
+from verify.algebra.build import TRUE, between, both, dot, eq, ge, gt, implies, quantified, substitute
 from verify.algebra.sorts import Name, Number, Value, Vector, require
 from verify.algebra.terms import DIMENSION, ZERO, Atom, Condition, Poly, add, fresh, from_monomial, subatoms
 from verify.errors import Unsupported
@@ -154,6 +154,23 @@ def affine_gradient(function: Name, indices: tuple[Number, ...], point: Vector) 
     yield implies(flag("quadratic", function, *indices), eq(dot(gap, gap)))
 
 
+def integrated(
+    function: Name, indices: tuple[Number, ...], point: Vector, step: Vector, bound: Number
+) -> Iterator[Condition]:
+    """If the slope along a step grows by at most `bound` times the share of the step that is taken."""
+    share = fresh("real", *indices, point, step, bound)
+    start, slope = (
+        gradient_of(function, indices, point),
+        gradient_of(function, indices, point + share.poly * step),
+    )
+    slow = implies(between(0, share.poly, 1), ge(bound * share.poly, dot(slope - start, step)))
+    first, last = (Atom("real", (*indices, at), function).poly for at in (point, point + step))
+    premises = flag("differentiable", function, *indices), in_the_space(point), in_the_space(step)
+    yield implies(
+        both(*premises, quantified("all", share, slow)), ge(first + dot(start, step) + bound / 2, last)
+    )
+
+
 def builtin(atom: Value) -> Iterator[Condition]:
     """What the vocabulary says of a built-in function that has no formula."""
     noun = FUNCTIONS.get(atom.name.removeprefix("?"))
@@ -204,4 +221,4 @@ def _atom_gradient(atom: Atom, point: Atom) -> tuple[Poly, Condition]:
     raise Unsupported("the prover cannot differentiate this function")
 
 
-LEMMAS = (affine_gradient, builtin)
+LEMMAS = (affine_gradient, integrated, builtin)

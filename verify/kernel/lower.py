@@ -1,6 +1,6 @@
 """From formulas to terms, noting what each needs in order to be defined before anything can cancel."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
@@ -29,10 +29,11 @@ class Note:
     """A condition met on the way. A `hint` is a lemma that may help, and the others suffice for being defined.
 
     `value` is for denominators, roots, logarithms, laws and means; `form` is for indices, limits and gradients.
+    `gradient` is for that of a free function. It becomes `given` where a hypothesis says so, and is then assumed.
     A `run` note says that the name in its text is not read. It need not hold if the rules of that run are defined.
     """
 
-    role: Literal["value", "form", "hint", "run"]
+    role: Literal["value", "form", "gradient", "given", "hint", "run"]
     condition: Condition
     text: str = ""
     # For a hint: the lemma, its arguments, and the variables with limits that are bound around it.
@@ -40,7 +41,7 @@ class Note:
 
     @property
     def is_needed(self) -> bool:
-        return self.role in ("value", "form")
+        return self.role in ("value", "form", "gradient")
 
     def for_all(self, variable: Atom, *limits: Poly) -> "Note":
         condition = quantified("all", variable, self.condition, *limits)
@@ -105,6 +106,8 @@ class Lowering:
         self.has_units = False
         # The path that is being read. Each `E` has its own, so a guard outside says nothing of a draw inside.
         self.outcome = ZERO
+        # The quantifiers over vectors that the hypothesis being read asserts.
+        self.assumed: Sequence[Expr] = ()
         self._serial = count()
         self._measured: dict[Poly, None] = {}
 
@@ -321,7 +324,12 @@ class Lowering:
         if domain.op in ("vectors", "reals"):
             variable = self.variable(domain.op[:-1])
             with self.binding(variable):
-                return quantified(op, variable, self.lower(body, {**scope, tree.name: variable.poly}))
+                start, value = len(self.notes), self.lower(body, {**scope, tree.name: variable.poly})
+                if any(tree is assumed for assumed in self.assumed):
+                    self.notes[start:] = [
+                        replace(n, role="given") if n.role == "gradient" else n for n in self.notes[start:]
+                    ]
+                return quantified(op, variable, value)
         members = self.lower(domain, scope)
         limits = members.low, members.high
         if op in ("mean", "least", "greatest"):

@@ -136,12 +136,16 @@ class Problem:
         return [*notes, Note("form", ge(dimension), "d >= 0")]
 
     def _hypothesis(self, name: str, tree: Expr) -> Hypothesis:
+        self.lowering.assumed = list(_over_vectors(tree))
         try:
             condition, notes = self.read(tree)
         except Undecided as error:
             self.gap = self.gap or f"the hypothesis `{name}` is out of reach: {error}"
             return Hypothesis(name, None, [])
-        hypothesis = Hypothesis(name, condition, notes)
+        finally:
+            self.lowering.assumed = ()
+        given = [Given(note.condition, frozenset([name])) for note in notes if note.role == "given"]
+        hypothesis = Hypothesis(name, condition, notes, given)
         if self.lowering.opaque:
             hypothesis.condition, hypothesis.on_run = None, [Given(condition, frozenset([name]))]
         for part in conjuncts(tree) if hypothesis.condition is None else ():
@@ -211,6 +215,15 @@ class Problem:
         function = lowering.function(ref, lowering.indices(ref, scope))
         facts = [self._facts(found, scope) for found in group]
         return kind(function, facts[-1], facts[0] if facts[1:] else None)
+
+
+def _over_vectors(tree: Expr) -> Iterator[Expr]:
+    """The `all`s over vectors that a formula asserts."""
+    for part in conjuncts(tree):
+        if part.op == "all" and part.args[1].op == "vectors":
+            yield part
+        elif part.op == "all" and part.args[1].op == "range":
+            yield from _over_vectors(part.args[0])
 
 
 def _properties(source: str, tree: Expr, binders: tuple[Expr, ...]) -> Iterator[_Property]:

@@ -181,6 +181,9 @@ class Simplifier:
         degree = lcm(*[build.root_degree(atom) for monomial in groups for atom, _ in monomial])
         if len(groups) != 2 or len(poly.terms) * degree > 2 * _SQUARED_TERMS:
             return same
+        if op == "eq" and any(atom.is_entry for factor in groups.values() for atom in factor.atoms):
+            # The rule of a sequence would lose the sign that it gives.
+            return same
         signs = [self.sign(factor, ge) for factor in groups.values()]
         sides, known = {}, []
         for (monomial, factor), found in zip(groups.items(), signs, strict=True):

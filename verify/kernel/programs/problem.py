@@ -115,7 +115,7 @@ class _Reader:
         self.variances: dict[Value, int] = {}
         for position, (name, hypothesis) in enumerate(statement.hypotheses.items()):
             before = len(tracer.gradients)
-            found = list(obligations(tracer, hypothesis.tree, by_link=False))
+            found = list(obligations(tracer, hypothesis.tree, is_hypothesis=True))
             self.assumed.append((name, found, list(tracer.gradients)[before:]))
             self.variances = dict.fromkeys(tracer.variances, position) | self.variances
         self.claimed = list(obligations(tracer, formula.tree))

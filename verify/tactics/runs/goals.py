@@ -14,6 +14,7 @@ from verify.tactics.facts import Fact, antisymmetry, assumed, cite, follows
 from verify.tactics.logic import Proof
 from verify.tactics.runs.cells import Split
 from verify.tactics.runs.horizons import Horizon, reductions, spans
+from verify.tactics.runs.lipschitz import descent_lemmas
 from verify.tactics.runs.naming import with_names
 from verify.tactics.runs.step import Step
 from verify.tactics.runs.terms import by_moment, function_name, is_plain, occurrences
@@ -57,6 +58,7 @@ class Goals:
 
         def method(context: Context) -> Fact | None:
             facts = [self._ordered(context, *pair) for pair in self.curvatures if context.holds(some)]
+            facts += descent_lemmas(self.theory.at(context), self._at_once)
             wider = Context(context.session, [*context.facts, *filter(None, facts)], context)
             return self._goal(wider if any(facts) else context, goal, True)
 

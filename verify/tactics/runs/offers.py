@@ -33,6 +33,7 @@ class Offers:
         self.points: Sequence[Poly] = ()
         # The premises of lemmas that could be used in some cases.
         self.undecided: list[Condition] = []
+        self.goal = terms[0] if terms else ZERO
         self.atoms, self.states = occurrences(calculation, terms), occurrences(calculation, terms[:1])
         before = occurrences(
             calculation, [p.relation.args[0] for p in self.known if BEFORE in p.fact.sources]
@@ -82,8 +83,28 @@ class Offers:
                     ):
                         uses = self.use(pattern, values)
                         found += [replace(use, is_law=bool(drawn)) for use in uses]
+                        found += [
+                            use
+                            for w in self._weights
+                            if drawn and uses
+                            for use in self.use(pattern, values, w)
+                        ]
                         self.undecided += self._open_guards(pattern, values) if not uses else []
         return found
+
+    @cached_property
+    def _weights(self) -> list[Poly]:
+        """What multiplies the square of an oracle's error in the goal, such as the outcome of an earlier coin."""
+        calculation, found = self.calculation, dict[Poly, None]()
+        for term in by_moment(self.goal):
+            core = calculation.core(term)[1]
+            sides = build.sides(core) if len(core.terms) == 1 else []
+            errors = [side for side in sides if is_noise(calculation, side.poly)]
+            weight = multiply(side.poly for side in sides if side not in errors)
+            if len(errors) == 2 and not is_plain(weight) and (own := renamed(calculation, [weight])):
+                is_binary = bool(own[0].atom and calculation.is_binary(own[0].atom))
+                found |= dict.fromkeys([own[0], 1 - own[0]][: 1 + is_binary])
+        return list(found)
 
     def _open_guards(self, pattern: Pattern, values: Values) -> list[Condition]:
         """The one premise of a lemma that keeps it from use here, if it holds in some cases."""

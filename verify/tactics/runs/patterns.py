@@ -8,7 +8,8 @@ from verify.algebra import build, lemmas
 from verify.algebra.build import negation
 from verify.algebra.terms import ONE, Atom, Condition, Poly
 from verify.kernel import schemas
-from verify.tactics.facts import Fact, assumed, cases, cite, sum_of_products
+from verify.tactics.facts import Fact, assumed, cases, cite, instances_of, sum_of_products
+from verify.tactics.runs.terms import is_plain
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,27 @@ def patterns(
         pattern = Pattern(fact, variables, limits, last)
         yield pattern
         yield from _squared(pattern)
+        yield from _by_arms(pattern)
+
+
+def _by_arms(pattern: Pattern) -> Iterator[Pattern]:
+    """A bound on a maximum or an absolute value, as a bound on each of its arms."""
+    op, poly = pattern.relation.op, pattern.relation.args[0]
+    for atom in (atom for atom in poly.atoms if atom.op == "if" and op != "eq" and not is_plain(atom)):
+        slope = (poly.linear_in(atom) or [poly])[0].value
+        side = -1 if slope and slope > 0 else 1
+        if slope and atom.args[0] == build.ge((atom.args[1] - atom.args[2]) * side):
+            for gap in ((atom.poly - arm) * side for arm in atom.args[1:]):
+                products = [(ONE, ((op, poly),)), (ONE * abs(slope), (("ge", gap),))]
+                known = assumed(pattern.relation), *instances_of(lemmas.definition, atom)
+                yield _giving(pattern, sum_of_products(op, poly + gap * abs(slope), products, *known))
+
+
+def _giving(pattern: Pattern, new: Fact) -> Pattern:
+    """With a comparison that follows from its own."""
+    others = [case for case in cases(pattern.fact.condition) if case != pattern.relation]
+    fact = pattern.fact.giving(build.either(*others, new.condition), new.under(pattern.relation))
+    return replace(pattern, fact=fact, relation=new.condition)
 
 
 def _squared(pattern: Pattern) -> Iterator[Pattern]:
@@ -76,6 +98,4 @@ def _squared(pattern: Pattern) -> Iterator[Pattern]:
             new = sum_of_products(
                 "ge", poly * (poly + 2 * lesser), products, assumed(pattern.relation), *known
             )
-            others = [case for case in cases(pattern.fact.condition) if case != pattern.relation]
-            fact = pattern.fact.giving(build.either(*others, new.condition), new.under(pattern.relation))
-            yield replace(pattern, fact=fact, relation=new.condition)
+            yield _giving(pattern, new)
