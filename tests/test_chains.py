@@ -1,12 +1,15 @@
 """Proofs that cite other claims, and the `lemmas` section."""
 
+import json
 import subprocess
 import sys
 
 import pytest
-from support import CASES, command, results
+from support import CASES, ROOT, command, results
 
 import verify
+from verify.check.methods import by_derivation
+from verify.effort import Effort
 from verify.kernel.certificate import replay
 
 WALK = """
@@ -55,9 +58,39 @@ def test_claims_that_follow_from_each_other_stay_open():
 
 
 def test_a_sum_over_an_empty_range_does_not_stop_the_search():
-    result = verify.load("local_sgd/d_lemma_10d").check("lemma_10d")["lemma_10d"]
-    assert result.verdict == "open"
-    assert [setback for setback in result.setbacks if setback.cause == "failure"] == []
+    statement = verify.load("local_sgd/d_lemma_10d").statement.focused("lemma_10d")
+    assert by_derivation(statement, {}, True, Effort(3_000_000)).verdict == "open"
+
+
+def test_a_constant_under_exp_does_not_stop_the_search():
+    source = """real L, mu
+vector x
+function f
+assume a: 0 < mu <= L and smooth(f, L) and convex(f, mu) and convex(f, exp(mu))
+claim c: 1 - f(x - grad(f, x)) <= f(x)"""
+    assert by_derivation(verify.parse(source).statement, {}, True, Effort(10**6)).verdict == "open"
+
+
+def test_a_lemma_that_is_cited_twice_has_its_steps_once():
+    lines = STEP + "claim twice: E(2*X[t+1]) <= E(2*X[t]) + 1\n"
+    steps = json.loads(checked(lines + BOUND)["bound"].certificate)["steps"]
+    assert len({json.dumps(step) for step in steps}) == len(steps)
+
+
+GRADIENTS = "vector v\nfunction f\nassume h: {}\nclaim c: norm(grad(f, v)) <= 1\n"
+BOUNDED = "all(norm(grad(f, x)) <= 1 for vector x)"
+KINK = "let d = 1\nlet v = [1]\nlet f(x) = abs(x[0])"
+
+
+def test_a_hypothesis_about_every_gradient_says_that_there_is_one():
+    assert verify.parse(GRADIENTS.format(BOUNDED)).check()["c"].verdict == "proved"
+    assert verify.parse(GRADIENTS.format(BOUNDED) + KINK).check()["c"].verdict == "vacuous"
+
+
+@pytest.mark.parametrize("hypothesis", [f"{BOUNDED} or 1 < 0", "norm(grad(f, v)) <= 1"])
+def test_no_other_hypothesis_says_so(hypothesis):
+    assert verify.parse(GRADIENTS.format(hypothesis)).check(effort=0.01)["c"].verdict != "proved"
+    assert verify.parse(GRADIENTS.format(hypothesis) + KINK).check()["c"].verdict == "undefined"
 
 
 def test_a_refuted_lemma_supports_nothing():
@@ -144,3 +177,39 @@ def test_a_theorem_is_proved_with_a_certificate_that_the_kernel_replays(tmp_path
     done = subprocess.run([sys.executable, "-m", "verify.kernel", path], capture_output=True, text=True)
     assert done.returncode == 0
     assert "The claim `bound` holds" in done.stdout
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param("gd_long_step_convex", id="a recursion that is not linear"),
+        pytest.param("accelerated_gradient_norm", id="the best iterate, with a lemma's weights"),
+        pytest.param("sgd_abc_nonconvex", id="constants that no box fits"),
+        pytest.param("triple_momentum", id="a power that is spelled otherwise"),
+        pytest.param("accelerated_coordinate", id="a hypothesis along a coordinate"),
+        pytest.param("random_reshuffling_2", id="two loops and a permutation"),
+        pytest.param("sgd_switching_steps", id="two phases"),
+    ],
+)
+def test_each_kind_of_argument_is_found(name):
+    result = verify.load(ROOT / "benchmarks" / "theorems" / "true" / f"{name}.thm").check("bound")["bound"]
+    assert result.verdict == "proved"
+
+
+@pytest.mark.parametrize(("name", "claim"), [("clipped_gd", "descent"), ("coordinate_descent", "descent")])
+def test_a_step_is_proved_and_not_with_twice_the_gain(name, claim):
+    source = (ROOT / "benchmarks" / "theorems" / "true" / f"{name}.thm").read_text("utf-8")
+    greedy = source.replace("gamma/2*min", "gamma*min").replace("for j)/(2*d)", "for j)/d")
+    statements = [verify.parse(text).statement.focused(claim) for text in (source, greedy)]
+    assert [by_derivation(s, {}, True, Effort(3_000_000)).verdict for s in statements] == ["proved", "open"]
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "let a[0] = 1\nlet a[t+1] = (1 + sqrt(1 + 4*a[t]^2))/2\nclaim c: a[t] >= (t + 2)/2",
+        "assume h: T >= 2 and mod(T, 2) == 0\nclaim c: sum(1/(t - T/2 + 1) for t in T/2..T - 1) <= 1 + log(T/2)",
+    ],
+)
+def test_facts_that_theorems_need(lines):
+    assert verify.parse("integer T\nindex t < T\n" + lines).check()["c"].verdict == "proved"

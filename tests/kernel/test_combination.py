@@ -16,7 +16,7 @@ from verify.effort import Effort
 from verify.errors import InputError
 from verify.kernel.descent import is_well_founded
 from verify.kernel.runs.combination import cliques, combined, is_semidefinite, without_nulls
-from verify.kernel.runs.region import Region, coordinate
+from verify.kernel.runs.region import FreeRegion, Region, coordinate
 from verify.language.load import loads
 from verify.language.tree import walk
 
@@ -94,6 +94,11 @@ def leaves(free):
     )
 
 
+def unit_square():
+    limits = ("ge", ZERO), ("ge", ONE)
+    return Region(((x, *limits), (y, *limits)), (), lambda _: True, Effort(10**12))
+
+
 def square(row):
     pairs = combinations_with_replacement(sorted(row), 2)
     return {(a, b): v for a, b in pairs if (v := row[a] * row[b] * (1 if a == b else 2))}
@@ -116,17 +121,42 @@ def form_at(form, point, vectors):
 
 
 def test_a_semidefinite_form_is_nowhere_negative_where_its_leaves_are_orthogonal():
-    d, box, accepted = Draw("forms"), Box([Side(True, True)] * 2, lambda _: None), []
+    d, box, accepted = Draw("forms"), unit_square(), []
     for _ in range(150 * ROUNDS):
         supports = [d.sample(range(3), d.randint(1, 2)) for _ in range(4)]
         free = {(a, b) for a, b in combinations(range(4), 2) if not {*supports[a]} & {*supports[b]}}
         cell = tuple(sorted(d.choices(range(4), k=2)))
         form = combined(squares(d, d.randint(1, 5)), {cell: UNIT}, d.one(UNIT * 3, UNIT * -2, A - 1, -B))
-        accepted.append(is_semidefinite(form, leaves(free), box.is_nonnegative))
+        accepted.append(is_semidefinite(form, leaves(free), box))
         for _ in range(40 * accepted[-1]):
             vectors = [[d.randint(-3, 3) * (n in support) for n in range(3)] for support in supports]
             assert form_at(form, [fmpq(d.randint(0, 2), 2) for _ in range(2)], vectors) >= 0, (form, free)
     assert 20 <= sum(accepted) <= len(accepted) - 20
+
+
+def at_one_point(values):
+    """A region that knows just what is true there."""
+    known = dict(zip((X, Y), (ONE * value for value in values), strict=True))
+    return FreeRegion((X, Y), lambda c: build.substitute(c, known) == build.TRUE, Effort(10**12))
+
+
+def test_a_form_that_is_accepted_at_the_true_values_is_not_negative_there():
+    d, accepted = Draw("true values"), []
+    for _ in range(200 * ROUNDS):
+        values, cell = [d.randint(-1, 2) for _ in range(2)], tuple(sorted(d.choices(range(4), k=2)))
+        form = combined(squares(d, d.randint(1, 4)), {cell: UNIT}, d.one(UNIT * 3, A, A - 1, -B, A * B))
+        accepted.append(is_semidefinite(form, leaves(set()), at_one_point(values)))
+        for _ in range(40 * accepted[-1]):
+            vectors = [[d.randint(-3, 3)] for _ in range(4)]
+            assert form_at(form, list(map(fmpq, values)), vectors) >= 0, (form, values)
+    assert 20 <= sum(accepted) <= len(accepted) - 20
+
+
+def test_a_pivot_that_may_be_zero_at_the_true_values_eliminates_nothing():
+    # At x = y = 0 this is 2uv.
+    form = {(0, 0): A, (0, 1): UNIT * 2, (1, 1): B}
+    assert is_semidefinite(form, leaves(set()), at_one_point([1, 1]))
+    assert not is_semidefinite(form, leaves(set()), at_one_point([0, 0]))
 
 
 def test_the_cliques_make_a_chordal_graph_with_every_entry_that_is_not_free():
@@ -145,8 +175,7 @@ def test_the_cliques_make_a_chordal_graph_with_every_entry_that_is_not_free():
 
 def test_null_vectors_change_no_value():
     d, changed = Draw("nulls"), 0
-    limits = ("ge", ZERO), ("ge", ONE)
-    region = Region(((x, *limits), (y, *limits)), (), lambda _: True, Effort(10**12))
+    region = unit_square()
     for _ in range(60 * ROUNDS):
         rows = [{n: d.one(UNIT, UNIT * -1, A, UNIT + B) for n in d.sample(range(4), 2)} for _ in range(2)]
         nulls, form = [combined({}, square(row), d.one(UNIT, A)) for row in rows], squares(d, 3)

@@ -176,6 +176,13 @@ ARGUMENTS = {
     "unrolling": unrolling,
     "prefixes": lambda d: (d.span(), d.one(d.term, d.vector, t, entry(t, sort="vector"))),
     "builtin": builtin,
+    "integrated": lambda d: (
+        "f",
+        d.one((), (t,)),
+        d.vector(0),
+        d.vector(0),
+        d.one(lambda: d.number(0), 9 + x**2),
+    ),
     "affine_gradient": lambda d: ("f", d.one((), (t,), (n, x)), d.vector(2)),
 }
 # These have many cases, or premises that seldom hold.

@@ -13,6 +13,7 @@ from verify.engines.simulator import Simulator
 from verify.errors import TooMuchWork
 from verify.kernel.problem import Problem
 from verify.kernel.run import Run
+from verify.kernel.runs.averaging import Averaging
 from verify.kernel.runs.calculation import Calculation, Steering
 from verify.kernel.runs.forms import Forms
 from verify.kernel.runs.past import Past
@@ -57,7 +58,7 @@ def test_the_laws_hold_on_every_path(name):
 def steered(terms, world):
     """Any steering, and all that is true in this world."""
     names = [name for name in "XYWC" if terms.random() < 0.7]
-    axes = [pair for pair in product("XY", (0, 1)) if terms.random() < 0.5]
+    axes = [end for end in product("XY", (0, 1), (T, N, STEP.poly)) if terms.random() < 0.5]
     # A value that is wrong must be left alone.
     values = terms.one({}, {}, {N.atom: terms.one(ONE, 2 * ONE, T)}, {Atom("integer", name="S"): N})
     steering = Steering(frozenset(names), frozenset(axes), values, terms.random() < 0.7)
@@ -173,9 +174,9 @@ def test_a_term_is_the_sum_of_its_gram_entries(name):
 @pytest.mark.parametrize(
     ("owner", "method", "check", "name"),
     [
-        (Calculation, "_is_independent", normal_forms, "snapshots"),
-        (Calculation, "_are_apart", normal_forms, "coordinates"),
-        (Calculation, "is_no_later", normal_forms, "branches"),
+        (Averaging, "_is_independent", normal_forms, "snapshots"),
+        (Averaging, "_are_apart", normal_forms, "coordinates"),
+        (Averaging, "is_no_later", normal_forms, "branches"),
         (Forms, "are_orthogonal", gram_forms, "branches"),
     ],
 )

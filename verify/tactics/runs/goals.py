@@ -239,11 +239,24 @@ class Goals:
             sums += [partial(self._induction, claim=claim, low=low, last=end) for low in (ZERO, ONE)]
         # A goal about the end of a run is seldom one step.
         methods = [*sums, *steps] if ends else [*steps, *sums]
+        if ends:
+            methods.insert(0, lambda own: Step(self.theory.at(own), poly, Steering()).by_jensen())
+        if ends and self._is_summed(context, poly):
+            methods.insert(0, partial(self._step, poly=poly, steering=Steering(self.iterates), tiers=1))
         methods += self._telescoping(context, poly, sizes=False) if may_induct else []
         found = _first(self.by_cases(context, goal, method) for method in methods)
         if not found and not ends and any(_is_curved(term) for term in by_moment(poly)):
             found = self._by_numbers(context, goal)
         return found or (None if ends else with_names(self.theory.at(context), poly, self._unfolding))
+
+    def _is_summed(self, context: Context, poly: Poly) -> bool:
+        """Whether a lemma about the end of the run has all of the goal's terms that move."""
+        known = self.theory.at(context)
+        moving = {atom for atom in poly.atoms if any(map(self.theory.steps, (atom, *atom.inside)))}
+        closed = (
+            p for p in known.patterns if not p.variables and not p.fact.sources.isdisjoint(self.theory.lemmas)
+        )
+        return any(moving <= {*pattern.relation.args[0].atoms} for pattern in closed)
 
     def _unfolding(self, context: Context, poly: Poly) -> Fact | None:
         return self.by_cases(

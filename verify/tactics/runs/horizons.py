@@ -103,6 +103,10 @@ class Horizon:
                 return
         for values in product(*options):
             scope = dict(zip([name for name, _ in comparison.indices], values, strict=True))
+            statement, lowering = self.reader.statement, self.reader.lowering
+            plain = [lowering.lower(p, scope) for p in comparison.premises if not statement.is_random(p)]
+            if any(calculation.holds(build.negation(premise)) for premise in plain if is_plain(premise)):
+                continue
             opened = calculation.opened_in(*values)
             found = self.reader.of(comparison, scope)
             if not any(calculation.opened_in(summand.weight) for summand in found):
@@ -309,7 +313,11 @@ class Horizon:
                 for name, _ in comparison.indices
             }
             with suppress(Unsupported):
-                written += [s for side in comparison[1:] for s in self.reader.summed(side, scope)]
+                written += [
+                    s
+                    for side in (comparison.greater, comparison.lesser)
+                    for s in self.reader.summed(side, scope)
+                ]
         terms = [s.term for s in (*written, *lemma) if s.step is not None]
         terms.sort(key=lambda term: len(self._moments(term)) == len(by_moment(self.calculation.normal(term))))
         terms += [self.at(term, self.time.poly + n) for term in terms for n in (1, -1)]

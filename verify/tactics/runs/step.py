@@ -22,6 +22,8 @@ from verify.tactics.runs.uses import Use, applied
 
 _FEW_SITES = 4
 _FEW_LEMMAS = 3
+# A step that should follow from the lemmas is not tried with more.
+_MANY_FACTS = 120
 
 
 class Step:
@@ -58,8 +60,18 @@ class Step:
 
     def prove(self, tiers: int = 3) -> Fact | None:
         """With more and more of the facts. Raises `Split` where it needs cases."""
+        return self._first(self._tiers(tiers), tiers)
+
+    def by_jensen(self) -> Fact | None:
+        """If the goal reads a function at a mean over time, and needs nothing else."""
+        tangents = self.offers.about_averages(self.offers.means(), tangents=True)
+        return self._first([tangents], 1) if tangents else None
+
+    def _first(self, offered: Iterable[list[Use]], tiers: int) -> Fact | None:
         refinements: list[Condition] = []
-        for uses in _distinct(self._tiers(tiers)):
+        for uses in _distinct(offered):
+            if tiers < 3 and len(uses) > _MANY_FACTS:
+                continue
             gram = self._gram(uses)
             cuts: list[Condition] = []
             for cell in gram.cells():
@@ -97,8 +109,6 @@ class Step:
         if self.given:
             yield self.given
             yield [*self.given, *offers.about_functions(offers.sites(), 1)]
-        if not self.given and (tangents := offers.about_averages(offers.means(), tangents=True)):
-            yield tangents
         lemmas = offers.about_the_run()
         yield from self._nearest(lemmas)
         own = offers.sites(1)

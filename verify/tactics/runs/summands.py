@@ -28,21 +28,25 @@ class Summand(NamedTuple):
 
 
 class Comparison(NamedTuple):
-    """`greater >= lesser`, for all values of the indices."""
+    """`greater >= lesser`, for all values of the indices at which the premises hold."""
 
     indices: tuple[tuple[str, Expr], ...]
+    premises: tuple[Expr, ...]
     greater: Expr
     lesser: Expr
 
 
-def comparisons(tree: Expr, indices: tuple[tuple[str, Expr], ...] = ()) -> Iterator[Comparison]:
+def comparisons(
+    tree: Expr, indices: tuple[tuple[str, Expr], ...] = (), premises: tuple[Expr, ...] = ()
+) -> Iterator[Comparison]:
     for part in conjuncts(tree):
         if part.op == "all" and part.args[1].op == "range":
-            yield from comparisons(part.args[0], (*indices, (part.name, part.args[1])))
+            yield from comparisons(part.args[0], (*indices, (part.name, part.args[1])), premises)
         elif part.op == "implies":
-            yield from comparisons(part.args[1], indices)
+            yield from comparisons(part.args[1], indices, (*premises, part.args[0]))
         elif part.op in ("le", "lt", "ge", "gt", "eq") and part.args[0].kind is Kind.NUMBER:
-            yield Comparison(indices, *part.args[:: 1 if part.op in ("ge", "gt") else -1])
+            greater, lesser = part.args[:: 1 if part.op in ("ge", "gt") else -1]
+            yield Comparison(indices, premises, greater, lesser)
 
 
 class Reader:
