@@ -87,9 +87,19 @@ def test_a_hypothesis_about_every_gradient_says_that_there_is_one():
     assert verify.parse(GRADIENTS.format(BOUNDED) + KINK).check()["c"].verdict == "vacuous"
 
 
-@pytest.mark.parametrize("hypothesis", [f"{BOUNDED} or 1 < 0", "norm(grad(f, v)) <= 1"])
+@pytest.mark.parametrize(
+    "hypothesis",
+    [
+        f"{BOUNDED} or 1 < 0",
+        "norm(grad(f, v)) <= 1",
+        "all(any(if i == 0 then norm(x)^2 >= 0 else norm(grad(f, x)) <= 1 for i in 0..1) for vector x)",
+    ],
+)
 def test_no_other_hypothesis_says_so(hypothesis):
-    assert verify.parse(GRADIENTS.format(hypothesis)).check(effort=0.01)["c"].verdict != "proved"
+    assert (
+        verify.parse(GRADIENTS.replace("<= 1\n", ">= 0\n").format(hypothesis)).check(effort=0.01)["c"].verdict
+        != "proved"
+    )
     assert verify.parse(GRADIENTS.format(hypothesis) + KINK).check()["c"].verdict == "undefined"
 
 

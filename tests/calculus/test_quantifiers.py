@@ -1,3 +1,5 @@
+from contextlib import suppress
+
 import pytest
 from gmpy2 import mpq
 
@@ -87,3 +89,15 @@ def test_what_z3_is_told_of_a_function_allows_its_true_values(written, name):
                 graph.compare("lt", error, mpq(1, 10**12)),
             ]
             assert decide(graph, graph.negation(graph.every(there))) is False
+
+
+def test_deep_roots_and_high_powers_are_true_or_undecided(written):
+    graph = written("u").graph
+    root = power = x = graph.input("x")
+    for _ in range(70):
+        root = graph.pow(graph.mul(mpq(2), graph.apply("abs", root)), mpq(1, 2))
+    for _ in range(28):
+        power = graph.mul(x, graph.add(graph.mul(power, power), mpq(0)))
+    for value in (root, graph.mul(power, power)):
+        with suppress(Undecided):
+            assert decide(graph, graph.compare("ge", graph.add(value, graph.mul(x, x)), mpq(0))) is True

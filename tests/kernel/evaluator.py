@@ -203,7 +203,12 @@ class Point:
         labels = list(map(_label, args))
         if name.startswith("∇") and self.drawn("real", f"?quadratic {name[1:]}", *labels[:-1], 0.0) > 0:
             return self._quadratic_gradient((name, *labels[:-1]), args[-1] or {})
-        if name.removeprefix("∇") == "f" and self.drawn("real", "?differentiable f", *labels[:-1], 0.0) > 0:
+        is_at_a_point = args and (isinstance(args[-1], dict) or not args[-1])
+        if (
+            is_at_a_point
+            and name.removeprefix("∇") == "f"
+            and self.drawn("real", "?differentiable f", *labels[:-1], 0.0) > 0
+        ):
             label, x = ("∇f", *labels[:-1]), args[-1] or {}
             slope, origin = (self._quadratic_gradient(label, point) for point in (x, {}))
             return slope if name == "∇f" else total([dot(slope, x), dot(origin, x)]) / 2

@@ -73,6 +73,11 @@ TWINS = {
         "i",
         "0",
     ),
+    "a maximum of whole numbers, whose test is rounded": (
+        "draw C ~ coin(1/2)\nclaim c: E(max(C, 1/2)) <= {}",
+        "3/4",
+        "1/2",
+    ),
     "a reused sample": (
         "draw I[t] ~ uniform(N)\nreal a[i]\nclaim c: E(a[I[0]]*a[I[{}]]) == mean(a[i] for i)^2",
         "1",

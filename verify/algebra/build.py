@@ -31,6 +31,7 @@ TRUE, FALSE = Atom("and"), Atom("or")
 UNROLLED = 40
 _FACTORED_BITS = 40
 _ROOT_DEGREE = 24
+_MERGED_DEGREE = 200
 T = TypeVar("T", Poly, Atom)
 
 
@@ -145,11 +146,6 @@ def smaller(a: Poly, b: Poly) -> Poly:
     return choice(ge(a, b), b, a)
 
 
-def is_extreme(test: Condition, then: Poly, otherwise: Poly) -> bool:
-    """Whether a branch is the larger or the smaller of its arms."""
-    return test in (ge(then, otherwise), ge(otherwise, then))
-
-
 def inverse(poly: Poly) -> Poly:
     scale, factors = factored(poly)
     return multiply([_inverse(factor) ** n for factor, n in factors]) / scale if scale else ZERO
@@ -196,7 +192,7 @@ def _root(factor: Poly, degree: int) -> Poly:
         return inverse(root(atom.args[0], degree))
     if atom and atom.op == "exp":
         return exp(atom.args[0] / degree)
-    if atom and atom.op == "root":
+    if atom and atom.op == "root" and degree * root_degree(atom) <= _MERGED_DEGREE:
         return root(atom.args[0], degree * root_degree(atom))
     return Atom("root", (factor, as_poly(degree))).poly
 

@@ -28,7 +28,7 @@ _NODES = 3000
 _EXPONENT = 64
 _PAIRS = 6
 _ENCLOSED_BITS = 53
-# A term gets a name rather than grow past so many summands or atoms.
+# A term gets a name rather than grow past so many summands, factors or atoms.
 _TERMS = 100
 
 
@@ -135,7 +135,8 @@ class _Encoding:
         return Atom("real", name=f"v{next(self._serial)}").poly
 
     def _named(self, term: Poly, power: int = 1) -> Poly:
-        if max(len(term.terms) ** power, len(subatoms(term))) <= _TERMS:
+        degree = max([sum(n for _, n in monomial) for monomial in term.terms], default=0)
+        if max(len(term.terms) ** power, degree * power, len(subatoms(term))) <= _TERMS:
             return term
         self._facts.append(eq(name := self._variable(), term))
         return name

@@ -6,6 +6,7 @@ A comparison of balls is true only when it is certain, so `not (a < b)` never me
 from bisect import bisect_left
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 import flint
@@ -95,7 +96,7 @@ class Balls:
             return self.mul(*args)
         result = self._other(node, args)
         if type(result) is Fault and result.certain:
-            return Fault(result.cause, node.place)
+            return replace(result, place=node.place)
         return _TOO_LARGE if isinstance(result, arb) and not result.is_finite() else result
 
     def short(self, x: mpq) -> Real:

@@ -44,7 +44,7 @@ class Definitions(Lowering):
         indices = self.indices(ref, scope)
         arguments = () if tree is ref else tuple([self.lower(arg, scope) for arg in tree.args[1:]])
         if tree.op == "grad":
-            return self.gradient(ref, indices, arguments[0])
+            return self.gradient(ref, indices, arguments[0], any(tree is own for own in self.assumed))
         return self.entry(ref, tree.kind, indices, arguments)
 
     def indices(self, ref: Expr, scope: Scope) -> Indices:
@@ -268,7 +268,7 @@ class Definitions(Lowering):
                 if rule.body.op == "if":
                     self.need("form", FALSE, "the noise of {} is defined", Expr("ref", name=oracle.name))
 
-    def gradient(self, ref: Expr, indices: Indices, point: Poly) -> Poly:
+    def gradient(self, ref: Expr, indices: Indices, point: Poly, is_assumed: bool) -> Poly:
         function = self.function(ref, indices)
         try:
             gradient, differentiable = function.gradient(point)
@@ -277,7 +277,7 @@ class Definitions(Lowering):
             gradient = self.unknown(f"?gradient {ref.name}", Kind.VECTOR, (*indices, point))
             differentiable = functions.flag("differentiable", ref.name, *indices)
         # For a sum, the condition is only enough.
-        role = "gradient" if differentiable == function.differentiable() else "form"
+        role = "given" if is_assumed and differentiable == function.differentiable() else "form"
         self.need(role, differentiable, "{} is differentiable", ref)
         return gradient
 

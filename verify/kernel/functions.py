@@ -39,7 +39,10 @@ class Function:
     def differentiable(self) -> Condition:
         """What follows about the symbol if this function is differentiable."""
         atom = self.value.atom
-        return _flag(atom) if atom and atom.is_entry and atom.args[-1] == self.point.poly else TRUE
+        is_symbol = (
+            atom and atom.is_entry and [a for a in atom.args if self.point in a.free] == [atom.args[-1]]
+        )
+        return _flag(atom) if atom and is_symbol and atom.args[-1] == self.point.poly else TRUE
 
     def constants(self, own: Facts, other: Facts | None) -> Condition:
         ordered = [ge(upper, lower) for lower, upper in _curvatures(own, other)]

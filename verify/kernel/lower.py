@@ -29,11 +29,11 @@ class Note:
     """A condition met on the way. A `hint` is a lemma that may help, and the others suffice for being defined.
 
     `value` is for denominators, roots, logarithms, laws and means; `form` is for indices, limits and gradients.
-    `gradient` is for that of a free function. It becomes `given` where a hypothesis says so, and is then assumed.
+    A `given` note is what a hypothesis says by reading a gradient: it is assumed, and not shown.
     A `run` note says that the name in its text is not read. It need not hold if the rules of that run are defined.
     """
 
-    role: Literal["value", "form", "gradient", "given", "hint", "run"]
+    role: Literal["value", "form", "given", "hint", "run"]
     condition: Condition
     text: str = ""
     # For a hint: the lemma, its arguments, and the variables with limits that are bound around it.
@@ -41,7 +41,7 @@ class Note:
 
     @property
     def is_needed(self) -> bool:
-        return self.role in ("value", "form", "gradient")
+        return self.role in ("value", "form")
 
     def for_all(self, variable: Atom, *limits: Poly) -> "Note":
         condition = quantified("all", variable, self.condition, *limits)
@@ -106,7 +106,7 @@ class Lowering:
         self.has_units = False
         # The path that is being read. Each `E` has its own, so a guard outside says nothing of a draw inside.
         self.outcome = ZERO
-        # The quantifiers over vectors that the hypothesis being read asserts.
+        # The gradients that the hypothesis being read asserts to exist.
         self.assumed: Sequence[Expr] = ()
         self._serial = count()
         self._measured: dict[Poly, None] = {}
@@ -324,12 +324,7 @@ class Lowering:
         if domain.op in ("vectors", "reals"):
             variable = self.variable(domain.op[:-1])
             with self.binding(variable):
-                start, value = len(self.notes), self.lower(body, {**scope, tree.name: variable.poly})
-                if any(tree is assumed for assumed in self.assumed):
-                    self.notes[start:] = [
-                        replace(n, role="given") if n.role == "gradient" else n for n in self.notes[start:]
-                    ]
-                return quantified(op, variable, value)
+                return quantified(op, variable, self.lower(body, {**scope, tree.name: variable.poly}))
         members = self.lower(domain, scope)
         limits = members.low, members.high
         if op in ("mean", "least", "greatest"):

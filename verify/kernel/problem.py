@@ -16,9 +16,12 @@ from verify.kernel.definitions import Definitions
 from verify.kernel.functions import Function
 from verify.kernel.lower import Note, Scope
 from verify.language.statement import Statement
-from verify.language.tree import PROPERTIES, Expr, Kind, conjuncts, free_variables
-from verify.vocabulary import CLASSES
+from verify.language.tree import COMPARISONS, PROPERTIES, Expr, Kind, conjuncts, free_variables
+from verify.vocabulary import CLASSES, FUNCTIONS
 from verify.vocabulary.classes import Facts
+
+# Operations that read all of their arguments.
+_UNGUARDED = (*COMPARISONS, *FUNCTIONS, "add", "neg", "mul", "div", "pow", "component")
 
 
 class Given(NamedTuple):
@@ -136,7 +139,7 @@ class Problem:
         return [*notes, Note("form", ge(dimension), "d >= 0")]
 
     def _hypothesis(self, name: str, tree: Expr) -> Hypothesis:
-        self.lowering.assumed = list(_over_vectors(tree))
+        self.lowering.assumed = list(_gradients(tree))
         try:
             condition, notes = self.read(tree)
         except Undecided as error:
@@ -217,13 +220,15 @@ class Problem:
         return kind(function, facts[-1], facts[0] if facts[1:] else None)
 
 
-def _over_vectors(tree: Expr) -> Iterator[Expr]:
-    """The `all`s over vectors that a formula asserts."""
-    for part in conjuncts(tree):
-        if part.op == "all" and part.args[1].op == "vectors":
-            yield part
-        elif part.op == "all" and part.args[1].op == "range":
-            yield from _over_vectors(part.args[0])
+def _gradients(tree: Expr, is_inside: bool = False) -> Iterator[Expr]:
+    """Those inside an `all` over vectors that must all be worked out for a hypothesis to hold."""
+    if tree.op == "grad" and is_inside:
+        yield tree
+    elif tree.op in ("all", "sum", "mean") and tree.args[1].op in ("vectors", "reals", "range"):
+        if is_inside or (tree.op == "all" and tree.args[1].op != "reals"):
+            yield from _gradients(tree.args[0], is_inside or tree.args[1].op == "vectors")
+    elif tree.op in ("and", "chain") or (is_inside and tree.op in _UNGUARDED):
+        yield from (found for arg in tree.args for found in _gradients(arg, is_inside))
 
 
 def _properties(source: str, tree: Expr, binders: tuple[Expr, ...]) -> Iterator[_Property]:

@@ -187,9 +187,10 @@ class Calculation:
         test = self.condition(written)
         if test in (TRUE, FALSE):
             return self.normal(then if test == TRUE else otherwise)
-        if build.is_extreme(written, then, otherwise) and self.holds(ge(-self.normal(written.args[0]))):
-            # Where the test holds, the two arms are equal.
-            return self.normal(otherwise)
+        for gap in (then - otherwise, otherwise - then):
+            if written == ge(gap) and self.holds(ge(-self.normal(gap))):
+                # Where the test holds, the two arms are equal.
+                return self.normal(otherwise)
         if test.op == "ne":
             test, then, otherwise = negation(test), otherwise, then
         if test.op == "eq" and self.opened_in(test) and (then, otherwise) != (ONE, ZERO):

@@ -131,7 +131,7 @@ class Gram:
             # A share such as the correction for a finite population is first taken to be any number from 0 to 1.
             is_share = atom.args[0].op == "eq" and atom.args[1:] != (ONE, ZERO)
             if not (is_share and self.known(build.between(0, atom.poly, 1))):
-                if build.is_extreme(*atom.args):
+                if atom.args[0] in (ge(*atom.args[1:]), ge(*atom.args[:0:-1])):
                     yield from self._free()
                 raise Split(atom.args[0])
             self.abstracted.append(atom.args[0])
