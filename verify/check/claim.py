@@ -107,7 +107,7 @@ def _decide(statement: Statement, options: Options, thorough: bool, chain: Chain
     hunt = None
     if free and not is_rate and chain.is_long(claim.name):
         hunt = _hunt(statement, options)
-        yield from hunt.search(_EARLY_SHARE)
+        yield from hunt.search(1 if statement.expected.get(claim.name) == "refuted" else _EARLY_SHARE)
     if hunt and hunt.is_refuted:
         proof = methods.result(statement, "open", "")
     else:

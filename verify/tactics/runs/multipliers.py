@@ -17,7 +17,7 @@ from verify.kernel.runs.forms import Forms
 from verify.kernel.runs.region import Region
 from verify.tactics.runs.fitting import Fit, Monomials, complexity
 from verify.tactics.runs.program import INFEASIBLE, TOLERANCE, Point, Program, Sample, value_at
-from verify.tactics.runs.samples import Drawing, Samples
+from verify.tactics.runs.samples import Drawing, FreeSamples, Samples
 from verify.tactics.runs.scaling import unscaled, variables
 
 # A sample with this shortfall is clearly infeasible, and one below the second may be the solver's error.
@@ -185,13 +185,18 @@ class Search:
             goal, facts, [self.signed[n] for n in chosen], self.cliques(stated), self.generic
         ), scales
 
+    def _sample(self, program: Program, point: Point, mode: int) -> Sample:
+        # Near the corners of a box, magnified equations make the solver keep facts that are hard to fit.
+        magnifies = mode > 0 or isinstance(self.samples, FreeSamples)
+        return Sample(program, point, self.effort, mode % 2 == 1, magnifies)
+
     def _plain(
         self, support: list[int], points: Sequence[Point], probes: Sequence[Point]
     ) -> dict[int, Ratio]:
         """Multipliers that are forced or cancel an entry, if they serve. They need only a few samples."""
         program, scales = self._program(support)
         with suppress(Miss):
-            samples = [Sample(program, point, self.effort, False) for point in points[:_FEW]]
+            samples = [self._sample(program, point, 0) for point in points[:_FEW]]
             fitted = _Fitter(self, program, samples, 0).multipliers({}, is_hasty=True)
             self._check(found := {support[n]: v * scales[n] for n, v in fitted.items() if v}, probes)
             return found
@@ -204,7 +209,7 @@ class Search:
 
         def admitted(point: Point) -> bool:
             waiting.remove(point)
-            sample = Sample(program, point, self.effort, mode % 2 == 1)
+            sample = self._sample(program, point, mode)
             if sample.shortfall > _CLEAR:
                 raise Miss(point, is_infeasible=True)
             active[:0] = [sample] * int(sample.shortfall < TOLERANCE)
@@ -240,14 +245,12 @@ class Search:
             # Scaled for the few facts that are left, the solver may do without more of them.
             for dropped in [n for n in order if n in kept] * (len(kept) > _FEW):
                 small, _ = self._program([chosen[n] for n in kept if n != dropped])
-                if all(
-                    Sample(small, s.point, self.effort, mode % 2 == 1).shortfall < TOLERANCE for s in active
-                ):
+                if all(self._sample(small, s.point, mode).shortfall < TOLERANCE for s in active):
                     kept.remove(dropped)
             yield (support := [chosen[n] for n in kept])
             small, _ = self._program(support)
             for point in [*[sample.point for sample in active[:2]], *waiting]:
-                if Sample(small, point, self.effort, mode % 2 == 1).shortfall > _NARROW:
+                if self._sample(small, point, mode).shortfall > _NARROW:
                     if point not in waiting:
                         raise Miss
                     if admitted(point):
@@ -262,7 +265,7 @@ class Search:
         if len(support) > self.samples.most_facts:
             raise Miss
         program, scales = self._program(support)
-        samples = [Sample(program, point, self.effort, mode % 2 == 1) for point in points]
+        samples = [self._sample(program, point, mode) for point in points]
         samples = [sample for sample in samples if sample.shortfall < TOLERANCE]
         if len(samples) < 0.85 * len(points):
             raise Miss

@@ -123,14 +123,17 @@ def _spanning(leaves: list[int], forms: Sequence[Form], generic: Point) -> list[
 class Sample:
     """The program at one point. Each block is put in the basis in which what a solution adds up has size 1."""
 
-    def __init__(self, program: Program, point: Point, effort: Effort, is_thrifty: bool) -> None:
+    def __init__(
+        self, program: Program, point: Point, effort: Effort, is_thrifty: bool, magnifies: bool
+    ) -> None:
         self._thrift = _THRIFT * is_thrifty
         self.program, self.point, self.effort = program, point, effort
         self._equations, self._blocks = program.at(point)
         size = max(np.abs(part[-1]).max(initial=1e-100) for part in (self._equations, *self._blocks))
         self._equations, self._blocks = self._equations / size, [block / size for block in self._blocks]
-        # An equation whose entries are all tiny would pass for none.
-        self._equations /= np.clip(np.abs(self._equations).max(0, initial=0) * _FAINT, 1e-100, 1)
+        if magnifies:
+            # An equation whose entries are all tiny would pass for none.
+            self._equations /= np.clip(np.abs(self._equations).max(0, initial=0) * _FAINT, 1e-100, 1)
         self._stated, self._bases = list(self._blocks), [np.eye(block.shape[1]) for block in self._blocks]
         everything = list(range(len(program.facts)))
         self._fixed, self.weights, self.shortfall = np.zeros(len(everything)), np.zeros(len(everything)), 0.0
