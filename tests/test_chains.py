@@ -71,6 +71,14 @@ claim c: 1 - f(x - grad(f, x)) <= f(x)"""
     assert by_derivation(verify.parse(source).statement, {}, True, Effort(10**6)).verdict == "open"
 
 
+def test_an_arm_that_meets_its_bound_exactly_does_not_stop_the_search():
+    source = """vector y
+function f
+assume a: smooth(f, 1) and all(max(f(x), norm(x)^2) <= norm(x)^2 for vector x)
+claim c: f(y - grad(f, y)) <= -1"""
+    assert by_derivation(verify.parse(source).statement, {}, True, Effort(10**6)).verdict == "open"
+
+
 def test_a_lemma_that_is_cited_twice_has_its_steps_once():
     lines = STEP + "claim twice: E(2*X[t+1]) <= E(2*X[t]) + 1\n"
     steps = json.loads(checked(lines + BOUND)["bound"].certificate)["steps"]

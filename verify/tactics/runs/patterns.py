@@ -53,8 +53,8 @@ def patterns(
     elif last.op in ("ge", "gt", "eq"):
         pattern = Pattern(fact, variables, limits, last)
         yield pattern
-        yield from _squared(pattern)
-        yield from _by_arms(pattern)
+        # What follows from it may fold to true or false, and is then no comparison.
+        yield from (own for own in (*_squared(pattern), *_by_arms(pattern)) if own.relation.args)
 
 
 def _by_arms(pattern: Pattern) -> Iterator[Pattern]:
