@@ -35,8 +35,11 @@ FOR_TYPES = {
     "verify": {"verify.api", "verify.results"},
     # These are handed an object of the module that calls them.
     "verify.calculus.bisection": {"verify.calculus.formula"},
+    "verify.engines.descents": {"verify.engines.simulator"},
     "verify.engines.laws": {"verify.engines.formulas"},
     "verify.engines.reductions": {"verify.engines.formulas"},
+    "verify.kernel.classes": {"verify.kernel.definitions"},
+    "verify.kernel.solutions": {"verify.kernel.definitions"},
     "verify.language.planner": {"verify.language.statement"},
     "verify.language.sides": {"verify.language.statement"},
     # The layers above hand the vocabulary their interpreters.

@@ -6,7 +6,6 @@ from support import judged, statement
 import verify
 from verify.effort import Effort
 from verify.kernel.certificate import replay
-from verify.kernel.programs.problem import pose
 from verify.language import text
 from verify.language.symbolic import as_sympy
 from verify.report import latex
@@ -84,15 +83,16 @@ def test_the_worst_case_bounds_the_gradient():
     assert "holds for every function" in replay(case.certificate).sentence
 
 
-def test_the_worst_case_leaves_it_out_where_there_may_be_no_gradient():
+def test_the_worst_case_bounds_a_subgradient_where_there_may_be_no_gradient():
     source = """
         function f
         vector x0, x_star
         assume f_class: convex(f, 0) and minimizer(x_star, f)
         assume slope: lipschitz(f, 1)
-        claim c: f(x0) >= f(x_star)
+        assume near: norm(x0 - x_star)^2 <= 4
+        claim c: f(x0) - f(x_star) <= 4
     """
-    assert pose(statement(source), Effort(10**7), 50).unused == ["slope"]
+    assert analyse(statement(source), Effort(10**7)).worst == pytest.approx((1 / 2, 1 / 2), rel=1e-5)
 
 
 @pytest.mark.parametrize("claim", ["f(x0) - f(x1) <= 4", "norm(x1 - x0)^2 <= 2"])

@@ -9,7 +9,7 @@ import sys
 import pytest
 from support import ROOT
 
-from verify.vocabulary import CLASSES, FUNCTIONS, LAWS, NOUNS
+from verify.vocabulary import CLASSES, FUNCTIONS, LAWS, NOUNS, SETS
 
 # Each file with its base class, and all that it says.
 BARE = {
@@ -121,7 +121,7 @@ def test_a_bare_noun_makes_no_method_fail(answers):
 
 
 def test_no_two_nouns_share_a_name():
-    assert len(NOUNS) == len(FUNCTIONS) + len(LAWS) + len(CLASSES)
+    assert len(NOUNS) == len(FUNCTIONS) + len(LAWS) + len(CLASSES) + len(SETS)
 
 
 def test_it_loads_nothing_heavy_and_nothing_above_it():

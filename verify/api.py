@@ -19,7 +19,7 @@ from verify.language.hints import suggestion
 from verify.language.load import build, declares
 from verify.language.source import Source, read
 from verify.language.spelling import from_keywords
-from verify.language.statement import Statement
+from verify.language.statement import Formula, Statement
 from verify.language.tree import COMPARISONS, Expr
 from verify.options import Options
 from verify.report import data, store
@@ -164,7 +164,8 @@ class Theorem:
         while name in self.statement.rules or name in self.statement.symbols:
             name += "_"
         statement = self.extend(f"let {name} = " + formula.strip().replace("\n", "\n ")).statement
-        return statement.reading(tree := statement.rules[name][0].body), tree
+        tree = statement.rules[name][0].body
+        return replace(statement.reading(tree), claims={name: Formula(name, tree)}), tree
 
 
 def load(target: str | PathLike[str]) -> Theorem:

@@ -99,6 +99,10 @@ class Result:
     satisfiable: bool | None = None
     setbacks: tuple[Setback, ...] = ()
     worst: Interval | None = None
+    # The upper end of `worst`, which may be known without a lower one.
+    ceiling: Fraction | None = None
+    # At fixed sizes: why the worst case was declined, or leaves a gap.
+    shortfall: str | None = None
     certificate: str | None = field(default=None, repr=False)
     side_facts: tuple[SideFact, ...] = field(default=(), repr=False)
     corners: tuple[CornerCase, ...] = field(default=(), repr=False)

@@ -43,7 +43,7 @@ def settings(statement: Statement, left: str, value: object) -> Iterator[str]:
     if symbol is None:
         yield f"{left}={_written(value)}"
         return
-    argument = "(x)" if symbol.sort == "function" else ""
+    argument = "(x)" if symbol.is_map else ""
     if not symbol.indices or _depth(value) < len(symbol.indices) + (symbol.sort == "vector"):
         pattern = f"[{','.join(symbol.indices)}]" if symbol.indices else ""
         yield f"{left}{pattern}{argument}={_written(value)}"
@@ -124,10 +124,15 @@ def evaluate(statement: Statement, tree: Expr, digits: int | None) -> Any:
     for oracle in statement.oracles:
         if oracle.name in statement.noise and oracle.name in statement.reach(tree):
             noise_obligations(tracer, oracle)  # notes the noise that needs no check along the run
-    return _value(tracer, tree, engines)
+    value = _value(tracer, tree, engines)
+    if tracer.degrees.is_pathwise:
+        raise InputError("this value is random; put it inside E(…), or choose the draws with `run`")
+    return value
 
 
 def _value(tracer: Tracer, tree: Expr, engines: Engines) -> Any:
+    if tree.kind is Kind.REGION:
+        raise InputError("a convex set has no value to give; ask `x in C`, or `project(C, x)`")
     try:
         traced = tracer.trace(tree, {})
     except Undefined as error:

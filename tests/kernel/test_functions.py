@@ -49,7 +49,8 @@ def truths(family, seed, named):
 
 
 def test_every_property_is_tried():
-    assert properties(0, 0, 1).keys() == CLASSES.keys()
+    """The others are defined in the language itself."""
+    assert properties(0, 0, 1).keys() == {name for name, noun in CLASSES.items() if noun.takes}
 
 
 @pytest.mark.parametrize("family", FAMILIES, ids=str)

@@ -237,7 +237,8 @@ def tried(lemma, arguments, draws=80):
 
 
 def test_every_lemma_that_can_be_cited_is_tried():
-    assert ARGUMENTS.keys() == rules._LEMMAS.keys()
+    """`family` has a file of its own."""
+    assert ARGUMENTS.keys() | {"family"} == rules._LEMMAS.keys()
     assert len(ARGUMENTS) == sum(len(module.LEMMAS) for module in MODULES), "two lemmas share a name"
 
 

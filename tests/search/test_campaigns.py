@@ -105,7 +105,11 @@ def test_a_stored_campaign_resumes(tmp_path):
     after = json.loads((tmp_path / "campaigns" / stored.name).read_text("utf-8"))
     assert before["format"] == after["format"] == 1
     assert after["rounds"] > before["rounds"]
-    assert any(lead in after["leads"] for lead in before["leads"])
+    assert any(
+        new["structure"].items() >= old["structure"].items() and new | {"structure": old["structure"]} == old
+        for old in before["leads"]
+        for new in after["leads"]
+    )
 
 
 def test_a_budget_ends_the_search():

@@ -9,14 +9,14 @@ from verify.graph.builder import Graph
 from verify.graph.node import FREE, ONE, ZERO, Node, Sign, Value, dependencies
 from verify.vocabulary import UNARY
 
-_Partials = dict[Node, Value]
+Partials = dict[Node, Value]
 
 
 def dependents(value: Value, inputs: Collection[Node]) -> list[Node]:
     """The nodes of `value` that read `inputs`, arguments first."""
     found = set(inputs)
-    nodes = []
-    for node in dependencies([value], lambda node: node.flags & FREE):
+    nodes, first = [], min([node.serial for node in inputs], default=0)
+    for node in dependencies([value], lambda node: node.flags & FREE and node.serial >= first):
         if node in found or not found.isdisjoint(node.args):
             found.add(node)
             nodes.append(node)
@@ -28,21 +28,21 @@ def derivative(graph: Graph, value: Value, inputs: Sequence[Node], *, inside: bo
 
     With `inside`, the caller knows that no argument of a root, reciprocal or log is at the edge of its domain.
     """
-    known: dict[Value, _Partials | None] = {}
+    known: dict[Value, Partials | None] = {}
     for node in dependents(value, inputs):
         if node.op == "input":
             known[node] = {node: ONE}
         elif node.op == "pick":
-            known[node] = _picked(graph, node, known)
+            known[node] = picked(graph, node, known)
         else:
-            known[node] = _chained(graph, _links(graph, node, known.keys(), inside), known)
+            known[node] = chained(graph, links_of(graph, node, known.keys(), inside), known)
     partials = known.get(value, {})
     if partials is None:
         raise Unsupported("the form of the function does not show that it is differentiable")
     return [partials.get(node, ZERO) for node in inputs]
 
 
-def _picked(graph: Graph, node: Node, known: dict[Value, _Partials | None]) -> _Partials | None:
+def picked(graph: Graph, node: Node, known: dict[Value, Partials | None]) -> Partials | None:
     options = [partials for option in node.args[1:] if (partials := known.get(option, {})) is not None]
     if node.args[0] in known or len(options) < len(node.args) - 1:
         return None
@@ -50,9 +50,9 @@ def _picked(graph: Graph, node: Node, known: dict[Value, _Partials | None]) -> _
     return {x: graph.pick(node.args[0], [option.get(x, ZERO) for option in options]) for x in read}
 
 
-def _chained(
-    graph: Graph, links: list[tuple[Value, Value]] | None, known: dict[Value, _Partials | None]
-) -> _Partials | None:
+def chained(
+    graph: Graph, links: list[tuple[Value, Value]] | None, known: dict[Value, Partials | None]
+) -> Partials | None:
     if links is None:
         return None
     terms: dict[Node, list[tuple[Value, Value]]] = {}
@@ -67,7 +67,7 @@ def _chained(
     }
 
 
-def _links(
+def links_of(
     graph: Graph, node: Node, varying: Collection[Value], inside: bool
 ) -> list[tuple[Value, Value]] | None:
     """Pairs (a, u) for which the differential of `node` is Σ a·du. Each u is a part of `node`."""
@@ -80,6 +80,8 @@ def _links(
             return [(node.args[1], x), (x, node.args[1])]
         case "pow":
             return _power_links(graph, x, node.data, regular)
+        case "routine" if node.data[1] is None:
+            return [(graph.routine(node.data[0], j, node.args), arg) for j, arg in enumerate(node.args)]
         case "power" if regular:
             y = node.args[1]
             links = [(graph.mul(y, graph.pow(x, graph.sub(y, ONE))), x)]

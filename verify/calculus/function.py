@@ -16,6 +16,7 @@ from verify.calculus.encoding import decide
 from verify.calculus.evaluation import is_enclosed, values_at
 from verify.calculus.form import Decomposition, along, normal_form
 from verify.calculus.gradient import gradient_of, shown, where
+from verify.calculus.parts import Parts
 from verify.calculus.quadratic import unit
 from verify.calculus.scalars import (
     HALF,
@@ -127,6 +128,12 @@ class Function:
         separable = Separable.of(self.form) if self.inputs else None
         return separable.curves if separable else None
 
+    @property
+    def affine_slopes(self) -> list[list[Value]]:
+        """The gradients of the pieces, if it is the greatest of affine functions."""
+        pieces = Parts(self.graph, self.inputs).affine_pieces(self.value)
+        return [[piece.get((x,), ZERO) for x in self.inputs] for piece in pieces]
+
     def scalar(self, value: Value) -> Scalar:
         return as_scalar(self.graph, value)
 
@@ -143,7 +150,7 @@ class Function:
         return self._minimiser
 
     @cached_property
-    def _parameters(self) -> list[Node]:
+    def parameters(self) -> list[Node]:
         """The largest parts that do not read the point and yet are not constants."""
         nodes = dependents(self.value, self.inputs)
         varying = set(nodes)
@@ -186,7 +193,7 @@ class Function:
 
     def fault(self, *arguments: Value) -> Fault | None:
         """Why a question with these arguments is undefined, if it is."""
-        if self._parameters:
+        if self.parameters:
             raise Undecided("the function reads a value that is not a constant")
         for argument in arguments:
             if type(argument) is Node and argument.op == "fault" and argument.data.certain:
@@ -197,7 +204,7 @@ class Function:
 
     @cached_property
     def _gradient(self) -> tuple[Value, ...] | Fault:
-        if self._parameters:
+        if self.parameters:
             return first(self._gradient_by_form, self._joint_gradient)
         return self._undefined or first(lambda: gradient_of(self.form), self._kink_on_a_line)
 
@@ -208,7 +215,7 @@ class Function:
     def _joint_gradient(self) -> tuple[Value, ...] | None:
         """From that of the function of both the point and the parameters, as for huber(x - c)."""
         graph = self.graph
-        free = {part: graph.input(("parameter", n)) for n, part in enumerate(self._parameters)}
+        free = {part: graph.input(("parameter", n)) for n, part in enumerate(self.parameters)}
         (value,) = substitute(graph, [self.value], free)
         joint = Function(graph, (*self.inputs, *free.values()), value).gradient()
         if isinstance(joint, Fault):

@@ -12,23 +12,20 @@ v_j and the gradient g_j at every x_j exactly when the data meet the interpolati
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from math import isfinite, nan
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
-from flint import arb, fmpq_mat
+from flint import arb
 from gmpy2 import mpq
 
 from verify.calculus.derivative import dependents
 from verify.calculus.function import Function
+from verify.calculus.nearest import Nearest, Point, Routine, centred
 from verify.calculus.scalars import dot
 from verify.errors import Undecided, Unsupported
 from verify.graph.builder import Graph
-from verify.graph.node import ONE, ZERO, Fault, Node, Value
+from verify.graph.node import ZERO, Fault, Node, Value
 from verify.graph.numbers import Real, ball
 from verify.graph.rewrite import substitute, summands
-from verify.rationals import as_fmpq, as_mpq, dyadic, to_float
-
-Point: TypeAlias = tuple[mpq, ...]
 
 
 class Knot(NamedTuple):
@@ -38,7 +35,7 @@ class Knot(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Interpolant:
+class Interpolant(Routine):
     """`lower` must be less than `upper`, and there must be a knot."""
 
     lower: mpq
@@ -65,80 +62,26 @@ class Interpolant:
 
     def at(self, x: Point) -> Knot:
         """The exact value and gradient."""
-        if x not in self._seen:
-            weights, width = self._weights(x), self.upper - self.lower
-            gap = [
-                entry - sum(a * self.pieces[j][0][k] for j, a in weights.items()) for k, entry in enumerate(x)
-            ]
-            level = sum(a * self.pieces[j][1] for j, a in weights.items())
-            gradient = tuple([self.lower * a + width * b for a, b in zip(x, gap, strict=True)])
-            self._seen[x] = Knot(x, gradient, (self.lower * dot(x, x) + width * dot(gap, gap)) / 2 + level)
-        return self._seen[x]
+        (near, level), width = self._nearest.at(x), self.upper - self.lower
+        gap = [a - b for a, b in zip(x, near, strict=True)]
+        gradient = tuple([self.lower * a + width * b for a, b in zip(x, gap, strict=True)])
+        return Knot(x, gradient, (self.lower * dot(x, x) + width * dot(gap, gap)) / 2 + width * level)
 
     def enclose(self, x: Sequence[Real], entry: int | None) -> Real:
         """The value, or one entry of the gradient, over a box of points."""
-        _, gradient, value = self.at(tuple([a if type(a) is mpq else dyadic(a.mid()) for a in x]))
+        middle, radius = centred(x)
+        _, gradient, value = self.at(middle)
         exact = value if entry is None else gradient[entry]
-        radius = sum((dyadic(a.rad()) for a in x if type(a) is not mpq), ZERO)
         if not radius:
             return exact
         drift = max(abs(self.lower), abs(self.upper)) * radius
         error = radius * (sum(map(abs, gradient)) + drift) if entry is None else drift
         return ball(exact) + ball(error) * arb(0, 1)
 
-    def estimate(self, entry: int | None, *x: float) -> float:
-        if not all(map(isfinite, x)):
-            return nan
-        return to_float(self.enclose([mpq(float(a)) for a in x], entry))
-
     @cached_property
-    def _seen(self) -> dict[Point, Knot]:
-        return {}
-
-    @cached_property
-    def _gram(self) -> list[list[mpq]]:
-        return [[(self.upper - self.lower) * dot(u, v) for v, _ in self.pieces] for u, _ in self.pieces]
-
-    def _weights(self, x: Point) -> dict[int, mpq]:
-        """Minimise aᵀ·gram·a/2 + costs·a by an active-set method. It ends only where no slope is negative."""
-        gram = self._gram
-        costs = [level - (self.upper - self.lower) * dot(x, z) for z, level in self.pieces]
-        weights = {min(range(len(costs)), key=lambda j: costs[j] + gram[j][j] / 2): ONE}
-        while True:
-            slopes = [
-                cost + sum(a * row[j] for j, a in weights.items())
-                for cost, row in zip(costs, gram, strict=True)
-            ]
-            entering = min(range(len(costs)), key=slopes.__getitem__)
-            slope = slopes[entering] - sum(a * slopes[j] for j, a in weights.items())
-            if slope >= 0:
-                return weights
-            weights = self._entered(weights, entering, slope)
-
-    def _entered(self, weights: dict[int, mpq], entering: int, slope: mpq) -> dict[int, mpq]:
-        """Raise one weight as far as pays, keeping the others optimal and dropping those that reach zero."""
-        gram = self._gram
-        while others := [j for j in weights if j != entering]:
-            system = [[*(gram[i][j] for j in others), ONE] for i in others] + [[*(ONE for _ in others), ZERO]]
-            *moves, shift = _solve(system, [*(-gram[i][entering] for i in others), -ONE])
-            direction = dict(zip(others, moves, strict=True)) | {entering: ONE}
-            curvature = sum(gram[entering][j] * move for j, move in direction.items()) + shift
-            step = min(-weights[j] / move for j, move in direction.items() if move < 0)
-            if curvature:
-                step = min(step, -slope / curvature)
-            moved = {j: weights.get(j, ZERO) + step * move for j, move in direction.items()}
-            weights, slope = {j: a for j, a in moved.items() if a}, slope + step * curvature
-            if not slope:
-                break
-        return weights
-
-
-def _solve(matrix: list[list[mpq]], right: list[mpq]) -> list[mpq]:
-    def converted(rows: list[list[mpq]]) -> fmpq_mat:
-        return fmpq_mat([[as_fmpq(x) for x in row] for row in rows])
-
-    solution = converted(matrix).solve(converted([[x] for x in right]))
-    return [as_mpq(x) for x in solution.entries()]
+    def _nearest(self) -> Nearest:
+        points, levels = zip(*self.pieces, strict=True)
+        return Nearest(points, tuple([level / (self.upper - self.lower) for level in levels]))
 
 
 def traced(graph: Graph, args: Sequence[Any]) -> "Value | Fault":
@@ -152,13 +95,17 @@ def traced(graph: Graph, args: Sequence[Any]) -> "Value | Fault":
         raise Unsupported("the data of an interpolant must be rational constants")
     if lower >= upper:
         return Fault("an interpolant whose least curvature is not below its greatest")
-    # Equal interpolants share one object, and so the points at which it has been evaluated.
     shared = graph.input(Interpolant(lower, upper, knots)).data
-    return graph.interpolant(shared, None, x) if x else shared.at(()).value
+    return graph.routine(shared, None, x) if x else shared.at(()).value
+
+
+def is_interpolant(value: Value) -> bool:
+    """Whether it is the value of one."""
+    return type(value) is Node and value.op == "routine" and value.data[1] is None
 
 
 def function_of(graph: Graph, inputs: tuple[Node, ...], value: Value) -> Function:
-    if any(node.op == "interpolant" for node in dependents(value, inputs)):
+    if any(node.op == "routine" for node in dependents(value, inputs)):
         return InterpolantSum(graph, inputs, value)
     return Function(graph, inputs, value)
 
@@ -171,16 +118,12 @@ class InterpolantSum(Function):
         self.terms: dict[Interpolant, mpq] = {}
         others = []
         for part, weight in summands(value).items():
-            if (
-                type(part) is Node
-                and part.op == "interpolant"
-                and (part.args, part.data[1]) == (inputs, None)
-            ):
+            if is_interpolant(part) and part.args == inputs:
                 self.terms[part.data[0]] = weight
             else:
                 others.append((weight, part))
         self.rest = Function(graph, inputs, graph.linear(others))
-        if any(node.op == "interpolant" for node in dependents(self.rest.value, inputs)):
+        if any(node.op == "routine" for node in dependents(self.rest.value, inputs)):
             raise Unsupported("an interpolant must be taken at the function's argument, times a rational")
 
     def gradient(self) -> tuple[Value, ...] | Fault:
@@ -188,7 +131,7 @@ class InterpolantSum(Function):
         if isinstance(rest, Fault):
             return rest
         own = [
-            graph.linear([(w, graph.interpolant(term, j, self.inputs)) for term, w in self.terms.items()])
+            graph.linear([(w, graph.routine(term, j, self.inputs)) for term, w in self.terms.items()])
             for j in range(len(self.inputs))
         ]
         return tuple(map(graph.add, own, rest))

@@ -60,8 +60,7 @@ class Chain:
         statement, found = self._at(claim, extended), None
         if not reads_run(statement):
             found = yield from self._as_fact(claim, optional)
-            has_vectors = any(symbol.sort in ("vector", "function") for symbol in statement.symbols.values())
-            if (found and found.verdict != "open") or not (proved or has_vectors):
+            if (found and found.verdict != "open") or not (proved or statement.is_spatial):
                 return found
         lemmas = {name: (self._at(name, extended), result.certificate) for name, result in proved.items()}
         (derived,) = yield [self._deriving(statement, lemmas, optional)]

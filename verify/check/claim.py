@@ -8,7 +8,7 @@ from verify.check.chain import Chain
 from verify.check.tasks import Plan, Task
 from verify.instance.evidence import Evidence
 from verify.language.statement import Statement
-from verify.language.tree import walk
+from verify.language.tree import CHOICES, walk
 from verify.options import Options
 from verify.results import Result
 
@@ -34,7 +34,7 @@ def decide(
     """
     options = replace(options, effort=options.effort * statement.effort)
     chain = chain or Chain(statement, options)
-    result = yield from _decide(statement, options, thorough, chain)
+    result = _with_best((yield from _decide(statement, options, thorough, chain)))
     instances = filter(None, (result.evidence, result.best))
     if result.verdict == "refuted" or result.corners or any(found.is_admissible for found in instances):
         result = replace(
@@ -58,6 +58,15 @@ def decide(
     if dispute:
         return replace(result, verdict="open", reason=dispute, evidence=None, best=result.evidence)
     return replace(result, confirmed=confirmed)
+
+
+def _with_best(result: Result) -> Result:
+    """The lower end of the worst case is the highest ratio that any method has certified."""
+    instances = [found for found in (result.evidence, result.best) if found and found.is_admissible]
+    ratios = [found.least_ratio for found in instances if found.least_ratio is not None]
+    if result.ceiling is None or not ratios:
+        return result
+    return replace(result, worst=(max([*ratios, *(result.worst or ())[:1]]), result.ceiling))
 
 
 def _is_about_a_run(result: Result) -> bool:
@@ -101,6 +110,12 @@ def _decide(statement: Statement, options: Options, thorough: bool, chain: Chain
             return replace(direct, certificate=proof.certificate)
     if direct.verdict in ("proved", "vacuous") or not (free or direct.verdict == "open"):
         return direct
+    if not free and not statement.choice and statement.has_choices:
+        for choice in CHOICES:
+            arguments = replace(statement, choice=choice), options
+            (other,) = yield [Task(methods.as_instance, arguments, work, "evaluating", share=0.5, local=True)]
+            if other and other[0].verdict in ("refuted", "undefined"):
+                return _from_instance(statement, replace(other[0], values=(f"choose {choice}",)))
     if not free and statement.is_random(claim.tree) and not is_rate:
         return direct
 
@@ -130,18 +145,24 @@ def _hunt(statement: Statement, options: Options) -> "Hunt":
 def _prove(statement: Statement, options: Options, chain: Chain) -> Plan[Result]:
     """By the worst case over all functions where that applies, and else by the prover."""
     worst = None
-    if any(statement.symbols[name].sort == "function" for name in statement.free_symbols):
+    if statement.has_worst_case:
         work = options.work(_WORST_CASE_WORK)
-        (worst,) = yield [Task(methods.worst_case, (statement,), work, "finding the worst case", 0.01, 0.6)]
+        (worst,) = yield [
+            Task(methods.worst_case_or_why, (statement,), work, "finding the worst case", 0.01, 0.6)
+        ]
     if worst and worst.verdict != "open":
         return worst
     proof = yield from chain.proof(*statement.claims)
     proof = proof or methods.result(statement, "open", _CUT_SHORT)
     if not worst:
         return proof
-    return replace(
-        proof, worst=worst.worst, certificate=proof.certificate or worst.certificate, best=worst.best
-    )
+    details = {
+        "worst": worst.worst,
+        "ceiling": worst.ceiling,
+        "shortfall": worst.shortfall,
+        "best": worst.best,
+    }
+    return replace(proof, certificate=proof.certificate or worst.certificate, **details)
 
 
 def _from_instance(statement: Statement, found: Evidence) -> Result:

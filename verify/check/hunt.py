@@ -154,10 +154,7 @@ def _small_worst_cases(
     statement: Statement, survey: Survey
 ) -> Plan[tuple[tuple[CertifiedCase, ...], list[Evidence]]]:
     """Over all functions and dimensions, at the constants of a few small corners."""
-    if not any(
-        symbol.sort == "function" and name not in statement.rules
-        for name, symbol in statement.symbols.items()
-    ):
+    if not statement.has_worst_case:
         return (), []
     small = sorted(
         (sizes for sizes in survey.constants if prod(sizes) <= 8), key=lambda sizes: (prod(sizes), sizes)

@@ -158,11 +158,27 @@ def worst_case(statement: Statement, effort: Effort) -> Result | None:
     found = None if instance is None else certify(instance, effort.allowance(_CANDIDATE))
     if case.verdict == "refuted" and not (found and found.verdict == "refuted"):
         return None
-    details = {"method": "performance estimation", "worst": case.worst, "certificate": case.certificate}
+    details: dict[str, Any] = {
+        "method": "performance estimation",
+        "worst": case.worst,
+        "certificate": case.certificate,
+    }
+    details |= {"ceiling": case.upper, "shortfall": case.shortfall}
     if found and case.verdict == "refuted":
         return result(statement, "refuted", found.reason, evidence=found, **details)
     best = found if found and found.verdict == "proved" else None
     return result(statement, case.verdict, case.reason, best=best, **details)
+
+
+def worst_case_or_why(statement: Statement, effort: Effort) -> Result | None:
+    """Only a statement whose sizes are fixed is told why it was declined."""
+    try:
+        return worst_case(statement, effort)
+    except Undecided as error:
+        if any(statement.symbols[name].sort == "integer" for name in statement.unset):
+            raise
+        effort.note(error)
+        return result(statement, "open", str(error), shortfall=f"it was declined: {error}")
 
 
 def small_worst_case(statement: Statement, effort: Effort) -> Result | None:

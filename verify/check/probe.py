@@ -218,6 +218,9 @@ def _literals(tree: Expr) -> Iterator[Expr]:
         yield tree
     elif tree.op == "div" and tree.args[0] == number(1):
         yield from _literals(tree.args[1])
-    elif tree.op not in ("ref", "range", "mod", *LAWS, *PROPERTIES):
+    elif tree.op not in ("ref", "range", "mod", "defined", *LAWS, *PROPERTIES) and (tree.op, tree.name) != (
+        "expect",
+        "Pr",
+    ):
         for arg in tree.args[: 1 if tree.op in ("pow", "component", "expect", "top") else None]:
             yield from _literals(arg)

@@ -16,8 +16,8 @@ from verify.engines.simulator import Key, SamplePath, Simulator
 from verify.errors import InputError, Undecided, Unsupported
 from verify.language.rules import Rule
 from verify.language.statement import Statement
-from verify.language.tree import COMPARISONS, Expr, Kind
-from verify.vocabulary import CLASSES, ORACLES
+from verify.language.tree import COMPARISONS, SPACES, Expr, Kind
+from verify.vocabulary import CLASSES, LAWS, ORACLES
 
 Truth = bool | None
 Scope = Mapping[str, Any]
@@ -142,6 +142,8 @@ class _SpotCheck(Simulator):
                     return _all(self._instances(tree, scope, path))
                 case "any", _:
                     return _not(_all(map(_not, self._instances(tree, scope, path))))
+                case "defined", _:
+                    return part(tree.args[-1])
                 case "member", _:
                     return self.evaluate(tree, scope, path)
                 case "ref", _:
@@ -157,10 +159,11 @@ class _SpotCheck(Simulator):
     def _instances(self, tree: Expr, scope: Scope, path: SamplePath) -> Iterator[Truth]:
         body, domain = tree.args
         values: Iterable[Any]
-        if domain.op in ("vectors", "reals"):
+        if domain.op in SPACES:
             yield None  # for all the points that are not tried
             reals = dict.fromkeys([*map(self.mp.mpf, (0, 1, -1)), *(x[0] for x in self.points if x)])
-            values = self.points if domain.op == "vectors" else reals
+            whole = map(self.mp.mpf, (0, 1, -1))
+            values = {"vectors": self.points, "reals": reals, "integers": whole}.get(domain.op, ())
         else:
             values = map(self.mp.mpf, self.evaluate(domain, scope, path))
         for value in values:
@@ -215,8 +218,9 @@ class _SpotCheck(Simulator):
         vectors = list(map(_entries, errors))
         mean = tuple(self.mp.fdot(chances, column) for column in zip(*vectors, strict=True))
         spread = self.mp.fdot(chances, [self.mp.fdot(v, v) for v in vectors])
+        is_centred = LAWS[law.op].is_biased or _compare("eq", mean, (0,) * len(mean))
         is_law = [_compare("ge", min(chances), 0), _compare("eq", self.mp.fsum(chances), 1)]
-        return _all([*is_law, _compare("eq", mean, (0,) * len(mean)), _compare("le", spread, variance)])
+        return _all([*is_law, is_centred, _compare("le", spread, variance)])
 
     def _literal(self, tree: Expr) -> Fraction | None:
         """A number as written, or a name for one. Only these are known to tie, as in `mu > 0` at mu = 0."""

@@ -6,7 +6,7 @@ gradient, a property, a quantifier or an expectation becomes.
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain
 from typing import Any
 
@@ -14,16 +14,17 @@ from gmpy2 import mpq
 
 from verify import limits
 from verify.engines import laws, reductions
+from verify.engines.degrees import Degrees
 from verify.engines.entries import Entries, Indices, Scope
-from verify.engines.values import Members, Undefined, Vector, entrywise, scalars, shaped, within
+from verify.engines.values import Members, Picked, Undefined, Vector, entrywise, scalars, shaped, within
 from verify.errors import Place, Unsupported
 from verify.graph.builder import Graph
 from verify.graph.node import ONE, PARTIAL, ZERO, Fault, Node, Value, has_flag
 from verify.graph.rewrite import support
 from verify.language.rules import Rule, Slot
 from verify.language.statement import Statement
-from verify.language.tree import COMPARISONS, REDUCTIONS, Expr, Kind
-from verify.vocabulary import CLASSES, FUNCTIONS
+from verify.language.tree import CHOICES, COMPARISONS, REDUCTIONS, SPACES, Expr, Kind
+from verify.vocabulary import CLASSES, FUNCTIONS, SETS
 
 
 class FormulaTracer(Entries):
@@ -38,6 +39,7 @@ class FormulaTracer(Entries):
             **dict.fromkeys(COMPARISONS, self._compare),
             **dict.fromkeys(REDUCTIONS, self.reduce),
             **dict.fromkeys(CLASSES, self._property),
+            **dict.fromkeys(SETS, self._set),
             **dict.fromkeys(("and", "chain", "or", "not", "implies"), self._logic),
             **dict.fromkeys(("add", "neg", "mul", "div", "pow"), self._arithmetic),
             **dict.fromkeys(("ref", "call", "grad"), self._reference),
@@ -52,6 +54,8 @@ class FormulaTracer(Entries):
             "range": self._range,
             "member": self._member,
             "expect": self._expect,
+            "defined": self._meaning,
+            "item": self._item,
         }
 
     def trace(self, tree: Expr, scope: Scope) -> Any:
@@ -67,13 +71,31 @@ class FormulaTracer(Entries):
 
     @abstractmethod
     def _quantify(self, tree: Expr, scope: Scope) -> Value:
-        """A quantifier over all reals or all vectors."""
+        """A quantifier over one of `SPACES`."""
+
+    @abstractmethod
+    def _argmin(self, tree: Expr, scope: Scope) -> Any: ...
+
+    @abstractmethod
+    def _set(self, tree: Expr, scope: Scope) -> Any: ...
+
+    @abstractmethod
+    def _contains(self, region: Any, point: Vector) -> Value: ...
+
+    def _meaning(self, tree: Expr, scope: Scope) -> Any:
+        return self.trace(tree.args[-1], scope)
+
+    @cached_property
+    def degrees(self) -> Degrees:
+        return Degrees(self.statement)
+
+    @property
+    def choice(self) -> int:
+        """Which end of the order is chosen where several points qualify. 0 is any."""
+        return CHOICES.get(self.statement.choice, 0)
 
     @abstractmethod
     def _expect(self, tree: Expr, scope: Scope) -> Any: ...
-
-    def function(self, ref: Expr, scope: Scope) -> Any:
-        raise Unsupported(f"the function `{ref.name}` is not fixed")
 
     def counterexample(self, quantifier: Expr, scope: Scope, wanted: bool) -> tuple[Expr, Scope] | None:
         """The body of a quantifier over all reals or vectors, and a scope in which it is not as wanted."""
@@ -90,6 +112,8 @@ class FormulaTracer(Entries):
         node = self.graph.fault(fault)
         if kind is Kind.SET:
             return Members({}, node)
+        if kind is Kind.REGION:
+            return Picked(node, ())
         return self._carrying((node,) * self.dimension, node) if kind is Kind.VECTOR else node
 
     def _carrying(self, vector: Any, scalar: Value) -> Any:
@@ -110,6 +134,8 @@ class FormulaTracer(Entries):
         symbol = self.statement.symbols.get(name)
         if symbol and symbol.sort == "vector":
             self.point(value, rule.place)
+        if symbol and symbol.sort == "operator":
+            self.point(value, rule.place)
         if not symbol or symbol.sort != "integer":
             return value
         graph, what = self.graph, f"a value of the integer `{name}`"
@@ -120,7 +146,7 @@ class FormulaTracer(Entries):
 
     def called(self, value: Any, arguments: tuple[Any, ...]) -> Any:
         """`value`, but undefined wherever an argument is, even one that the body ignores."""
-        if not arguments or isinstance(value, Members):
+        if not arguments or type(value) not in (tuple, Node, mpq):
             return value
         return shaped(self.graph.needing(scalars(value), chain(*map(scalars, arguments))), value)
 
@@ -157,6 +183,8 @@ class FormulaTracer(Entries):
         return sorted(values)
 
     def pick(self, index: Value, options: Sequence[Any], place: Place | None) -> Any:
+        if type(options[0]) not in (tuple, Node, mpq, Members):
+            return Picked(index, tuple(options))
         if type(options[0]) is tuple:
             # An undefined vector has no length of its own.
             length = len(next((option for option in options if not _is_faulty(option)), options[0]))
@@ -170,6 +198,26 @@ class FormulaTracer(Entries):
             for item in items
         }
         return Members(inside, self.graph.pick(index, [option.size for option in options]))
+
+    def over(self, region: Any, answer: Callable[[Any], Any], kind: Kind, place: Place | None) -> Any:
+        """The answer for a convex set that may be random."""
+        if not isinstance(region, Picked):
+            return answer(region)
+        options = [self.guarded(partial(self.over, own, answer, kind, place), kind) for own in region.options]
+        return self.pick(region.index, options, place) if options else self.faulty(region.index.data, kind)
+
+    def at_indices(self, ref: Expr, scope: Scope, answer: Callable[[Indices], Any], kind: Kind) -> Any:
+        """The answer at the indices of a name, which may be random."""
+        values = [self.trace(index, scope) for index in ref.args]
+
+        def at(indices: Indices) -> Any:
+            for value in values[len(indices) :]:
+                if type(value) is Node or value.denominator != 1:
+                    return self.cases(value, lambda n, known=indices: at((*known, n)), kind, ref.place)  # type: ignore[misc]
+                indices = (*indices, int(value))
+            return answer(indices)
+
+        return at(())
 
     def select(
         self, condition: Value, then: Callable[[], Any], otherwise: Callable[[], Any], tree: Expr
@@ -187,21 +235,29 @@ class FormulaTracer(Entries):
     def _reference(self, tree: Expr, scope: Scope) -> Any:
         ref = tree if tree.op == "ref" else tree.args[0]
         arguments = () if tree is ref else tuple([self.trace(argument, scope) for argument in tree.args[1:]])
-        values = [self.trace(index, scope) for index in ref.args]
-        symbol = self.statement.symbols.get(ref.name)
-        if tree.op == "call" and symbol:
+        if tree.op == "call" and ref.name in self.statement.symbols:
             self.point(arguments[0], tree.place)
 
         def at(indices: Indices) -> Any:
-            for value in values[len(indices) :]:
-                if type(value) is Node or value.denominator != 1:
-                    return self.cases(value, lambda n, known=indices: at((*known, n)), tree.kind, ref.place)  # type: ignore[misc]
-                indices = (*indices, int(value))
             if tree.op == "grad":
                 return self.gradient(ref.name, indices, arguments[0], tree.place)
             return self.lookup(ref.name, indices, arguments, ref.place)
 
-        return at(())
+        return self.at_indices(ref, scope, at, tree.kind) if ref.args else at(())
+
+    def _item(self, tree: Expr, scope: Scope) -> Any:
+        """A family is its size, and then all the entries of its members."""
+        size, *entries = scope[tree.args[0].name]
+        width = len(entries) // max(int(size), 1)
+
+        def at(position: int) -> Any:
+            if not 0 <= position < size:
+                raise Undefined(Fault(f"member {position} of a family of {size}", tree.place))
+            return (
+                tuple(entries[position * width :][:width]) if tree.kind is Kind.VECTOR else entries[position]
+            )
+
+        return self.cases(self.trace(tree.args[1], scope), at, tree.kind, tree.place)
 
     def _component(self, tree: Expr, scope: Scope) -> Value:
         vector = self.trace(tree.args[0], scope)
@@ -239,10 +295,14 @@ class FormulaTracer(Entries):
         return self.graph.needing(entries, entries) if len(entries) > 1 else tuple(entries)
 
     def _builtin(self, tree: Expr, scope: Scope) -> Any:
-        args = [
-            self.function(a, scope) if a.kind is Kind.FUNCTION else self.trace(a, scope) for a in tree.args
-        ]
-        return FUNCTIONS[tree.op].trace(self, tree, args)
+        noun, (first, *_) = FUNCTIONS[tree.op], tree.args
+        args = [self.trace(arg, scope) for arg in tree.args[first.kind is Kind.FUNCTION :]]
+        tracer: Any = self
+        if first.kind is not Kind.FUNCTION:
+            return noun.trace(tracer, tree, args)
+        return self.at_indices(
+            first, scope, lambda n: noun.trace(tracer, tree, [(first.name, n), *args]), tree.kind
+        )
 
     def _compare(self, tree: Expr, scope: Scope) -> Value:
         x, y = [self.trace(arg, scope) for arg in tree.args]
@@ -288,11 +348,17 @@ class FormulaTracer(Entries):
 
     def _member(self, tree: Expr, scope: Scope) -> Value:
         item, members = [self.trace(arg, scope) for arg in tree.args]
+        if tree.args[1].kind is Kind.REGION:
+            return self.over(
+                members, partial(self._contains, point=self.point(item, tree.place)), Kind.TRUTH, tree.place
+            )
         inside = self.cases(item, lambda n: members.items.get(n, ZERO), Kind.TRUTH, tree.place)
         return self.graph.given(members.size, inside)
 
     def reduce(self, tree: Expr, scope: Scope) -> Any:
-        if tree.args[1].op in ("vectors", "reals"):
+        if tree.op == "argmin":
+            return self._argmin(tree, scope)
+        if tree.args[1].op in SPACES:
             return self._quantify(tree, scope)
         return reductions.reduced(self, tree, scope)
 

@@ -13,7 +13,7 @@ from verify.graph.node import ONE, ZERO, Draw, Fault, Node, Value
 from verify.language.rules import Rule, Slot
 from verify.language.tree import Expr, Kind
 from verify.vocabulary import LAWS, ORACLES
-from verify.vocabulary.laws import Arrangement, Outcomes
+from verify.vocabulary.laws import Arrangement, Law, Outcomes
 
 if TYPE_CHECKING:
     from verify.engines.formulas import FormulaTracer, Scope
@@ -33,7 +33,7 @@ def draw(
 
 
 def noise_condition(tracer: "FormulaTracer", rule: Rule, scope: "Scope", *, exists: bool) -> Value:
-    """That the noise of a draw has mean zero and no more than the variance allowed.
+    """That the noise of a draw meets its oracle's terms.
 
     Where the variance is negative the draw is undefined, and nothing is asked. `exists` asks that it never is.
     An index in `scope` may be a node, if no law of the noise singles out some of its values.
@@ -53,7 +53,7 @@ def noise_condition(tracer: "FormulaTracer", rule: Rule, scope: "Scope", *, exis
 
         def admits() -> Value:
             errors = drawing.errors()
-            return ONE if errors is None else drawing.admits(errors, variance)
+            return ONE if errors is None else drawing.admits(LAWS[law.op], errors, variance)
 
         is_law = tracer.graph.compare("ge", variance, ZERO)
         return tracer.select(is_law, admits, lambda: ZERO if exists else ONE, law.args[1])
@@ -78,6 +78,9 @@ class Drawing:
                 test, lambda: self.law(tree.args[1], scope), lambda: self.law(tree.args[2], scope), tree
             )
         return LAWS[tree.op].trace(self, tree, scope)
+
+    def degree(self) -> float:
+        return self.tracer.degrees.needed()
 
     def arguments(self, tree: Expr, scope: "Scope") -> list[Any]:
         return [self.earlier(self.tracer.trace(arg, scope), tree.place) for arg in tree.args]
@@ -148,7 +151,7 @@ class Drawing:
                 )
         return None
 
-    def admits(self, errors: Outcomes, variance: Value) -> Value:
+    def admits(self, law: Law, errors: Outcomes, variance: Value) -> Value:
         graph, place = self.graph, None
 
         def mean(values: Sequence[Value]) -> Value:
@@ -158,9 +161,11 @@ class Drawing:
         vectors = [scalars(error) for error, _ in errors]
         bias = entrywise(lambda *entries: graph.compare("eq", mean(entries), ZERO), vectors, place)
         spread = mean([self.tracer.dot(vector, vector, place) for vector in vectors])
-        return graph.every([self.is_law(errors), *bias, graph.compare("le", spread, variance)])
+        return graph.every(
+            [self.is_law(errors), *bias * (not law.is_biased), graph.compare("le", spread, variance)]
+        )
 
-    def noisy(self, mean: Any, variance: Value, place: Place | None) -> Any:
+    def noisy(self, law: Law, mean: Any, variance: Value, place: Place | None) -> Any:
         graph = self.graph
         is_law = graph.compare("ge", variance, ZERO)
         negative = graph.fault(Fault("an oracle with a negative variance", place))
@@ -175,7 +180,7 @@ class Drawing:
             return shaped(graph.needing(scalars(value), [variance]), value)
         # No engine can then rest a verdict on a draw whose noise breaks the oracle's terms.
         broken = graph.fault(Fault(f"the noise of {self.draw.label} is not admissible", place, certain=False))
-        admissible = self.admits(errors, variance)
+        admissible = self.admits(law, errors, variance)
         return entrywise(
             lambda entry: graph.select(is_law, graph.select(admissible, entry, broken), negative),
             (value,),

@@ -33,10 +33,11 @@ def reduced(tracer: "FormulaTracer", tree: Expr, scope: "Scope") -> Any:
     if op in ("all", "any"):
         start = graph.given(members.size, neutral)
         return tracer.connect(op == "any", start, [partial(term, item) for item in members.items], tree)
-    if op == "collect" and any(type(inside) is Node for inside in members.items.values()):
-        raise Unsupported(f"the vector at {tree.place} runs over a random set")
-    terms = [term(item) for item in members.items] or [skipped()] * (op != "collect")
-    if op == "collect":
+    is_list = op in ("collect", "listed")
+    if is_list and any(type(inside) is Node for inside in members.items.values()):
+        raise Unsupported(f"the list at {tree.place} runs over a random set")
+    terms = [term(item) for item in members.items] or [skipped()] * (not is_list)
+    if is_list:
         return tracer.vector(terms)
     if op in ("sum", "mean"):
         total = entrywise(lambda *entries: graph.sum(entries), terms, tree.place)

@@ -4,7 +4,7 @@ It shares no arithmetic with the other engines, because they are tested against 
 """
 
 import operator
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import reduce
 from typing import Any, NamedTuple
@@ -12,16 +12,16 @@ from typing import Any, NamedTuple
 import mpmath
 
 from verify.effort import Effort
+from verify.engines.degrees import Degrees
+from verify.engines.descents import SimulatedSet, minimiser
 from verify.engines.precise import precise
 from verify.errors import TooMuchWork, Unsupported
 from verify.language.rules import Rule
 from verify.language.statement import Statement
-from verify.language.tree import COMPARISONS, REDUCTIONS, Expr, Kind, walk
-from verify.vocabulary import FUNCTIONS, LAWS, MINIMISERS, NOUNS
+from verify.language.tree import CHOICES, COMPARISONS, REDUCTIONS, SPACES, Expr, Kind, walk
+from verify.vocabulary import CLASSES, FUNCTIONS, LAWS, MINIMISERS, NOUNS, SETS
 
 Key = tuple[str, tuple[int, ...]]
-
-_OF_FUNCTIONS = frozenset(name for name, noun in NOUNS.items() if Kind.FUNCTION in noun.takes)
 
 
 class Drawn(NamedTuple):
@@ -51,6 +51,7 @@ class Simulator:
         self.digits = digits
         self.effort = effort or Effort(10**9)
         self.mp = mpmath.MPContext()
+        self.degree = Degrees(statement).needed
         # Gradients are central differences, which cost half of the digits.
         self.mp.dps = 2 * digits + 40
         self.step = self.mp.mpf(10) ** -(digits + 20)
@@ -116,6 +117,15 @@ class Simulator:
                 return (mp.zero,) * self.whole(self.entry("d", (), (), path))
             case "expect":
                 return self.expectation(tree, scope, path)
+            case "defined":
+                return arg(-1)
+            case "argmin":
+                return self.argmin(tree, scope, path)
+            case "listed":
+                return [
+                    (n, self.evaluate(tree.args[0], {**scope, tree.name: n}, path))
+                    for n in map(mp.mpf, arg(1))
+                ]
             case "ref" | "call" | "grad":
                 ref = tree if op == "ref" else tree.args[0]
                 indices = tuple([self.whole(self.evaluate(index, scope, path)) for index in ref.args])
@@ -123,9 +133,13 @@ class Simulator:
                     return self.gradient(ref.name, indices, arg(1), path)
                 arguments = () if op == "ref" else tuple([arg(n) for n in range(1, len(tree.args))])
                 return self.entry(ref.name, indices, arguments, path)
-        if op in _OF_FUNCTIONS:
+        if op in CLASSES:
             raise NOUNS[op].lacks("value in the simulator")
-        if op in ("vectors", "reals"):
+        if op in FUNCTIONS and tree.args[0].kind is Kind.FUNCTION:
+            indices = tuple([self.whole(self.evaluate(index, scope, path)) for index in tree.args[0].args])
+            function = self.function(tree.args[0].name, indices, path)
+            return FUNCTIONS[op].simulate(self, [function, *map(arg, range(1, len(tree.args)))])
+        if op in SPACES:
             raise Unsupported("the simulator cannot decide a statement about all points")
         if op in REDUCTIONS:
             terms = (self.evaluate(tree.args[0], {**scope, tree.name: mp.mpf(item)}, path) for item in arg(1))
@@ -139,8 +153,12 @@ class Simulator:
             return getattr(operator, op)(next(filter(None, (self.order(x, y) for x, y in pairs)), 0), 0)
         if op in FUNCTIONS:
             return FUNCTIONS[op].simulate(self, args)
+        if op in SETS:
+            return SimulatedSet(SETS[op], args)
         shape: Any = (op, *args)
         match shape:
+            case "member", x, SimulatedSet() as region:
+                return self.operation("eq", [x, region.nearest(self, x)])
             case ("inf",):
                 return mp.inf
             case "not", x:
@@ -247,18 +265,48 @@ class Simulator:
     def gradient(
         self, name: str, indices: tuple[int, ...], point: tuple[Any, ...], path: SamplePath
     ) -> tuple[Any, ...]:
-        def moved(j: int, by: Any) -> Any:
-            return self.entry(
-                name, indices, ((*point[:j], point[j] + by, *point[j + 1 :]),), SamplePath(path.draws, memo)
-            )
-
         if ("grad", name, indices, point) not in path.memo:
-            memo = dict(path.memo)
-            slopes = [
-                (moved(j, self.step) - moved(j, -self.step)) / (2 * self.step) for j in range(len(point))
-            ]
-            path.memo["grad", name, indices, point] = tuple(slopes)
+            path.memo["grad", name, indices, point] = self.slopes(self.function(name, indices, path), point)
         return path.memo["grad", name, indices, point]
+
+    def function(self, name: str, indices: tuple[int, ...], path: SamplePath) -> Callable[[Any], Any]:
+        """Its values are not kept with the path."""
+        own = SamplePath(path.draws, dict(path.memo))
+        return lambda point: self.entry(name, indices, (point,), own)
+
+    def slopes(self, function: Callable[[Any], Any], point: tuple[Any, ...]) -> tuple[Any, ...]:
+        def moved(j: int, by: Any) -> Any:
+            return function((*point[:j], point[j] + by, *point[j + 1 :]))
+
+        return tuple(
+            [(moved(j, self.step) - moved(j, -self.step)) / (2 * self.step) for j in range(len(point))]
+        )
+
+    def argmin(self, tree: Expr, scope: Mapping[str, Any], path: SamplePath) -> Any:
+        (body, domain), is_vector = tree.args, tree.kind is Kind.VECTOR
+        region = None if domain.op in SPACES else self.evaluate(domain, scope, path)
+
+        def objective(y: tuple[Any, ...]) -> Any:
+            return self.evaluate(body, {**scope, tree.name: y if is_vector else y[0]}, path)
+
+        size = len(self.evaluate(Expr("zero"), {}, path)) if is_vector else 1
+        found = minimiser(self, objective, size, region)
+        return found if is_vector else found[0]
+
+    def chosen(self, points: Sequence[tuple[Any, ...]]) -> tuple[Any, ...]:
+        """The end of their order that the statement asks for."""
+        end, best = CHOICES.get(self.statement.choice), points[0]
+        for point in points[1:]:
+            if self.operation("ne", [point, best]) and not end:
+                raise Unsupported("several points qualify; write `choose least` or `choose greatest`")
+            best = point if self.operation("gt" if end == 1 else "lt", [point, best]) else best
+        return best
+
+    def root(self, residual: Callable[..., Any], start: tuple[Any, ...]) -> tuple[Any, ...]:
+        """By Newton's method, which may stop elsewhere."""
+        return tuple(
+            self.mp.findroot(residual, start, verify=False, solver="mdnewton", tol=self.tie, maxsteps=200)
+        )
 
     def minimiser(self, name: str, path: SamplePath) -> tuple[Any, ...]:
         if name not in self.statement.symbols:
@@ -268,15 +316,8 @@ class Simulator:
         ):
             if part.op in MINIMISERS and part.args[0].name == name and not any(ref.args for ref in part.args):
                 function, start = part.args[1].name, self.evaluate(Expr("zero"), {}, path)
-                root = self.mp.findroot(
-                    lambda *x, f=function: self.gradient(f, (), x, path),
-                    start,
-                    verify=False,
-                    solver="mdnewton",
-                    tol=self.tie,
-                    maxsteps=200,
-                )
-                return path.memo.setdefault((name, (), ()), tuple(root))
+                root = self.root(lambda *x, f=function: self.gradient(f, (), x, path), start)
+                return path.memo.setdefault((name, (), ()), root)
         raise Unsupported(f"{name} is not fixed")
 
     def order(self, x: Any, y: Any) -> int:

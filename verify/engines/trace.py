@@ -1,6 +1,6 @@
 """The tracer of an instance: its functions are fixed, so the calculus answers what is asked of them."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, count
@@ -9,24 +9,44 @@ from typing import Any
 from gmpy2 import mpq
 
 from verify.calculus import interpolant
+from verify.calculus.argmin import minimisers, zero_of
 from verify.calculus.function import Function
+from verify.calculus.optimality import is_optimal, only_minimiser
+from verify.calculus.order import chosen
+from verify.calculus.quadratic import Factors
 from verify.calculus.quantifiers import counterexample, is_valid
+from verify.calculus.regions import Region
+from verify.calculus.scalars import as_scalar
+from verify.calculus.subgradient import subgradient
 from verify.engines.entries import Indices, Scope
 from verify.engines.formulas import FormulaTracer
-from verify.engines.values import Undefined, Unfixed, Vector, entrywise, label, scalars, shaped
-from verify.errors import Place, Undecided
+from verify.engines.values import Picked, Undefined, Unfixed, Vector, entrywise, label, scalars, shaped
+from verify.errors import Place, Undecided, Unsupported
 from verify.graph.builder import Graph
-from verify.graph.node import FREE, ONE, ZERO, Fault, Node, Value, has_flag, is_random
+from verify.graph.node import (
+    FREE,
+    ONE,
+    ZERO,
+    Fault,
+    Node,
+    Value,
+    dependencies,
+    has_flag,
+    is_closed,
+    is_random,
+)
 from verify.graph.rewrite import conditional, substitute
 from verify.language.statement import Statement
-from verify.language.tree import Expr, Kind, conjuncts, free_variables
-from verify.vocabulary import CLASSES, MINIMISERS
+from verify.language.tree import SPACES, Expr, Kind, conjuncts, free_variables
+from verify.vocabulary import CLASSES, MINIMISERS, NOUNS, SETS
+from verify.vocabulary.sets import Order
 
 
 class Tracer(FormulaTracer):
     def __init__(self, statement: Statement, graph: Graph) -> None:
         super().__init__(statement, graph)
         self._functions: dict[Value, Function] = {}
+        self._subgradients: dict[Hashable, Vector] = {}
         self._fresh = count()
         self._handlers["interpolant"] = self._interpolant
 
@@ -66,6 +86,109 @@ class Tracer(FormulaTracer):
         # A constant gradient is still undefined where its point is.
         return self.graph.needing(values, point)
 
+    def subgradient(self, name: str, indices: Indices, point: Vector, place: Place | None) -> Vector:
+        graph, function = self.graph, self.function_at(name, indices, place)
+        if not graph.is_sketch and (is_convex := function.fault() or function.curved((1,), ZERO)) is not True:
+            cause = is_convex.cause if isinstance(is_convex, Fault) else "is not convex"
+            raise Undefined(Fault(f"a subgradient of {label(name, indices)}, which {cause}", place))
+        at = dict(zip(function.inputs, self.point(point, place), strict=True))
+
+        def first(order: Order) -> Vector:
+            if (key := (function.value, *order)) not in self._subgradients:
+                self._subgradients[key] = subgradient(graph, function.inputs, function.value, order)
+            return tuple(substitute(graph, self._subgradients[key], at))
+
+        try:
+            return graph.needing(chosen(graph, self.choice, first, len(point), function.value, point), point)
+        except Unsupported:
+            if isinstance(function.gradient(), Fault):
+                raise
+            return self.gradient(name, indices, point, place)
+
+    def resolvent(
+        self, name: str, indices: Indices, gamma: Value, point: Vector, place: Place | None
+    ) -> Vector:
+        graph, y = self.graph, self._unknowns(self.dimension)
+        image = self.point(self.lookup(name, indices, (y,), place), place)
+        parts = zip(y, image, self.point(point, place), strict=True)
+        gaps = tuple([graph.sum([a, graph.mul(gamma, b), graph.neg(x)]) for a, b, x in parts])
+        at_zero = substitute(graph, gaps, dict.fromkeys(y, ZERO))
+        return self._found(graph.needing(zero_of(graph, y, gaps), at_zero), place)
+
+    def _unknowns(self, size: int) -> tuple[Node, ...]:
+        """Other tracers share the graph, so no count of this one's would keep them apart."""
+        mark = object()
+        return tuple([self.graph.input((mark, j)) for j in range(size)])
+
+    def _found(self, point: Vector, place: Place | None) -> Vector:
+        for entry in point:
+            if type(entry) is Node and entry.op == "fault":
+                if entry.data.certain:
+                    raise Undefined(replace(entry.data, place=entry.data.place or place))
+                return (entry,) * len(point)
+        return self.vector(point)
+
+    def _argmin(self, tree: Expr, scope: Scope) -> Any:
+        graph, (body, domain), is_vector = self.graph, tree.args, tree.kind is Kind.VECTOR
+        y = self._unknowns(self.dimension if is_vector else 1)
+        value = self.defined(self.trace(body, {**scope, tree.name: y if is_vector else y[0]}))
+
+        def within(region: Region | None) -> Any:
+            reads = [
+                *Function(graph, y, value).parameters,
+                *chain(*map(scalars, region.args if region else ())),
+            ]
+            try:
+                first = minimisers(graph, y, value, region, bool(self.choice))
+                point = chosen(graph, self.choice, first, len(y), (value, region), reads)
+            except Unsupported:
+                if not all(map(is_closed, reads)):
+                    raise
+                point = only_minimiser(interpolant.function_of(graph, y, value), region)
+            point = self._found(
+                graph.needing(point, substitute(graph, [value], dict.fromkeys(y, ZERO))), tree.place
+            )
+            return self._carrying(point, value) if is_vector else point[0]
+
+        return (
+            within(None)
+            if domain.op in SPACES
+            else self.over(self.trace(domain, scope), within, tree.kind, tree.place)
+        )
+
+    def _set(self, tree: Expr, scope: Scope) -> Region | Picked:
+        graph, args = self.graph, [self.trace(arg, scope) for arg in tree.args]
+        points = [self.point(arg, tree.place) if type(arg) is tuple else arg for arg in args]
+        region = Region(graph, SETS[tree.op], tuple(points), self.dimension)
+        exists = ONE if graph.is_sketch else self.called(region.noun.exists(region), tuple(args))
+        empty = Picked(graph.fault(Fault("a set that is empty", tree.place)), ())
+        if self.defined(exists) == ZERO:
+            raise Undefined(empty.index.data)
+        return region if exists == ONE else Picked(exists, (empty, region))
+
+    def _contains(self, region: Region, point: Vector) -> Value:
+        return region.has(point)
+
+    def _meaning(self, tree: Expr, scope: Scope) -> Any:
+        found = NOUNS[tree.name].test(self, tree.args[:-1], scope)
+        return super()._meaning(tree, scope) if found is None else found
+
+    def is_least(self, point: Vector, ref: Expr, within: Expr, scope: Scope) -> "Value | None":
+        """Whether a point minimises a function over a set, if first-order conditions show it."""
+        region, function = self.trace(within, scope), self.function(ref, scope)
+        if not isinstance(region, Region) or (inside := region.has(self.point(point, within.place))) == ZERO:
+            return ZERO if isinstance(region, Region) else None
+        with suppress(Undecided):
+            if inside == ONE and not function.fault(*point):
+                if (found := is_optimal(function, point, region)) is not None:
+                    return ONE if found else ZERO
+                return ONE if function.minimizer(point) is True else None
+        return None
+
+    def is_semidefinite(self, matrix: list[list[Value]]) -> Value:
+        rows = [[as_scalar(self.graph, entry) for entry in row] for row in matrix]
+        return ONE if Factors(rows, self.graph.effort).descent is None else ZERO
+
     def _expect(self, tree: Expr, scope: Scope) -> Any:
         """In a function, `E` does not average over the argument: a random one is put in afterwards."""
         inner = dict(scope)
@@ -100,19 +223,24 @@ class Tracer(FormulaTracer):
     def _quantified(self, tree: Expr, scope: Scope) -> tuple[Expr, dict[str, Any], list[str]]:
         """The body of like quantifiers over reals or vectors, its scope with fresh inputs, and the names bound."""
         op, inner, bound = tree.op, dict(scope), []
-        while tree.op == op and tree.args[1].op in ("vectors", "reals"):
-            is_vector, mark = tree.args[1].op == "vectors", next(self._fresh)
-            inputs = [
-                self.graph.input((tree.name, mark, j)) for j in range(self.dimension if is_vector else 1)
-            ]
-            inner[tree.name] = tuple(inputs) if is_vector else inputs[0]
+        while tree.op == op and (domain := tree.args[1]).op in SPACES:
+            size = len(self.trace(domain.args[0], inner).items) if domain.args else 1
+            inputs = self._unknowns(
+                size * (self.dimension if "vector" in (domain.op[:-1], domain.name) else 1)
+            )
+            if domain.op == "families":
+                inner[tree.name] = (mpq(size), *inputs)
+            else:
+                inner[tree.name] = inputs if domain.op == "vectors" else inputs[0]
+            if domain.op == "integers":
+                inner[tree.name] = self.graph.apply("floor", inputs[0])
             bound.append(tree.name)
             tree = tree.args[0]
         return tree, inner, list(dict.fromkeys(bound))
 
     def _quantify(self, tree: Expr, scope: Scope) -> Value:
         op, (body, inner, bound) = tree.op, self._quantified(tree, scope)
-        own = [entry for name in bound for entry in scalars(inner[name])]
+        own = [x for x in dependencies(chain(*[scalars(inner[name]) for name in bound])) if x.op == "input"]
         condition = self.trace(body, inner)
         valid = is_valid(self.graph, condition if op == "all" else self.graph.negation(condition), own)
         if isinstance(valid, Fault):
@@ -126,7 +254,8 @@ class Tracer(FormulaTracer):
         if point is None:
             return None
         for name in bound:
-            inner[name] = shaped([point.get(x, ZERO) for x in scalars(inner[name])], inner[name])
+            values = {x: point.get(x, ZERO) for x in dependencies(scalars(inner[name])) if x.op == "input"}
+            inner[name] = shaped(substitute(self.graph, scalars(inner[name]), values), inner[name])
         return body, inner
 
     def _property(self, tree: Expr, scope: Scope) -> Value:
@@ -136,7 +265,17 @@ class Tracer(FormulaTracer):
         for arg in args:
             if type(arg) is tuple:
                 self.point(arg, tree.place)
-        holds = CLASSES[tree.op].decide(function, args)
+        noun = CLASSES[tree.op]
+        try:
+            holds = noun.decide(function, args)
+        except Undecided:
+            if (
+                not noun.names_minimiser
+                or function.fault(*args[0])
+                or not is_optimal(function, args[0], None)
+            ):
+                raise
+            holds = True
         if isinstance(holds, Fault):
             raise Undefined(Fault(f"`{ref.name}` {holds.cause}", holds.place or tree.place))
         return ONE if holds else ZERO

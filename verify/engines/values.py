@@ -21,6 +21,14 @@ class Members:
     size: Value
 
 
+@dataclass(frozen=True)
+class Picked:
+    """One of several convex sets, by an index that is random. With no options, the index is a fault."""
+
+    index: Value
+    options: tuple[Any, ...]
+
+
 class Undefined(Exception):
     """A formula is certainly undefined."""
 

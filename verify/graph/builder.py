@@ -37,8 +37,10 @@ _MINUS = mpq(-1)
 
 
 class Graph:
-    def __init__(self, effort: Effort) -> None:
-        self.effort = effort
+    """A sketch is for the search. What is traced into it may leave out the tests of being defined."""
+
+    def __init__(self, effort: Effort, *, is_sketch: bool = False) -> None:
+        self.effort, self.is_sketch = effort, is_sketch
         self._nodes: dict[Hashable, Node] = {}
         self._valuations: list[Valuation] = []
         self._infinite: set[Value] = set()
@@ -244,8 +246,8 @@ class Graph:
         node = self._node(op, (x,), None, known, PARTIAL * (not total), place)
         return self._settled(node) if function.is_whole else node
 
-    def interpolant(self, function: Hashable, entry: int | None, point: Sequence[Value]) -> Value:
-        return self._node("interpolant", tuple(point), (function, entry))
+    def routine(self, routine: Hashable, entry: int | None, point: Sequence[Value]) -> Value:
+        return self._node("routine", tuple(point), (routine, entry))
 
     def extreme(self, op: str, x: Value, y: Value) -> Value:
         """`min` or `max`."""
@@ -351,8 +353,8 @@ class Graph:
                 return getattr(self, node.op)(args[0], node.data)
             case "expect":
                 return self.expect(args[0])
-            case "interpolant":
-                return self.interpolant(node.data[0], node.data[1], args)
+            case "routine":
+                return self.routine(node.data[0], node.data[1], args)
         if args and node.op not in UNARY:
             raise Unsupported(f"`{node.op}` cannot be given other arguments")
         return self.apply(node.op, args[0], node.place) if args else node

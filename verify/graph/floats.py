@@ -49,7 +49,7 @@ def _kernel(node: Node) -> Routine:
             return lambda x: np.power(x, exponent)
         case "pick":
             return _pick
-        case "interpolant":
+        case "routine":
             return np.vectorize(partial(node.data[0].estimate, node.data[1]), otypes=[float])
         case "constant":
             return partial(to_float, node.data)

@@ -12,7 +12,7 @@
 | pow | x | a rational exponent | |
 | power | x, y | | x^y |
 | those in `vocabulary.UNARY` | x | | |
-| interpolant | a point's entries | (function, j) | its value if j is None, else entry j of its gradient |
+| routine | a point's entries | (routine, j) | what `routine.enclose(point, j)` gives, as for an interpolant |
 | lt, le, eq | x | | 1 if x < 0, x ≤ 0, x = 0, else 0 |
 | pick | j, options | | option j; the others may be undefined |
 | draw | probabilities, for a `choice` | a `Draw` | an outcome: a tuple of whole numbers |

@@ -172,7 +172,7 @@ class Balls:
                 if order is None:
                     return getattr(ball(args[0]), op)(ball(args[1]))
                 return args[(order > 0) == (op == "min")]
-            case "interpolant":
+            case "routine":
                 result = node.data[0].enclose(args, node.data[1])
                 return self.short(result) if type(result) is mpq else result
         x = args[0]

@@ -22,9 +22,9 @@ _FEW: dict[str, tuple[int, ...]] = {
 
 def substitute(graph: Graph, roots: Sequence[Value], values: Mapping[Node, Value]) -> list[Value]:
     """`roots` with inputs, or any nodes that read inputs, replaced by `values`."""
-    return _rebuilt(
-        graph, roots, dependencies(roots, lambda node: node.flags & FREE and node not in values), dict(values)
-    )
+    first = min([node.serial for node in values], default=0)
+    nodes = dependencies(roots, lambda node: node.flags & FREE and node.serial > first and node not in values)
+    return _rebuilt(graph, roots, nodes, dict(values))
 
 
 def with_outcome(graph: Graph, roots: Sequence[Value], draw: Node, outcome: tuple[int, ...]) -> list[Value]:

@@ -11,10 +11,9 @@ from verify.engines.formulas import FormulaTracer, Scope
 from verify.engines.values import Undefined, Unfixed
 from verify.errors import InputError, Unsupported
 from verify.graph.node import ZERO, Value
-from verify.language.tree import COMPARISONS, Expr, Kind, number
+from verify.language.tree import COMPARISONS, SPACES, Expr, Kind, number
 
 _OPPOSITES = {"lt": "ge", "le": "gt", "eq": "ne", "ne": "eq", "ge": "lt", "gt": "le"}
-_QUANTIFIED = ("vectors", "reals")
 
 
 class Part(NamedTuple):
@@ -58,7 +57,7 @@ def _parts(tracer: FormulaTracer, part: Part) -> list[Part]:
         test = tracer.trace(tree.args[0], scope)
         branches = zip(tree.args[1:], (test, graph.negation(test)), strict=True)
         return [Part(branch, scope, graph.every((guard, taken)), wanted) for branch, taken in branches]
-    if tree.op in ("all", "any") and tree.args[1].op in _QUANTIFIED:
+    if tree.op in ("all", "any") and tree.args[1].op in SPACES:
         found = tracer.counterexample(tree, scope, wanted)
         return [Part(*found, guard, wanted)] if found else []
     if tree.op in ("all", "any"):

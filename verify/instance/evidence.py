@@ -1,5 +1,6 @@
 """A judged instance as plain data: what can be stored, sent between processes and reported."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any, NamedTuple
@@ -11,8 +12,8 @@ from verify.effort import Effort
 from verify.engines.choose import Engines
 from verify.engines.values import scalars
 from verify.errors import InputError
-from verify.graph.node import Fault
-from verify.graph.numbers import Number, ball
+from verify.graph.node import Fault, bit_size
+from verify.graph.numbers import Number, ball, quotient
 from verify.instance.judge import Judgement, Verdict, judge
 from verify.instance.obligations import Obligation
 from verify.instance.settle import is_infinity
@@ -55,6 +56,8 @@ class Evidence:
     far: tuple[Scaled, Scaled] | None = None
     # If `link` lies inside the condition that fails: it and its point, as "`i > 5` at i = 3".
     part: str | None = None
+    # A certified lower bound on `ratio`.
+    least_ratio: Fraction | None = None
 
 
 def certify(instance: Statement, effort: Effort, engines: Engines | None = None) -> Evidence:
@@ -69,6 +72,7 @@ def certify(instance: Statement, effort: Effort, engines: Engines | None = None)
     values = [
         *map(text.binding, rules),
         *(f"noise {text.binding(law)}" for laws in replayed.noise.values() for law in laws),
+        *[f"choose {replayed.choice}"] * bool(replayed.choice),
     ]
     return replace(
         evidence(judge(replayed.focused(claim), effort, engines)), source=source, values=tuple(values)
@@ -83,6 +87,7 @@ def evidence(judgement: Judgement) -> Evidence:
         ratio=judgement.ratio,
         hypothesis=judgement.hypothesis,
         engines=judgement.engines,
+        least_ratio=None if (least := least_ratio(judgement)) is None else as_fraction(least),
         is_admissible=judgement.hypothesis is None,
     )
     reading = judgement.reading
@@ -97,6 +102,22 @@ def evidence(judgement: Judgement) -> Evidence:
     lhs, rhs = map(interval, reading.sides)
     obligation = reading.obligation
     return replace(found, lhs=lhs, rhs=rhs, link=text.formula(obligation.tree), indices=obligation.indices)
+
+
+def least_ratio(judgement: Judgement) -> "mpq | None":
+    """A certified lower bound on LHS/RHS at a judged instance."""
+    reading = judgement.reading
+    if judgement.verdict not in ("proved", "refuted") or reading is None or reading.ratio is None:
+        return None
+    op = reading.obligation.tree.op
+    if op not in ("le", "lt", "ge", "gt") or any(map(_is_far, reading.sides)):
+        return None
+    sides: Sequence[Any] = reading.sides
+    lesser, greater = sides[:: -1 if op in ("ge", "gt") else 1]
+    if type(lesser) is mpq and type(greater) is mpq and bit_size(lesser / greater) <= 128:
+        return lesser / greater
+    ratio = quotient(lesser, greater)
+    return dyadic(ratio.mid()) - dyadic(ratio.rad())
 
 
 def interval(number: Number) -> Interval | None:

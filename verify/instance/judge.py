@@ -19,11 +19,12 @@ from verify.instance.noise import at_entry, noise_obligations
 from verify.instance.obligations import Obligation, obligations
 from verify.instance.settle import Reading, Settlement, settle
 from verify.language import text
+from verify.language.rules import Rule
 from verify.language.statement import Statement
-from verify.language.tree import free_variables, walk
+from verify.language.tree import branches, free_variables, walk
+from verify.vocabulary import LAWS
 
 Verdict = Literal["proved", "refuted", "undefined", "vacuous", "open"]
-_NOISE = "the oracle's condition on the noise of `{}` (mean zero, variance at most its bound)"
 
 
 @dataclass(frozen=True)
@@ -89,9 +90,7 @@ def _breach(tracer: Tracer, engines: Engines) -> Judgement | None:
             if broken := settle(tracer.graph, [at_entry(tracer, oracle, scope)], engines, sides=False).broken:
                 name = f"noise {oracle.name}"
                 where = _where(tracer.statement, broken, name)
-                return Judgement(
-                    "vacuous", f"{_NOISE.format(oracle.name)} does not hold{where}", hypothesis=name
-                )
+                return Judgement("vacuous", f"{_terms(oracle)} does not hold{where}", hypothesis=name)
     return None
 
 
@@ -102,7 +101,10 @@ def conclude(tracer: Tracer, engines: Engines) -> Judgement:
         outcome = settle(tracer.graph, list(obligations(tracer, claim.tree)), engines)
     except Undecided as error:
         return Judgement("open", str(error), obstacle=error)
-    return _verdict(tracer.statement, outcome)
+    found = _verdict(tracer.statement, outcome)
+    if found.verdict == "proved" and tracer.degrees.is_pathwise:
+        return Judgement("open", "the claim reads a normal draw on every path, and those cannot be listed")
+    return found
 
 
 def cannot_hold(names: Sequence[str]) -> str:
@@ -123,8 +125,14 @@ def _hypotheses(tracer: Tracer) -> Iterator[tuple[str, str, Callable[[], list[Ob
     )
     yield from stated[:first_random]
     for oracle in statement.oracles:
-        yield f"noise {oracle.name}", _NOISE.format(oracle.name), partial(noise_obligations, tracer, oracle)
+        yield f"noise {oracle.name}", _terms(oracle), partial(noise_obligations, tracer, oracle)
     yield from stated[first_random:] if first_random is not None else ()
+
+
+def _terms(oracle: Rule) -> str:
+    is_biased = all(LAWS[law.op].is_biased for law in branches(oracle.body) if LAWS[law.op].is_oracle)
+    terms = "mean square" if is_biased else "mean zero, variance"
+    return f"the oracle's condition on the noise of `{oracle.name}` ({terms} at most its bound)"
 
 
 def _verdict(statement: Statement, outcome: Settlement) -> Judgement:

@@ -10,7 +10,7 @@ from verify.engines.formulas import FormulaTracer, Scope
 from verify.engines.values import Undefined
 from verify.graph.node import ONE, ZERO, Node, Value
 from verify.instance.causes import Part, causes
-from verify.language.tree import COMPARISONS, Expr, Kind
+from verify.language.tree import COMPARISONS, SPACES, Expr, Kind
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ def obligations(
         if type(guard) is not Node and not guard:
             return
         try:
-            if tree.op == "all" and tree.args[1].op not in ("vectors", "reals"):
+            if tree.op == "all" and tree.args[1].op not in SPACES:
                 members = tracer.trace(tree.args[1], scope)
                 if type(defined := graph.given(members.size, ONE)) is Node:
                     yield asking(defined)

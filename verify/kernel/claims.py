@@ -29,7 +29,7 @@ def shown(goal: Condition, givens: Iterable[Given], theorems: Sequence[Theorem],
 
 
 def _givens(run: Run, problem: Problem, before: int | None = None) -> list[Given]:
-    return [*problem.givens(before), *problem.on_run(before), *map(Given, (run.flag, *run.laws))]
+    return [*problem.givens(before), *problem.on_run(before), *map(Given, (run.flag, *run.laws, *run.axioms))]
 
 
 def _exists(run: Run, problem: Problem, theorems: Sequence[Theorem], is_read: bool = False) -> None:

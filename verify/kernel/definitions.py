@@ -1,7 +1,8 @@
 """Lowering names: symbols, `let`s, recurrences, draws, and functions with their properties."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
 from typing import Any
 
 from verify.algebra import build
@@ -11,7 +12,8 @@ from verify.effort import Effort
 from verify.errors import Unsupported
 from verify.kernel import functions
 from verify.kernel.descent import is_well_founded
-from verify.kernel.lower import INFINITY, Drawn, Lowering, Note, Scope, selected, unit
+from verify.kernel.lower import INFINITY, Drawn, Lowering, Note, Region, Scope, selected, unit
+from verify.kernel.solutions import Solutions
 from verify.language.rules import Rule
 from verify.language.statement import Statement
 from verify.language.tree import Expr, Kind, branches, walk
@@ -47,8 +49,21 @@ class Definitions(Lowering):
             return self.gradient(ref, indices, arguments[0], any(tree is own for own in self.assumed))
         return self.entry(ref, tree.kind, indices, arguments)
 
-    def indices(self, ref: Expr, scope: Scope) -> Indices:
-        return tuple([self.limit(self.lower(arg, scope), arg) for arg in ref.args])
+    @cached_property
+    def solutions(self) -> Solutions:
+        return Solutions(self)
+
+    def argmin(self, tree: Expr, scope: Scope, noun: str) -> Poly:
+        return self.solutions.argmin(tree, scope, noun)
+
+    @contextmanager
+    def aside(self) -> Iterator[None]:
+        """What is lowered meanwhile need not be defined."""
+        notes, opaque, self.notes = self.notes, self.opaque, []
+        try:
+            yield
+        finally:
+            self.notes, self.opaque = notes, opaque
 
     def entry(self, ref: Expr, kind: Kind, indices: Indices, arguments: tuple[Any, ...] = ()) -> Any:
         key = ref.name, self.path(ref.name), indices, arguments, tuple(self._reading.items())
@@ -149,10 +164,11 @@ class Definitions(Lowering):
         covers = any(all(slot.variable and not slot.offset for slot in rule.pattern) for rule in rules)
         if symbol and not covers and all(test != TRUE for test, _ in cases):
             result = self._free(symbol.sort, ref.name, (*indices, *arguments))
-            if inside == TRUE and not arguments:
+            if inside == TRUE and not arguments and isinstance(result, Poly):
                 self.symbols |= dict.fromkeys(atom for atom in result.atoms if atom.op != "unit")
         else:
-            result = cases.pop()[1] if cases else TRUE if kind is Kind.TRUTH else ZERO
+            missing = {Kind.TRUTH: TRUE, Kind.REGION: Region(lambda x: TRUE, FALSE)}
+            result = cases.pop()[1] if cases else missing.get(kind, ZERO)
         for test, value in cases:
             result = selected(test, value, result)
         return result
@@ -166,9 +182,12 @@ class Definitions(Lowering):
         bound = self.statement.indices[index]
         return self.limit(self.lower(bound, {}), bound)
 
-    def _free(self, sort: str, name: str, indices: Indices) -> Poly:
+    def _free(self, sort: str, name: str, indices: Indices) -> Poly | Region:
+        if sort == "set":  # its atom is the distance to it
+            bounded = functions.flag("bounded", name, *indices)
+            return Region(lambda x: ge(-Atom("real", (*indices, x), name).poly), bounded)
         if sort != "vector" or not self.coordinates:
-            return Atom("real" if sort == "function" else sort, indices, name).poly
+            return Atom({"function": "real", "operator": "vector"}.get(sort, sort), indices, name).poly
         positions = [as_poly(n) for n in range(int(self.dimension().offset))]
         return add(Atom("real", (*indices, n), name).poly * unit(n) for n in positions)
 
@@ -176,7 +195,7 @@ class Definitions(Lowering):
         self.notes.append(Note("run", FALSE, ref.name))
         rules = self.statement.rules[ref.name]
         self.need("form", either(*[self._covers(rule, indices) for rule in rules]), "{} exists", ref)
-        if kind is Kind.SET or any(LAWS[law.op].needs_entries for law in _laws(rules)):
+        if kind in (Kind.SET, Kind.REGION) or any(LAWS[law.op].needs_entries for law in _laws(rules)):
             raise Unsupported(f"the prover cannot follow `{ref.name}` from step to step")
         value = self.unknown(ref.name, kind, (*self.path(ref.name), *indices, *arguments))
         return build.gt(value) if kind is Kind.TRUTH else value
@@ -248,7 +267,7 @@ class Definitions(Lowering):
                     arms.append(self._law(rule, arm, scope))
             return selected(test, *arms)
         self.opaque, noun = True, LAWS[law.op]
-        args = [self.lower(arg, scope) for arg in law.args]
+        args = self.arguments(law, scope)
         noun.require(self, law, args)
         if noun.is_oracle and rule.name in self.statement.noise:
             self._noise(rule, scope)

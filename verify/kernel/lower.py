@@ -14,11 +14,11 @@ from verify.algebra.build import TRUE, between, both, choice, eq, ge, gt, implie
 from verify.algebra.terms import ONE, ZERO, Atom, Condition, Poly, add, as_poly, multiply
 from verify.effort import Effort
 from verify.errors import Unsupported
-from verify.kernel import schemas, series
+from verify.kernel import families, schemas, series
 from verify.language import text
 from verify.language.statement import Statement
-from verify.language.tree import COMPARISONS, PROPERTIES, REDUCTIONS, Expr, Kind, number
-from verify.vocabulary import FUNCTIONS
+from verify.language.tree import COMPARISONS, PROPERTIES, REDUCTIONS, SPACES, Expr, Kind, noun_of, number
+from verify.vocabulary import FUNCTIONS, SETS
 
 Scope: TypeAlias = Mapping[str, Any]
 INFINITY = Atom("real", name="#inf")
@@ -61,6 +61,13 @@ class Members(NamedTuple):
         return ge(Atom("integer", (*self.indices, item), self.name).poly, 1) if self.name else TRUE
 
 
+class Region(NamedTuple):
+    """A closed convex set that is not empty: the condition that it has a point, and one that makes it bounded."""
+
+    has: Callable[[Poly], Condition]
+    is_bounded: Condition
+
+
 class Order(NamedTuple):
     """A draw that lists whole numbers. Only its entries can be read."""
 
@@ -95,6 +102,8 @@ class Lowering:
 
     # For the vocabulary, which lies below this package.
     build = build
+    # The variable of a list, as in `weighted(q[i] for i)`.
+    ITEM = Atom("integer", name="%@item")
 
     def __init__(self, statement: Statement, effort: Effort) -> None:
         self.statement = statement
@@ -108,6 +117,9 @@ class Lowering:
         self.outcome = ZERO
         # The gradients that the hypothesis being read asserts to exist.
         self.assumed: Sequence[Expr] = ()
+        # The conditions for all families, by their flags.
+        self.families: dict[Condition, Condition] = {}
+        self._in_family = False
         self._serial = count()
         self._measured: dict[Poly, None] = {}
 
@@ -116,6 +128,29 @@ class Lowering:
 
     def property(self, tree: Expr, scope: Scope) -> Condition:
         raise NotImplementedError
+
+    def argmin(self, tree: Expr, scope: Scope, noun: str) -> Poly:
+        raise NotImplementedError
+
+    def indices(self, ref: Expr, scope: Scope) -> tuple[Poly, ...]:
+        return tuple([self.limit(self.lower(arg, scope), arg) for arg in ref.args])
+
+    def arguments(self, law: Expr, scope: Scope) -> list[Poly]:
+        """A list counts as its two limits and its body at `ITEM`."""
+        args = []
+        for arg in law.args:
+            if arg.op != "listed":
+                args.append(self.lower(arg, scope))
+                continue
+            if (members := self.lower(arg.args[1], scope)).name:
+                raise Unsupported("the prover cannot list a random set")
+            with self.binding(variable := self.variable("integer"), members.low, members.high):
+                body = self.lower(arg.args[0], {**scope, arg.name: variable.poly})
+            args += [members.low, members.high, build.substitute(body, {variable: self.ITEM.poly})]
+        return args
+
+    def entry_of(self, vector: Poly, position: Poly) -> Poly:
+        return build.dot(vector, unit(position))
 
     def dimension(self) -> Poly:
         return self.lower(Expr("ref", name="d"), {})
@@ -128,7 +163,7 @@ class Lowering:
             self.notes.append(Note(role, condition, template.format(*map(text.formula, trees))))
 
     def hint(self, lemma: Callable[..., Iterator[Condition]], *arguments: Any) -> None:
-        if (condition := next(lemma(*arguments))) != TRUE:
+        if not self._in_family and (condition := next(lemma(*arguments))) != TRUE:
             self.notes.append(Note("hint", condition, origin=(lemma, arguments)))
 
     @contextmanager
@@ -175,13 +210,19 @@ class Lowering:
         """As `lower`, but it may come to `inf`."""
         self.effort.spend(30, "reading the statement")
         op = tree.op
+        if op == "argmin" or (op == "defined" and tree.args[-1].op == "argmin"):
+            return self.argmin(tree if op == "argmin" else tree.args[-1], scope, noun_of(tree))
         if op in REDUCTIONS:
             return self._reduction(tree, scope)
+        if op in SETS:
+            has = SETS[op].lower(self, tree, [self.lower(arg, scope) for arg in tree.args])  # type: ignore[arg-type]
+            return Region(has, TRUE if SETS[op].is_bounded else build.FALSE)
         if op in PROPERTIES:
             return self.property(tree, scope)
         if op in FUNCTIONS:
             read = self.extended if FUNCTIONS[op].takes_infinity else self.lower
-            return FUNCTIONS[op].lower(self, tree, [read(arg, scope) for arg in tree.args])
+            args = [(self.indices if arg.kind is Kind.FUNCTION else read)(arg, scope) for arg in tree.args]
+            return FUNCTIONS[op].lower(self, tree, args)  # type: ignore[arg-type]
         if op in COMPARISONS:
             return _compared(op, *[self.extended(arg, scope) for arg in tree.args])
         match op:
@@ -197,6 +238,12 @@ class Lowering:
                 if isinstance(value := self.reference(tree, scope), Order):
                     raise Unsupported("the prover reads a permutation only entry by entry")
                 return value
+            case "defined":
+                return self.lower(tree.args[-1], scope)
+            case "item":
+                position = self.limit(self.lower(tree.args[1], scope), tree.args[1])
+                self.need("form", between(0, position, scope[tree.args[0].name].high), "{} exists", tree)
+                return families.member("vector" if tree.kind is Kind.VECTOR else "real", position)
             case "component":
                 return self._component(tree, scope)
             case "neg":
@@ -260,7 +307,7 @@ class Lowering:
         self.need("form", between(0, position, size - 1), "{} exists", tree)
         if isinstance(vector, Order):
             return vector.drawn.value(position, whole=True)
-        return build.dot(vector, unit(position))
+        return self.entry_of(vector, position)
 
     def _apply(self, tree: Expr, scope: Scope, args: list[Any]) -> Any:
         x, y = (args or [ZERO])[0], (args or [ZERO])[-1]
@@ -282,6 +329,8 @@ class Lowering:
             case "range":
                 low, high = self.limit(x, tree.args[0]), self.limit(y, tree.args[1])
                 return Members(low, high, high + 1 - low)
+            case "member" if isinstance(y, Region):
+                return y.has(x)
             case "member":
                 item = self.limit(x, tree.args[0])
                 return both(between(y.low, item, y.high), y.has(item))
@@ -321,7 +370,9 @@ class Lowering:
 
     def _reduction(self, tree: Expr, scope: Scope) -> Any:
         op, (body, domain) = tree.op, tree.args
-        if domain.op in ("vectors", "reals"):
+        if domain.op == "families":
+            return self._for_families(tree, scope)
+        if domain.op in SPACES:
             variable = self.variable(domain.op[:-1])
             with self.binding(variable):
                 return quantified(op, variable, self.lower(body, {**scope, tree.name: variable.poly}))
@@ -355,8 +406,25 @@ class Lowering:
             self.hint(series.mean_square, (variable, *limits), value)
         return total * build.inverse(members.size) if op == "mean" else total
 
+    def _for_families(self, tree: Expr, scope: Scope) -> Condition:
+        if self._in_family:
+            raise Unsupported("the prover cannot nest quantifiers over families")
+        self._in_family, is_all = True, tree.op == "all"
+        try:
+            body = self.lower(tree.args[0], {**scope, tree.name: self.lower(tree.args[1].args[0], scope)})
+        finally:
+            self._in_family = False
+        body = body if is_all else negation(body)
+        self.families[flag := families.always(body)] = body
+        return flag if is_all else negation(flag)
+
 
 def selected(test: Condition, then: Any, otherwise: Any) -> Any:
+    if isinstance(then, Region):
+        return Region(
+            lambda x: selected(test, then.has(x), otherwise.has(x)),
+            selected(test, then.is_bounded, otherwise.is_bounded),
+        )
     if isinstance(then, Members | Order) or isinstance(otherwise, Members | Order):
         raise Unsupported("the prover cannot branch between sets or permutations")
     if isinstance(then, Atom):

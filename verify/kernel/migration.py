@@ -18,7 +18,10 @@ def from_format_1(document: Mapping[str, Any]) -> tuple[tuple[Any, ...], dict[st
         )
     signs = tuple(map(_proof, document.get("variances", ())))
     verdict = {True: "proved", False: "open"}[document["proved"]]
-    return (document["statement"], tuple(goals), signs), {"verdict": verdict, "worst": document["worst"]}
+    return (document["statement"], tuple(goals), signs, True), {
+        "verdict": verdict,
+        "worst": document["worst"],
+    }
 
 
 def _proof(proof: Mapping[str, Any]) -> tuple[Any, ...]:

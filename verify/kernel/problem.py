@@ -8,20 +8,19 @@ from itertools import permutations, product
 from typing import Any, NamedTuple
 
 from verify.algebra import build
-from verify.algebra.build import both, ge, gt, implies, quantified
-from verify.algebra.terms import DIMENSION, ZERO, Condition, Poly
+from verify.algebra.build import TRUE, both, ge, gt, implies, quantified
+from verify.algebra.terms import DIMENSION, ZERO, Atom, Condition, Poly
 from verify.effort import Effort
 from verify.errors import Undecided, Unsupported
+from verify.kernel.classes import Stated, stated
 from verify.kernel.definitions import Definitions
-from verify.kernel.functions import Function
+from verify.kernel.functions import Function, flag
 from verify.kernel.lower import Note, Scope
+from verify.kernel.solutions import convexity
 from verify.language.statement import Statement
-from verify.language.tree import COMPARISONS, PROPERTIES, Expr, Kind, conjuncts, free_variables
-from verify.vocabulary import CLASSES, FUNCTIONS
+from verify.language.tree import Expr, Kind, asserted_gradients, conjuncts, noun_of
+from verify.vocabulary import CLASSES
 from verify.vocabulary.classes import Facts
-
-# Operations that read all of their arguments.
-_UNGUARDED = (*COMPARISONS, *FUNCTIONS, "add", "neg", "mul", "div", "pow", "component")
 
 
 class Given(NamedTuple):
@@ -51,20 +50,6 @@ def needs(notes: Iterable[Note]) -> Condition:
     return both(*[note.condition for note in notes if note.is_needed])
 
 
-class _Property(NamedTuple):
-    source: str
-    tree: Expr
-    # The `all`s around it.
-    binders: tuple[Expr, ...]
-
-    @property
-    def subject(self) -> tuple[Expr, tuple[tuple[str, Expr], ...]]:
-        """The function, with the ranges of the indices that the property reads."""
-        function = next(arg for arg in self.tree.args if arg.kind is Kind.FUNCTION)
-        read = free_variables(self.tree)
-        return function, tuple((b.name, b.args[1]) for b in self.binders if b.name in read)
-
-
 class Problem:
     """With `pointwise`, properties of functions also give their inequalities between points."""
 
@@ -77,7 +62,9 @@ class Problem:
         self.hypotheses: list[Hypothesis] = []
         # Why the definedness of some hypothesis cannot be stated.
         self.gap: str | None = None
-        self._properties: list[_Property] = []
+        self._properties: list[Stated] = []
+        # Those, and the nouns that have a meaning.
+        self._stated: list[Stated] = []
         for name, formula in statement.hypotheses.items():
             self.hypotheses.append(self._hypothesis(name, formula.tree))
 
@@ -139,7 +126,7 @@ class Problem:
         return [*notes, Note("form", ge(dimension), "d >= 0")]
 
     def _hypothesis(self, name: str, tree: Expr) -> Hypothesis:
-        self.lowering.assumed = list(_gradients(tree))
+        self.lowering.assumed = list(asserted_gradients(tree))
         try:
             condition, notes = self.read(tree)
         except Undecided as error:
@@ -157,7 +144,11 @@ class Problem:
                 if not self.lowering.opaque:
                     hypothesis.consequences.append(Given(condition, frozenset([name])))
         plain = [part for part in conjuncts(tree) if not self.statement.is_random(part)]
-        for found in (found for part in plain for found in _properties(name, part, ())):
+        for found in (found for part in plain for found in stated(name, part)):
+            self._stated.append(found)
+            if found.tree.op == "defined":
+                hypothesis.consequences += self._about(found, self._shown)
+                continue
             self._properties.append(found)
             kinds = (Function.constants, Function.inequalities)[: 1 + self.pointwise]
             hypothesis.consequences += self._consequences(found, *kinds)
@@ -174,7 +165,7 @@ class Problem:
                 pairs += [pair for pair in product(below.lowers, above.uppers) if is_new and pair[0].terms]
         return list(dict.fromkeys(pairs))
 
-    def _facts(self, found: _Property, scope: Scope) -> Facts:
+    def _facts(self, found: Stated, scope: Scope) -> Facts:
         args = [self.lowering.lower(arg, scope) for arg in found.tree.args if arg.kind is not Kind.FUNCTION]
         return CLASSES[found.tree.op].facts(args, ZERO)
 
@@ -186,54 +177,79 @@ class Problem:
                 CLASSES[p.tree.op].is_convex for p in self._properties if p.subject == found.subject
             )
             given += self._consequences(found, partial(Function.inequalities, is_convex=is_convex))
+        for found in self._stated:
+            given += self._about(found, self._without_gradients)
+        for name, symbol in self.statement.symbols.items():
+            if symbol.sort == "set":
+                indices = [self.lowering.variable("integer") for _ in symbol.indices]
+                condition = convexity(name, [index.poly for index in indices])
+                for index, letter in reversed(list(zip(indices, symbol.indices, strict=True))):
+                    condition = quantified("all", index, condition, ZERO, self.lowering.size(letter) - 1)
+                given.append(Given(condition, frozenset()))
         return given
 
-    def _consequences(self, found: _Property, *kinds: Callable[..., Condition]) -> Iterator[Given]:
+    def _about(self, found: Stated, kind: Callable[[Stated, Scope], Condition]) -> Iterator[Given]:
+        with suppress(Undecided):
+            if (implied := self._for_all(found.subject[1], {}, partial(kind, found))) != TRUE:
+                yield Given(implies(self._inhabited([found]), implied), frozenset([found.source]))
+
+    def _shown(self, found: Stated, scope: Scope) -> Condition:
+        """The flags for the qualities that a noun shows."""
+        lowering, (subject, *others, _), parts = self.lowering, found.tree.args, []
+        for quality, op in CLASSES[found.tree.name].shows.items():
+            if subject.kind is Kind.REGION:
+                own = lowering.lower(subject, scope).is_bounded
+                parts.append(own if own.op == "gt" else TRUE)
+            else:
+                premise = build.compare(op, lowering.lower(others[-1], scope)) if op else TRUE
+                parts.append(implies(premise, flag(quality, subject.name, *lowering.indices(subject, scope))))
+        return both(*parts)
+
+    def _without_gradients(self, found: Stated, scope: Scope) -> Condition:
+        """What a property says where a function need not have a gradient, or a minimiser is over a set."""
+        lowering, noun, ref = self.lowering, CLASSES[noun_of(found.tree)], found.subject[0]
+        if not (noun.names_minimiser or (noun.is_convex and found.tree.op != "defined")):
+            return TRUE
+        solutions, indices = lowering.solutions, lowering.indices(ref, scope)
+        function = lowering.function(ref, indices)
+        if noun.names_minimiser:
+            region = lowering.lower(found.tree.args[2], scope) if found.tree.op == "defined" else None
+            point = lowering.lower(found.tree.args[0], scope)
+            return (
+                both(*solutions.optimality(function, region, point))
+                if region or solutions.is_rough(function)
+                else TRUE
+            )
+        is_symbol = function.value == Atom("real", (*indices, function.point.poly), ref.name).poly
+        is_rough = is_symbol and not solutions.classes.is_differentiable(ref.name, indices)
+        return convexity(ref.name, indices, self._facts(found, scope).lowers[0]) if is_rough else TRUE
+
+    def _consequences(self, found: Stated, *kinds: Callable[..., Condition]) -> Iterator[Given]:
         """Of a property alone, and with each earlier one of the same function."""
         earlier = self._properties[: self._properties.index(found)]
         for group in ([found], *([other, found] for other in earlier if other.subject == found.subject)):
             for kind in kinds:
                 with suppress(Undecided):
-                    implied = self._implied(group, found.subject[1], {}, kind)
+                    implied = self._for_all(found.subject[1], {}, partial(self._implied, group, kind))
                     yield Given(implies(self._inhabited(group), implied), frozenset(p.source for p in group))
 
-    def _inhabited(self, group: list[_Property]) -> Condition:
+    def _inhabited(self, group: list[Stated]) -> Condition:
         """That no range around these properties is empty."""
         return both(*[gt(self.lowering.lower(b.args[1], {}).size) for found in group for b in found.binders])
 
-    def _implied(
-        self,
-        group: list[_Property],
-        binders: tuple[tuple[str, Expr], ...],
-        scope: Scope,
-        kind: Callable[..., Condition],
+    def _for_all(
+        self, binders: tuple[tuple[str, Expr], ...], scope: Scope, condition: Callable[[Scope], Condition]
     ) -> Condition:
+        if not binders:
+            return condition(scope)
+        members, index = self.lowering.lower(binders[0][1], scope), self.lowering.variable("integer")
+        inner = self._for_all(binders[1:], {**scope, binders[0][0]: index.poly}, condition)
+        return quantified("all", index, inner, members.low, members.high)
+
+    def _implied(self, group: list[Stated], kind: Callable[..., Condition], scope: Scope) -> Condition:
         """What one property of a function gives, or two together: about its constants, or between points."""
         lowering = self.lowering
-        if binders:
-            members, index = lowering.lower(binders[0][1], scope), lowering.variable("integer")
-            inner = self._implied(group, binders[1:], {**scope, binders[0][0]: index.poly}, kind)
-            return quantified("all", index, inner, members.low, members.high)
         ref = group[0].subject[0]
         function = lowering.function(ref, lowering.indices(ref, scope))
         facts = [self._facts(found, scope) for found in group]
         return kind(function, facts[-1], facts[0] if facts[1:] else None)
-
-
-def _gradients(tree: Expr, is_inside: bool = False) -> Iterator[Expr]:
-    """Those inside an `all` over vectors that must all be worked out for a hypothesis to hold."""
-    if tree.op == "grad" and is_inside:
-        yield tree
-    elif tree.op in ("all", "sum", "mean") and tree.args[1].op in ("vectors", "reals", "range"):
-        if is_inside or (tree.op == "all" and tree.args[1].op != "reals"):
-            yield from _gradients(tree.args[0], is_inside or tree.args[1].op == "vectors")
-    elif tree.op in ("and", "chain") or (is_inside and tree.op in _UNGUARDED):
-        yield from (found for arg in tree.args for found in _gradients(arg, is_inside))
-
-
-def _properties(source: str, tree: Expr, binders: tuple[Expr, ...]) -> Iterator[_Property]:
-    for part in conjuncts(tree):
-        if part.op in PROPERTIES:
-            yield _Property(source, part, binders)
-        elif part.op == "all" and part.args[1].op == "range" and not free_variables(part.args[1]):
-            yield from _properties(source, part.args[0], (*binders, part))

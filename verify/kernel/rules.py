@@ -12,12 +12,12 @@ from verify.algebra.build import TRUE, between, both, compare, either, eq, impli
 from verify.algebra.sorts import Formula, Number, Variable, Whole, checked, require
 from verify.algebra.terms import Atom, Condition, Poly, Term, add, merged, multiply
 from verify.effort import Effort
-from verify.kernel import functions, schemas, series
+from verify.kernel import families, functions, schemas, series
 from verify.kernel.run import Run
 
 _SEAL = object()
 _LEMMAS: dict[str, Any] = {
-    f.__name__: f for module in (schemas, lemmas, series, functions) for f in module.LEMMAS
+    f.__name__: f for module in (schemas, lemmas, series, functions, families) for f in module.LEMMAS
 }
 _RLIMIT = 3_000_000
 _P = ParamSpec("_P")
@@ -141,11 +141,11 @@ def combination(
 
 
 @_rule
-def worst_case(source: str, goals: tuple, signs: tuple) -> _Sequent:
+def worst_case(source: str, goals: tuple, signs: tuple, is_format_1: bool) -> _Sequent:
     """What sums of squares show in the semidefinite program of a statement whose sizes are fixed."""
     from verify.kernel.programs.proofs import what_they_show
 
-    holds, is_defined, ratio = what_they_show(source, goals, signs)
+    holds, is_defined, ratio = what_they_show(source, goals, signs, is_format_1)
     known = about(source)
     bound = TRUE if ratio is None else build.ge(ratio, known.ratio)
     return [], both(known.holds if holds else TRUE, known.is_defined if is_defined else TRUE, bound)

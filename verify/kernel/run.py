@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from verify.algebra import build
 from verify.algebra.build import TRUE, between, both, ge, implies, quantified, substitute
 from verify.algebra.sorts import require
-from verify.algebra.terms import ZERO, Atom, Condition, Operand, Poly, Term, as_poly
+from verify.algebra.terms import DIMENSION, ZERO, Atom, Condition, Operand, Poly, Term, as_poly
 from verify.effort import Effort
 from verify.errors import Undecided, Unsupported
 from verify.kernel.definitions import Definitions, draw_name, matched
@@ -40,6 +40,10 @@ class Entry:
 
     # For the vocabulary, which lies below this package.
     build = build
+
+    @property
+    def dimension(self) -> Poly:
+        return DIMENSION.poly
 
     def at(self, term: Poly, reads: Sequence[Poly], values: Sequence[Operand]) -> Poly:
         return substitute(term, {read.atoms[0]: as_poly(v) for read, v in zip(reads, values, strict=True)})
@@ -96,6 +100,10 @@ class Run:
         rules = [rule for rule in statement.draw_lines if rule.name in self.timed]
         return {draw_name(statement, rule, law): (rule, law) for rule in rules for law in branches(rule.body)}
 
+    def is_error(self, name: str) -> bool:
+        """Whether the atoms of this name are errors, which a law adds to its centre."""
+        return name in self.draws and LAWS[self.draws[name][1].op].has_error
+
     def entry(self, atom: Atom) -> Entry | None:
         """The entry of a draw that the atom is part of, if it is."""
         if atom.name not in self.draws:
@@ -120,7 +128,7 @@ class Run:
             require(outcome.is_outcome and all(n.is_whole for n in values), "a draw has the wrong indices")
             scope = dict(zip([slot.variable for slot in rule.pattern if slot.variable], values, strict=True))
             with lowering.on_path(outcome):
-                args = [lowering.lower(arg, scope) for arg in tree.args]
+                args = lowering.arguments(tree, scope)
             lowering.notes = []
             LAWS[tree.op].require(lowering, tree, args)
             needed = [note.condition for note in lowering.notes if note.is_needed]
@@ -136,15 +144,28 @@ class Run:
         """The time of an entry, and all that its law, the choice of that law and its noise read."""
         rule, lowering = self.draws[name][0], self.lowering
         scope = dict(zip([slot.variable for slot in rule.pattern if slot.variable], values, strict=True))
-        waiting, read = [(rule.body, scope)], []
+        waiting = [(rule.body, scope)]
+        read: list[Poly | Atom] = []
         with lowering.on_path(outcome):
             for noise in self.statement.noise.get(rule.name, ()) if rule.is_oracle else ():
                 test, inner = matched(noise, [lowering.lower(slot.tree, scope) for slot in rule.pattern])
                 waiting += [(noise.body, inner)] * (test != build.FALSE)
             for law, own in waiting:
                 waiting += [(arm, own) for arm in law.args[1:] if law.op == "if"]
-                read += [lowering.lower(arg, own) for arg in (law.args[:1] if law.op == "if" else law.args)]
+                read += [lowering.lower(law.args[0], own)] if law.op == "if" else self._read(law, own)
         return self._entry(name, (outcome, *values)).time, read
+
+    def _read(self, law: Expr, scope: dict[str, Any]) -> list[Poly]:
+        """A list counts with all its items."""
+        args, item = self.lowering.arguments(law, scope), self.lowering.ITEM
+        if any(item in arg.free for arg in args):
+            args[-1] = build.series("least", item, args[-1], *args[:2])
+        return args
+
+    @cached_property
+    def axioms(self) -> list[Condition]:
+        """What holds of each minimiser, subgradient and resolvent."""
+        return list(self.lowering.solutions.axioms())
 
     @cached_property
     def laws(self) -> list[Condition]:

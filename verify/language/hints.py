@@ -9,7 +9,10 @@ import lark
 
 from verify.errors import InputError, Place
 
-_KEYWORDS = "title use integer real vector function index let draw noise assume claim drop expect note effort"
+_KEYWORDS = (
+    "title use integer real vector set function operator index let draw noise choose "
+    "assume claim drop expect note effort"
+)
 _WORDS = ("and", "or", "not", "implies", "in", "if", "then", "else", "for", "given")
 _POWER = "write a power with `^`, as in `q^T`"
 _STAR = "a name has no star; write `x_star`"
@@ -66,15 +69,13 @@ _SYNONYMS = {
     "e": "write `exp(1)` for the number, and `E(…)` for an expectation",
     "bernoulli": "write `coin(p)`",
     "strongly_convex": "write `convex(f, mu)`",
-    "argmin": "declare a vector and assume `minimizer(x, f)`; write a projection or a prox step in closed form",
     "inner": "write `dot(u, v)`",
     "nabla": "write `grad(f, x)`",
     "var": "write `E((Z - E(Z))^2)`",
-    **dict.fromkeys(
-        ("prox", "proj", "clip"), "define it with `let`, as in `let clip(v) = v/max(1, norm(v))`"
-    ),
-    **dict.fromkeys(("normal", "gaussian"), "`oracle(mean, variance)` covers every law with those moments"),
-    **dict.fromkeys(("pr", "prob"), "write a probability as `E(if … then 1 else 0)`"),
+    "clip": "define it with `let`, as in `let clip(v) = v/max(1, norm(v))`",
+    "proj": "write `project(C, x)`",
+    "gaussian": "write `normal(mean, deviation)`",
+    "prob": "write `Pr(condition)`",
 }
 # Comparing names takes time quadratic in their length.
 _LONGEST_NAME = 100

@@ -2,15 +2,28 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from itertools import cycle
 
+from verify import limits
 from verify.effort import Effort
 from verify.errors import InputError
 from verify.language.flow import closure
+from verify.language.meanings import MARK, filled, template
 from verify.language.rules import Rule
-from verify.language.tree import COMPARISONS, Expr, Kind, bound_kind, walk
-from verify.vocabulary import NOUNS
-from verify.vocabulary.noun import Noun
+from verify.language.tree import (
+    COMPARISONS,
+    SPACES,
+    Expr,
+    Kind,
+    bound_kind,
+    free_variables,
+    number,
+    shifted,
+    walk,
+)
+from verify.vocabulary import FUNCTIONS, NOUNS
+from verify.vocabulary.noun import Noun, parameters
 
 N, V, T, S, F = Kind.NUMBER, Kind.VECTOR, Kind.TRUTH, Kind.SET, Kind.FUNCTION
 # The kinds of the arguments (the last one repeats) and of the result.
@@ -18,10 +31,11 @@ _SIGNATURES: dict[str, tuple[tuple[Kind, ...], Kind]] = {
     **dict.fromkeys(("pow", "O", "Otilde", "inf"), ((N,), N)),
     **dict.fromkeys(("lt", "le", "ge", "gt"), ((N,), T)),
     **dict.fromkeys(("and", "or", "not", "implies", "chain"), ((T,), T)),
-    **dict.fromkeys(("range", "vectors", "reals"), ((N,), S)),
+    "range": ((N,), S),
+    **dict.fromkeys(SPACES, ((S,), S)),
+    "matrix": ((S,), Kind.MATRIX),
     "vector": ((N,), V),
     "component": ((V, N), N),
-    "member": ((N, S), T),
     "grad": ((F, V), V),
 }
 _REDUCED = {
@@ -31,7 +45,12 @@ _REDUCED = {
     "all": (T, T),
     "any": (T, T),
     "collect": (N, V),
+    "listed": (N, Kind.NUMBERS),
 }
+_ITEMS = {Kind.NUMBERS: N, Kind.VECTORS: V}
+# What `entrywise` looks inside, beside the functions of numbers.
+_ARITHMETIC = ("add", "neg", "mul", "div", "pow", "if", "and", "or", "not", "chain", *COMPARISONS)
+_ENTRYWISE = "to work entry by entry write `entrywise(…)`"
 
 Scope = Mapping[str, Kind | None]
 
@@ -46,9 +65,10 @@ class Kinds:
         self, declared: Mapping[str, Kind], rules: Sequence[Rule], formulas: Sequence[Expr], effort: Effort
     ) -> None:
         self.effort = effort
-        self.values = {name: N if kind is F else kind for name, kind in declared.items()}
+        results = {F: N, Kind.OPERATOR: V, Kind.MATRIX: N}
+        self.values = {name: results.get(kind, kind) for name, kind in declared.items()}
         self.parameters: dict[tuple[str, int], Kind] = {
-            (name, 0): V for name in declared if declared[name] is F
+            (name, 0): V for name in declared if declared[name] in (F, Kind.OPERATOR)
         }
         self.rules = rules
         self.strict = False
@@ -123,7 +143,15 @@ class Kinds:
 
     def _infer(self, tree: Expr, scope: Scope) -> tuple[Expr, Kind | None]:
         self.effort.spend(1)
+        if tree.op in NOUNS and (form := self._form(NOUNS[tree.op], tree)):
+            return self._defined(NOUNS[tree.op], form, tree, scope)
+        if tree.op == "entrywise":
+            return self._entrywise(tree, scope), V
+        if tree.op == "component" and tree.args[0].op == "var" and scope.get(tree.args[0].name) in _ITEMS:
+            tree = replace(tree, op="item")
         args, kind = self._parts(tree, scope)
+        if self.strict and tree.op in ("all", "any") and args[1].kind is Kind.REGION:
+            args = _over_a_set(tree, *args)
         if self.strict:
             tree = Expr(tree.op, tuple(args), tree.name, tree.value, kind or N, tree.place)
         return tree, kind
@@ -139,6 +167,7 @@ class Kinds:
             hint = ""
             if op in ("pow", *COMPARISONS):
                 hint = "a number is needed here, but this is {}; for a vector's length write `norm(…)`"
+                hint += f", and {_ENTRYWISE}" * (op == "pow")
             return [
                 self._want(arg, scope, wanted[min(n, len(wanted) - 1)], hint) for n, arg in enumerate(args)
             ], result
@@ -150,6 +179,12 @@ class Kinds:
             case "ref":
                 kind = F if tree.kind is F else self._value(tree.name)
                 return [self._want(arg, scope, N) for arg in args], kind
+            case "item":
+                family, kind = self._infer(args[0], scope)
+                return [family, self._want(args[1], scope, N)], _ITEMS[kind or N]
+            case "member":
+                among = self._domain(args[1], scope)
+                return [self._member(args[0], scope, among), among[0]], T
             case "call":
                 return self._call(tree, scope)
             case "interpolant":
@@ -167,20 +202,92 @@ class Kinds:
             case "eq" | "ne":
                 return self._alike(tree, args, scope, "compare")[0], T
             case "if":
-                cases, kind = self._alike(tree, args[1:], scope, "choose between", (N, V, T, S))
+                cases, kind = self._alike(tree, args[1:], scope, "choose between", (N, V, T, S, Kind.REGION))
                 return [self._want(args[0], scope, T), *cases], kind
-        domain = self._want(args[1], scope, S)
-        inner = {**scope, tree.name: bound_kind(domain)}
+        domain, kind = self._domain(args[1], scope)
+        inner = {**scope, tree.name: V if kind is Kind.REGION else bound_kind(domain)}
+        if (
+            self.strict
+            and (kind is Kind.REGION) != (op == "argmin" and domain.op not in SPACES)
+            and op not in ("all", "any")
+        ):
+            raise InputError(
+                "`argmin` needs a convex set here"
+                if kind is S
+                else "only `all`, `any` and `argmin` range over a convex set",
+                domain.place,
+            )
+        if op == "argmin":
+            return [self._want(args[0], inner, N), domain], inner[tree.name] if kind else V
         if op in _REDUCED:
             return [self._want(args[0], inner, _REDUCED[op][0]), domain], _REDUCED[op][1]
         body, kind = self._alike(tree, args[:1], inner, "sum")
         return [*body, domain], kind
 
+    def _domain(self, tree: Expr, scope: Scope) -> tuple[Expr, Kind | None]:
+        """A set of whole numbers, or a convex set."""
+        domain, kind = self._infer(tree, scope)
+        return domain if kind is Kind.REGION else self._fit(domain, kind, S), kind
+
+    def _member(self, tree: Expr, scope: Scope, domain: tuple[Expr, Kind | None]) -> Expr:
+        if domain[1] is None:
+            return self._infer(tree, scope)[0]
+        return self._want(tree, scope, V if domain[1] is Kind.REGION else N)
+
+    def _form(self, noun: Noun, tree: Expr) -> str | None:
+        """The parameters of the meaning that it is written in, if it is in one."""
+        for form in (form for form in noun.meanings if form.count(",") + 1 == len(tree.args)):
+            if len(tree.args) != len(noun.takes) or self.values.get(tree.args[0].name) is V:
+                return form
+        return None
+
+    def _defined(self, noun: Noun, form: str, tree: Expr, scope: Scope) -> tuple[Expr, Kind | None]:
+        args = {}
+        for arg, (name, kind) in zip(tree.args, parameters(form).items(), strict=True):
+            if kind in (F, Kind.OPERATOR):
+                self._objective(arg, N if kind is F else V)
+            args[name] = self._want(arg, scope, F if kind is Kind.OPERATOR else kind)
+            if self.strict and kind is Kind.MATRIX and self._value(arg.name) is not N:
+                raise InputError(f"the entries of `{arg.name}` must be numbers", arg.place)
+        if self.strict:
+            meaning = filled(_meaning(form, noun.meanings[form]), args, tree.place)
+            self.effort.spend(sum(1 for _ in walk(meaning)))
+            tree = Expr("defined", (*args.values(), meaning), noun.name, kind=meaning.kind, place=tree.place)
+        return tree, noun.gives
+
+    def _entrywise(self, tree: Expr, scope: Scope) -> Expr:
+        """The vector whose entries are the formula, with each vector in it read as its entry."""
+        position = Expr("var", name=f"j{MARK * 2}")
+
+        def entry(part: Expr) -> tuple[Expr, Expr]:
+            """As written, and for one entry."""
+            noun = FUNCTIONS.get(part.op)
+            if part.op not in _ARITHMETIC and not (noun and {*noun.takes, noun.gives} == {N} and noun.takes):
+                typed, kind = self._infer(part, scope)
+                if self.strict and kind not in (N, V, T, None):
+                    self._fit(typed, kind, V)
+                return typed, Expr("component", (typed, position), place=part.place) if kind is V else typed
+            written, entries = zip(*map(entry, part.args), strict=True)
+            holes = {f"{MARK}{n}": own for n, own in enumerate(entries)}
+            shape = replace(
+                part, args=tuple([Expr("var", name=name, place=e.place) for name, e in holes.items()])
+            )
+            kinds = {name: T if own.kind is T else N for name, own in holes.items()}
+            kind = self._infer(shape, kinds)[1] if self.strict else N
+            return replace(part, args=written, kind=kind or N), replace(part, args=entries, kind=kind or N)
+
+        written, body = entry(tree.args[0])
+        span = Expr("range", (number(0), shifted(Expr("ref", name="d"), -1)), kind=S, place=tree.place)
+        meaning = Expr(
+            "collect", (self._fit(body, body.kind, N), span), position.name, kind=V, place=tree.place
+        )
+        return Expr("defined", (written, meaning), tree.op, kind=V, place=tree.place) if self.strict else tree
+
     def _noun(self, noun: Noun, tree: Expr, scope: Scope) -> tuple[list[Expr], Kind | None]:
         wanted = list(zip(tree.args, cycle(noun.takes)))
-        if F in noun.takes:
-            for function in [arg for arg, kind in wanted if kind is F]:
-                self._objective(function)
+        for function, kind in (pair for pair in wanted if pair[1] in (F, Kind.OPERATOR)):
+            self._objective(function, N if kind is F else V)
+        wanted = [(arg, F if kind is Kind.OPERATOR else kind) for arg, kind in wanted]
         free = [arg for arg, kind in wanted if kind is None] if None in noun.takes else []
         alike, shared = self._alike(tree, free, scope, noun.verb) if free else ([], None)
         hint = noun.advice and f"{(noun.takes[0] or N).value} is needed here, but this is {{}}; {noun.advice}"
@@ -208,10 +315,10 @@ class Kinds:
     def _value(self, name: str) -> Kind | None:
         return self.values.get(name, N if self.strict else None)
 
-    def _objective(self, function: Expr) -> None:
+    def _objective(self, function: Expr, result: Kind = N) -> None:
         takes = self.parameters.setdefault((function.name, 0), V)
-        if self.strict and (takes is not V or self._value(function.name) is not N):
-            raise InputError(f"`{function.name}` must take a vector to a number here", function.place)
+        if self.strict and (takes is not V or self._value(function.name) is not result):
+            raise InputError(f"`{function.name}` must take a vector to {result.value} here", function.place)
 
     def _call(self, tree: Expr, scope: Scope) -> tuple[list[Expr], Kind | None]:
         name = tree.args[0].name
@@ -233,12 +340,28 @@ class Kinds:
         (right,), b = self._alike(tree, tree.args[1:], scope, "multiply")
         if self.strict and a is b is V:
             raise InputError(
-                "cannot multiply two vectors; for their inner product write `dot(u, v)`", tree.place
+                f"cannot multiply two vectors; for their inner product write `dot(u, v)`, and {_ENTRYWISE}",
+                tree.place,
             )
         if V in (a, b):
             return [left, right], V
         settled = all(kind or part.op == "number" for part, kind in ((left, a), (right, b)))
         return [left, right], N if settled or self.strict else None
+
+
+@cache
+def _meaning(form: str, formula: str) -> Expr:
+    declared = parameters(form)
+    return Kinds(declared, [], [], Effort(limits.READING))._infer(template(declared, formula), {})[0]
+
+
+def _over_a_set(tree: Expr, body: Expr, region: Expr) -> list[Expr]:
+    if tree.name in free_variables(region):
+        raise InputError(f"this set reads another `{tree.name}`; give one of them another name", region.place)
+    point = Expr("var", name=tree.name, kind=V, place=region.place)
+    inside = Expr("member", (point, region), kind=T, place=region.place)
+    guarded = Expr("implies" if tree.op == "all" else "and", (inside, body), kind=T, place=region.place)
+    return [guarded, Expr("vectors", name="in", kind=S, place=region.place)]
 
 
 def _as_vector(tree: Expr) -> Expr:

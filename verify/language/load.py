@@ -23,8 +23,8 @@ from verify.language.statement import Formula, Sort, Statement, Symbol
 from verify.language.timeline import Loop, Timeline
 from verify.language.tree import Expr, Kind, walk
 from verify.language.wellformed import refuse_malformed, with_dimension
+from verify.vocabulary.noun import KINDS
 
-_KINDS = {"integer": Kind.NUMBER, "real": Kind.NUMBER, "vector": Kind.VECTOR, "function": Kind.FUNCTION}
 # The timelines of the claims may take this many times the work allowed to read the rules.
 _PLANS = 10
 
@@ -85,7 +85,7 @@ def _build(source: Source, name: str, settings: Sequence[str], effort: Effort) -
     # With each name after those that it reads, one pass settles a chain of definitions.
     ordered = dict.fromkeys([*without_recursion(rules), *rules])
     kinds = Kinds(
-        {symbol.name: _KINDS[symbol.sort] for symbol in symbols.values()},
+        {symbol.name: KINDS[symbol.sort] for symbol in symbols.values()},
         [rule for key in ordered for rule in rules.get(key, ())],
         [*trees.values(), *(rule.body for group in noise.values() for rule in group)],
         effort,
@@ -110,6 +110,7 @@ def _build(source: Source, name: str, settings: Sequence[str], effort: Effort) -
         effort=source.effort(),
         notes=source.notes(claims),
         order=tuple(order),
+        choice=source.choice(),
         timeline=Timeline(Loop("", ()), frozenset(), {}, {}),
     )
     statement = with_dimension(statement)
@@ -144,7 +145,7 @@ def _timeline(statement: Statement, flow: Flow) -> Timeline:
 def _declarations(lines: list[Line]) -> tuple[dict[str, Symbol], dict[str, Expr]]:
     first: dict[str, Line] = {}
     for line in lines:
-        if line.keyword not in (*_KINDS, "index") or (line.name, line.keyword, line.indices) == (
+        if line.keyword not in (*KINDS, "index") or (line.name, line.keyword, line.indices) == (
             "d",
             "integer",
             (),
@@ -173,7 +174,7 @@ def _declarations(lines: list[Line]) -> tuple[dict[str, Symbol], dict[str, Expr]
 
 def declares(source: Source, setting: str) -> bool:
     """Whether `NAME=VALUE` names `d` or a symbol that `source` declares."""
-    names = {"d", *(line.name for layer in source.layers for line in layer if line.keyword in _KINDS)}
+    names = {"d", *(line.name for layer in source.layers for line in layer if line.keyword in KINDS)}
     return name_among(re.split(r"[\[(=:]", setting)[0].strip(), names) in names
 
 
@@ -199,7 +200,7 @@ def _refuse_undeclared(setting: Line, symbols: Mapping[str, Symbol]) -> None:
 def _names(
     layers: list[list[Line]], symbols: Mapping[str, Symbol], bounds: Mapping[str, Expr], effort: Effort
 ) -> Names:
-    shapes = {name: Arity(len(s.indices), int(s.sort == "function")) for name, s in symbols.items()}
+    shapes = {name: Arity(len(s.indices), int(s.is_map)) for name, s in symbols.items()}
     lines = [line for layer in layers for line in layer if line.keyword in ("let", "draw")]
     for line in lines:
         if line.name in bounds:
@@ -213,7 +214,8 @@ def _names(
             raise InputError(
                 f"`{line.name}` is written `{line.name}{indices}{arguments}` elsewhere", line.place
             )
-    return Names(shapes, bounds, _moving(lines), effort)
+    letters = {line.name: tuple(index.name for index in line.indices) for line in lines}
+    return Names(shapes, bounds, _moving(lines), effort, letters | {n: s.indices for n, s in symbols.items()})
 
 
 def _moving(lines: list[Line]) -> frozenset[str]:

@@ -1,22 +1,27 @@
 """Looking names up: turns parsed formulas into trees of the ops that `tree` lists."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from verify import limits
 from verify.effort import Effort
 from verify.errors import InputError
 from verify.language.hints import unknown_name
 from verify.language.quantify import bind
-from verify.language.tree import REDUCTIONS, Expr, Kind, free_variables, number, shifted, walk
+from verify.language.tree import REDUCTIONS, SPACES, Expr, Kind, free_variables, number, shifted, walk
 from verify.vocabulary import NOUNS
 
-# Built-in functions and their numbers of arguments; None is "one or more".
-_ARITY: dict[str, int | None] = {
-    name: None if noun.repeats else len(noun.takes) for name, noun in NOUNS.items() if noun.is_call
-} | {"E": 1, "O": 1, "grad": 2, "Otilde": 2, "interpolant": None}
+# Built-in functions and their numbers of arguments; none is "one or more".
+_ARITY: dict[str, list[int]] = {
+    name: [] if noun.repeats else sorted(set(map(len, noun.forms)))
+    for name, noun in NOUNS.items()
+    if noun.is_call
+} | {"E": [1], "Pr": [1], "O": [1], "grad": [2], "Otilde": [2], "interpolant": []}
 _USAGE = {"grad": "f, x"} | {name: noun.usage for name, noun in NOUNS.items() if noun.usage}
-_REDUCTION_OPS = {spelling: op for op, spelling in REDUCTIONS.items() if spelling}
+_REDUCTION_OPS = {spelling: op for op, spelling in REDUCTIONS.items() if spelling} | {
+    name: "listed" for name, noun in NOUNS.items() if noun.takes == (Kind.NUMBERS,)
+}
+_CONSTANTS = [name for name, noun in NOUNS.items() if not noun.forms]
 
 
 @dataclass(frozen=True)
@@ -35,6 +40,8 @@ class Names:
     # The names that a draw or a recurrence gives.
     moving: frozenset[str]
     effort: Effort
+    # The letters of each name's indices.
+    letters: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
     def closed(self, raw: Expr) -> Expr:
         """A hypothesis or claim, with its free indices bound by `all`."""
@@ -69,13 +76,20 @@ class Names:
                 function, body, binder = raw.args
                 if function.op != "name" or function.name not in _REDUCTION_OPS:
                     raise InputError(f"`for` goes inside {', '.join(_REDUCTION_OPS)} or `[…]`", binder.place)
-                return self._reduction(_REDUCTION_OPS[function.name], raw, body, binder, scope)
+                tree = self._reduction(_REDUCTION_OPS[function.name], raw, body, binder, scope)
+                return Expr(function.name, (tree,), place=raw.place) if tree.op == "listed" else tree
+            case "families":
+                if len(raw.args) > 1 or raw.args[0].name not in self.indices or raw.name == "integer":
+                    raise InputError(
+                        "a family has one declared index: `for vector v[i]`, `for real a[i]`", raw.place
+                    )
+                return replace(raw, args=(self.span(raw.args[0].name),))
             case "collect":
                 return self._reduction("collect", raw, raw.args[0], raw.args[1], scope)
             case "given":
-                if raw.args[0].op != "name" or raw.args[0].name != "E":
-                    raise InputError("`given` goes inside `E(…)`", raw.place)
-                raw = replace(raw, op="expect", args=raw.args[1:])
+                if raw.args[0].op != "name" or raw.args[0].name not in ("E", "Pr"):
+                    raise InputError("`given` goes inside `E(…)` or `Pr(…)`", raw.place)
+                return _expectation(raw.args[0].name, raw, [self.resolve(arg, scope) for arg in raw.args[1:]])
             case "abs" | "norm" | "sqrt" | "dot" | "inf":
                 # A sign such as `|a|` is written by name in a witness, where it must mean the same.
                 own = self.shapes.get(raw.op)
@@ -96,8 +110,10 @@ class Names:
                 f"`{binder.name}` is not a declared index; declare it, or write `for {binder.name} in a..b`",
                 binder.place,
             )
-        if domain.op in ("vectors", "reals") and op not in ("all", "any"):
-            raise InputError("only `all` and `any` range over all vectors or reals", binder.place)
+        if op == "argmin" and domain.op in ("range", "integers", "families"):
+            raise InputError("`argmin` is `for vector y`, `for y in C` or `for real s`", binder.place)
+        if domain.op in SPACES and op not in ("all", "any", "argmin"):
+            raise InputError("only `all`, `any` and `argmin` range over all vectors or numbers", binder.place)
         return Expr(op, (self.resolve(body, scope | {binder.name}), domain), binder.name, place=raw.place)
 
     def _value(self, raw: Expr, scope: frozenset[str]) -> Expr:
@@ -117,8 +133,8 @@ class Names:
             )
         if raw.name in scope:
             return replace(raw, op="var")
-        if raw.name == "inf":
-            return Expr("inf", place=raw.place)
+        if raw.name in ("inf", *_CONSTANTS):
+            return Expr(raw.name, place=raw.place)
         raise self._unknown(raw, scope)
 
     def _shape(self, raw: Expr, scope: frozenset[str]) -> Arity | None:
@@ -155,16 +171,17 @@ class Names:
             self.resolve(head, scope)
             raise InputError("this is not a function; write `*` before `(` to multiply", head.place)
         arity = _ARITY[head.name]
-        if arity and arity != len(arguments):
+        if arity and len(arguments) not in arity:
             usage = f", as in `{head.name}({_USAGE[head.name]})`" if head.name in _USAGE else ""
-            raise InputError(
-                f"`{head.name}` takes {_count(arity, 'argument', 'arguments')}{usage}", head.place
-            )
+            counts = "".join(f"{n} or " for n in arity[:-1]) + _count(arity[-1], "argument", "arguments")
+            raise InputError(f"`{head.name}` takes {counts}{usage}", head.place)
         if head.name == "interpolant" and (len(arguments) < 6 or len(arguments) % 3):
             raise InputError("write `interpolant(x, mu, L, point, gradient, value, …)`", head.place)
         args = []
         for position, argument in enumerate(arguments):
-            if not _takes_function(head.name, position):
+            if _takes(head.name, position, Kind.MATRIX):
+                args.append(self._matrix(argument, scope))
+            elif not _takes(head.name, position, Kind.FUNCTION, Kind.OPERATOR):
                 args.append(self.resolve(argument, scope))
             elif function := self._function(argument, 1, scope):
                 args.append(function)
@@ -176,7 +193,17 @@ class Names:
         shadowed = head.name in self.shapes or head.name in scope
         if shadowed and head.name == "E" and self.moving.isdisjoint(part.name for part in walk(args[0])):
             raise InputError("`E` is a number here; write `*` before `(` to multiply", head.place)
-        return replace(raw, op="expect" if head.name == "E" else head.name, args=tuple(args))
+        if head.name in ("E", "Pr"):
+            return _expectation(head.name, raw, args)
+        return replace(raw, op=head.name, args=tuple(args))
+
+    def _matrix(self, raw: Expr, scope: frozenset[str]) -> Expr:
+        letters = self.letters.get(raw.name, ())
+        if self._shape(raw, scope) != Arity(2, 0) or not all(letter in self.indices for letter in letters):
+            raise InputError(
+                "the bare name of a matrix is needed here, as `W` after `real W[i,j]`", raw.place
+            )
+        return Expr("matrix", tuple(map(self.span, letters)), raw.name, place=raw.place)
 
     def _unknown(self, raw: Expr, scope: frozenset[str]) -> InputError:
         if raw.name in self.indices:
@@ -188,10 +215,15 @@ class Names:
         return InputError(unknown_name(raw.name, sorted({*self.shapes, *scope}), _ARITY), raw.place)
 
 
-def _takes_function(name: str, position: int) -> bool:
-    return (
-        NOUNS[name].kind_at(position) is Kind.FUNCTION if name in NOUNS else (name, position) == ("grad", 0)
-    )
+def _takes(name: str, position: int, *kinds: Kind) -> bool:
+    forms = NOUNS[name].forms if name in NOUNS else [(Kind.FUNCTION, Kind.VECTOR)] * (name == "grad")
+    return any(form[position % len(form)] in kinds for form in forms)
+
+
+def _expectation(name: str, raw: Expr, args: list[Expr]) -> Expr:
+    if name == "Pr":
+        args[0] = Expr("if", (args[0], number(1), number(0)), place=raw.place)
+    return Expr("expect", tuple(args), name * (name == "Pr"), place=raw.place)
 
 
 def _count(count: int, one: str, many: str) -> str:

@@ -14,7 +14,7 @@ import lark
 from verify import limits
 from verify.errors import InputError, Place
 from verify.language import hints
-from verify.language.tree import COMPARISONS, Expr
+from verify.language.tree import CHOICES, COMPARISONS, Expr
 from verify.rationals import (
     as_fraction,
 )
@@ -126,6 +126,11 @@ class _Builder:
 
     def lemmas(self, word: lark.Token) -> list[Line]:
         return [Line("lemmas", "", self.at(word))]
+
+    def choose(self, end: lark.Token) -> list[Line]:
+        if end not in CHOICES:
+            raise InputError("write `choose least` or `choose greatest`", self.at(end))
+        return [Line("choose", str(end), self.at(end))]
 
     def declare(self, sort: lark.Token, *heads: Line) -> list[Line]:
         return [replace(head, keyword=str(sort)) for head in heads]
@@ -239,11 +244,21 @@ class _Builder:
     def over_domain(self, name: lark.Token, _word: lark.Token, domain: Expr) -> list[Expr]:
         return [self.node("binder", name, domain, name=self.spelled(name))]
 
-    def over_space(self, sort: lark.Token, *names: lark.Token) -> list[Expr]:
-        if sort not in ("vector", "real"):
-            raise InputError("write `for i`, `for i in a..b`, `for vector x` or `for real x`", self.at(sort))
+    def over_space(self, sort: lark.Token, *heads: Line) -> list[Expr]:
+        if sort not in ("vector", "real", "integer"):
+            raise InputError(
+                "write `for i`, `for i in a..b`, `for vector x`, `for real x` or `for integer n`",
+                self.at(sort),
+            )
+        spaces = [
+            self.node("families", sort, *head.indices, name=str(sort))
+            if head.indices
+            else self.node(f"{sort}s", sort)
+            for head in heads
+        ]
         return [
-            self.node("binder", name, self.node(f"{sort}s", sort), name=self.spelled(name)) for name in names
+            replace(self.node("binder", sort, space, name=head.name), place=head.place)
+            for head, space in zip(heads, spaces, strict=True)
         ]
 
     def span(self, low: Expr, high: Expr) -> Expr:

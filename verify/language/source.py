@@ -131,6 +131,16 @@ class Source:
         """What the last file asks for. Like `expect`, it is not passed on."""
         return next((float(line.body.value) for line in self.layers[-1] if line.keyword == "effort"), 1.0)
 
+    def choice(self) -> str:
+        """Like `noise`, it is passed on, and a later file may replace it."""
+        for layer in reversed(self.layers):
+            lines = [line for line in layer if line.keyword == "choose"]
+            if len({line.name for line in lines}) > 1:
+                raise InputError("a file can `choose` only one way", lines[-1].place)
+            if lines:
+                return lines[0].name
+        return ""
+
     def assertions(self) -> dict[str, Line]:
         """Hypotheses and claims by name. One that replaces another takes its place in the order."""
         found: dict[str, Line] = {}

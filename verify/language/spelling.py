@@ -9,8 +9,9 @@ from itertools import accumulate
 from verify.errors import InputError, Place
 from verify.language.parse import Line
 from verify.language.tree import Expr, transform, walk
+from verify.vocabulary.noun import KINDS
 
-_DECLARATIONS = ("integer", "real", "vector", "function", "index")
+_DECLARATIONS = (*KINDS, "index")
 _RULES = ("let", "draw", "noise")
 _LABELLED = ("assume", "claim", "drop", "expect", "note")
 # Letters that a paper uses beside the plain ones, for something else.

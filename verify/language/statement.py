@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, cast
 
 from verify import limits
 from verify.effort import Effort
@@ -12,13 +12,13 @@ from verify.language.flow import Flow, closure
 from verify.language.quantify import is_implicit
 from verify.language.rules import Rule
 from verify.language.timeline import Timeline
-from verify.language.tree import Expr, Kind, free_variables, walk
-from verify.vocabulary import MINIMISERS
+from verify.language.tree import Expr, Kind, free_variables, substitute, transform, walk
+from verify.vocabulary import FUNCTIONS, MINIMISERS
 
 if TYPE_CHECKING:
     import sympy
 
-Sort = Literal["integer", "real", "vector", "function"]
+Sort = Literal["integer", "real", "vector", "set", "function", "operator"]
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,15 @@ class Symbol:
     sort: Sort
     indices: tuple[str, ...] = ()
     place: Place | None = None
+
+    @property
+    def is_map(self) -> bool:
+        """Whether it takes a point."""
+        return self.sort in ("function", "operator")
+
+    @property
+    def is_spatial(self) -> bool:
+        return self.sort not in ("integer", "real")
 
 
 @dataclass(frozen=True)
@@ -71,6 +80,8 @@ class Statement:
     order: tuple[Place, ...]
     # Each claim has its own, which `focused` gives. This one is for all of them together.
     timeline: Timeline
+    # One of `CHOICES`. Without it, the claims are for every choice among the points that qualify.
+    choice: str = ""
     # Gives this statement with the lines after each `lemmas` too, if there are any.
     lemmas: Callable[[], "Statement | None"] | None = field(default=None, compare=False, repr=False)
 
@@ -91,6 +102,8 @@ class Statement:
         A premise that reads an index or a draw stays in the claim, as a guard.
         """
         formula = self.claims[claim]
+        if opened := self._with_family(formula):
+            return opened.focused(claim)
         hypotheses = dict(self.hypotheses)
         binders, tree = [], formula.tree
         while is_implicit(tree):
@@ -110,6 +123,26 @@ class Statement:
             tree = replace(binder, args=(tree, binder.args[1]))
         timed = self.reading(formula.tree) if len(self.claims) > 1 and self.draws else self
         return replace(timed, hypotheses=hypotheses, claims={claim: replace(formula, tree=tree)}, lemmas=None)
+
+    def _with_family(self, claim: Formula) -> "Statement | None":
+        """A claim for all families is a claim about one more symbol."""
+        tree, name = claim.tree, claim.tree.name
+        if tree.op != "all" or (domain := tree.args[1]).op != "families":
+            return None
+        taken = {
+            part.name for own in self.trees for part in walk(own) if part.op != "var" and part is not tree
+        }
+        while name in (*taken, *self.symbols, *self.rules, *self.indices):
+            name += "_"
+
+        def entry(part: Expr) -> Expr:
+            is_own = part.op == "item" and part.args[0].op == "ref"
+            return replace(part, op="ref", args=part.args[1:], name=name) if is_own else part
+
+        body = transform(substitute(tree.args[0], {tree.name: Expr("ref", name=name)}), entry)
+        symbol = Symbol(name, cast(Sort, domain.name), (domain.args[0].name,), tree.place)
+        claims = {**self.claims, claim.name: replace(claim, tree=body)}
+        return replace(self, symbols={**self.symbols, name: symbol}, claims=claims)
 
     def reading(self, tree: Expr) -> "Statement":
         """This statement with the timeline of what `tree` and the hypotheses read."""
@@ -138,6 +171,31 @@ class Statement:
         ]
         stated = [formula.tree for formula in (*self.hypotheses.values(), *self.claims.values())]
         return [*stated, *bodies, *self.indices.values()]
+
+    def parts(self, *trees: Expr) -> list[Expr]:
+        """The subformulas of `trees`, or else of the hypotheses and the claims, and of all the rules that they read."""
+        roots = trees or [formula.tree for formula in (*self.hypotheses.values(), *self.claims.values())]
+        bodies = [rule.body for name in sorted(self.reach(*roots)) for rule in self.rules.get(name, ())]
+        return [part for tree in (*roots, *bodies) for part in walk(tree)]
+
+    @property
+    def has_worst_case(self) -> bool:
+        """Whether a function, an operator, a set or the law of an oracle is left free."""
+        is_noisy = any(oracle.name not in self.noise for oracle in self.oracles)
+        return is_noisy or any(
+            self.symbols[name].sort in ("set", "function", "operator") for name in self.unset
+        )
+
+    @property
+    def has_choices(self) -> bool:
+        """Whether it reads a term at which several points may qualify."""
+        return any(
+            p.op == "argmin" or (p.op in FUNCTIONS and FUNCTIONS[p.op].is_choice) for p in self.parts()
+        )
+
+    @property
+    def is_spatial(self) -> bool:
+        return any(symbol.is_spatial for symbol in self.symbols.values())
 
     @property
     def unset(self) -> list[str]:

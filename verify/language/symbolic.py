@@ -10,7 +10,7 @@ from typing import Any
 import sympy
 from sympy.logic.boolalg import BooleanFunction
 
-from verify.language.tree import COMPARISONS, LAWS, REDUCTIONS, Expr, Kind, branches
+from verify.language.tree import COMPARISONS, LAWS, REDUCTIONS, Expr, Kind, as_written, branches
 from verify.vocabulary import NOUNS
 
 _BUILT_IN: dict[str, Callable[..., Any]] = {
@@ -64,6 +64,10 @@ def as_sympy(tree: Expr) -> sympy.Basic:
     if op == "call":
         function = tree.args[0]
         return _named(function.name, tree.kind, *map(as_sympy, (*function.args, *tree.args[1:])))
+    if op == "defined":
+        return _named(tree.name, tree.kind, *map(as_sympy, tree.args[:-1]))
+    if op == "matrix":
+        return sympy.Symbol(tree.name)
     args = [as_sympy(arg) for arg in tree.args]
     if op in _BUILT_IN:
         return _BUILT_IN[op](*args, evaluate=False)
@@ -100,7 +104,7 @@ def _named(name: str, kind: Kind, *args: sympy.Basic) -> sympy.Basic:
 
 
 def _reduction(tree: Expr) -> sympy.Basic:
-    body, domain = tree.args
+    body, domain = as_written(tree)
     variable, term = sympy.Symbol(tree.name), as_sympy(body)
     if tree.op not in ("sum", "mean", "prod") or domain.op != "range":
         return _named(tree.op, tree.kind, sympy.Lambda(variable, term), as_sympy(domain))

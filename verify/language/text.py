@@ -11,7 +11,15 @@ from verify.language.quantify import unbind
 from verify.language.rules import Rule
 from verify.language.statement import Statement
 from verify.language.timeline import Loop
-from verify.language.tree import COMPARISONS, REDUCTIONS, Expr, free_variables, is_declared_range
+from verify.language.tree import (
+    COMPARISONS,
+    REDUCTIONS,
+    SPACES,
+    Expr,
+    as_written,
+    free_variables,
+    is_declared_range,
+)
 
 # How tightly each op binds. Every other op is an atom. Only typeset formulas have BIG operators and FRACTIONs.
 IF, IMPLIES, OR, AND, NOT, COMPARE, ADD, BIG, MUL, FRACTION, NEG, POW, ATOM = range(13)
@@ -77,7 +85,11 @@ def _bare(tree: Expr) -> str:
             return f"{formula(args[0], MUL)}{'*' if op == 'mul' else '/'}{formula(args[1], POW)}"
         case "pow":
             return f"{formula(args[0], ATOM)}^{formula(args[1], ATOM)}"
-        case "component":
+        case "defined":
+            return f"{tree.name}({_list(args[:-1])})"
+        case "matrix":
+            return tree.name
+        case "component" | "item":
             return f"{formula(args[0], ATOM)}[{_index(args[1])}]"
         case "vector":
             return f"[{_list(args)}]"
@@ -98,7 +110,8 @@ def _bare(tree: Expr) -> str:
         case "range":
             return f"{formula(args[0], ADD)}..{formula(args[1], ADD)}"
         case "expect":
-            return f"E({formula(args[0])}{f' given {_list(args[1:])}' if args[1:] else ''})"
+            averaged = args[0].args[0] if tree.name else args[0]
+            return f"{tree.name or 'E'}({formula(averaged)}{f' given {_list(args[1:])}' if args[1:] else ''})"
         case "table":
             return (
                 "{"
@@ -108,14 +121,16 @@ def _bare(tree: Expr) -> str:
     if op in COMPARISONS:
         return f"{formula(args[0], ADD)} {COMPARISONS[op]} {formula(args[1], ADD)}"
     if op not in REDUCTIONS:
-        return f"{op}({_list(args)})"
-    body, domain = args
-    if domain.op in ("vectors", "reals"):
+        return f"{op}({_list(args)})" if args else op
+    body, domain = as_written(tree)
+    if domain.op == "families":
+        binder = f"{domain.name} {tree.name}[{domain.args[0].name}]"
+    elif domain.op in SPACES:
         binder = f"{domain.op[:-1]} {tree.name}"
     else:
         binder = tree.name if is_declared_range(tree) else f"{tree.name} in {_domain(domain)}"
     inside = f"{formula(body)} for {binder}"
-    return f"[{inside}]" if op == "collect" else f"{REDUCTIONS[op]}({inside})"
+    return {"collect": f"[{inside}]", "listed": inside}.get(op) or f"{REDUCTIONS[op]}({inside})"
 
 
 def _domain(tree: Expr) -> str:
@@ -180,6 +195,7 @@ def statement(statement: Statement) -> str:
         )
     values = [rule(r) for name in statement.symbols for r in statement.rules.get(name, ()) if not r.is_draw]
     values += [f"noise {binding(law)}" for laws in statement.noise.values() for law in laws]
+    values += [f"choose {statement.choice}"] * bool(statement.choice)
     rules = [
         r
         for name, group in statement.rules.items()

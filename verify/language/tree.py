@@ -16,11 +16,18 @@ The tree is never simplified, because simplifying loses definedness: `x/x` is no
 | those in COMPARISONS, chain | | `chain` has two or more comparisons, and means their `and` |
 | and, or, not, implies, if, member | | all guard from left to right; `member(i, set)` |
 | those in REDUCTIONS | body, domain | binds `name`; `collect` is `[e for j]` |
-| range, vectors, reals | low, high for `range` | domains, as is any set; both ends are in |
-| expect | body, steps | `E(body given steps)` |
+| range | low, high | a domain, as is any set; both ends are in |
+| those in SPACES | the range, for `families` | domains of `all` and `any`; a family's sort is its `name` |
+| item | a family's variable, an index | |
+| expect | body, steps | `E(body given steps)`; if it is named `Pr`, the body is 1 or 0 |
+| defined | as written, then its meaning | the noun called `name`, in one of its `meanings` |
+| matrix | two ranges | the name of a matrix, as the argument of a noun |
 | O, Otilde | | only as the greater side of a claim's comparison |
 | those in PROPERTIES | as written | the function is a `ref` |
-| those in LAWS | as written | `table(value, probability, value, probability, ...)` |
+| those in LAWS | as written | `table(value, probability, value, probability, ...)`; `weighted(listed)` |
+| those in `vocabulary.SETS` | as written | |
+
+`all(P for y in C)` is `all(y in C implies P for vector y)`, with its domain named `in`, and `any` likewise.
 """
 
 from collections.abc import Callable, Iterator, Mapping
@@ -47,9 +54,16 @@ REDUCTIONS = {
     "all": "all",
     "any": "any",
     "collect": "",
+    "argmin": "argmin",
+    "listed": "",
 }
+SPACES = ("vectors", "reals", "integers", "families")
+# Which point is taken where several qualify: an end of their lexicographic order.
+CHOICES = {"least": -1, "greatest": 1}
 PROPERTIES = tuple(vocabulary.CLASSES)
 LAWS = tuple(vocabulary.LAWS)
+# Operations that read all of their arguments.
+_UNGUARDED = (*COMPARISONS, *vocabulary.FUNCTIONS, "add", "neg", "mul", "div", "pow", "component")
 
 
 @dataclass(frozen=True, slots=True)
@@ -120,7 +134,24 @@ def substitute(expr: Expr, values: Mapping[str, Expr]) -> Expr:
 
 def bound_kind(domain: Expr) -> Kind:
     """The kind of a variable that ranges over `domain`."""
-    return Kind.VECTOR if domain.op == "vectors" else Kind.NUMBER
+    if domain.op == "families":
+        return Kind.VECTORS if domain.name == "vector" else Kind.NUMBERS
+    return Kind.VECTOR if domain.op == "vectors" or domain.kind is Kind.REGION else Kind.NUMBER
+
+
+def noun_of(tree: Expr) -> str:
+    """Its op or, for a noun that is written in one of its meanings, that noun."""
+    return tree.name if tree.op == "defined" else tree.op
+
+
+def as_written(reduction: Expr) -> tuple[Expr, Expr]:
+    """Its body and its domain, with the convex set that an `all` or an `any` was written over."""
+    body, domain = reduction.args
+    return (
+        (body.args[1], body.args[0].args[1])
+        if (domain.op, domain.name) == ("vectors", "in")
+        else (body, domain)
+    )
 
 
 def is_declared_range(reduction: Expr) -> bool:
@@ -133,6 +164,17 @@ def conjuncts(expr: Expr) -> list[Expr]:
     if expr.op in ("and", "chain"):
         return [part for arg in expr.args for part in conjuncts(arg)]
     return [expr]
+
+
+def asserted_gradients(tree: Expr, is_inside: bool = False) -> Iterator[Expr]:
+    """Those inside an `all` over vectors that must all be worked out for a hypothesis to hold."""
+    if tree.op == "grad" and is_inside:
+        yield tree
+    elif tree.op in ("all", "sum", "mean") and tree.args[1].op in ("vectors", "reals", "range"):
+        if is_inside or (tree.op == "all" and tree.args[1].op != "reals"):
+            yield from asserted_gradients(tree.args[0], is_inside or tree.args[1].op == "vectors")
+    elif tree.op in ("and", "chain") or (is_inside and tree.op in _UNGUARDED):
+        yield from (found for arg in tree.args for found in asserted_gradients(arg, is_inside))
 
 
 def branches(expr: Expr) -> list[Expr]:

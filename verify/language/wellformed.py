@@ -89,6 +89,10 @@ def _points(statement: Statement) -> Iterator[Expr]:
     for name, symbol in statement.symbols.items():
         if symbol.sort == "vector":
             yield from (rule.body for rule in statement.rules.get(name, ()) if rule.body.op == "vector")
+        if symbol.sort == "set":
+            yield from (
+                a for rule in statement.rules.get(name, ()) for a in rule.body.args if a.op == "vector"
+            )
     for rule in (rule for rules in statement.noise.values() for rule in rules):
         yield from (
             value for value in rule.body.args[::2] if value.op == "vector" and rule.body.op == "table"

@@ -216,6 +216,8 @@ class Reading:
     def _entry(self, name: str, args: tuple[Poly, ...]) -> Any:
         """`args` are the indices, and then a function's arguments."""
         statement, rules = self.statement, self.statement.rules.get(name, ())
+        if name in statement.symbols and statement.symbols[name].sort in ("set", "operator"):
+            raise Unsupported(f"sympy's check does not read `{name}`")
         if name in statement.random or not (rules or name in statement.symbols):
             raise Unsupported(f"sympy's check does not read `{name}`")
         if any(len(args) != len(rule.pattern) + len(rule.parameters) for rule in rules):

@@ -51,6 +51,7 @@ def _result(result: Result, digits: int | None) -> dict[str, Any]:
         **_sides(result.evidence, digits),
         "ratio": result.ratio,
         "worst": bounds(result.worst, None, 9),
+        "shortfall": result.shortfall,
         **{name: _path(result.files.get(name)) for name in ("witness", "best", "example", "certificate")},
         "satisfiable": result.satisfiable,
         **_setbacks(result.setbacks),

@@ -6,7 +6,7 @@ from fractions import Fraction
 
 from verify.language import text
 from verify.language.text import ADD, ATOM, BIG, COMPARE, FRACTION, IMPLIES, MUL, NOT, OR, POW
-from verify.language.tree import COMPARISONS, REDUCTIONS, Expr, is_declared_range, number
+from verify.language.tree import COMPARISONS, REDUCTIONS, Expr, as_written, is_declared_range, noun_of, number
 from verify.vocabulary import NOUNS
 
 # The levels by the names that nouns give them.
@@ -23,7 +23,7 @@ _LEVELS = {
     **text.LEVELS,
     **{op: _BINDINGS[noun.binds] for op, noun in NOUNS.items()},
     **dict.fromkeys(("all", "any"), IMPLIES),
-    **dict.fromkeys(("sum", "mean", "prod", "least", "greatest", "if"), BIG),
+    **dict.fromkeys(("sum", "mean", "prod", "least", "greatest", "argmin", "if"), BIG),
     "neg": ADD,
     "div": FRACTION,
     "range": ATOM,
@@ -35,13 +35,19 @@ _GREEK = (
 _LETTERS = {name: rf"\{name}" for name in (*_GREEK.split(), "ell")} | {"eps": r"\varepsilon"}
 _ACCENTS = ("bar", "hat", "tilde")
 _RELATIONS = {"lt": "<", "le": r"\le", "eq": "=", "ne": r"\ne", "ge": r"\ge", "gt": ">"}
-_OPERATORS = {"sum": r"\sum", "prod": r"\prod", "least": r"\min", "greatest": r"\max"}
+_OPERATORS = {
+    "sum": r"\sum",
+    "prod": r"\prod",
+    "least": r"\min",
+    "greatest": r"\max",
+    "argmin": r"\text{arg}\min",
+}
 _NAMED = {"O": "O", "Otilde": r"\tilde{O}"}
 _TALL = re.compile(r"\\(frac|sum|prod|begin|sqrt)")
 
 
 def formula(tree: Expr, level: int = IMPLIES) -> str:
-    own = _LEVELS.get(tree.op, ATOM)
+    own = _LEVELS.get(noun_of(tree), ATOM)
     if tree.op == "number":
         own = ADD if tree.value < 0 else FRACTION if tree.value.denominator > 1 else ATOM
     elif tree.op == "mul" and _ends_open(tree):
@@ -88,6 +94,9 @@ class Printer:
 
     def call(self, function: str, trees: tuple[Expr, ...]) -> str:
         return words(function) + _fenced(_list(trees))
+
+    def subscripted(self, function: str, below: str, trees: tuple[Expr, ...]) -> str:
+        return f"{function}_{{{below}}}" + _fenced(_list(trees))
 
     def cases(self, rows: Iterable[tuple[str, str]]) -> str:
         return _braced(rows)
@@ -136,17 +145,26 @@ def _bare(tree: Expr) -> str:
             return (base if is_name else f"{{{base}}}") + f"^{{{_exponent(args[1])}}}"
         case "vector":
             return _fenced(_list(args), "[", "]")
+        case "defined":
+            return NOUNS[tree.name].latex(Printer(), args[:-1])
+        case "matrix":
+            return name(tree.name)
+        case "item":
+            return name(args[0].name, [formula(args[1])])
         case "component":
             return formula(args[0], ATOM) + _fenced(formula(args[1]), "[", "]")
         case "expect":
             given = rf"\mid \mathcal{{F}}_{{{_list(args[1:])}}}" if args[1:] else ""
-            return r"\mathbb{E}" + _fenced(formula(args[0]) + given, "[", "]")
+            letter, inside = ("P", args[0].args[0]) if tree.name else ("E", args[0])
+            return rf"\mathbb{{{letter}}}" + _fenced(formula(inside) + given, "[", "]")
         case "if":
             return _cases(tree)
         case "range":
             return _fenced(rf"{formula(args[0])},\ldots ,{formula(args[1])}", r"\{", r"\}")
-        case "vectors" | "reals":
-            return r"\mathbb{R}" + "^{d}" * (op == "vectors")
+        case "integers":
+            return r"\mathbb{Z}"
+        case "vectors" | "reals" | "families":
+            return r"\mathbb{R}" + "^{d}" * (op == "vectors" or tree.name == "vector")
     if op in NOUNS:
         return NOUNS[op].latex(Printer(), args)
     if op in REDUCTIONS:
@@ -174,8 +192,9 @@ def _condition(tree: Expr) -> str | None:
 
 
 def _reduction(tree: Expr) -> str:
-    body, domain = tree.args
-    variable, is_range = name(tree.name), domain.op == "range"
+    body, domain = as_written(tree)
+    variable = name(tree.name, [name(domain.args[0].name)] if domain.op == "families" else ())
+    is_range = domain.op == "range"
     member = rf"{variable}\in {formula(domain)}"
     count = _count(domain)
     if count and is_declared_range(tree):
@@ -183,7 +202,7 @@ def _reduction(tree: Expr) -> str:
     if tree.op in ("all", "any"):
         quantifier = r"\forall" if tree.op == "all" else r"\exists"
         return rf"{quantifier} {member}{words(':')}\;\;{formula(body)}"
-    if tree.op == "collect":
+    if tree.op in ("collect", "listed"):
         return f"{{{_fenced(formula(body), '[', ']')}}}_{{{member}}}"
     limits = f"_{{{member}}}"
     if is_range and tree.op in ("sum", "prod", "mean"):

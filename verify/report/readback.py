@@ -10,6 +10,7 @@ from verify.language.timeline import Loop
 from verify.language.tree import Expr, number, walk
 from verify.report import latex
 from verify.report.model import Block, Display, Math, Paragraph, Text, counted, joined, shown
+from verify.vocabulary import LAWS, ORACLES
 
 # A formula with more parts is not typeset, and one with more characters is cut short.
 _PARTS = 400
@@ -21,7 +22,9 @@ _SORTS = {
     "integer": r"\in \mathbb{Z}",
     "real": r"\in \mathbb{R}",
     "vector": r"\in \mathbb{R}^{d}",
+    "set": r"\subseteq \mathbb{R}^{d}" + latex.words(", closed, convex and not empty"),
     "function": r"\,:\,\mathbb{R}^{d}\to \mathbb{R}",
+    "operator": r"\,:\,\mathbb{R}^{d}\to \mathbb{R}^{d}",
 }
 
 
@@ -70,10 +73,14 @@ def statement(statement: Statement) -> Iterator[Block]:
     yield from _titled("Definitions", _rules(defined))
     if order := _order(statement.timeline.run):
         yield Paragraph(("Order of the draws: ", order, "."))
-    if statement.oracles:
-        oracle = Math(latex.words("oracle") + "(m,v)", "oracle(m, v)")
-        law = " is any law with conditional mean m and conditional variance at most v"
-        yield Paragraph(("Here ", oracle, law, ", independent of the other draws of its step."))
+    parts = [part for tree in statement.trees for part in walk(tree)]
+    for law in (LAWS[op] for op in sorted(ORACLES & {part.op for part in parts})):
+        spelled = Math(latex.words(law.name) + "(m,v)", f"{law.name}(m, v)")
+        yield Paragraph(
+            ("Here ", spelled, f" is any law with {law.terms}, independent of the other draws of its step.")
+        )
+    if statement.choice:
+        yield Paragraph(f"Where several points qualify, the lexicographically {statement.choice} is chosen.")
     yield from _titled("Hypotheses", _assertions("assume", statement.hypotheses.values()))
 
 
@@ -130,7 +137,7 @@ def _symbols(statement: Statement) -> Iterator[Block]:
 
 def _freedom(statement: Statement) -> Text:
     free: list[Text] = [math(Expr("ref", name=name)) for name in statement.free_symbols[:_LINES]]
-    is_spatial = any(symbol.sort in ("vector", "function") for symbol in statement.symbols.values())
+    is_spatial = statement.is_spatial
     if is_spatial and "d" not in statement.rules:
         free.append(("the dimension ", math(Expr("ref", name="d"))))
     oracles = dict.fromkeys(oracle.name for oracle in statement.oracles)

@@ -31,7 +31,7 @@ class _Watcher(Simulator):
     def entry(self, name: str, indices: tuple[int, ...], arguments: tuple[Any, ...], path: SamplePath) -> Any:
         value = super().entry(name, indices, arguments, path)
         symbol = self.statement.symbols.get(name)
-        if symbol and symbol.sort in ("function", "vector"):
+        if symbol and symbol.is_spatial and symbol.sort != "set":
             point = tuple(map(float, arguments[0] if arguments else value))
             if point and all(abs(x) < HUGE for x in point):
                 self.points[point] = None

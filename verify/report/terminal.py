@@ -7,10 +7,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from textwrap import shorten
 
+from gmpy2 import mpq
+
 from verify.check.tasks import Progress
 from verify.language import text
 from verify.language.statement import Statement
 from verify.options import Options
+from verify.rationals import decimal
 from verify.report.digits import both_sides, bounds
 from verify.results import SEVERITY, Checked, Probe, Result, Setback
 from verify.streams import plain
@@ -70,6 +73,10 @@ def details(result: Result, options: Options) -> Iterator[str]:
         yield sides + ratio
     if worst := bounds(result.worst, None, 5):
         yield f"worst LHS/RHS over all functions and dimensions: between {worst[0]} and {worst[1]}"
+    elif result.ceiling is not None:
+        yield f"worst LHS/RHS over all functions and dimensions: at most {decimal(mpq(result.ceiling), 6, up=True)}"
+    if result.shortfall and (result.verdict == "open" or result.ceiling is not None):
+        yield f"worst case: {result.shortfall}"
     if result.verdict == "open" and result.gap:
         yield f"no proof: {result.gap}"
     if result.side_facts:
@@ -118,8 +125,7 @@ def statement(statement: Statement) -> str:
     """The statement as the tool understood it: with `use` resolved, and the order of its draws."""
     order = text.order(statement.timeline.run)
     free = [name for name in statement.symbols if name not in statement.rules and name != "d"]
-    spatial = any(symbol.sort in ("vector", "function") for symbol in statement.symbols.values())
-    free += ["the dimension d"] * (spatial and "d" not in statement.rules)
+    free += ["the dimension d"] * (statement.is_spatial and "d" not in statement.rules)
     free += [
         f"the noise of {name}"
         for name in dict.fromkeys(r.name for r in statement.oracles)

@@ -1,21 +1,28 @@
 """What the hypotheses ask of a template's variables."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import Any
 
 from gmpy2 import mpq
 
 from verify.calculus.function import Function
+from verify.calculus.regions import Region
+from verify.calculus.subgradient import subgradient
 from verify.engines.trace import Scope, Tracer
 from verify.engines.values import Undefined, Vector
-from verify.errors import Undecided
+from verify.errors import Undecided, Unsupported
 from verify.graph.builder import Graph
 from verify.graph.node import ONE, ZERO, Value
+from verify.graph.rewrite import substitute
 from verify.instance.obligations import Obligation, obligations
 from verify.language import text
-from verify.language.tree import Expr, Kind, conjuncts
+from verify.language.tree import SPACES, Expr, Kind, conjuncts, walk
+from verify.search import networks
+from verify.search.shapes import CORNERS
 from verify.search.template import Template
-from verify.vocabulary import CLASSES
+from verify.vocabulary import CLASSES, NOUNS
 
 # Where a condition on all points is tried, as distances along each axis.
 _PROBES = tuple(
@@ -50,6 +57,10 @@ def constraints_of(tracer: Tracer, tree: Expr, scope: Scope | None = None) -> It
         if unconditional and part.op == "eq" and part.args[0].kind is Kind.VECTOR:
             left, right = (tracer.trace(side, obligation.scope) for side in part.args)
             yield from (Constraint(a, "eq", b) for a, b in zip(left, right, strict=False))
+        elif unconditional and part.op == "member" and part.args[1].kind is Kind.REGION:
+            point, region = (tracer.trace(side, obligation.scope) for side in part.args)
+            if isinstance(region, Region):
+                yield from (Constraint(*limit) for limit in region.noun.limits(region, point))
         elif (
             unconditional
             and obligation.sides
@@ -64,7 +75,7 @@ def constraints_of(tracer: Tracer, tree: Expr, scope: Scope | None = None) -> It
 
 
 def constraints(template: Template) -> list[Constraint]:
-    tracer = _Recorder(template)
+    tracer = Recorder(template)
     for name, hypothesis in template.statement.hypotheses.items():
         tracer.hypothesis = name
         for part in parts(hypothesis.tree):
@@ -83,7 +94,7 @@ def parts(tree: Expr) -> list[Expr]:
     return conjuncts(tree)
 
 
-class _Recorder(Tracer):
+class Recorder(Tracer):
     """Takes each property of a function as true, and notes constraints that should make it so."""
 
     def __init__(self, template: Template) -> None:
@@ -98,9 +109,13 @@ class _Recorder(Tracer):
         self.found.append(Constraint(left, op, right, f"`{self.hypothesis}` is tight" if tight else ""))
 
     def _quantify(self, tree: Expr, scope: Scope) -> Value:
-        if tree.op == "all":
+        if tree.op == "all" and tree.args[1].op != "families":
             origin = self.template.origin if tree.args[1].op == "vectors" else (ZERO,)
-            around = [_moved(self.graph, origin, j, by) for j in range(len(origin)) for by in _PROBES]
+            # Pairs of points would be too many.
+            is_outer = any(part.op in SPACES for part in walk(tree.args[0]))
+            probes = [by for by in _PROBES[4:6] if is_outer] or _PROBES
+            probes = [by for by in probes if by.denominator == 1 or tree.args[1].op != "integers"]
+            around = [_moved(self.graph, origin, j, by) for j in range(len(origin)) for by in probes]
             for point in (origin, *around):
                 value = point if tree.args[1].op == "vectors" else point[0]
                 self.found += [
@@ -111,15 +126,62 @@ class _Recorder(Tracer):
 
     def _property(self, tree: Expr, scope: Scope) -> Value:
         ref = next(arg for arg in tree.args if arg.kind is Kind.FUNCTION)
-        candidate = Candidate(self, ref, self._constant_indices(ref, scope))
-        CLASSES[tree.op].constrain(candidate, [self.trace(arg, scope) for arg in tree.args if arg is not ref])
+        args = [self.trace(arg, scope) for arg in tree.args if arg is not ref]
+        CLASSES[tree.op].constrain(self.candidate(ref, scope), args)
         return ONE
+
+    def _meaning(self, tree: Expr, scope: Scope) -> Any:
+        if tree.kind is not Kind.TRUTH:
+            return self.trace(tree.args[-1], scope)
+        if not NOUNS[tree.name].steer(self, tree.args[:-1], scope):
+            self.found += list(constraints_of(self, tree.args[-1], scope))
+        return ONE
+
+    def candidate(self, ref: Expr, scope: Scope) -> "Candidate":
+        return Candidate(self, ref, self._constant_indices(ref, scope))
+
+    def plain(self, region: Any) -> Region:
+        if not isinstance(region, Region):
+            raise Unsupported("the search cannot shape a set that is random")
+        return region
+
+    def gains(self, ref: Expr, scope: Scope) -> list[tuple[Value, Value]]:
+        """Of an operator of the template. Any other has none."""
+        indices, entries = self._constant_indices(ref, scope), self.template.entries.get(ref.name, {})
+        return [
+            gain
+            for block, own in entries.items()
+            if all(map(range.__contains__, block, indices))
+            for gain in own.gains
+        ]
+
+    def through_zero(self, ref: Expr, scope: Scope) -> bool:
+        """Whether it is an operator of the template, which is then kept to a matrix."""
+        gains = self.gains(ref, scope)
+        for entry in (
+            self.lookup(ref.name, self._constant_indices(ref, scope), ((ZERO,) * self.dimension,))
+            if gains
+            else ()
+        ):
+            self.require(entry, "eq", ZERO)
+        pieces = gains[self.dimension // 2 :]
+        for gain in pieces[1:]:
+            self.require(gain[0], "eq", pieces[0][0])
+        return bool(gains)
+
+    def contraction(self, name: str, rows: list[list[Value]]) -> Value:
+        """At least the norm of a mixing matrix less the mean."""
+        if name in self.template.networks:
+            return self.template.networks[name].contraction()
+        if any(type(entry) is not mpq for row in rows for entry in row):
+            raise Unsupported("the search cannot shape this matrix")
+        return networks.contraction(rows)
 
 
 class Candidate:
     """A function of the template, as a property sees it. If `is_free` it has variables; if not it is `fixed`."""
 
-    def __init__(self, tracer: _Recorder, ref: Expr, indices: tuple[int, ...]) -> None:
+    def __init__(self, tracer: Recorder, ref: Expr, indices: tuple[int, ...]) -> None:
         self.tracer, self.ref, self.indices = tracer, ref, indices
         self.graph, self.template, self.require = tracer.graph, tracer.template, tracer.require
         self.origin = self.template.origin
@@ -132,8 +194,16 @@ class Candidate:
     def value(self, point: Vector) -> Value:
         return self.tracer.lookup(self.ref.name, self.indices, (point,))
 
-    def gradient(self, point: Vector) -> Vector:
-        return self.tracer.gradient(self.ref.name, self.indices, point, self.ref.place)
+    def gradient(self, point: Vector, side: int = 1) -> Vector:
+        """At a corner, the slopes on this side."""
+        if not self.template.structure.corner:
+            with suppress(Undecided, Undefined):
+                return self.tracer.gradient(self.ref.name, self.indices, point, self.ref.place)
+        function = self.fixed
+        formula = subgradient(
+            self.graph, function.inputs, function.value, [(j, side) for j in range(len(point))]
+        )
+        return tuple(substitute(self.graph, formula, dict(zip(function.inputs, point, strict=True))))
 
     def slopes(self, point: Vector, axis: int) -> Iterator[tuple[Value, Value]]:
         """Steps along an axis to every bend and far out, each with the slope there. The others lie between."""
@@ -156,14 +226,34 @@ class Candidate:
             for shape in self.template.entries[name].values():
                 yield from (self.graph.linear([(ONE / len(tail), c) for c in tail]) for tail in shape.tails)
 
-    def least_at(self, point: Vector) -> None:
+    def least_in(self, point: Vector, region: Region) -> None:
+        for limit in region.noun.limits(region, point):
+            self.require(*limit)
+        sets = [name for name in self.template.entries if self.template.sized.symbols[name].sort == "set"]
+        if not self.template.structure.is_edge or not self.is_free:
+            self.least_at(point)
+        elif sets:
+            self.least_at(point, is_edge=True)
+        else:
+            step = tuple(map(self.graph.sub, point, self.gradient(point)))
+            for entry, nearest in zip(point, region.nearest(step), strict=True):
+                self.require(entry, "eq", nearest)
+
+    def least_at(self, point: Vector, is_edge: bool = False) -> None:
+        """If `is_edge`, only among the points whose first entry is no less."""
         if not self.is_free:
             for entry, exact in zip(point, self.fixed.some_minimiser(), strict=True):
                 self.require(entry, "eq", exact)
             return
-        for slope in self.gradient(point):
-            self.require(slope, "eq", ZERO)
-        if self.template.structure.convex:
+        has_corner = self.template.structure.corner == CORNERS[0]
+        for axis, (left, right) in enumerate(
+            zip(self.gradient(point, -1), self.gradient(point), strict=True)
+        ):
+            is_open = is_edge and not axis
+            self.require(ZERO, "le" if is_open or (has_corner and left is not right) else "eq", right)
+            if has_corner and left is not right and not is_open:
+                self.require(left, "le", ZERO)
+        if self.template.structure.convex or is_edge:
             for low in self.curvatures("flattest"):
                 self.require(ZERO, "le", low)
             return

@@ -46,7 +46,7 @@ class Landscape:
     def __init__(self, statement: Statement, structure: Structure, effort: Effort) -> None:
         self.structure = structure
         self.effort = effort
-        self.graph = Graph(effort)
+        self.graph = Graph(effort, is_sketch=True)
         self.template = Template(sized(statement, structure, effort), structure, self.graph)
         (claim,) = statement.claims.values()
         self.claim = self._opened(claim.tree)
@@ -60,13 +60,16 @@ class Landscape:
 
     def _opened(self, tree: Expr) -> Expr:
         """The claim with a variable of the search for each point that it is quantified over."""
-        if tree.op == "all" and tree.args[1].op in ("vectors", "reals"):
+        if tree.op == "defined":
+            return self._opened(tree.args[-1])
+        if tree.op == "all" and tree.args[1].op in ("vectors", "reals", "integers"):
             is_vector, first = tree.args[1].op == "vectors", len(self.template.variables)
             names = [f"any {first + j}" for j in range(self.template.dimension if is_vector else 1)]
             entries = tuple(
                 Expr("input", name=self.template.variable(name, Role.POINT).data) for name in names
             )
             value = Expr("vector", entries, kind=Kind.VECTOR) if is_vector else entries[0]
+            value = Expr("floor", (value,)) if tree.args[1].op == "integers" else value
             return self._opened(substitute(tree.args[0], {tree.name: value}))
         positive = {"all": (0,), "implies": (1,), "and": range(len(tree.args))}.get(tree.op, ())
         return replace(

@@ -1,19 +1,25 @@
 """The families of functions and of noise that the search draws on, with their parameters left free."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import NamedTuple
 
 from gmpy2 import mpq
 
+from verify.calculus.derivative import derivative
 from verify.graph.builder import Graph
 from verify.graph.node import ONE, ZERO, Value
+from verify.graph.rewrite import substitute
 
 # A family of piecewise-linear gradients, with its numbers of kinks to the left and to the right of the origin.
 KINKED = {"one kink": (0, 1), "two kinks": (1, 1), "two kinks on one side": (0, 2), "three kinks": (1, 2)}
 QUADRATIC = ("quadratic", "rotated quadratic")
 FAMILIES = (*QUADRATIC, "Huber", *KINKED, "log cosh", "sine", "logistic")
+# Those whose proximal steps have a formula.
+PIECEWISE = (*QUADRATIC, "Huber", *KINKED)
+# Where a function that need not be differentiable has an ℓ1 term.
+CORNERS = ("at the origin", "aside", "")
 NOISES = ("none", "symmetric", "skewed", "state-dependent")
 
 _HALF, _TWO = mpq(1, 2), mpq(2)
@@ -54,6 +60,45 @@ def shape(graph: Graph, family: str, point: Sequence[Value], parameter: Paramete
     low, high = ([reduce(partial(graph.extreme, op), span) for span in ranges] for op in ("min", "max"))
     value, tails = graph.sum([p.value for p in profiles]), [tail for p in profiles for tail in p.tails]
     return Shape(value, low, high, [profile.bends for profile in profiles], tails)
+
+
+def cornered(graph: Graph, smooth: Shape, corner: str, point: Sequence[Value], parameter: Parameter) -> Shape:
+    """With a jump of the slope along each axis: at the origin, or on both sides of it."""
+    terms, bends = [smooth.value], []
+    for j, (u, own) in enumerate(zip(point, smooth.bends, strict=True)):
+        at = parameter(f"corner {j}", "positive") if corner == "aside" else ZERO
+        for side in (mpq(1), mpq(-1)):
+            jump = parameter(f"jump {side} {j}", "nonnegative")
+            terms.append(graph.mul(jump, graph.extreme("max", graph.sub(graph.mul(side, u), at), ZERO)))
+        bends.append([*own, at, graph.neg(at)])
+    return replace(smooth, value=graph.sum(terms), bends=bends)
+
+
+class Operator(NamedTuple):
+    """One that is 0 at the origin. Each gain is ⟨ΔA, Δx⟩ and ‖ΔA‖² at some ‖Δx‖ = 1, and the others lie between."""
+
+    value: list[Value]
+    gains: list[tuple[Value, Value]]
+
+
+def operator(graph: Graph, family: str, point: Sequence[Value], parameter: Parameter) -> Operator:
+    """It rotates and scales each pair of axes. On an axis that is left over it is piecewise affine."""
+    value, gains = [], []
+    for j in range(0, len(point) - 1, 2):
+        a, b = parameter(f"gain {j}", "real"), parameter(f"twist {j}", "real")
+        value += [graph.dot((a, graph.neg(b)), point[j : j + 2]), graph.dot((b, a), point[j : j + 2])]
+        gains.append((a, graph.dot((a, b), (a, b))))
+    if len(point) % 2:
+        line = graph.input(("x", -1))
+        profile = _profile(
+            graph,
+            family if family in PIECEWISE else "two kinks",
+            line,
+            partial(_along, parameter, len(point) - 1),
+        )
+        value += substitute(graph, derivative(graph, profile.value, [line]), {line: point[-1]})
+        gains += [(slope, graph.mul(slope, slope)) for slope in profile.curvatures]
+    return Operator(value, gains)
 
 
 def _along(parameter: Parameter, axis: int, name: str, span: str) -> Value:
@@ -117,11 +162,12 @@ def _profile(graph: Graph, family: str, u: Value, parameter: Parameter) -> _Prof
 
 
 def noise(
-    graph: Graph, law: str, length: int, deviation: Value, side: Value, parameter: Parameter
+    graph: Graph, law: str, length: int, deviation: Value, side: Value, parameter: Parameter, is_biased: bool
 ) -> list[tuple[list[Value], Value]]:
     """Outcomes and their probabilities, with mean 0 and variance at most `deviation` squared.
 
-    `side` is the sign of something in the state, which a state-dependent law leans on.
+    `side` is the sign of something in the state, which a state-dependent law leans on. If the law may be biased, one
+    that is not symmetric has a single outcome.
     """
     if law == "none" or not length:
         return [([ZERO] * length, ONE)]
@@ -129,6 +175,9 @@ def noise(
     size = graph.mul(deviation, parameter("size", "fraction"))
     if law == "state-dependent":
         size = graph.mul(size, side)
+    if is_biased and law != "symmetric":
+        size = graph.mul(graph.linear([(_TWO, parameter("lean", "fraction"))], -ONE), size)
+        return [([graph.mul(size, entry) for entry in direction], ONE)]
     skew = ONE if law == "symmetric" else parameter("skew", "positive")
     chance = graph.div(ONE, graph.add(ONE, graph.mul(skew, skew)))
     outcomes = ((graph.mul(size, skew), chance), (graph.neg(graph.div(size, skew)), graph.sub(ONE, chance)))

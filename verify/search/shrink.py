@@ -115,6 +115,7 @@ def _plainer_choices(structure: Structure) -> Iterator[dict[str, Any]]:
     yield {"centred": True}
     yield {"noise": "none"}
     yield {"family": "quadratic"}
+    yield from [{"corner": ""}, {"region": "box"}]
     if structure.noise not in ("none", "symmetric"):
         yield {"noise": "symmetric"}
     if structure.family not in ("quadratic", "rotated quadratic", "one kink"):

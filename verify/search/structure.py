@@ -4,12 +4,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import reduce
 from random import Random
+from typing import Any
 
 from verify.language.statement import Statement
 from verify.language.timeline import Loop
-from verify.language.tree import Expr, walk
-from verify.search.shapes import FAMILIES, NOISES, QUADRATIC
-from verify.vocabulary import CLASSES, FLOORS, FUNCTIONS, MINIMISERS
+from verify.language.tree import Expr, noun_of, walk
+from verify.search.networks import NETWORKS
+from verify.search.shapes import CORNERS, FAMILIES, NOISES, PIECEWISE, QUADRATIC
+from verify.vocabulary import CLASSES, FLOORS, FUNCTIONS, LAWS, MINIMISERS, SETS
+from verify.vocabulary.sets import ConvexSet
 
 # Offsets with a meaning of their own: the greatest value allowed, and one below the least.
 GREATEST, NEGATIVE = -1, -2
@@ -33,11 +36,17 @@ class Structure:
     convex: bool = True
     # Whether the run starts at the optimum, so that the rest of a bound is not hidden by its first term.
     settled: bool = False
+    # Where functions that need no gradient have corners; the kind of set, and whether the minimiser is on its edge;
+    # and the graph behind a mixing matrix.
+    corner: str = ""
+    region: str = "box"
+    is_edge: bool = False
+    network: str = NETWORKS[0]
 
     @property
     def affine(self) -> bool:
         """Whether its gradients and noise leave a linear method linear, so that long runs are cheap."""
-        return self.family in QUADRATIC and self.noise != "state-dependent"
+        return self.family in QUADRATIC and self.noise != "state-dependent" and not self.corner
 
     def with_offset(self, name: str, offset: int) -> "Structure":
         return replace(
@@ -61,10 +70,10 @@ class StructureChoices:
         read = statement.reach(*trees)
         bodies = [rule.body for name in read for rule in statement.rules.get(name, ())]
         parts = [part for tree in (*trees, *bodies, *statement.indices.values()) for part in walk(tree)]
-        ops = {part.op for part in parts}
+        ops = set(map(noun_of, parts))
         free = [symbol for name, symbol in statement.symbols.items() if is_free(statement, name)]
         spatial = "d" in read or bool(ops & {"zero", "vectors", "grad", *CLASSES})
-        spatial |= any(symbol.sort in ("vector", "function") for symbol in statement.symbols.values())
+        spatial |= statement.is_spatial
         # A real that says how long something is must be chosen with the sizes.
         counted = statement.reach(
             *statement.indices.values(), *(part for part in parts if part.op == "range")
@@ -75,9 +84,24 @@ class StructureChoices:
             if (symbol.sort == "integer" or (symbol.sort == "real" and symbol.name in counted))
             and (symbol.name != "d" or spatial)
         ]
-        self.families = (
-            FAMILIES if any(s.sort == "function" and s.name in read for s in free) else FAMILIES[:1]
-        )
+        sorts = {symbol.sort for symbol in free if symbol.name in read}
+        self.families = FAMILIES if sorts & {"function", "operator"} else FAMILIES[:1]
+        if "argmin" in ops or "function" not in sorts:
+            self.families = self.families[: len(PIECEWISE)]
+        if any(LAWS[op].is_normal for op in ops & LAWS.keys()):
+            self.families = self.families[: len(QUADRATIC)]
+        rough = {s.name for s in free if s.sort == "function" and s.name in read} - differentiated(statement)
+        regions = [name for name, noun in SETS.items() if type(noun).around is not ConvexSet.around]
+        bounded = [name for name in regions if SETS[name].is_bounded]
+        is_bounded = any("bounded" in CLASSES[op].shows for op in ops & CLASSES.keys())
+        # The choices that only some statements have.
+        self.extras: dict[str, tuple[Any, ...]] = {
+            **({"corner": CORNERS} if rough else {}),
+            **({"region": tuple(bounded if is_bounded else regions)} if "set" in sorts else {}),
+            **({"is_edge": (True, False)} if "set" in sorts or ops & SETS.keys() else {}),
+            **({"network": NETWORKS} if "matrix" in ops else {}),
+        }
+        self.rotates = "operator" in sorts
         noisy = any(rule.name in read and rule.name not in statement.noise for rule in statement.oracles)
         self.noises = NOISES if noisy else NOISES[:1]
         self.indexed = any(symbol.indices for symbol in free)
@@ -103,12 +127,17 @@ class StructureChoices:
     def plainest(self) -> Structure:
         return Structure(tuple((name, int(name == "d")) for name in self.sizes))
 
+    def dressed(self, structure: Structure, random: Random) -> Structure:
+        """With its extra choices drawn."""
+        structure = replace(structure, **{name: random.choice(own) for name, own in self.extras.items()})
+        return structure.with_offset("d", 2) if self.rotates and random.random() < 0.7 else structure
+
     def fresh(self, random: Random, offsets: tuple[int, ...]) -> Structure:
         """A structure whose sizes are drawn from `offsets`."""
         family = random.choice((*self.families, *self.families[:2], "quadratic"))
         several = family == "rotated quadratic" or (self.entrywise and random.random() < 0.8)
         dimensions = (2, 2, 3) if several else (1, 1, 1, 1, 1, 2)
-        return Structure(
+        structure = Structure(
             tuple((name, random.choice(dimensions if name == "d" else offsets)) for name in self.sizes),
             family,
             random.choice(self.noises),
@@ -118,11 +147,12 @@ class StructureChoices:
             or family in QUADRATIC
             or random.random() < (0.9 if self.convex else 0.6),
         )
+        return self.dressed(structure, random)
 
     def opening(self) -> Iterator[Structure]:
         """What is tried first: short runs on each kind of function, and long ones on quadratics."""
         others = [name for name in self.sizes if name != "d" and name not in self.horizons]
-        noise, shaped = self.noises[:2][-1], len(self.families) > 1
+        noise, shaped, random = self.noises[:2][-1], len(self.families) > 2, Random(0)
 
         def structure(steps: int, first: int, rest: int, **choices: object) -> Structure:
             offsets = dict.fromkeys(self.sizes, rest) | dict.fromkeys(others[:1], first)
@@ -131,7 +161,7 @@ class StructureChoices:
                 offsets["d"] = (
                     2 if (self.entrywise and first) or choices.get("family") == "rotated quadratic" else 1
                 )
-            return replace(Structure(tuple(offsets.items()), noise=noise), **choices)  # type: ignore[arg-type]
+            return replace(self.dressed(Structure(tuple(offsets.items()), noise=noise), random), **choices)  # type: ignore[arg-type]
 
         settled = self.minimised and self.random
         kinked, lopsided = ("two kinks", "two kinks on one side") if shaped else ("quadratic", "quadratic")
@@ -198,9 +228,20 @@ class StructureChoices:
         if roll < 0.88:
             rotated = other.family == "rotated quadratic" and dict(structure.offsets).get("d") == 1
             return replace(structure.with_offset("d", 2) if rotated else structure, family=other.family)
+        structure = replace(structure, **{name: getattr(other, name) for name in self.extras})
         return replace(
             structure, noise=other.noise, alike=other.alike, convex=other.convex, lone=not structure.lone
         )
+
+
+def differentiated(statement: Statement) -> set[str]:
+    """The names behind the functions that must have a gradient."""
+    parts = [
+        part
+        for part in statement.parts()
+        if part.op == "grad" or (part.op in CLASSES and CLASSES[part.op].is_smooth)
+    ]
+    return statement.reach(*[part.args[0] for part in parts])
 
 
 def is_free(statement: Statement, name: str) -> bool:

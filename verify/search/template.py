@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import partial
 from itertools import pairwise, product
-from typing import Any
+from typing import Any, NamedTuple
 
 from verify.engines.trace import Tracer
 from verify.engines.values import Undefined, label
@@ -16,10 +16,11 @@ from verify.graph.rewrite import substitute
 from verify.graph.trees import as_tree
 from verify.language.rules import Rule, Slot
 from verify.language.statement import Statement, Symbol
-from verify.language.tree import Expr, Kind, conjuncts, number, walk
+from verify.language.tree import Expr, Kind, branches, conjuncts, noun_of, number, walk
 from verify.search import shapes
-from verify.search.structure import Structure, is_free
-from verify.vocabulary import CLASSES, FLOORS, MINIMISERS, ORACLES
+from verify.search.networks import Network
+from verify.search.structure import Structure, differentiated, is_free
+from verify.vocabulary import CLASSES, FLOORS, LAWS, MINIMISERS, ORACLES, SETS
 
 _VARIABLES = 400
 _POINT = Expr("var", name="x", kind=Kind.VECTOR)
@@ -45,6 +46,11 @@ class Variable:
     node: Node
 
 
+class _Set(NamedTuple):
+    noun: str
+    args: list[Any]
+
+
 # A class of entries that share a value: a range of each index.
 _Block = tuple[range, ...]
 _Writer = Callable[[Value], Expr]
@@ -67,13 +73,19 @@ class Template:
         self._parts = [
             part for hypothesis in sized.hypotheses.values() for part in _conjuncts(hypothesis.tree)
         ]
-        self._properties = [(CLASSES[part.op], part) for part in self._parts if part.op in CLASSES]
+        self._properties = [
+            (CLASSES[noun_of(part)], part) for part in self._parts if noun_of(part) in CLASSES
+        ]
+        self._minimisers = [part for part in self._parts if noun_of(part) in MINIMISERS]
+        self._matrices = {arg.name for _, part in self._properties for arg in part.args if arg.op == "matrix"}
+        self.networks: dict[str, Network] = {}
         free = [s for name, s in sized.symbols.items() if s.sort != "integer" and is_free(sized, name)]
         self.functions = {symbol.name for symbol in free if symbol.sort == "function"}
-        self.has_optimum = any(part.op in MINIMISERS | FLOORS for part in self._parts)
+        self.has_optimum = any(noun_of(part) in MINIMISERS | FLOORS for part in self._parts)
         self.origin = self._origin()
         self.entries = {s.name: {block: self._entry(s, block) for block in self._blocks(s)} for s in free}
         self._noise = [(rule, self._law(rule)) for rule in sized.oracles if rule.name not in sized.noise]
+        self._has_choices = sized.has_choices
         self.statement = self.instance({})
 
     @property
@@ -104,9 +116,8 @@ class Template:
                 kind=oracle.body.kind,
             )
             laws.append(Rule(oracle.name, oracle.pattern, table))
-        return self.sized.fixed(
-            self._rules(lambda entry: _written(getattr(entry, "value", entry), write)), laws
-        )
+        instance = self.sized.fixed(self._rules(partial(_written, write=write)), laws)
+        return replace(instance, choice=instance.choice or "greatest" * self._has_choices)
 
     @property
     def envelopes(self) -> list[Statement]:
@@ -131,11 +142,18 @@ class Template:
 
     def _origin(self) -> tuple[Value, ...]:
         """The point around which functions are shaped: the first minimiser that the hypotheses name, if any."""
-        points = [part.args[0] for part in self._parts if part.op in MINIMISERS and not part.args[1].args]
+        points = [part.args[0] for part in self._minimisers if not part.args[1].args]
+        # A zero or a fixed point of an operator serves as well.
+        equations = [side for part in self._parts if part.op == "eq" for side in walk(part)]
+        zeros = [part.args[1] for part in equations if part.op == "call" and part.kind is Kind.VECTOR]
+        points = points or [
+            point for point in zeros if point.op == "ref" and point.name in self.sized.symbols
+        ]
         self.anchor = points[0].name if points and points[0].op == "ref" and not points[0].args else ""
         if (
             points
             and points[0].op == "ref"
+            and self._minimisers
             and self.functions.isdisjoint(self.sized.reach(*self._minimised(points[0])))
         ):
             self.anchor = ""
@@ -146,14 +164,14 @@ class Template:
         return tuple([self.variable(f"origin {j}", Role.ORIGIN) for j in range(self.dimension)])
 
     def _minimised(self, point: Expr) -> list[Expr]:
-        return [part.args[1] for part in self._parts if part.op in MINIMISERS and part.args[0] == point]
+        return [part.args[1] for part in self._minimisers if part.args[0] == point]
 
     def _blocks(self, symbol: Symbol) -> list[_Block]:
         try:
             sizes = [self.tracer.size(index) for index in symbol.indices]
         except Undefined:
             sizes = [0] * len(symbol.indices)
-        if rules := self.sized.rules.get(symbol.name):
+        if (rules := self.sized.rules.get(symbol.name, ())) or symbol.name in self._matrices:
             missing = (n for n in product(*map(range, sizes)) if all(rule.match(n) is None for rule in rules))
             return [tuple(range(n, n + 1) for n in indices) for indices in missing]
         return list(product(*map(self._groups, sizes)))
@@ -169,9 +187,34 @@ class Template:
 
     def _entry(self, symbol: Symbol, block: _Block) -> Any:
         graph, name = self.graph, label(symbol.name, [span.start for span in block])
+        owner = symbol.name if self.structure.alike else name
+        offset = [graph.sub(x, centre) for x, centre in zip(self._x, self.origin, strict=True)]
+
+        def parameter(part: str, span: str) -> Node:
+            return self.variable(f"{owner} {part}", Role.SHAPE, span)
+
+        if symbol.name in self._matrices:
+            if symbol.name not in self.networks:
+                share, size = (
+                    self.variable(f"{symbol.name} share", Role.SHAPE, "fraction"),
+                    self.tracer.size(symbol.indices[0]),
+                )
+                self.networks[symbol.name] = Network(
+                    graph, self.structure.network, max(size, self.tracer.size(symbol.indices[1])), share
+                )
+            return self.networks[symbol.name].entry(block[0].start, block[1].start)
+        if symbol.sort == "set":
+            noun = self.structure.region
+            if (args := SETS[noun].around(graph, self.origin, parameter, self.structure.is_edge)) is None:
+                raise Unsupported(f"no `{noun}` suits this dimension")
+            return _Set(noun, args)
+        if symbol.sort == "operator":
+            own = shapes.operator(graph, self.structure.family, offset, parameter)
+            shifts = [self.variable(f"{name} value {j}", Role.SLOPE) for j in range(self.dimension)]
+            return own._replace(value=list(map(graph.add, own.value, shifts)))
         if symbol.sort == "real":
             return self.variable(name, Role.MEASURE if self._is_measure(symbol.name) else Role.CONSTANT)
-        minimiser = any(part.op in MINIMISERS and part.args[0].name == symbol.name for part in self._parts)
+        minimiser = any(part.args[0].name == symbol.name for part in self._minimisers)
         settled = self.structure.settled and symbol.sort == "vector" and not symbol.indices and not minimiser
         if symbol.name == self.anchor or settled:
             return list(self.origin)
@@ -184,11 +227,9 @@ class Template:
         quadratics = self.sized.reach(*(part for noun, part in self._properties if noun.is_quadratic))
         if symbol.name in quadratics and family not in shapes.QUADRATIC:
             family = "quadratic"
-        owner = symbol.name if self.structure.alike else name
-        offset = [graph.sub(x, centre) for x, centre in zip(self._x, self.origin, strict=True)]
-        shape = shapes.shape(
-            graph, family, offset, lambda part, span: self.variable(f"{owner} {part}", Role.SHAPE, span)
-        )
+        shape = shapes.shape(graph, family, offset, parameter)
+        if self.structure.corner and symbol.name not in differentiated(self.sized):
+            shape = shapes.cornered(graph, shape, self.structure.corner, offset, parameter)
         slope = [self.variable(f"{name} slope {j}", Role.SLOPE) for j in range(self.dimension)]
         level = (
             ZERO
@@ -205,9 +246,7 @@ class Template:
         )
 
     def _is_measure(self, name: str) -> bool:
-        spatial = {
-            s.name for s in self.sized.symbols.values() if s.sort in ("vector", "function")
-        } | self.sized.draws
+        spatial = {s.name for s in self.sized.symbols.values() if s.is_spatial} | self.sized.draws
         args = [arg for noun, part in self._properties if noun.bounds_shape for arg in part.args]
         if name in self.sized.reach(*(arg for arg in args if arg.kind is Kind.NUMBER)):
             return False
@@ -216,7 +255,7 @@ class Template:
             own = {leaf.name for leaf in walk(part.args[0] if part.op in FLOORS else part)}
             if (
                 name in own
-                and (part.op in FLOORS or part.op not in CLASSES)
+                and (part.op in FLOORS or noun_of(part) not in CLASSES)
                 and spatial & self.sized.reach(part)
             ):
                 return True
@@ -240,6 +279,7 @@ class Template:
             deviation,
             side,
             lambda part, span: self.variable(f"{oracle.name} {part}", Role.NOISE, span),
+            all(LAWS[law.op].is_biased for law in branches(oracle.body) if law.op in ORACLES),
         )
         return [(value if vector else value[0], chance) for value, chance in outcomes]
 
@@ -247,7 +287,7 @@ class Template:
         for name, entries in self.entries.items():
             symbol = self.sized.symbols[name]
             point = _POINT if "x" not in symbol.indices else replace(_POINT, name="x_")
-            parameters = (point,) if symbol.sort == "function" else ()
+            parameters = (point,) if symbol.is_map else ()
             bodies = {
                 block: Rule(name, (), body(entry), (_POINT,)).body_at((), (point,))
                 for block, entry in entries.items()
@@ -272,6 +312,9 @@ def _conjuncts(tree: Expr) -> list[Expr]:
 
 
 def _written(value: Any, write: _Writer) -> Expr:
+    if isinstance(value, _Set):
+        return Expr(value.noun, tuple([_written(arg, write) for arg in value.args]), kind=Kind.REGION)
+    value = value.value if isinstance(value, (shapes.Shape, shapes.Operator)) else value
     return (
         Expr("vector", tuple(map(write, value)), kind=Kind.VECTOR)
         if isinstance(value, list)

@@ -225,7 +225,11 @@ def with_values(statement: Statement, values: Mapping[Atom, Expr]) -> Statement:
     entries: dict[str, dict[tuple[int, ...], Expr]] = {}
     for atom, value in values.items():
         # In dimension 0 a function's value is a plain number too, but functions are left to the search.
-        if atom.name in statement.symbols and statement.symbols[atom.name].sort != "function":
+        if atom.name in statement.symbols and statement.symbols[atom.name].sort in (
+            "integer",
+            "real",
+            "vector",
+        ):
             entries.setdefault(atom.name, {})[tuple([int(arg.offset) for arg in atom.args])] = value
     if "d" in statement.rules:
         entries.pop("d", None)

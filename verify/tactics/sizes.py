@@ -33,7 +33,7 @@ def size_symbols(statement: Statement, conditions: list[Condition]) -> list[str]
 
 
 def reads_function(statement: Statement, condition: Condition) -> bool:
-    functions = {name for name, symbol in statement.symbols.items() if symbol.sort == "function"}
+    functions = {name for name, symbol in statement.symbols.items() if symbol.is_map or symbol.sort == "set"}
     return any(
         atom.is_opaque or atom.name.removeprefix(GRADIENT) in functions for atom in subatoms(condition)
     )

@@ -46,9 +46,7 @@ def _idle_symbols(statement: Statement) -> Iterator[str]:
             and name not in statement.rules
             and _needs_bounds(statement, name)
         ):
-            kind = (
-                "function" if symbol.sort == "function" else f"{symbol.sort} number, 0 and negative ones too"
-            )
+            kind = symbol.sort if symbol.is_spatial else f"{symbol.sort} number, 0 and negative ones too"
             yield f"no hypothesis constrains `{name}`, so it may be any {kind.replace('integer number', 'integer')}"
 
 

@@ -1,4 +1,4 @@
-"""The nouns of the language. Each is one file in `functions/`, `laws/` or `classes/`, named as it is spelled."""
+"""The nouns of the language. Each is one file in one of the four folders, named as it is spelled."""
 
 from collections.abc import Mapping
 from importlib import import_module
@@ -6,7 +6,7 @@ from pkgutil import iter_modules
 from types import MappingProxyType, ModuleType
 from typing import TypeVar
 
-from verify.vocabulary import classes, functions, laws
+from verify.vocabulary import classes, functions, laws, sets
 from verify.vocabulary.noun import Noun
 
 T = TypeVar("T", bound=Noun)
@@ -25,7 +25,8 @@ def _scanned(folder: ModuleType, base: type[T]) -> Mapping[str, T]:
 FUNCTIONS = _scanned(functions, functions.Builtin)
 LAWS = _scanned(laws, laws.Law)
 CLASSES = _scanned(classes, classes.Property)
-NOUNS: Mapping[str, Noun] = MappingProxyType({**FUNCTIONS, **LAWS, **CLASSES})
+SETS = _scanned(sets, sets.ConvexSet)
+NOUNS: Mapping[str, Noun] = MappingProxyType({**FUNCTIONS, **LAWS, **CLASSES, **SETS})
 
 UNARY = MappingProxyType({name: f for name, f in FUNCTIONS.items() if isinstance(f, functions.Unary)})
 ORACLES = frozenset(name for name, law in LAWS.items() if law.is_oracle)

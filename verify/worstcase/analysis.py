@@ -34,6 +34,10 @@ from verify.worstcase.witness import WitnessSearch
 # A value this near to the claim's own is taken for a tight claim, which needs an exact face.
 _TIGHT = 1e-5
 _ATTEMPTS = 4
+# A certified ratio that is this near to the solver's own is good enough.
+_CLOSE = 2e-6
+# Ends that are further apart than this share need an explanation.
+_GAP = mpq(1, 10**4)
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,8 @@ class WorstCase:
     extremal: Statement | None = None
     # The upper end of `worst`, which is known even where no instance gives a lower one.
     upper: Fraction | None = None
+    # Why the two ends are apart, if they are.
+    shortfall: str | None = None
 
 
 @dataclass
@@ -73,7 +79,7 @@ def decide(statement: Statement, problem: Problem, effort: Effort) -> WorstCase:
         raise Unsupported("an oracle's variance may be negative")
     findings = [certify(goal, effort) for goal in problem.goals]
     theorem = rules.worst_case(
-        problem.source, *written([own.evidence for own in findings], list(filter(None, signs)))
+        problem.source, *written([own.evidence for own in findings], list(filter(None, signs))), False
     )
     holds, is_defined, upper = claims.worst_case(problem.source, theorem)
     proved = holds and is_defined
@@ -93,6 +99,7 @@ def decide(statement: Statement, problem: Problem, effort: Effort) -> WorstCase:
         certificate=text if proved or upper is not None else None,
         extremal=hunt.extremal,
         upper=highest,
+        shortfall=_shortfall(problem, upper, hunt.lower),
     )
     if hunt.witness and hunt.judgement:
         return replace(
@@ -113,6 +120,32 @@ def decide(statement: Statement, problem: Problem, effort: Effort) -> WorstCase:
     )
 
 
+def _shortfall(problem: Problem, upper: "mpq | None", lower: "mpq | None") -> str | None:
+    if not any(goal.inequality.has_ratio for goal in problem.goals):
+        return None
+    if upper is not None and lower is not None and lower >= upper - _GAP * abs(upper):
+        return None
+    causes = [f"it leaves out `{name}`" for name in problem.unused]
+    causes += dict.fromkeys(cause for goal in problem.goals for cause in _relaxations(goal.program))
+    found = "the program bounds no ratio" if upper is None else "no instance was fitted at the upper end"
+    return found + f"; {', and '.join(causes)}" * bool(causes)
+
+
+def _relaxations(program: Program) -> Iterator[str]:
+    given, space = program.given, program.space
+    if any(not space.atoms[atom].is_biased for atom in space.variances):
+        yield "it knows the noise only by its first two moments"
+    if any(not universal.is_of_a_noun for universal in given.universals):
+        yield "it uses an `all` only at the points that occur"
+    subjects = [subject for subject, *_ in given.nouns]
+    if len(set(subjects)) < len(subjects) or any(own == "linear" for _, own in given.shown):
+        yield "it takes the properties of an operator one at a time"
+    if any(known.quadratic or len(known.function.parts) > 1 for known in given.classes.values()):
+        yield "it relaxes `quadratic` and the properties of sums"
+    if any(solution.products for solution in space.solutions.values()):
+        yield "it knows a line search only by its right angles"
+
+
 def certify(goal: Goal, effort: Effort) -> GoalResult:
     lesser, greater, strict, _, has_ratio = goal.inequality
     finding = GoalResult()
@@ -121,6 +154,9 @@ def certify(goal: Goal, effort: Effort) -> GoalResult:
         iterates = solve(model, effort)
         finding.leads.append((model, iterates))
         ratio, bound = _ratio(model, iterates, lesser, greater)
+        if (ratio is None or ratio > _best(iterates) + _CLOSE * abs(ratio)) and (face := model.on_its_face()):
+            found = [(ratio, bound), _ratio(face, solve(face, effort), lesser, greater)]
+            ratio, bound = min(found, key=lambda own: (own[0] is None, own[0]))
         below = ratio is not None and ratio < 1
         sign = _nonnegative(goal.sign_program, greater, effort, GoalResult()) if below else None
         finding.evidence = GoalProofs(ratio, bound, sign)
@@ -160,10 +196,21 @@ def _nonnegative(program: Program, form: Form, effort: Effort, finding: GoalResu
     model = Model(program, (difference({}, form), {}))
     iterates = solve(model, effort, by_trace=True)
     finding.leads.append((model, iterates))
+    proof = _sign(model, form, iterates)
+    if proof is None and _best(iterates) < _TIGHT * model.magnitude and (face := model.on_its_face()):
+        return _sign(face, form, solve(face, effort, by_trace=True))
+    return proof
+
+
+def _sign(model: Model, form: Form, iterates: Sequence[Iterate]) -> GramProof | None:
     for iterate in _feasible(iterates):
         if iterate.value < 0 and (proof := rounding.interior(model, form, iterate)):
             return proof
     return rounding.on_face(model, form, iterates) if _settles_near(iterates, 0, model.magnitude) else None
+
+
+def _best(iterates: Sequence[Iterate]) -> float:
+    return float(min(iterates, key=lambda iterate: iterate.error).value) if iterates else np.inf
 
 
 def _settles_near(iterates: Sequence[Iterate], value: float, unit: float = 1) -> bool:

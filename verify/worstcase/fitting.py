@@ -2,14 +2,17 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
+from operator import add, sub
 from typing import NamedTuple
 
 import numpy as np
 from gmpy2 import mpq
 
 from verify.algebra.sparse import combine
-from verify.calculus.interpolant import Interpolant, Knot, Point
+from verify.calculus.interpolant import Interpolant, Knot
+from verify.calculus.nearest import Point
 from verify.calculus.scalars import dot
 from verify.graph.node import ONE, ZERO
 from verify.rationals import nearest_whole
@@ -22,6 +25,8 @@ class Samples(NamedTuple):
     points: Array
     gradients: Array
     values: Array
+    # The same in rationals, from the rounded unknowns, so that every linear relation between them holds.
+    exact: Sequence[Knot] = ()
 
 
 def on_grid(value: float, grid: mpq) -> mpq:
@@ -85,10 +90,95 @@ class Spline:
 
 
 @dataclass(frozen=True)
-class Blend:
-    """A sum of interpolants with weights."""
+class Through:
+    """An interpolant or, with no upper bound on its curvature, the greatest of the knots' lower paraboloids."""
 
-    terms: tuple[tuple[mpq, Interpolant], ...]
+    lower: mpq
+    upper: "mpq | None"
+    knots: tuple[Knot, ...]
+
+    @cached_property
+    def _interpolant(self) -> Interpolant:
+        return Interpolant(self.lower, self.upper, self.knots)
+
+    @cached_property
+    def _planes(self) -> list[tuple[Point, mpq]]:
+        """The slope and the level of each piece, less lower·‖x‖²/2."""
+        return list(
+            dict.fromkeys(
+                (
+                    tuple([b - self.lower * a for a, b in zip(x, g, strict=True)]),
+                    value - dot(g, x) + self.lower * dot(x, x) / 2,
+                )
+                for x, g, value in self.knots
+            )
+        )
+
+    def at(self, x: Point) -> Knot:
+        if self.upper is not None:
+            return self._interpolant.at(x)
+        value, slope = max((dot(slope, x) + level, slope) for slope, level in self._planes)
+        gradient = tuple([b + self.lower * a for a, b in zip(x, slope, strict=True)])
+        return Knot(x, gradient, value + self.lower * dot(x, x) / 2)
+
+    def tilted(self, slope: Point, level: mpq) -> "Through":
+        knots = [Knot(x, tuple(map(add, g, slope)), v + dot(slope, x) + level) for x, g, v in self.knots]
+        return replace(self, knots=tuple(knots))
+
+    def floor(self) -> mpq:
+        return (
+            min(knot.value for knot in self.knots)
+            if self.upper is None
+            else self._interpolant.floor() or ZERO
+        )
+
+    def text(self) -> str:
+        if self.upper is None:
+            planes = [
+                sum_text([*[(a, f"x[{j}]") for j, a in enumerate(slope)], (level, "")])
+                for slope, level in self._planes
+            ]
+            return sum_text([(self.lower / 2, "norm(x)^2"), (ONE, "max(" + ",\n    ".join(planes) + ")")])
+        knots = [f"\n    {vector_text(x)}, {vector_text(g)}, {value}" for x, g, value in self.knots]
+        return f"interpolant(x, {self.lower}, {self.upper},{','.join(knots)})"
+
+
+@dataclass(frozen=True)
+class Bowl:
+    """A quadratic with this Hessian, through a knot."""
+
+    hessian: tuple[Point, ...]
+    knot: Knot
+
+    def at(self, x: Point) -> Knot:
+        start, slope, level = self.knot
+        gap = list(map(sub, x, start))
+        change = [dot(row, gap) for row in self.hessian]
+        return Knot(x, tuple(map(add, slope, change)), level + dot(slope, gap) + dot(change, gap) / 2)
+
+    def tilted(self, slope: Point, level: mpq) -> "Bowl":
+        x, g, value = self.knot
+        return replace(self, knot=Knot(x, tuple(map(add, g, slope)), value + dot(slope, x) + level))
+
+    def floor(self) -> mpq:
+        return self.knot.value
+
+    def text(self) -> str:
+        size = len(self.hessian)
+        _, slope, level = self.at((ZERO,) * size)
+        squares = [
+            (self.hessian[i][j] / (1 + (i == j)), f"x[{i}]^2" if i == j else f"x[{i}]*x[{j}]")
+            for i in range(size)
+            for j in range(i, size)
+        ]
+        return sum_text([*squares, *[(a, f"x[{j}]") for j, a in enumerate(slope)], (level, "")])
+
+
+@dataclass(frozen=True)
+class Blend:
+    """A sum of fits with weights."""
+
+    terms: tuple[tuple[mpq, "Fit"], ...]
 
     def at(self, x: Point) -> Knot:
         weights, knots = [weight for weight, _ in self.terms], [term.at(x) for _, term in self.terms]
@@ -97,36 +187,25 @@ class Blend:
 
     def tilted(self, slope: Point, level: mpq) -> "Blend":
         (weight, first), *others = self.terms
-        knots = [
-            Knot(
-                x,
-                tuple(a + b / weight for a, b in zip(g, slope, strict=True)),
-                v + (dot(slope, x) + level) / weight,
-            )
-            for x, g, v in first.knots
-        ]
-        return Blend(((weight, replace(first, knots=tuple(knots))), *others))
+        return Blend(((weight, first.tilted(tuple([a / weight for a in slope]), level / weight)), *others))
 
     def floor(self) -> mpq:
-        return sum((weight * (term.floor() or ZERO) for weight, term in self.terms), ZERO)
+        return sum((weight * term.floor() for weight, term in self.terms), ZERO)
 
     def text(self) -> str:
-        def call(term: Interpolant) -> str:
-            knots = [f"\n    {vector_text(x)}, {vector_text(g)}, {value}" for x, g, value in term.knots]
-            return f"interpolant(x, {term.lower}, {term.upper},{','.join(knots)})"
-
-        return sum_text((weight, call(term)) for weight, term in self.terms)
+        return sum_text(
+            (weight, term.text() if weight == 1 else f"({term.text()})") for weight, term in self.terms
+        )
 
 
-Fit = Spline | Blend
+Fit = Spline | Through | Bowl | Blend
 
 
 def mixed(terms: Sequence[tuple[mpq, Fit]]) -> Fit:
-    """Σ weight·fit, for fits of one kind."""
+    """Σ weight·fit."""
     splines = [(weight, fit) for weight, fit in terms if isinstance(fit, Spline)]
-    if not splines:
-        blends = [(weight, fit) for weight, fit in terms if isinstance(fit, Blend)]
-        return Blend(tuple((weight * own, term) for weight, fit in blends for own, term in fit.terms))
+    if len(splines) < len(terms):
+        return Blend(tuple(terms))
     totals = {
         part: sum(weight * getattr(fit, part) for weight, fit in splines)
         for part in ("curvature", "rest", "slope", "level")
@@ -175,15 +254,40 @@ def spline(samples: Samples, lower: mpq, upper: mpq, grid: mpq) -> Spline:
     return _anchored(fit, samples, grid)
 
 
-def interpolant(samples: Samples, lower: mpq, upper: mpq, grid: mpq) -> Blend:
-    fine = grid * max(abs(lower), abs(upper))
+def interpolant(samples: Samples, lower: mpq, upper: "mpq | None", grid: mpq) -> Through:
+    fine = grid * max(abs(lower), ONE if upper is None else abs(upper))
     knots = {}
-    for x, g, value in zip(*samples, strict=True):
+    for x, g, value in zip(*samples[:3], strict=True):
         point, gradient = tuple(on_grid(a, grid) for a in x), tuple(on_grid(a, fine) for a in g)
         # Rounding the point moves the value at first order.
         moved = value + g @ (np.array(point, dtype=float) - x)
-        knots[point] = Knot(point, gradient, on_grid(moved, grid * fine))
-    return Blend(((ONE, Interpolant(lower, upper, tuple(knots.values()))),))
+        knots[point, gradient * (upper is None)] = Knot(point, gradient, on_grid(moved, grid * fine))
+    return Through(lower, upper, tuple(knots.values()))
+
+
+def exactly(samples: Samples, lower: mpq, upper: "mpq | None", grid: mpq) -> Through:
+    """If the solution meets every inequality with room to spare, the run on this function is the solution's own."""
+    return (
+        Through(lower, upper, tuple(samples.exact))
+        if samples.exact
+        else interpolant(samples, lower, upper, grid)
+    )
+
+
+def bowl(samples: Samples, lower: mpq, upper: mpq, grid: mpq) -> Bowl:
+    """By least squares. Its eigenvalues are kept so far inside the bounds that rounding cannot take them out."""
+    x, g = samples.points - samples.points[0], samples.gradients - samples.gradients[0]
+    matrix = np.linalg.lstsq(x, g, rcond=1e-6)[0]
+    values, axes = np.linalg.eigh((matrix + matrix.T) / 2)
+    scale = mpq(10) ** round(float(np.log10(np.abs(values).max() or 1)))
+    fine = grid * scale / mpq(10) ** round(float(np.log10(np.abs(x).max() or 1)))
+    room = float(fine) * len(values)
+    rounded = [
+        [on_grid(a, fine) for a in row]
+        for row in axes * values.clip(float(lower) + room, float(upper) - room) @ axes.T
+    ]
+    hessian = [[rounded[min(i, j)][max(i, j)] for j in range(len(values))] for i in range(len(values))]
+    return Bowl(tuple(map(tuple, hessian)), interpolant(samples, ZERO, scale, grid).knots[0])
 
 
 def _flattest(lower: mpq, upper: mpq) -> mpq:

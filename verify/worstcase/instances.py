@@ -1,6 +1,6 @@
 """Writing a solution of the program out as an instance of the statement. Only `judge` says what it is worth."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
 from math import floor, log10
@@ -8,20 +8,35 @@ from math import floor, log10
 import numpy as np
 from gmpy2 import mpq
 
-from verify.calculus.interpolant import Point
+from verify.calculus.interpolant import Knot
+from verify.calculus.nearest import Point
 from verify.engines.trace import Tracer
 from verify.engines.values import label
 from verify.errors import Unsupported
 from verify.graph.node import ONE, ZERO
 from verify.kernel.programs.constants import Coefficient
-from verify.kernel.programs.forms import CONSTANT, Equations, Form, Objective, SymbolEntry
+from verify.kernel.programs.forms import CONSTANT, Equations, Form, Noise, Objective, Query, SymbolEntry
+from verify.kernel.programs.program import Sample
 from verify.language import text
-from verify.language.tree import Expr
-from verify.vocabulary import ORACLES
-from verify.worstcase.fitting import Fit, Samples, mixed, on_grid, parabola, vector_text
+from verify.language.rules import Rule
+from verify.language.tree import Expr, Kind
+from verify.vocabulary import CLASSES, ORACLES
+from verify.vocabulary.classes import OfOperators
+from verify.worstcase.fitting import (
+    Fit,
+    Samples,
+    bowl,
+    exactly,
+    interpolant,
+    mixed,
+    on_grid,
+    parabola,
+    vector_text,
+)
 from verify.worstcase.model import Array, Model
+from verify.worstcase.operators import OperatorClass
 
-Fitter = Callable[[Samples, mpq, mpq, mpq], Fit]
+Fitter = Callable[..., Fit]
 
 # Stands in for a bound on the curvature of a function that has none.
 _STEEP = mpq(10**6)
@@ -67,7 +82,8 @@ class Instance:
         self.atoms |= {atom: self._exact(solution) for atom, solution in program.equations.solved.items()}
         self.reals = self._reals()
         self.functions = self._functions(fitter)
-        self._meet_minimisers()
+        if fitter is not exactly:
+            self._meet_minimisers()
         self._meet_floors()
 
     def lines(self, noisy: bool) -> Iterator[str]:
@@ -84,13 +100,59 @@ class Instance:
                     continue
                 if symbol.sort == "function":
                     yield f"let {head}(x) = {self.functions[entry].text() if entry in self.functions else 0}"
+                elif symbol.sort == "operator":
+                    yield f"let {head}(x) = {self._operator(entry)}"
+                elif symbol.sort == "set":
+                    points = [
+                        self._exact(space.vectors[number]) for number in self.program.members.get(entry, ())
+                    ]
+                    yield f"let {head} = hull({', '.join(map(vector_text, dict.fromkeys(points or [zero])))})"
                 elif symbol.sort == "vector":
                     yield f"let {head} = {vector_text(vectors.get(entry, zero))}"
                 else:
                     yield f"let {head} = {self.reals.get(entry, 0)}"
         for oracle in statement.oracles:
             if oracle.name not in statement.noise:
-                yield f"noise {text.formula(oracle.head)} = {self._noise(oracle.body, noisy)}"
+                yield f"noise {text.formula(oracle.head)} = {self._biased(oracle, self._noise(oracle.body, noisy))}"
+        if statement.has_choices and not statement.choice:
+            yield "choose greatest"
+
+    def _biased(self, oracle: Rule, otherwise: str) -> str:
+        """An error that may be biased is the solution's own, where it has one value."""
+        for atom, error in self.atoms.items():
+            noise = self.program.space.atoms[atom]
+            if (
+                isinstance(noise, Noise)
+                and noise.is_biased
+                and not noise.history
+                and noise.draw[0] == oracle.name
+            ):
+                variables = oracle.match(noise.draw[1])
+                law = f"{{{vector_text(error) if oracle.body.kind is Kind.VECTOR else error[0]}: 1}}"
+                test = " and ".join(f"{name} == {n}" for name, n in (variables or {}).items())
+                otherwise = (
+                    f"if {test} then {law}\n    else {otherwise}"
+                    if test
+                    else otherwise
+                    if variables is None
+                    else law
+                )
+        return otherwise
+
+    def _operator(self, entry: SymbolEntry) -> str:
+        program, space, given = self.program, self.program.space, self.program.given
+        # An equation, as for a zero, must hold exactly.
+        fixed = [space.atoms[atom] for vector in given.equations for atom in vector]
+        first = [own.point for own in fixed if isinstance(own, Query) and own.function == entry]
+        samples = sorted(program.images(entry), key=lambda sample: sample.point not in first)
+        pairs = [(self._exact(space.vectors[x]), self._exact(space.vectors[y])) for x, y, _ in samples]
+        nouns = [
+            (noun, self._rational(constant))
+            for subject, name, constant in given.nouns
+            if subject == entry and isinstance(noun := CLASSES[name], OfOperators)
+        ]
+        known = OperatorClass(self.tracer.graph, nouns, mpq(10) ** -self.digits)
+        return known.fitted(pairs or [((ZERO,) * self.dimension,) * 2], (entry, "linear") in given.shown)
 
     def _noise(self, law: Expr, noisy: bool) -> str:
         if noisy and law.op == "if":
@@ -98,7 +160,10 @@ class Instance:
             return f"if {text.formula(law.args[0])} then ({then}) else {otherwise}"
         if not noisy or law.op not in ORACLES:
             return "{0: 1}"
-        size = f"sqrt({text.formula(law.args[1])})" + ", 0" * (self.dimension - 1)
+        size = f"sqrt({text.formula(law.args[1])})"
+        if law.kind is Kind.NUMBER:
+            return f"{{{size}: 1/2, -{size}: 1/2}}"
+        size += ", 0" * (self.dimension - 1)
         return f"{{[{size}]: 1/2, [-{size}]: 1/2}}"
 
     def _rational(self, coefficient: Coefficient, side: int = 0) -> mpq:
@@ -117,7 +182,13 @@ class Instance:
         labels = [self.program.space.variables[variable] for variable in self.program.variables]
         units = np.array(self.sketch.model.units.variables, dtype=float)
         values = dict(zip(labels, self.sketch.variables * units, strict=True))
+        self.values = {
+            (n,): on_grid(values[own], self.level_grid)
+            for n, own in zip(self.program.variables, labels, strict=True)
+        }
         reals: dict = {own[1]: on_grid(v, self.level_grid) for own, v in values.items() if own[0] == "real"}
+        atoms = self.program.space.atoms
+        reals |= {atoms[atom][1]: x[0] for atom, x in self.atoms.items() if atoms[atom][0] == "scalar"}
         for own, value in values.items():
             if own[0] == "square":
                 reals[own[1]] = on_grid(
@@ -132,17 +203,31 @@ class Instance:
         classes = sorted(self.program.given.classes.values(), key=lambda known: len(known.function.parts))
         for known in classes:
             row = solved.reduced({(1, part): weight for part, weight in known.function.parts.items()})
-            lower, upper = self.program.curvature(known.function)
-            may_be_steep = known.quadratic or known.function.parts.keys() <= {*self.program.given.rough}
-            if not any(is_function for is_function, _ in row) or (upper is None and not may_be_steep):
+            lower, upper = self.program.given.curvature(known.function)
+            is_rough = upper is None and not known.quadratic
+            if not any(is_function for is_function, _ in row) or (is_rough and len(known.function.parts) > 1):
                 continue
             shift = -known.function.curvature
             low = -_STEEP if lower is None else self._rational(lower + shift, 1)
             high = _STEEP if upper is None else self._rational(upper + shift, -1)
-            samples = self._samples(known.function)
-            fit = parabola if known.quadratic or low >= high else fitter
+            samples = self._samples(self.program.samples[known.function.shape])
             solved.add(row | {(0, len(fits)): -ONE})
-            fits.append(fit(samples, low, high, self.grid))
+            if (
+                is_rough
+                and fitter is not parabola
+                and all(map(self.program.given.is_rough, known.function.parts))
+            ):
+                fits.append((fitter if fitter is exactly else interpolant)(samples, low, None, self.grid))
+            else:
+                fits.append(
+                    (parabola if low >= high or (known.quadratic and fitter is not bowl) else fitter)(
+                        samples, low, high, self.grid
+                    )
+                )
+        for entry in self.program.given.differentiable:
+            if (1, entry) not in solved.solved:
+                solved.add({(1, entry): ONE, (0, len(fits)): -ONE})
+                fits.append(self._of_no_class(entry, fitter))
         functions = {}
         for (is_function, entry), solution in solved.solved.items():
             if not is_function or any(key[0] or type(weight) is not mpq for key, weight in solution.items()):
@@ -150,15 +235,34 @@ class Instance:
             functions[entry] = mixed([(weight, fits[n]) for (_, n), weight in solution.items()])
         return functions
 
-    def _samples(self, function: Objective) -> Samples:
-        model, coordinates = self.sketch.model, self.sketch.coordinates
-        samples = self.program.samples[function.shape]
+    def _of_no_class(self, entry: SymbolEntry, fitter: Fitter) -> Fit:
+        """Only a quadratic is likely to meet the hypotheses between the points."""
+        space = self.program.space
+        found = [
+            own._replace(value=space.variable(Query(entry, own.point))) for own in self.program.images(entry)
+        ]
+        # It goes through the first sample, and a minimiser must be met exactly.
+        found.sort(
+            key=lambda own: np.abs(self.sketch.model.vector(own.gradient) @ self.sketch.coordinates).sum()
+        )
+        return (bowl if fitter is bowl else parabola)(self._samples(found), -_STEEP, _STEEP, self.grid)
+
+    def _samples(self, samples: Sequence[Sample]) -> Samples:
+        model, coordinates, vectors = self.sketch.model, self.sketch.coordinates, self.program.space.vectors
         if not samples:
             return Samples(np.zeros((1, self.dimension)), np.zeros((1, self.dimension)), np.zeros(1))
         return Samples(
             np.array([model.vector(sample.point) for sample in samples]) @ coordinates,
             np.array([model.vector(sample.gradient) for sample in samples]) @ coordinates,
             np.array([model.linear(sample.value) for sample in samples]) @ self.sketch.variables,
+            [
+                Knot(
+                    self._exact(vectors[x]),
+                    self._exact(vectors[g]),
+                    sum((self._rational(w) * self.values[k] for k, w in value.items()), ZERO),
+                )
+                for x, g, value in samples
+            ],
         )
 
     def _sum(self, function: Objective) -> Fit:

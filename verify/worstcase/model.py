@@ -1,6 +1,7 @@
 """A program in floats, with the directions that cannot matter taken out."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, fields
 from functools import cached_property
 
@@ -130,8 +131,36 @@ class Model:
         self.first = np.concatenate(first) | (len(self.rows) <= _FEW)
         # Equalities between inner products alone: that noise is orthogonal to what it cannot affect.
         self.orthogonal = self.equality & ~self.rows.linear.any(1) & (self.numbers >= 0)
-        self.kernel = self.echelon(self._invariances())
+        self._leave_out(self._invariances())
+        # Further variables, for the inner products with directions that were left out and are no symmetries.
+        self.crossed = np.zeros((len(self.rows), 0))
+
+    def _leave_out(self, directions: Array) -> None:
+        self.kernel = self.echelon(directions)
         self.kept = np.array([row for row in range(self.size) if row not in self.kernel], dtype=np.intp)
+
+    def on_its_face(self) -> "Model | None":
+        """Without the directions whose length no row reads, such as that of a subgradient with no bound.
+
+        Every remainder is null along them, so with them in there is no room for rounding.
+        """
+        program, weights = self.program, np.random.default_rng(0).standard_normal((3, len(self.rows)))
+        norms, points = self.rows.norms(), [number for own in program.points.values() for number in own]
+        forms = [
+            self.rows.adjoint(np.where(norms > 0, own / np.maximum(norms, 1e-300), 0)) for own in weights
+        ]
+        gradients = [sample.gradient for name in program.points for sample in program.images(name)]
+        found = [np.array(list(self.kernel.values())).reshape(-1, self.size)]
+        for numbers in (points, gradients):
+            still = _null(np.array([self.vector(number) for number in numbers]).reshape(-1, self.size))
+            found.append(_null(np.concatenate([still @ form @ still.T for form in forms])) @ still)
+        span = _null(_null(np.concatenate(found)))
+        if len(span) == len(self.kernel):
+            return None
+        face = copy(self)
+        face._leave_out(span)
+        face.crossed = np.concatenate([self.rows.images(vector) for vector in face.kernel.values()], axis=1)
+        return face
 
     @cached_property
     def magnitude(self) -> float:
@@ -215,3 +244,11 @@ class Model:
         stack = np.concatenate([rows.adjoint(column) for column in weights.T])
         _, singular, directions = np.linalg.svd(stack, full_matrices=False)
         return directions[singular <= 1e-13 * max(singular[0], 1)]
+
+
+def _null(matrix: Array) -> Array:
+    """Rows that span its null space."""
+    if not matrix.size:
+        return np.eye(matrix.shape[1])
+    _, singular, directions = np.linalg.svd(matrix)
+    return directions[int((singular > 1e-12 * max(singular[0], 1)).sum()) :]

@@ -42,14 +42,22 @@ def interior(model: Model, form: Form, iterate: Iterate) -> GramProof | None:
     if not _has_room(model, form, iterate):
         return None
     kernel = _rational(model, model.kernel, _SHARP)
-    rounded = {int(row): mpq(float(y)) for row, y in zip(iterate.rows, iterate.multipliers, strict=True)}
-    with suppress(Invalid):
-        _project(model, form, rounded, {}, iterate.rows)
-        _restore_symmetries(model, form, rounded, iterate)
-        numbered = _numbered(model, rounded)
-        return _checked(model.program, form, numbered, kernel) or _checked(
-            model.program, form, numbered, None
-        )
+    rows, sizes = iterate.rows, np.abs(iterate.multipliers) * model.rows.norms()[iterate.rows]
+    # Some multipliers must be 0 in every proof. They are as small as the solver's residual, and end up negative.
+    for least in (0, *(iterate.residual * model.magnitude * 10**n for n in (1, 3))):
+        kept = model.equality[rows] | (sizes >= least)
+        rounded = {
+            int(row): mpq(float(y)) for row, y in zip(rows[kept], iterate.multipliers[kept], strict=True)
+        }
+        with suppress(Invalid):
+            _project(model, form, rounded, kernel if model.crossed.size else {}, rows[kept])
+            if any(model.real(y) < 0 for row, y in rounded.items() if not model.equality[row]):
+                continue
+            _restore_symmetries(model, form, rounded, iterate)
+            numbered = _numbered(model, rounded)
+            return _checked(model.program, form, numbered, kernel) or _checked(
+                model.program, form, numbered, None
+            )
     return None
 
 

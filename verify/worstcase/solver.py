@@ -72,7 +72,7 @@ class _Method:
         self.model = model
         size = len(model.kept)
         rows = model.rows.transformed(np.eye(model.size)[:, model.kept])
-        rows.linear = rows.linear.copy()
+        rows.linear = np.concatenate([rows.linear, model.crossed], axis=1)
         if by_trace:
             rows.dense[1], rows.linear[1] = np.eye(size), 0
         norms = rows.norms()
@@ -107,7 +107,7 @@ class _Method:
         model = self.model
         factor = np.zeros((model.size, len(self.scale)))
         factor[model.kept] = self.basis * np.sqrt(self.scale / self.norms[1])
-        variables = np.zeros(model.rows.linear.shape[1])
+        variables = np.zeros(model.rows.linear.shape[1] + model.crossed.shape[1])
         variables[self.columns] = self.variables / self.norms[1]
         multipliers = self.y * self.norms[0] / self.norms[self.active]
         self.dual = self.cost - self.rows.adjoint(self.y)

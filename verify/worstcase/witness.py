@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from gmpy2 import mpq
@@ -11,27 +10,29 @@ from verify.effort import Effort
 from verify.engines.trace import Tracer
 from verify.errors import InputError, Undecided
 from verify.graph.builder import Graph
-from verify.graph.node import bit_size
-from verify.graph.numbers import quotient
+from verify.instance.evidence import least_ratio
 from verify.instance.judge import Judgement, judge
 from verify.kernel.programs.forms import UNIT
 from verify.language import text
 from verify.language.load import loads
 from verify.language.statement import Statement
-from verify.rationals import dyadic
 from verify.worstcase import fitting
 from verify.worstcase.flatten import flattened
 from verify.worstcase.instances import Fitter, Instance, Sketch
 from verify.worstcase.model import Array, Model
-from verify.worstcase.solver import Iterate
+from verify.worstcase.solver import Iterate, solve
 
 # The search ends when an instance is this near to the upper bound.
 _CLOSE = mpq(1, 10**6)
 # This near, nothing costlier than the first few instances is tried.
 _NEAR = mpq(1, 10**5)
 _DIGITS = (5, 8)
+_EXACT_DIGITS = (12,)
 _PLAIN_DIGITS = (0, 1, 2, 3)
 _DIMENSIONS = (1, 2, 3, 4, 6, 10, 16)
+_BOWL_DIMENSIONS = 3
+# The least slack that rounding to the exact digits cannot use up.
+_ROOM = 1e-11
 _JUDGE_WORK = 400_000
 # The work after which no new instance is tried: when the verdict is known, and while it is not.
 _REFINING, _DECIDING = 400_000, 1_500_000
@@ -68,7 +69,7 @@ class WitnessSearch:
             return
         best = min(iterates, key=lambda iterate: iterate.error)
         for sketch, fitter, noisy in self._candidates(model, best if best.error < 1e-3 else iterates[-1]):
-            for digits in _DIGITS:
+            for digits in _EXACT_DIGITS if fitter is fitting.exactly else _DIGITS:
                 known = self.witness
                 self._try(sketch, fitter, noisy, digits)
                 if self.witness is not known:
@@ -81,22 +82,58 @@ class WitnessSearch:
         sketch = _sketch(model, iterate.factor, iterate.variables)
         line = self._within(sketch, 1)
         yield line, fitting.spline, False
+        space = model.program.space
+        is_realisable = all(space.atoms[atom].is_biased for atom in space.variances)
+        # Where a choice among points hangs on the last digit, few dimensions seldom do.
+        is_delicate = is_realisable and bool(self.statement.has_choices or space.variances)
+        if is_delicate and self.proved and not self.is_done(_NEAR):
+            yield from self._with_room(model)
         if self.is_done(_NEAR):
             return
         yield line, fitting.parabola, False
         yield line.scaled(0), _steepest, False
-        if model.program.space.variances:
+        if not is_realisable:
             # The solution is a matrix of expectations, and no more than a hint.
             for start, fitter in ((line, fitting.spline), (line, _steepest), (line.scaled(0), _steepest)):
                 yield start, fitter, True
             return
         rank = min(sketch.coordinates.shape[1], self.fixed_dimension or _DIMENSIONS[-1])
-        for dimension in sorted({min(size, rank) for size in _DIMENSIONS}):
+        dimensions = sorted({min(size, rank) for size in _DIMENSIONS})
+        # 0 stands for all the dimensions. A witness is easier to read in few, so they come first.
+        early = 2 if is_delicate else 4
+        for dimension in (
+            *dimensions[:early],
+            *[0] * (not (is_delicate and self.proved)),
+            *dimensions[early:],
+        ):
             if self.is_done(_NEAR):
                 return
+            if not dimension:
+                yield from self._with_room(model)
+                continue
             yield self._fitted(sketch, dimension)
             if flat := flattened(model, iterate.factor, iterate.variables, dimension, self.effort):
-                yield self._fitted(_sketch(model, *flat), dimension)
+                yield (fitted := self._fitted(_sketch(model, *flat), dimension))
+                if 1 < dimension <= _BOWL_DIMENSIONS and not self.is_done(_NEAR):
+                    yield fitted[0], fitting.bowl, False
+
+    def _with_room(self, model: Model) -> Iterator[tuple[Sketch, Fitter, bool]]:
+        """The best solutions that meet every inequality strictly, in all the dimensions that they span."""
+        norms = model.rows.norms()
+        signed = np.flatnonzero(~model.equality & (norms > 1e-12))
+
+        def room(iterate: Iterate) -> float:
+            gram = iterate.factor @ iterate.factor.T
+            values = model.rows.apply(gram) + model.rows.linear @ iterate.variables
+            reach = Sketch(model, iterate.factor, iterate.variables).reach
+            return float((values[signed] / norms[signed]).min(initial=1) / reach**2)
+
+        model.first = np.ones_like(model.first)
+        roomy = [iterate for iterate in solve(model, self.effort) if room(iterate) > _ROOM]
+        for iterate in sorted(roomy, key=lambda own: own.error)[:2]:
+            sketch = _sketch(model, iterate.factor, iterate.variables, 1e-12)
+            if (rank := sketch.coordinates.shape[1]) <= (self.fixed_dimension or rank):
+                yield self._within(sketch, rank), fitting.exactly, False
 
     def _fitted(self, sketch: Sketch, dimension: int) -> tuple[Sketch, Fitter, bool]:
         dimension = min(dimension, sketch.coordinates.shape[1])
@@ -148,7 +185,7 @@ class WitnessSearch:
         if found is None:
             return None
         instance, judgement = found
-        ratio = _ratio(judgement)
+        ratio = least_ratio(judgement)
         if ratio is not None and (self.lower is None or ratio > self.lower):
             self.lower, self.extremal = ratio, instance
         if judgement.verdict == "refuted" and self.witness is None:
@@ -177,13 +214,13 @@ def _steepest(samples: fitting.Samples, lower: mpq, upper: mpq, grid: mpq) -> fi
     return fitting.parabola(samples, lower, upper, grid, upper)
 
 
-def _sketch(model: Model, factor: Array, variables: Array) -> Sketch:
+def _sketch(model: Model, factor: Array, variables: Array, least: float = 1e-4) -> Sketch:
     """A solution on its main axes, at the scale where the unit vector has length 1."""
     factor = factor.copy()
     unit = float(np.linalg.norm(factor[UNIT]))
     factor[UNIT] = 0
     _, sizes, axes = np.linalg.svd(factor, full_matrices=False)
-    sketch = Sketch(model, factor @ axes[sizes > 1e-4 * sizes.max(initial=0)].T, variables)
+    sketch = Sketch(model, factor @ axes[sizes > least * sizes.max(initial=0)].T, variables)
     if not sketch.coordinates.size:
         sketch = Sketch(model, np.zeros((model.size, 1)), variables)
     # No fact may hold the objective's variables back, as when a claim bounds f(x) and nothing fixes its level.
@@ -196,19 +233,3 @@ def _sketch(model: Model, factor: Array, variables: Array) -> Sketch:
         push += 10 * (np.abs(model.rows.linear[:2] @ variables).sum() + sketch.reach**2)
         sketch = replace(sketch, variables=variables + loose * push / (loose @ loose))
     return sketch.scaled(1 / (unit * float(model.units.rows[UNIT]) or sketch.reach))
-
-
-def _ratio(judgement: Judgement) -> "mpq | None":
-    """A certified lower bound on LHS/RHS at a judged instance."""
-    reading = judgement.reading
-    if judgement.verdict not in ("proved", "refuted") or reading is None or reading.ratio is None:
-        return None
-    op = reading.obligation.tree.op
-    if op not in ("le", "lt", "ge", "gt"):
-        return None
-    sides: Sequence[Any] = reading.sides
-    lesser, greater = sides[:: -1 if op in ("ge", "gt") else 1]
-    if type(lesser) is mpq and type(greater) is mpq and bit_size(lesser / greater) <= 128:
-        return lesser / greater
-    ratio = quotient(lesser, greater)
-    return dyadic(ratio.mid()) - dyadic(ratio.rad())

@@ -7,9 +7,10 @@ from verify.language.rules import Rule
 from verify.language.statement import Statement
 from verify.language.timeline import Axis, Loop
 from verify.language.tree import REDUCTIONS, Expr, branches, free_variables, walk
-from verify.vocabulary import LAWS, ORACLES
+from verify.vocabulary import LAWS
 
 _CHOICES = frozenset(name for name, law in LAWS.items() if law.is_choice)
+_UNBIASED = frozenset(name for name, law in LAWS.items() if law.has_error and not law.is_biased)
 _UNIFORM = frozenset(name for name, law in LAWS.items() if law.is_uniform)
 
 
@@ -42,11 +43,11 @@ class Roles:
             _, self.position, loop = max(loops)
             self.index, self._axes = loop.index, loop.axes
         self.running = {name for (name, _), route in routes.items() if int(route[0]) >= self.position}
-        # The draws whose only randomness is an oracle's error.
+        # The draws whose only randomness is an error with mean zero.
         self.oracles = {
             name
             for name in statement.draws
-            if all(law.op in ORACLES for rule in statement.rules[name] for law in branches(rule.body))
+            if all(law.op in _UNBIASED for rule in statement.rules[name] for law in branches(rule.body))
         }
         # The draws of inner loops that take one of several values.
         self.inner = {

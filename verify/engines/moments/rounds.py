@@ -254,12 +254,14 @@ class RoundTracer(StateTracer):
         return laws.draw(self, rule, indices, timeline.stamp(rule, variables), scope)
 
     def _zero(self, kind: Kind) -> Any:
-        if kind is Kind.SET:
+        if kind in (Kind.SET, Kind.REGION):
             raise Unsupported("a set is read outside its round")
         return (ZERO,) * self.dimension if kind is Kind.VECTOR else ZERO
 
     def _held(self, name: str, indices: tuple[int, ...], value: Any) -> Any:
         """What was drawn before the loop is state that never changes."""
+        if type(value) not in (tuple, Node, mpq, Members):
+            raise Unsupported("a convex set is drawn before the loop")
         if not any(map(is_random, scalars(value))):
             return value
         key = (name, indices)
@@ -272,6 +274,8 @@ class RoundTracer(StateTracer):
     ) -> Any:
         graph, symbol = self.graph, self.statement.symbols.get(name)
         rule, variables = self.rule_for(name, indices, place)
+        if rule.body.kind is Kind.REGION:
+            raise Unsupported("a convex set changes with the round")
         plain = not (rule.is_draw or self.roles.is_recursive(name) or (symbol and symbol.sort == "integer"))
         if not plain or self._nesting > _NESTING:
             raise Unsupported(f"`{name}` has no formula in the number of the round")

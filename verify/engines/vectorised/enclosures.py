@@ -103,7 +103,7 @@ class Enclosures:
                 return self._pow(x, node.data, getattr(node.args[0], "sign", Sign.UNKNOWN))
             case "power":
                 return UNARY["exp"].array(self, np, self._mul(args[1], UNARY["log"].array(self, np, x)))
-            case "interpolant":
+            case "routine":
                 return _unknown(args)
         return UNARY[node.op].array(self, np, x)
 

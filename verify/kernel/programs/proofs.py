@@ -44,10 +44,10 @@ def written(
 
 
 def what_they_show(
-    source: str, goals: tuple[Any, ...], signs: tuple[Any, ...]
+    source: str, goals: tuple[Any, ...], signs: tuple[Any, ...], is_format_1: bool
 ) -> tuple[bool, bool, "mpq | None"]:
     """Whether the claim holds where it is defined, whether no variance is negative, and a bound on LHS/RHS."""
-    problem = read(source, Effort(_WORK), limits.GRAM_ORDER)
+    problem = read(source, Effort(_WORK), limits.GRAM_ORDER, is_format_1)
     proofs = [
         GoalProofs(
             None if ratio == () else rational(ratio),

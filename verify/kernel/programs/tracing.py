@@ -1,21 +1,26 @@
 """Tracing a statement whose functions, vectors and noise are free.
 
-A vector is a tuple of one node, which stands for all of it. These ops join those of `verify.graph.node`:
+A vector is a tuple of one node, which stands for all of it, and so is a set.
+These ops join those of `verify.graph.node`:
 
 | op | args | data | value |
 | --- | --- | --- | --- |
-| input | | (sort, name, indices) | a free real, vector or function; `ARGUMENT` is any function's argument |
-| value | a free function, a point | | its value there |
-| gradient | a formula in `ARGUMENT`, a point | | its gradient there |
+| input | | (sort, name, indices) | a free symbol; `ARGUMENT` is any function's argument |
+| value, image | a free function or operator, a point | | its value there |
+| gradient, subgradient | a formula in `ARGUMENT`, a point | the function, for `subgradient` | its gradient there |
+| argmin | a formula, its variable, a set or 0 | the noun | a minimiser |
+| resolvent | a formula, its variable, a step, a point | the operator | its resolvent there |
+| inside | a set, a point | | whether it is in it |
+| noun | its meaning, a formula or 0, its other arguments | a noun and its subject | whether it holds |
 | dot | two vectors | | their inner product |
 | noise | an input, a variance | a `Draw` | the error of an oracle |
 | average | x | a stamp | the expectation of x, given all before the stamp |
 | property | a formula in `ARGUMENT`, a parameter | one of `PROPERTIES` | whether it holds |
-| every | two sides, vector inputs | a comparison | whether it holds at all values of the inputs |
+| every | two sides, inputs | a comparison and the inputs' sets | whether it holds at all values of the inputs |
 """
 
 import sys
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NoReturn
 
@@ -42,8 +47,8 @@ from verify.graph.node import (
 )
 from verify.language.rules import Rule
 from verify.language.statement import Statement
-from verify.language.tree import COMPARISONS, Expr, Kind, branches, free_variables
-from verify.vocabulary import FUNCTIONS, LAWS, ORACLES
+from verify.language.tree import COMPARISONS, SPACES, Expr, Kind, as_written, branches, free_variables
+from verify.vocabulary import FUNCTIONS, LAWS, MINIMISERS, NOUNS
 from verify.vocabulary.laws import Arrangement
 
 ARGUMENT = ("argument", "", ())
@@ -66,11 +71,6 @@ class FreeGraph(Graph):
             node.stamp = (*stamp[:-1], stamp[-1] - 1, sys.maxsize)
         return node
 
-    def mul(self, x: Value, y: Value) -> Value:
-        if has_flag(x, FREE) and has_flag(y, FREE) and x is not y:
-            raise Unsupported("two values that are not fixed are multiplied")
-        return super().mul(x, y)
-
 
 class FreeTracer(FormulaTracer):
     graph: FreeGraph
@@ -81,13 +81,23 @@ class FreeTracer(FormulaTracer):
         self.gradients: dict[Value, None] = {}
         # The oracles' variances whose form does not show that they are at least 0.
         self.variances: dict[Value, None] = {}
-        self._bound = 0
+        # The minimisers, subgradients and resolvents. Each must exist, even if it cancels.
+        self.solved: dict[Value, None] = {}
+        # The gradients that the hypothesis being read asserts to exist, and the free functions that so have one.
+        self.asserted: Sequence[Expr] = ()
+        self.differentiable: dict[tuple[str, Indices], None] = {}
+        self._bound = self._nested = 0
+        # Beside a scalar oracle, reals are multiplied as the vectors of a line are.
+        laws = [law for law in statement.parts() if law.op in LAWS and LAWS[law.op].has_error]
+        is_scalar = any(law.kind is Kind.NUMBER for law in laws)
+        self._real = "scalar" if is_scalar else "real"
         self._handlers.update(
             {
                 **dict.fromkeys(("vector", "collect", "interpolant"), _refuse_entries),
                 **{name: _refuse_entries for name, noun in FUNCTIONS.items() if noun.needs_entries},
                 "component": self._shuffled_index,
                 "ref": self._whole_reference,
+                "grad": self._gradient,
             }
         )
 
@@ -99,15 +109,18 @@ class FreeTracer(FormulaTracer):
         sort = self.statement.symbols[name].sort
         if sort == "integer":
             raise Unsupported(f"the integer `{name}` is not fixed")
-        node = self.graph.input((sort, name, indices))
+        node = self.graph.input((self._real if sort == "real" else sort, name, indices))
         if sort == "function":
             return self.graph.free("value", (node, *arguments[0]))
-        return (node,) if sort == "vector" else node
+        if sort == "operator":
+            return (self.graph.free("image", (node, *arguments[0])),)
+        return node if sort == "real" else (node,)
 
     def evaluate(
         self, rule: Rule, variables: Mapping[str, int], name: str, indices: Indices, arguments: Any
     ) -> Any:
-        if rule.is_oracle and name not in self.statement.noise:
+        has_error = rule.is_draw and any(LAWS[law.op].has_error for law in branches(rule.body))
+        if has_error and name not in self.statement.noise:
             draw = Draw(name, indices, self.statement.timeline.stamp(rule, variables), "choice", 0)
             return self._oracle(rule, draw, {key: mpq(value) for key, value in variables.items()})
         if name in self.statement.symbols and rule.body.op == "vector":
@@ -131,18 +144,22 @@ class FreeTracer(FormulaTracer):
                 lambda: self._oracle(otherwise, draw, scope),
                 law,
             )
-        if law.kind is not Kind.VECTOR:
-            raise Unsupported(f"the oracle `{draw.name}` gives a number, not a vector")
-        if law.op not in ORACLES:
+        noun, graph, is_vector = LAWS[law.op], self.graph, law.kind is Kind.VECTOR
+        if not noun.has_error:
             return laws.draw(self, rule, draw.indices, draw.stamp, scope)
-        mean, variance = self._earlier(draw, *self.trace(law.args[0], scope), self.trace(law.args[1], scope))
-        if variance == ZERO:
-            return (mean,)
-        if self.graph.compare("ge", variance, ZERO) != ONE:
-            self.variances[variance] = None
-        noise = self.graph.free("noise", (self.graph.input(("noise", draw.name, ())), variance), draw)
-        noise.stamp = draw.stamp
-        return (self.graph.add(mean, noise),)
+        mean, variance = self._earlier(
+            draw, *scalars(self.trace(law.args[0], scope)), self.trace(law.args[1], scope)
+        )
+        if noun.is_normal:  # it is one of the oracles with its variance
+            variance = graph.mul(graph.pow(variance, mpq(2)), self.lookup("d", ()) if is_vector else ONE)
+        if variance != ZERO:
+            if graph.compare("ge", variance, ZERO) != ONE and not noun.is_normal:
+                self.variances[variance] = None
+            source = graph.input(("noise" if is_vector else "scalar noise", draw.name, (noun.is_biased,)))
+            noise = graph.free("noise", (source, variance), draw)
+            noise.stamp = draw.stamp
+            mean = graph.add(mean, noise)
+        return (mean,) if is_vector else mean
 
     def _earlier(self, draw: Draw, *values: Value) -> tuple[Value, ...]:
         if any(type(value) is Node and value.stamp >= draw.stamp for value in values):
@@ -155,6 +172,74 @@ class FreeTracer(FormulaTracer):
         if len(self.gradients) > self.gradient_limit:
             raise TooMuchWork(f"the run takes more than {self.gradient_limit} gradients")
         return (node,)
+
+    def _gradient(self, tree: Expr, scope: Scope) -> Any:
+        gradient = self._reference(tree, scope)
+        if any(tree is own for own in self.asserted) and getattr(node := gradient[0], "op", "") == "gradient":
+            formula = node.args[0]
+            if formula.op == "value" and formula.args[1] is self.graph.input(ARGUMENT):
+                self.differentiable[formula.args[0].data[1:]] = None
+        return gradient
+
+    def _solved(self, op: str, args: tuple[Value, ...], data: Hashable) -> Node:
+        self.solved[node := self.graph.free(op, args, data)] = None
+        if len(self.solved) > self.gradient_limit:
+            raise TooMuchWork(f"the run takes more than {self.gradient_limit} minimisers and subgradients")
+        return node
+
+    def subgradient(self, name: str, indices: Indices, point: Vector, place: Place | None) -> Vector:
+        return (self._solved("subgradient", (self._formula(name, indices, place), *point), (name, indices)),)
+
+    def resolvent(
+        self, name: str, indices: Indices, gamma: Value, point: Vector, place: Place | None
+    ) -> Vector:
+        argument = self.graph.input(ARGUMENT)
+        (formula,) = self.lookup(name, indices, ((argument,),), place)
+        if is_random(formula):
+            raise Unsupported(f"the operator `{name}` is random")
+        return (self._solved("resolvent", (formula, argument, gamma, *point), (name, indices)),)
+
+    def _argmin(self, tree: Expr, scope: Scope, noun: Hashable = None) -> Any:
+        (body, domain), is_vector = tree.args, tree.kind is Kind.VECTOR
+        self._nested += 1
+        try:
+            y = self.graph.input(("argument" if is_vector else "length", "", (self._nested,)))
+            formula = self.trace(body, {**scope, tree.name: (y,) if is_vector else y})
+        finally:
+            self._nested -= 1
+        (region,) = (ZERO,) if domain.op in SPACES else self.trace(domain, scope)
+        node = self._solved("argmin", (formula, y, region), noun)
+        return (node,) if is_vector else node
+
+    def _set(self, tree: Expr, scope: Scope) -> NoReturn:
+        raise Unsupported("a set is fixed")
+
+    def _contains(self, region: Vector, point: Vector) -> Value:
+        return self.graph.free("inside", (*region, *point))
+
+    def _meaning(self, tree: Expr, scope: Scope) -> Any:
+        noun, (*args, meaning) = NOUNS[tree.name], tree.args
+        if meaning.op == "argmin":
+            # Other arguments may get another choice, even where the objective is the same.
+            written = [self.trace(arg, scope) for arg in args if arg.kind is Kind.NUMBER]
+            return self._argmin(meaning, scope, (noun.name, *written))
+        if meaning.kind is not Kind.TRUTH:
+            return self.trace(meaning, scope)
+        subject = next((arg for arg in args if arg.kind is Kind.FUNCTION), args[0])
+        name = subject.name, self._constant_indices(subject, scope) if subject.op == "ref" else ()
+        values = [
+            x
+            for arg in args
+            if arg.kind not in (Kind.FUNCTION, Kind.MATRIX)
+            for x in scalars(self.trace(arg, scope))
+        ]
+        formula = self._formula(*name, tree.place) if noun.name in MINIMISERS else ZERO
+        whole = self.trace(meaning, scope)
+        return (
+            self.graph.free("noun", (whole, formula, *values), (noun.name, name))
+            if has_flag(whole, FREE)
+            else whole
+        )
 
     def _formula(self, name: str, indices: Indices, place: Place | None) -> Value:
         formula = self.lookup(name, indices, ((self.graph.input(ARGUMENT),),), place)
@@ -175,16 +260,29 @@ class FreeTracer(FormulaTracer):
         return entrywise(lambda entry: self.graph.average(entry, stamp), (value,), tree.place)
 
     def _quantify(self, tree: Expr, scope: Scope) -> Value:
-        inner, points = dict(scope), []
+        inner, points, sets = dict(scope), [], []
         while tree.op == "all" and tree.args[1].op == "vectors":
-            self._bound += 1
-            points.append(self.graph.input(("bound", tree.name, (self._bound,))))
-            inner[tree.name], tree = (points[-1],), tree.args[0]
-        if not points:
-            raise Unsupported(f"the quantifier at {tree.place} is not an `all` over vectors")
-        if tree.op not in COMPARISONS or tree.args[0].kind is not Kind.NUMBER:
-            return self.graph.free("every", (self.trace(tree, inner), ONE, *points))
-        return self.graph.free("every", (*[self.trace(side, inner) for side in tree.args], *points), tree.op)
+            body, domain = as_written(tree)
+            sets.append(self.trace(domain, inner)[0] if domain.kind is Kind.REGION else None)
+            points.append(self._variable("bound", tree.name))
+            inner[tree.name], tree = (points[-1],), body
+        if not points:  # it is left out, so it need only be defined
+            domain = tree.args[1]
+            size = len(self.trace(domain.args[0], scope).items) if domain.args else 1
+            is_vector = "vector" in (domain.op[:-1], domain.name)
+            members = tuple(
+                [self._variable("bound" if is_vector else "real", tree.name) for _ in range(size)]
+            )
+            inner[tree.name] = (mpq(size), *members) if domain.args else members if is_vector else members[0]
+            tree = tree.args[0]
+        if not points or tree.op not in COMPARISONS or tree.args[0].kind is not Kind.NUMBER:
+            return self.graph.free("every", (self.trace(tree, inner), ONE, *points), (None, ()))
+        sides = [self.trace(side, inner) for side in tree.args]
+        return self.graph.free("every", (*sides, *points), (tree.op, tuple(sets)))
+
+    def _variable(self, sort: str, name: str) -> Node:
+        self._bound += 1
+        return self.graph.input((sort, name + "#" * (sort != "bound"), (self._bound,)))
 
     def _property(self, tree: Expr, scope: Scope) -> Value:
         ref = next(arg for arg in tree.args if arg.kind is Kind.FUNCTION)

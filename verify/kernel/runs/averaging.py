@@ -41,7 +41,7 @@ class Averaging:
                 entries.setdefault((atom.name, entry.drawn.indices), (entry, []))[1].append(atom.poly)
         is_alone = len([side for side in build.sides(term) if path in side.free]) == 1
         for own in entries.values():
-            if own[0].law.is_oracle and not (self.orthogonal or is_alone):
+            if own[0].law.has_error and not (self.orthogonal or is_alone):
                 continue
             twins = [o for o in entries.values() if o is not own and not self._are_apart(own[0], o[0])]
             group = [own, *twins]
@@ -78,7 +78,7 @@ class Averaging:
         if not (self.is_no_later(start, entry.time) and self.holds(entry.exists)):
             return False
         # An oracle's mean is no part of its error.
-        laws = [] if entry.law.is_oracle else [arg for own, _ in group for arg in own.args]
+        laws = [] if entry.law.has_error else [arg for own, _ in group for arg in own.args]
         if not all(
             self.is_no_later(time, entry.time)
             for arg in entry.args

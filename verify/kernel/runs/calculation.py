@@ -383,8 +383,9 @@ class Calculation:
             value = self.averaging.averaged(variable, self.ranges[variable][1:], core)
             return self.bind(variable, core) if value is None else self.total(variable, self.normal(value))
         limiting = {v for other in others for v in self.opened_in(*self.ranges[other])}
-        if variable not in limiting and (value := self._parseval(variable, core)) is not None:
-            return self.totals(others, self.normal(value))
+        for rewritten in (self._parseval, self._weighed) if variable not in limiting else ():
+            if (value := rewritten(variable, core)) is not None:
+                return self.totals(others, self.normal(value))
         # Expectations go innermost, then sums that others limit, and the rest in the order with the least spelling.
         inner = [
             v for v in others if v.op == "outcome" or {variable, *others} & {*self.opened_in(*self.ranges[v])}
@@ -429,6 +430,19 @@ class Calculation:
                     if value is not None:
                         return value
         return None
+
+    def _weighed(self, index: Atom, core: Poly) -> Poly | None:
+        """Where the index is read only by weights that add up to 1."""
+        ((monomial, rest), *others) = core.grouped(lambda atom: index in atom.free).items() or [((), ZERO)]
+        weight = from_monomial(monomial).atom
+        is_weight = (
+            weight and weight.op == "real" and weight.is_entry and all(n.is_whole for n in weight.args)
+        )
+        return (
+            rest
+            if weight and is_weight and not others and self.holds(eq(self.bind(index, weight.poly), 1))
+            else None
+        )
 
     def _parseval(self, index: Atom, core: Poly) -> Poly | None:
         """Over all coordinates c, <u, e_c> e_c adds up to u."""

@@ -147,7 +147,7 @@ class Forms:
         (variables, left), right, calculation = self.leaves[a], self.leaves[b].term, self._orthogonal
         paths = [variable for variable in variables if variable.op == "outcome"]
         names = [atom.name for atom in subatoms(left, right) if atom.name in calculation.run.draws]
-        if a == b or len(paths) != 1 or not any(calculation.run.draws[name][0].is_oracle for name in names):
+        if a == b or len(paths) != 1 or not any(calculation.run.is_error(name) for name in names):
             return False
         for index in (variable for variable in variables if variable.op == "integer"):
             other = calculation.variable("integer", calculation.ranges[index], left, right)

@@ -64,7 +64,7 @@ class _Search:
         self.goal, self.notes = self.problem.read(self.claim.tree)
         self.cited = dict(self._cited())
         trees = {name: lemmas[name][0].claims[name].tree for name in self.cited}
-        self.goals = Goals(Theory(self.run, trees), self.problem.curvatures())
+        self.goals = Goals(Theory(self.run, trees, self.problem.lowering.families), self.problem.curvatures())
 
     def _cited(self) -> Iterator[tuple[str, tuple[Condition, Condition]]]:
         """Each lemma's own premise and its claim."""

@@ -48,7 +48,12 @@ class Goals:
         if goal.op != "ge" or any(atom.op == "root" for atom in goal.args[0].atoms):
             return None
         with suppress(Split):
-            return self._step(context, goal.args[0], Steering(), tiers=0)
+            if not self.theory.is_membership(goal) and (
+                found := self._step(context, goal.args[0], Steering(), tiers=0)
+            ):
+                return found
+            if self.theory.has_sets:
+                return Step(self.theory.at(context), goal.args[0], Steering(self.iterates)).by_membership()
         return None
 
     def prove(self, context: Context, goal: Condition) -> Fact | None:

@@ -188,17 +188,46 @@ class Offers:
         is_over_time = self.knowledge.theory.is_over_time
         return [s for s in self.sites() if any(a.op == "sum" and is_over_time(a) for a in subatoms(s[2]))]
 
-    def about_functions(self, sites: Sequence[Site], most: int, alike: bool = False) -> list[Use]:
-        """The facts about this many arbitrary vectors. If `alike`, only those about just the goal's functions."""
+    def about_functions(
+        self, sites: Sequence[Site], most: int, alike: bool = False, is_guarded: bool = True
+    ) -> list[Use]:
+        """The facts about this many arbitrary vectors. If `alike`, only those about just the goal's functions.
+
+        Unless `is_guarded`, only those that are not for the points of some set.
+        """
         found, names = [], self._functions(self.states)
         for pattern in self.known:
             if alike and self._functions(pattern.relation.inside) != names:
                 continue
             vectors = [variable for variable in pattern.variables if variable.is_vector]
+            if not is_guarded and any(not guard.free.isdisjoint(vectors) for guard in pattern.guards):
+                continue
             if len(vectors) == most and all(v.op in ("vector", "integer") for v in pattern.variables):
-                for values in islice(self._at_sites(pattern, vectors, sites), _INSTANCES):
-                    found += self.use(pattern, values)
+                instances = self._at_sites(pattern, vectors, sites)
+                if (tangent := self._tangent(pattern)) is not None:
+                    instances = (values for values in instances if not values[tangent].atom)
+                found += [
+                    use for values in islice(instances, _INSTANCES) for use in self.use(pattern, values)
+                ]
         return found
+
+    def _tangent(self, pattern: Pattern) -> Atom | None:
+        """The point at which it reads a subgradient that nothing bounds. That helps only at a combination of points."""
+        reads = [
+            a
+            for a in pattern.relation.inside
+            if a.name.startswith(functions.GRADIENT) and a.args[-1].atom in pattern.variables
+        ]
+        is_rough = len(reads) == 1 and not any(
+            a.name.startswith("?differentiable") for a in pattern.fact.condition.inside
+        )
+        name = function_name(self.calculation.run, reads[0]) if is_rough else None
+        classes = self.calculation.run.lowering.solutions.classes
+        return (
+            reads[0].args[-1].atom
+            if name and not classes.is_differentiable(name, reads[0].args[:-1])
+            else None
+        )
 
     def _functions(self, atoms: Iterable[Atom]) -> set[str]:
         return {name for atom in atoms if (name := function_name(self.calculation.run, atom))}

@@ -13,9 +13,11 @@ from verify.tactics.facts import Fact
 from verify.tactics.logic import Proof
 from verify.tactics.runs.cells import Split
 from verify.tactics.runs.combining import Combining
+from verify.tactics.runs.families import about_families
 from verify.tactics.runs.gram import Gram
 from verify.tactics.runs.multipliers import Miss
 from verify.tactics.runs.offers import Offers, Site
+from verify.tactics.runs.solved import Solved
 from verify.tactics.runs.terms import by_moment, is_noise, is_plain
 from verify.tactics.runs.theory import Knowledge
 from verify.tactics.runs.uses import Use, applied
@@ -61,6 +63,15 @@ class Step:
     def prove(self, tiers: int = 3) -> Fact | None:
         """With more and more of the facts. Raises `Split` where it needs cases."""
         return self._first(self._tiers(tiers), tiers)
+
+    def by_membership(self) -> Fact | None:
+        """That a point is in a set, from the points that are known to be and from convexity."""
+        offers = self.offers
+        known = [*offers.about_the_run(), *Solved(offers).alone()]
+        offers.see(known)
+        sets = [site for site in offers.sites() if self.theory.run.statement.symbols[site[0]].sort == "set"]
+        known = [use for use in known if not sets or self.theory.is_membership(ge(use.poly))]
+        return self._first([known, [*known, *offers.about_functions(sets, 2, is_guarded=False)]], 0)
 
     def by_jensen(self) -> Fact | None:
         """If the goal reads a function at a mean over time, and needs nothing else."""
@@ -115,14 +126,18 @@ class Step:
         offers.see(lemmas)
         prefixes = offers.about_prefixes() if self.calculation.steering.unfolded else []
         offers.see(prefixes)
+        solved = Solved(offers).uses()
+        offers.see(solved)
         base = [
             *self.given,
             *lemmas,
             *prefixes,
+            *solved,
+            *about_families(offers),
             *offers.about_builtins(),
             *offers.about_lines(offers.sites()),
         ]
-        if any(not use.sources.isdisjoint(self.theory.lemmas) for use in lemmas):
+        if solved or any(not use.sources.isdisjoint(self.theory.lemmas) for use in lemmas):
             yield base
         if self.given or count < 3:
             yield [*base, *offers.about_functions(offers.sites(), 1)]

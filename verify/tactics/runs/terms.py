@@ -51,14 +51,14 @@ def renamed(calculation: Calculation, polys: Sequence[Poly]) -> tuple[Poly, ...]
 
 
 def function_name(run: Run, atom: Atom) -> str | None:
-    """If the atom is the value or the gradient of a function that is a symbol."""
+    """If the atom is the value or the gradient of a function, an operator or a set that is a symbol."""
     name = atom.name.removeprefix(GRADIENT)
     symbol = run.statement.symbols.get(name)
-    return name if symbol and symbol.sort == "function" and atom.args else None
+    return name if symbol and (symbol.is_map or symbol.sort == "set") and atom.args else None
 
 
 def is_noise(calculation: Calculation, term: Poly) -> bool:
     """Whether a monomial is a multiple of an oracle's error, or of a sum of them."""
-    draws, core = calculation.run.draws, calculation.opened(term, lambda atom, _: atom.op == "sum")[1]
+    core = calculation.opened(term, lambda atom, _: atom.op == "sum")[1]
     moving = [atom for atom in core.atoms if not is_plain(atom)]
-    return len(moving) == 1 and moving[0].name in draws and draws[moving[0].name][0].is_oracle
+    return len(moving) == 1 and calculation.run.is_error(moving[0].name)

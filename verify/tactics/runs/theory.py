@@ -12,9 +12,9 @@ from verify.algebra.terms import RELATIONS, SERIES, Atom, Condition, Poly, subat
 from verify.errors import TooMuchWork
 from verify.kernel.run import Run
 from verify.kernel.runs.calculation import Calculation, Steering
-from verify.language.tree import Expr
+from verify.language.tree import Expr, Kind, walk
 from verify.tactics.context import Context, each
-from verify.tactics.facts import Fact, instances_of, replaced
+from verify.tactics.facts import Fact, assumed, instances_of, replaced
 from verify.tactics.ground import Ground
 from verify.tactics.instances import is_quantified
 from verify.tactics.points import is_numeric
@@ -31,8 +31,8 @@ _MANY = 5
 class Theory:
     """`lemmas` are the claims that may be cited. Their facts have their names as sources."""
 
-    def __init__(self, run: Run, lemmas: Mapping[str, Expr]) -> None:
-        self.run, self.lemmas = run, lemmas
+    def __init__(self, run: Run, lemmas: Mapping[str, Expr], families: Mapping[Condition, Condition]) -> None:
+        self.run, self.lemmas, self.families = run, lemmas, families
         self.by_squares: Callable[[Context, Condition], Fact | None] = lambda context, condition: None
         # Values of the constants at which some goal had no multipliers.
         self.misses: list[dict[Atom, Any]] = []
@@ -44,6 +44,21 @@ class Theory:
     @cached_property
     def iterates(self) -> frozenset[str]:
         return frozenset(filter(self.run.lowering.is_iterate, self.run.statement.rules))
+
+    @cached_property
+    def axioms(self) -> list[Pattern]:
+        return [pattern for axiom in self.run.axioms for pattern in patterns(assumed(axiom))]
+
+    @cached_property
+    def has_sets(self) -> bool:
+        return any(part.kind is Kind.REGION for tree in self.run.statement.trees for part in walk(tree))
+
+    def is_membership(self, condition: Condition) -> bool:
+        """Whether it reads the distance to a set."""
+        symbols = self.run.statement.symbols
+        return self.has_sets and any(
+            a.name in symbols and symbols[a.name].sort == "set" for a in condition.inside
+        )
 
     def steps(self, atom: Atom) -> list[Poly]:
         """The indices of an iterate that its rules step."""
@@ -96,7 +111,9 @@ class Knowledge:
     def fact(self, condition: Condition, context: Context | None = None) -> Fact | None:
         """If it is quickly shown, or is a sum of squares."""
         context = context or self.context
-        is_quadratic = any(atom.op == "dot" for atom in condition.inside)
+        is_quadratic = any(atom.op == "dot" for atom in condition.inside) or self.theory.is_membership(
+            condition
+        )
         found = self._proved.get(condition) or context.holds(condition)
         if found or not is_quadratic:
             return found

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from verify.vocabulary.noun import Kind, Noun
-from verify.vocabulary.types import Candidate, Fault, Function
+from verify.vocabulary.types import Candidate, Expr, Fault, Function, Graph, Recorder, Scope, Value
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Property(Noun):
     # Whether it says just that args[0] minimises args[1] over all points, or that it bounds args[1] below.
     names_minimiser = names_floor = False
     # For the search: whether its constants are chosen before the function is, and what the function must be.
-    bounds_shape = is_convex = is_quadratic = False
+    bounds_shape = is_convex = is_smooth = is_quadratic = False
 
     def decide(self, function: Function, args: list[Any]) -> bool | Fault:
         """Whether a fixed function has it. False needs a proof too; with none, raise `Undecided`."""
@@ -48,3 +48,21 @@ class Property(Noun):
     def constrain(self, candidate: Candidate, args: list[Any]) -> None:
         """Tell the search what should make it true. No verdict rests on that."""
         raise self.lacks("constraints for the search")
+
+
+class OfOperators(Property):
+    """Its form for an operator has a meaning, and then one constant."""
+
+    takes: tuple[Kind | None, ...] = ()
+    bounds_shape = True
+
+    def sides(self, graph: Graph, constant: Value, inner: Value, square: Value) -> tuple[Value, Value]:
+        """For the search and for fitting: a lesser and a greater side, linear in ⟨ΔA, Δx⟩ and ‖ΔA‖² at ‖Δx‖ = 1."""
+        raise self.lacks("constraints for the search")
+
+    def steer(self, recorder: Recorder, args: tuple[Expr, ...], scope: Scope) -> bool:
+        constant, gains = recorder.trace(args[1], scope), recorder.gains(args[0], scope)
+        for gain in gains:
+            lesser, greater = self.sides(recorder.graph, constant, *gain)
+            recorder.require(lesser, "le", greater, tight=True)
+        return bool(gains)

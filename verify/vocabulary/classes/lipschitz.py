@@ -3,21 +3,25 @@ from typing import Any
 
 from gmpy2 import mpq
 
-from verify.vocabulary.classes import Facts, Property
-from verify.vocabulary.types import Candidate, Curve, Expr, Fault, Function, Printer, Scalar, Value
+from verify.vocabulary.classes import Facts, OfOperators
+from verify.vocabulary.noun import Kind
+from verify.vocabulary.types import Candidate, Curve, Expr, Fault, Function, Graph, Printer, Scalar, Value
 
 
-class Lipschitz(Property):
-    """|f(x) - f(y)| ≤ G‖x - y‖ at all x and y."""
+class Lipschitz(OfOperators):
+    """|f(x) - f(y)| ≤ G‖x - y‖ at all x and y, and likewise of an operator."""
 
-    usage, bounds_shape = "f, G", True
+    takes, usage, bounds_shape, shows = (Kind.FUNCTION, Kind.NUMBER), "f, G", True, {"Lipschitz": ""}
+    meanings = {
+        "operator A, real L": "(L >= 0 or d == 0) and all(norm(A(x) - A(y))^2 <= L^2*norm(x - y)^2 for vector x, y)"
+    }
 
     def decide(self, function: Function, args: list[Any]) -> bool | Fault:
         if fault := function.fault(*args):
             return fault
         if not function.inputs or function.graph.sign(*args) < 0:
             return not function.inputs
-        tests = (_by_axes, _by_terms, _on_lines, _by_gradient, _by_definition)
+        tests = (_by_pieces, _by_axes, _by_terms, _on_lines, _by_gradient, _by_definition)
         return function.first(*(partial(test, function, args[0]) for test in tests))
 
     def facts(self, args: list[Any], zero: Any) -> Facts:
@@ -33,6 +37,9 @@ class Lipschitz(Property):
         steepest = [reduce(partial(graph.extreme, "max"), along) for along in sizes]
         candidate.require(graph.pow(graph.dot(steepest, steepest), mpq(1, 2)), "le", args[0], tight=True)
 
+    def sides(self, graph: Graph, constant: Value, inner: Value, square: Value) -> tuple[Value, Value]:
+        return square, graph.mul(constant, constant)
+
     def latex(self, write: Printer, args: tuple[Expr, ...]) -> str:
         return write.is_a(args[0], args[1], "Lipschitz")
 
@@ -40,6 +47,14 @@ class Lipschitz(Property):
 def _steepest(curve: Curve) -> Scalar:
     """The supremum of |f′| between the knots. It may be infinite."""
     return max(-curve.least_slope(1), -curve.least_slope(-1))
+
+
+def _by_pieces(f: Function, bound: Value) -> bool | None:
+    """For the greatest of affine functions."""
+    slopes, limit = f.affine_slopes, f.graph.mul(bound, bound)
+    return (
+        bool(slopes) and all(f.graph.compare("le", f.graph.dot(g, g), limit) == 1 for g in slopes)
+    ) or None
 
 
 def _by_axes(f: Function, bound: Value) -> bool | None:

@@ -6,7 +6,7 @@ from verify.vocabulary.types import Candidate, Expr, Fault, Function, Printer
 
 
 class Quadratic(Property):
-    takes, is_quadratic = (Kind.FUNCTION,), True
+    takes, is_smooth, is_quadratic = (Kind.FUNCTION,), True, True
 
     def decide(self, function: Function, args: list[Any]) -> bool | Fault:
         return function.quadratic()

@@ -7,7 +7,7 @@ from verify.vocabulary.types import Candidate, Expr, Fault, Function, Printer
 class Smooth(Property):
     """The gradient is L-Lipschitz: that is, both f + L‖x‖²/2 and -f + L‖x‖²/2 are convex."""
 
-    usage, bounds_shape = "f, L", True
+    usage, bounds_shape, is_smooth = "f, L", True, True
 
     def decide(self, function: Function, args: list[Any]) -> bool | Fault:
         bound = function.graph.neg(*args)

@@ -26,9 +26,15 @@ Links = list[tuple[Value, Value]]
 
 
 class Builtin(Noun):
-    """A function that is traced to other operations of the graph."""
+    """A function that is traced to other operations of the graph.
+
+    If its first argument is a function, `trace` gets that as a name and indices, `simulate` as a callable, and
+    `lower` as its indices.
+    """
 
     takes_infinity = False
+    # Whether several points may qualify as its value.
+    is_choice = False
 
     def trace(self, tracer: Tracer, tree: Expr, args: list[Any]) -> Any:
         raise self.lacks("value on an instance")

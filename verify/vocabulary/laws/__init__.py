@@ -13,8 +13,12 @@ Selection = tuple[Literal["subset", "permutation"], int, int]
 
 
 class Law(Noun):
-    # Whether it is any law with mean args[0] and variance at most args[1], to be fixed by a `noise` line.
-    is_oracle = False
+    # Whether it is any law whose mean squared distance from args[0] is at most args[1], to be fixed by a `noise`
+    # line; whether its mean may be elsewhere; and those terms in words.
+    is_oracle = is_biased = False
+    terms = ""
+    # Whether it is args[0] plus args[1] times a standard normal error. An instance has only its first moments.
+    is_normal = False
     # Whether it is traced to one of a list of values.
     is_choice = False
     # Whether it is uniform on the numbers below args[0], or on their subsets of one size.
@@ -23,6 +27,11 @@ class Law(Noun):
     has_items = is_binary = False
     # The arguments that are probabilities, and whether they must sum to 1.
     chances, sums_to_one = slice(0), False
+
+    @property
+    def has_error(self) -> bool:
+        """Whether its atom in the kernel is an error that is added to args[0]."""
+        return self.is_oracle or self.is_normal
 
     def trace(self, drawing: Drawing, tree: Expr, scope: Scope) -> Any:
         raise self.lacks("outcomes on an instance")

@@ -9,10 +9,11 @@ from verify.vocabulary.types import Drawing, Drawn, Entry, Expr, Lowering, Poly,
 class Oracle(Law):
     takes, gives, verb, usage = (None, Kind.NUMBER), None, "add noise to", "mean, variance"
     isotropic = is_oracle = True
+    terms = "conditional mean m and conditional variance at most v"
 
     def trace(self, drawing: Drawing, tree: Expr, scope: Scope) -> Any:
         mean, variance = drawing.arguments(tree, scope)
-        return drawing.noisy(mean, variance, tree.place)
+        return drawing.noisy(self, mean, variance, tree.place)
 
     def simulate(self, simulator: Simulator, args: list[Any], noise: Any) -> Outcomes:
         mean, variance = args
