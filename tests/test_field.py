@@ -1,0 +1,49 @@
+"""Sets, operators, subgradients, networks and general noise, from a file to its verdict and its report."""
+
+import pytest
+import sympy
+from support import CASES, command
+
+import verify
+from verify.language import text
+from verify.language.load import loads
+
+FIELD = CASES / "field"
+THEOREMS, FALSE = (sorted((FIELD / folder).glob("*.thm")) for folder in ("theorems", "false"))
+
+
+@pytest.mark.parametrize("path", FALSE, ids=lambda path: path.stem)
+def test_a_false_variant_is_refuted_and_its_witness_replays(path):
+    result = verify.load(path).check("bound", effort=0.3)["bound"]
+    assert result.verdict == "refuted"
+    assert verify.parse(result.evidence.source).check()["bound"].verdict == "refuted"
+
+
+@pytest.mark.parametrize("path", THEOREMS, ids=lambda path: path.stem)
+def test_a_statement_is_printed_as_it_is_read_and_has_a_sympy_form(path):
+    theorem = verify.load(path)
+    printed = text.statement(theorem.statement)
+    assert text.statement(loads(printed)) == printed
+    for name in (*theorem.statement.hypotheses, *theorem.statement.claims):
+        assert isinstance(theorem.sympy(name), sympy.Basic)
+
+
+def test_show_reads_the_nouns_back(tmp_path):
+    done = command("show", FIELD / "theorems" / "frank_wolfe.thm", cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert "convex" in done.stdout and "lmo(C" in done.stdout
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "let prox(v) = v/2\nclaim c: prox(4) == 2",
+        "let project(a, b) = a*b\nclaim c: project(2, 3) == 6",
+        "real set, operator, choose\nlet set = 1\nlet operator = 2\nlet choose = 3\nclaim c: set + operator == choose",
+        "let near(a) = a + 1\nlet normal = 2\nclaim c: near(normal) == 3",
+        "let ball[t] = t\nlet simplex = 2\nlet Pr(p) = p\nclaim c: ball[simplex] == Pr(2)",
+        "let argmin(a) = a\nlet entrywise(a) = 2*a\nclaim c: argmin(2) == entrywise(1)",
+    ],
+)
+def test_a_name_of_the_user_wins(source):
+    assert verify.parse(source).check()["c"].verdict == "proved"
