@@ -1,5 +1,7 @@
 """Sets, operators, subgradients, networks and general noise, from a file to its verdict and its report."""
 
+from inspect import cleandoc
+
 import pytest
 import sympy
 from support import CASES, command
@@ -47,3 +49,18 @@ def test_show_reads_the_nouns_back(tmp_path):
 )
 def test_a_name_of_the_user_wins(source):
     assert verify.parse(source).check()["c"].verdict == "proved"
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        # With d = 0, a half-space is one point.
+        """real a
+        vector c
+        let C = if a > 0 then ball(c, 1) else halfspace(c, 1)
+        assume h: diameter(C, 5)
+        claim c: a > 0""",
+    ],
+)
+def test_what_is_false_is_not_proved(source):
+    assert verify.parse(cleandoc(source)).check(effort=0.05)["c"].verdict != "proved"

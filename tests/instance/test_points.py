@@ -98,6 +98,11 @@ KINK = "let d = 1\nfunction f\nlet f(x) = abs(x[0])\n"
         ("draw Z ~ normal(0, 1)\nclaim c: E(Z^6) <= 10", "open"),
         ("draw Z ~ normal(0, 1)\nclaim c: Z <= 100", "open"),
         ("draw Z ~ normal(0, 1)\nclaim c: Pr(Z > 100) == 0", "open"),
+        ("draw Z ~ normal(0, 1)\nclaim c: Z != 1", "open"),
+        ("draw Z ~ normal(0, 1)\nclaim c: 1/(Z - 1)^2 >= 0", "open"),
+        ("draw Z ~ normal(0, 1)\nclaim c: Z^2 <= 1/2", "refuted"),
+        ("draw Z ~ normal(0, 1)\nlet g(x) = E(x^3)\nclaim c: E(g(Z)^2) <= 2", "open"),
+        ("draw Z ~ normal(0, 1)\nlet g(x) = E(x^2)\nclaim c: E(g(Z)^2) == 3", "proved"),
     ],
 )
 def test_where_a_point_or_a_moment_is_in_doubt(source, verdict):

@@ -39,6 +39,18 @@ class Degrees:
         """Whether the claim reads a normal draw outside every `E`. It can then fail on an instance, but not pass."""
         return bool(self._outside[1])
 
+    def is_closed(self, condition: Expr) -> bool:
+        """Whether, failing at some values of the normal draws, it fails near them too, and so with some probability."""
+        op, args = condition.op, condition.args
+        if op in ("and", "chain"):
+            return all(map(self.is_closed, args))
+        if op in ("all", "implies"):
+            body, guard = args if op == "all" else args[::-1]
+            return self.is_closed(body) and not self._of(guard, {})
+        if op in ("le", "ge", "eq"):
+            return all(self._of(side, {}) < inf for side in args)
+        return not self._of(condition, {})
+
     def needed(self) -> float:
         """Up to which degree the moments must be right."""
         if self._outside[0]:
@@ -93,7 +105,8 @@ class Degrees:
             return args[0]
         if op == "expect":
             self._averaged = max(self._averaged, args[0])
-            return args[0] + _flat(*args[1:]) if args[1:] else 0
+            # It does not average over the argument of a function.
+            return args[0] + _flat(*args[1:]) if args[1:] or any(scope.values()) else 0
         if op == "if":
             self._averaged = max(self._averaged, _flat(args[0]) if branches(tree)[0].op in LAWS else 0)
             return _flat(args[0]) + max(args[1:])

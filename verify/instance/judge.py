@@ -102,7 +102,7 @@ def conclude(tracer: Tracer, engines: Engines) -> Judgement:
     except Undecided as error:
         return Judgement("open", str(error), obstacle=error)
     found = _verdict(tracer.statement, outcome)
-    if found.verdict == "proved" and tracer.degrees.is_pathwise:
+    if tracer.degrees.is_pathwise and (found.verdict == "proved" or not tracer.degrees.is_closed(claim.tree)):
         return Judgement("open", "the claim reads a normal draw on every path, and those cannot be listed")
     return found
 
@@ -187,6 +187,8 @@ def _choice(statement: Statement, draw: Draw, position: int) -> str:
             values = rule.body.args[::2] if rule.body.op == "table" else ()
             if rule.match(draw.indices) is None:
                 continue
+            if any(LAWS[law.op].is_normal for law in branches(rule.body) if law.op in LAWS):
+                return f"takes value {position + 1} of the {draw.n} that stand in for its normal law"
             # A draw leaves out the values of probability 0, which shifts the others.
             if rule.body.op == "coin" and draw.n == 2:
                 return f"is {position}"

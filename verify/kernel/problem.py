@@ -199,7 +199,9 @@ class Problem:
         for quality, op in CLASSES[found.tree.name].shows.items():
             if subject.kind is Kind.REGION:
                 own = lowering.lower(subject, scope).is_bounded
-                parts.append(own if own.op == "gt" else TRUE)
+                # Anything but the flag of one free set is only enough for being bounded.
+                atom = own.args[0].atom if own.op == "gt" else None
+                parts.append(own if atom and atom.name.startswith("?bounded ") else TRUE)
             else:
                 premise = build.compare(op, lowering.lower(others[-1], scope)) if op else TRUE
                 parts.append(implies(premise, flag(quality, subject.name, *lowering.indices(subject, scope))))
