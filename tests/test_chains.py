@@ -184,6 +184,7 @@ def test_the_other_lines_cannot_read_a_lemmas_names():
         ("sgd_momentum_tracking", "one_step"),
         ("sgd_after_each_step", "one_step"),
         ("page_minibatch", "one_step"),
+        ("importance_sampling", "lemma"),
         ("scaffold_sharper", "one_round"),
     ],
 )

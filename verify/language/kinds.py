@@ -1,9 +1,10 @@
 """Telling numbers, vectors, conditions and sets apart, and refusing formulas that mix them."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
-from itertools import cycle
+from itertools import cycle, product
 
 from verify import limits
 from verify.effort import Effort
@@ -72,14 +73,28 @@ class Kinds:
         }
         self.rules = rules
         self.strict = False
-        unsettled = [(rule.name, n) for rule in rules for n in range(len(rule.parameters))]
         self._settle(rules, formulas)
         # What no use has settled: a parameter is a number unless the body needs a vector.
-        for key in unsettled:
-            if key not in self.parameters:
-                self.parameters[key] = N
-                self._settle(rules, formulas)
+        for rule in rules:
+            for n in range(len(rule.parameters)):
+                if (rule.name, n) not in self.parameters:
+                    self.parameters[rule.name, n] = self._suited(rule, n)
+                    self._settle(rules, formulas)
         self.strict = True
+
+    def _suited(self, rule: Rule, position: int) -> Kind:
+        """The kind of a parameter with which the body is well formed. Those not settled yet may be either."""
+        scope, name, self.strict = self._scope(rule), rule.parameters[position].name, True
+        settled = self.parameters
+        try:
+            for kind, rest in product((N, V), repeat=2):
+                self.parameters = dict(settled)
+                with suppress(InputError):
+                    self._infer(rule.body, {key: own or rest for key, own in scope.items()} | {name: kind})
+                    return kind
+            return N
+        finally:
+            self.parameters, self.strict = settled, False
 
     def _settle(self, rules: Sequence[Rule], formulas: Sequence[Expr]) -> None:
         known = -1

@@ -217,7 +217,8 @@ class Names:
 
 def _takes(name: str, position: int, *kinds: Kind) -> bool:
     forms = NOUNS[name].forms if name in NOUNS else [(Kind.FUNCTION, Kind.VECTOR)] * (name == "grad")
-    return any(form[position % len(form)] in kinds for form in forms)
+    repeats = name in NOUNS and NOUNS[name].repeats
+    return any(form[position % len(form)] in kinds for form in forms if repeats or position < len(form))
 
 
 def _expectation(name: str, raw: Expr, args: list[Expr]) -> Expr:

@@ -196,11 +196,12 @@ class Context:
         return sum_of_products(condition.op, poly, products.values(), *premises)
 
     def _decide(self, condition: Condition) -> Fact | None:
+        if stated := next((fact for fact in self.facts if fact.condition == condition), None):
+            return stated
         if condition.op == "or" and is_quantified(condition.args[-1]):
             return self.last_case(condition, Context.holds)
         if condition.op == "all":
-            stated = next((fact for fact in self.facts if fact.condition == condition), None)
-            return stated or self.generally(condition, Context.holds)
+            return self.generally(condition, Context.holds)
         factors = factored(condition.args[0])[1] if condition.op == "ne" else []
         if factors[1:] or (factors and factors[0][1] > 1):
             return self._nonzero_product(condition, [factor for factor, n in factors for _ in range(n)])

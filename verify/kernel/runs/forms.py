@@ -2,7 +2,8 @@
 
 A vector that has indices splits into orthogonal parts, one for each subset of them: its mean over the other indices,
 less its means over those. An outcome counts as an index. So each subset has one block, whatever the sizes are. Numbers
-have blocks of their own, and one that is no product of two is paired with 1.
+have blocks of their own, and one that is no product of two is paired with 1. So has each weight that varies with an
+index and is never negative. Its block splits in the same way if the weights add up to a constant.
 """
 
 from collections.abc import Callable, Iterator
@@ -11,8 +12,8 @@ from itertools import combinations
 from typing import NamedTuple
 
 from verify.algebra import build
-from verify.algebra.build import ge, substitute
-from verify.algebra.terms import ONE, Atom, Poly, add, from_monomial, multiply, subatoms
+from verify.algebra.build import ge, gt, substitute
+from verify.algebra.terms import ONE, Atom, Poly, add, as_poly, from_monomial, multiply, subatoms
 from verify.kernel.runs.calculation import Calculation
 
 # The numbers of two leaves of one block, the lesser first.
@@ -24,10 +25,11 @@ class Leaf(NamedTuple):
 
     variables: tuple[Atom, ...]
     term: Poly
+    weight: Poly = ONE
 
     @property
-    def block(self) -> tuple[bool, tuple[Atom, ...]]:
-        return self.term.is_vector, self.variables
+    def block(self) -> tuple[bool, tuple[Atom, ...], Poly]:
+        return self.term.is_vector, self.variables, self.weight
 
 
 class Forms:
@@ -70,6 +72,9 @@ class Forms:
     def _entries(self, term: Poly) -> Iterator[tuple[Cell, Poly]]:
         calculation = self.calculation
         variables, core = calculation.core(term)
+        if len(variables) == len(core.terms) == 1 and (weighted := self._weighted(variables[0], core)):
+            yield from weighted
+            return
         halves = self._halves(core) if len(core.terms) == 1 else None
         own = [calculation.opened_in(half) for half in halves or ()]
         shared = [v for v in variables if all(v in side for side in own)]
@@ -86,6 +91,25 @@ class Forms:
             weight = multiply(sizes[v] if v in kept else build.inverse(sizes[v]) for v in shared)
             left, right = (self._parts(calculation.totals(others, half), kept) for half in halves)
             yield from (((min(a, b), max(a, b)), weight * p * q) for a, p in left for b, q in right)
+
+    def _weighted(self, index: Atom, core: Poly) -> list[tuple[Cell, Poly]]:
+        """Σ w⟨a, b⟩ is ⟨Σ wa, Σ wb⟩/Σ w, and the same sum of the distances from those means."""
+        calculation, sides = self.calculation, build.sides(core)
+        vectors = [side.poly for side in sides if side.is_vector]
+        weight = multiply(side.poly for side in sides if not side.is_vector)
+        if index.op != "integer" or len(vectors) != 2 or not all(index in v.free for v in (weight, *vectors)):
+            return []
+        if any(atom.op == "outcome" for atom in subatoms(weight)) or not calculation.holds(ge(weight)):
+            return []
+        name = calculation.variable("integer", calculation.ranges[index])
+        own = [substitute(part, {index: name.poly}) for part in (*vectors, weight)]
+        a, b = sorted(self._number(Leaf((name,), vector, own[2])) for vector in own[:2])
+        found, total = [((a, b), as_poly(core.ordered[0][1]))], calculation.total(index, weight)
+        if all(map(self.is_constant, total.atoms)) and calculation.holds(gt(total)):
+            left, right = (self._parts(calculation.total(index, weight * v), ()) for v in vectors)
+            scale = found[0][1] * build.inverse(total)
+            found += [((min(a, b), max(a, b)), scale * p * q) for a, p in left for b, q in right]
+        return found
 
     def _are_axes(self, sizes: dict[Atom, Poly]) -> bool:
         calculation = self.calculation
@@ -144,7 +168,7 @@ class Forms:
 
     def are_orthogonal(self, a: int, b: int) -> bool:
         """Whether two leaves of a block are uncorrelated at all indices, because one is an oracle's error."""
-        (variables, left), right, calculation = self.leaves[a], self.leaves[b].term, self._orthogonal
+        (variables, left, _), right, calculation = self.leaves[a], self.leaves[b].term, self._orthogonal
         paths = [variable for variable in variables if variable.op == "outcome"]
         names = [atom.name for atom in subatoms(left, right) if atom.name in calculation.run.draws]
         if a == b or len(paths) != 1 or not any(calculation.run.is_error(name) for name in names):

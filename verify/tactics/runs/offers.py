@@ -18,6 +18,7 @@ from verify.tactics.runs.uses import Use, applied, averaged
 
 _INSTANCES = 60
 _POINTS = 7
+_SHARES = 3
 Values = dict[Atom, Poly]
 # A function's name, its indices, and a point. Indices are None where any would do.
 Site = tuple[str, tuple[Poly, ...] | None, Poly]
@@ -94,14 +95,14 @@ class Offers:
 
     @cached_property
     def _weights(self) -> list[Poly]:
-        """What multiplies the square of an oracle's error in the goal, such as the outcome of an earlier coin."""
+        """What multiplies the square of an oracle's error in the goal, such as an earlier coin or a client's share."""
         calculation, found = self.calculation, dict[Poly, None]()
         for term in by_moment(self.goal):
             core = calculation.core(term)[1]
             sides = build.sides(core) if len(core.terms) == 1 else []
             errors = [side for side in sides if is_noise(calculation, side.poly)]
             weight = multiply(side.poly for side in sides if side not in errors)
-            if len(errors) == 2 and not is_plain(weight) and (own := renamed(calculation, [weight])):
+            if len(errors) == 2 and weight != ONE and (own := renamed(calculation, [weight])):
                 is_binary = bool(own[0].atom and calculation.is_binary(own[0].atom))
                 found |= dict.fromkeys([own[0], 1 - own[0]][: 1 + is_binary])
         return list(found)
@@ -206,10 +207,23 @@ class Offers:
                 instances = self._at_sites(pattern, vectors, sites)
                 if (tangent := self._tangent(pattern)) is not None:
                     instances = (values for values in instances if not values[tangent].atom)
-                found += [
-                    use for values in islice(instances, _INSTANCES) for use in self.use(pattern, values)
-                ]
+                for values in islice(instances, _INSTANCES):
+                    opened = {*self.calculation.opened_in(*values.values())}
+                    weights = [w for w in self._shares if opened.issuperset(self.calculation.opened_in(w))]
+                    found += [use for weight in (ONE, *weights) for use in self.use(pattern, values, weight)]
         return found
+
+    @cached_property
+    def _shares(self) -> list[Poly]:
+        """The weights of the goal's sums over an index, as in importance sampling."""
+        calculation, found = self.calculation, dict[Poly, None]()
+        for term in by_moment(self.goal):
+            core = calculation.core(term)[1]
+            if len(core.terms) == 1 and not any(map(self.knowledge.theory.is_over_time, term.atoms)):
+                weight = multiply(side.poly for side in build.sides(core) if is_plain(side))
+                if len(calculation.opened_in(weight)) == 1 and (own := renamed(calculation, [weight])):
+                    found[own[0]] = None
+        return list(found)[:_SHARES]
 
     def _tangent(self, pattern: Pattern) -> Atom | None:
         """The point at which it reads a subgradient that nothing bounds. That helps only at a combination of points."""

@@ -201,7 +201,7 @@ class Step:
     def _about_leaves(self, gram: Gram) -> Iterator[Use]:
         """The variance of each sum of errors, and Jensen's inequality for each inner expectation."""
         calculation = gram.calculation
-        for variables, term in list(gram.forms.leaves):
+        for variables, term, _ in list(gram.forms.leaves):
             paths = tuple([variable.poly for variable in variables if variable.op == "outcome"])
             if paths and not calculation.steering.orthogonal and is_noise(calculation, term):
                 yield from self._variance(self.offers.square(term, calculation.opened_in(*variables)))
