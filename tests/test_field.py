@@ -60,6 +60,13 @@ def test_a_name_of_the_user_wins(source):
         let C = if a > 0 then ball(c, 1) else halfspace(c, 1)
         assume h: diameter(C, 5)
         claim c: a > 0""",
+        # With f = |x| and x = 0, the choice may lean on G.
+        """function f
+        vector x
+        assume h: convex(f, 0) and lipschitz(f, 1)
+        draw G ~ oracle(0*x, 1)
+        let F(z) = f(z) + dot(G, z)
+        claim c: E(dot(G, subgrad(F, x))) >= 0""",
     ],
 )
 def test_what_is_false_is_not_proved(source):

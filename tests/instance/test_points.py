@@ -109,5 +109,14 @@ def test_where_a_point_or_a_moment_is_in_doubt(source, verdict):
     assert judged(source).verdict == verdict
 
 
+def test_a_proximal_point_over_a_set():
+    assert judged(KINK + "claim c: prox(f, 1, [5], box([0], [2])) == [2]").verdict == "proved"
+
+
+@pytest.mark.parametrize("unread", ["T(x) = x/2 + [1]", "T(a, x) = argmin(norm(z - a*x)^2 for vector z)"])
+def test_the_body_of_an_unread_function_settles_its_parameters(unread):
+    assert judged(f"let {unread}\nclaim c: 1 < 2").verdict == "proved"
+
+
 def test_a_claim_that_holds_for_one_choice_only_is_not_proved():
     assert judged(KINK + "claim c: subgrad(f, [0])[0] >= 0").verdict != "proved"

@@ -188,7 +188,10 @@ class FreeTracer(FormulaTracer):
         return node
 
     def subgradient(self, name: str, indices: Indices, point: Vector, place: Place | None) -> Vector:
-        return (self._solved("subgradient", (self._formula(name, indices, place), *point), (name, indices)),)
+        if is_random(formula := self._formula(name, indices, place)):
+            # Each path would have a choice of its own.
+            raise Unsupported(f"a subgradient is taken of `{name}`, which is random")
+        return (self._solved("subgradient", (formula, *point), (name, indices)),)
 
     def resolvent(
         self, name: str, indices: Indices, gamma: Value, point: Vector, place: Place | None
