@@ -6,6 +6,7 @@ from verify.algebra.build import substitute
 from verify.algebra.terms import ZERO, Atom, Condition, Poly, add
 from verify.kernel import families
 from verify.kernel.runs.calculation import Calculation
+from verify.kernel.solutions import SOLVED
 from verify.tactics.facts import instances_of
 from verify.tactics.runs.offers import Offers
 from verify.tactics.runs.patterns import patterns
@@ -28,12 +29,12 @@ def about_families(offers: Offers) -> Iterator[Use]:
 def _values(offers: Offers, body: Condition) -> list[Poly]:
     calculation, mixed, plain = offers.calculation, [], []
     matrices = {atom.name for atom in body.inside if atom.is_entry and len(atom.args) == 2 and is_plain(atom)}
-    for atom in offers.atoms:
-        own = (
-            renamed(calculation, [atom.poly])
-            if calculation.run.is_iterate(atom) and not is_plain(atom)
-            else None
-        )
+    iterates = [atom.poly for atom in offers.atoms if calculation.run.is_iterate(atom) and not is_plain(atom)]
+    points = [
+        arg for atom in offers.atoms if atom.name.startswith(SOLVED) for arg in atom.args if arg.is_vector
+    ]
+    for term in (*iterates, *points):
+        own = renamed(calculation, [term])
         indices = [v for v in calculation.opened_in(*own) if v.op == "integer"] if own else []
         if own and len(indices) == 1:
             value = calculation.normal(own[0])

@@ -53,8 +53,16 @@ class Goals:
             ):
                 return found
             if self.theory.has_sets:
-                return Step(self.theory.at(context), goal.args[0], Steering(self.iterates)).by_membership()
+                step = Step(self.theory.at(context), goal.args[0], Steering(self.iterates))
+                return step.by_membership() or self._at_the_end(context, goal)
         return None
+
+    def _at_the_end(self, context: Context, goal: Condition) -> Fact | None:
+        """That the last iterate is in a set. A lemma about each step stops just short of it."""
+        ends = [n for atom in goal.inside for n in self.theory.steps(atom) if n.atom and is_size(n)]
+        if not ends or not self.theory.is_membership(goal):
+            return None
+        return self._induction(context, partial(_with, goal, ends[0].atoms[0]), ZERO, ends[0])
 
     def prove(self, context: Context, goal: Condition) -> Fact | None:
         """Classes of functions bound their constants only where there is a dimension."""

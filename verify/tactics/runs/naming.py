@@ -11,6 +11,7 @@ from verify.algebra.build import eq, ge, implies, substitute
 from verify.algebra.terms import ONE, Atom, Poly, subatoms
 from verify.kernel import rules, schemas
 from verify.kernel.runs.calculation import Steering
+from verify.kernel.solutions import SOLVED
 from verify.tactics.context import Context
 from verify.tactics.facts import Fact, assumed, cite, follows, replaced
 from verify.tactics.logic import Proof
@@ -21,11 +22,13 @@ _MOST = 5
 
 
 def _unwieldy(known: Knowledge, poly: Poly) -> list[Atom]:
-    """Lengths, inverses, and values of functions that multiply something. Inner ones come first."""
+    """Lengths, inverses, searched steps, and values of functions that multiply something. Inner ones come first."""
     calculation = known.calculation(Steering(known.theory.iterates))
     normal = calculation.normal(poly)
     atoms = [a for a in occurrences(calculation, [normal]) if not (is_plain(a) or calculation.opened_in(a))]
-    found = [atom for atom in atoms if atom.op in ("root", "inverse")]
+    found = [
+        a for a in atoms if a.op in ("root", "inverse") or (a.op == "real" and a.name.startswith(SOLVED))
+    ]
     points = [atom.args[-1] for atom in atoms if atom.is_entry and atom.args[-1].is_vector]
     for term in (term for own in (normal, *points) for term in by_moment(own) if found):
         factors = [atom for atom, n in term.ordered[0][0] for _ in range(n) if atom not in found]

@@ -301,6 +301,42 @@ class Offers:
                         found += self.use(pattern, {**values, vectors[0]: start, reals[0]: length})
         return found
 
+    def about_linear_maps(self, sites: Sequence[Site]) -> Iterator[Use]:
+        """The facts about a point plus any multiple of another, until each point is taken apart into its terms."""
+        for pattern in self.known:
+            reads = [a for a in pattern.relation.inside if function_name(self.calculation.run, a)]
+            reals = [v for v in pattern.variables if v.op == "real"]
+            lines = [a.args[-1].linear_in(reals[0]) for a in reads if len(reals) == 1]
+            for y, x in (line for line in lines if line and all(p.atom in pattern.variables for p in line)):
+                own = [site for site in sites if site[0] in self._functions(reads)]
+                anywhere = [x.atoms[0], y.atoms[0], *reals]
+                indices = {
+                    k: v for values in self._at_sites(pattern, anywhere[:1], own) for k, v in values.items()
+                }
+                for point in dict.fromkeys(point for _, _, point in own if not point.atom):
+                    for term, factor in by_moment(point).items():
+                        point -= term * factor
+                        yield from self.use(
+                            pattern, indices | dict(zip(anywhere, (point, term, factor), strict=True))
+                        )
+                    yield from self.use(
+                        pattern, indices | dict(zip(anywhere, (ZERO, ZERO, ONE), strict=True))
+                    )
+
+    def about_vectors(self) -> Iterator[Use]:
+        """The facts about one arbitrary vector that read no function, at the iterates less each named point."""
+        run = self.calculation.run
+        atoms = [a for a in self.states if a.is_vector and not self.calculation.opened_in(a)]
+        named = [a.poly for a in atoms if a.name in run.statement.symbols and not a.args]
+        points = [a.poly - start for a in atoms if run.is_iterate(a) for start in (ZERO, *named)]
+        for pattern in self.known:
+            is_alone = (
+                len(pattern.variables) == 1 and pattern.variables[0].is_vector and not pattern.conditions
+            )
+            if is_alone and not any(function_name(run, a) or a.is_opaque for a in pattern.relation.inside):
+                for point in points[:_POINTS]:
+                    yield from self.use(pattern, {pattern.variables[0]: point})
+
     def _steps_along(self, pattern: Pattern, direction: Poly, step: Poly) -> Iterator[tuple[Values, Poly]]:
         """Indices at which the step is a multiple of the direction, with that multiple."""
         indices = [variable for variable in pattern.variables if variable.op == "integer"]

@@ -136,6 +136,8 @@ class Step:
             *about_families(offers),
             *offers.about_builtins(),
             *offers.about_lines(offers.sites()),
+            *offers.about_linear_maps(offers.sites()),
+            *offers.about_vectors(),
         ]
         if solved or any(not use.sources.isdisjoint(self.theory.lemmas) for use in lemmas):
             yield base
@@ -224,7 +226,9 @@ class Step:
             if not (law and (use := applied(*law, calculation, self.known))):
                 return
             laws.append(use)
-            bound += use.poly * factor
+            # An equation may be written either way round.
+            is_turned = use.op == "eq" and by_moment(use.poly)[ONE].ordered[0][1] < 0
+            bound += use.poly * (-factor if is_turned else factor)
         # K² for K(K - 1) keeps K a mere scale.
         constant = by_moment(calculation.normal(bound)).get(ONE, bound * 0)
         bound -= add(part for part in constant.parts() if part.ordered[0][1] < 0 and self.known(ge(-part)))

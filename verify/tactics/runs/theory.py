@@ -114,10 +114,24 @@ class Knowledge:
         is_quadratic = any(atom.op == "dot" for atom in condition.inside) or self.theory.is_membership(
             condition
         )
-        found = self._proved.get(condition) or context.holds(condition)
+        found = self._proved.get(condition) or context.holds(condition) or self._total(condition, context)
         if found or not is_quadratic:
             return found
         return context.remembered(("squares", condition), lambda: self.theory.by_squares(context, condition))
+
+    def _total(self, condition: Condition, context: Context) -> Fact | None:
+        """An equation for a sum, such as that weights add up to 1, from the facts about that sum."""
+        sums = (
+            {atom for atom in condition.args[0].atoms if atom.op == "sum"} if condition.op == "eq" else set()
+        )
+        ground = [fact for fact in context.facts if sums and not is_quantified(fact.condition)]
+        equations = [f for f in ground if f.condition.op == "eq" and sums <= {*f.condition.args[0].atoms}]
+        if not equations:
+            return None
+        facts = [*equations, *[fact for fact in ground if is_plain(fact.condition)]]
+        return context.remembered(
+            ("total", condition), lambda: Prover(QUICK).prove(Context(context.session, facts), condition, 1)
+        )
 
     def proved(self, condition: Condition) -> Fact | None:
         """By the prover of facts about numbers. From then on it counts as quickly shown."""

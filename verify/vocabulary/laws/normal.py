@@ -10,6 +10,8 @@ from verify.vocabulary.types import Drawing, Drawn, Entry, Expr, Lowering, Poly,
 
 # A law of whole numbers with the normal law's moments up to the fifth.
 _FIVE = {0: mpq(1, 2), 1: mpq(1, 6), -1: mpq(1, 6), 2: mpq(1, 12), -2: mpq(1, 12)}
+# The pairings of more factors are too many.
+_HIGHEST = 8
 
 
 class Normal(Law):
@@ -70,21 +72,36 @@ class Normal(Law):
             return None
         if (degree := build.sides(term).count(error)) % 2:
             return term * 0
+        if error.is_vector and degree > _HIGHEST:
+            return None
         if not error.is_vector:
             return entry.at(term, reads, [1]) * prod(range(1, degree, 2)) if degree > 2 else None
+        # The length of the error is independent of its direction.
         square = build.dot(reads[0], reads[0]).atoms[0]
-        pairs = [
-            atom for atom, n in term.ordered[0][0] for _ in range(n) if atom == error or error in atom.inside
-        ]
-        if term.is_vector or (degree == 2 and square in pairs) or (degree > 2 and {*pairs} != {square}):
+        factors = [atom for atom, n in term.ordered[0][0] for _ in range(n)]
+        lengths = factors.count(square)
+        if degree == 2 and lengths:
             return None
-        rest = build.substitute(term, dict.fromkeys(pairs, term**0))
-        if degree > 2:
-            return rest * build.multiply(entry.dimension + n for n in range(0, degree, 2))
-        return rest * build.dot(*[build.add(pair.args) - reads[0] for pair in pairs])
+        partners = [build.add(a.args) - reads[0] for a in factors if error in a.inside and a != square]
+        rest = build.multiply(a.poly for a in factors if a != error and error not in a.inside)
+        scale = build.multiply(entry.dimension + degree - 2 * n for n in range(1, lengths + 1))
+        if error not in factors:
+            return term.ordered[0][1] * rest * scale * _pairings(build, partners)
+        ways = [v * _pairings(build, partners[:n] + partners[n + 1 :]) for n, v in enumerate(partners)]
+        return term.ordered[0][1] * rest * scale * build.add(ways)
 
     def latex(self, write: Printer, args: tuple[Expr, ...]) -> str:
         identity = r"\,I" * (args[0].kind is Kind.VECTOR)
         return (
             rf"\mathcal{{N}}({write.formula(args[0])},{{{write.formula(args[1], 'atom')}}}^{{2}}{identity})"
         )
+
+
+def _pairings(build: Any, vectors: list[Poly]) -> Poly:
+    """The mean of the product of their inner products with a standard normal vector."""
+    if not vectors:
+        return build.multiply([])
+    first, *rest = vectors
+    return build.add(
+        build.dot(first, other) * _pairings(build, rest[:n] + rest[n + 1 :]) for n, other in enumerate(rest)
+    )
