@@ -1,0 +1,41 @@
+"""The catalogue: each true statement is proved from its own lemmas, and the manual lists them all."""
+
+import re
+
+import pytest
+from support import ROOT
+
+from verify.check.chain import Chain
+from verify.effort import Effort
+from verify.language.load import load
+from verify.options import Options
+
+STATEMENTS = {path.stem: load(path) for path in sorted((ROOT / "statements" / "catalogue").glob("*.thm"))}
+VERDICTS = {name: statement.expected["bound"] for name, statement in STATEMENTS.items()}
+
+
+def proof(statement, claim):
+    """What the prover finds in this process, with no search for a counterexample."""
+    plan, found, answers = Chain(statement, Options()).proof(claim), {}, None
+    while True:
+        try:
+            tasks = plan.send(answers)
+        except StopIteration as end:
+            return end.value
+        for task in tasks:
+            if task.key not in found:
+                found[task.key] = task.function(*task.arguments, Effort(task.work))
+        answers = [found[task.key] for task in tasks]
+
+
+@pytest.mark.parametrize("name", [name for name, verdict in VERDICTS.items() if verdict == "proved"])
+def test_a_true_statement_is_proved(name):
+    result = proof(STATEMENTS[name], "bound")
+    assert result.verdict == "proved", result.gap
+
+
+def test_the_manual_lists_each_statement_with_its_verdict():
+    page = (ROOT / "docs" / "catalogue.md").read_text("utf-8")
+    section = page.partition("\n## Catalogue\n")[2].partition("\n## ")[0]
+    rows = re.findall(r"^\| `(\w+)` \|.*\| `(\w+)` \|$", section, re.MULTILINE)
+    assert sorted(rows) == sorted(VERDICTS.items())
