@@ -10,7 +10,6 @@ import os
 os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = os.environ["RAYON_NUM_THREADS"] = "1"
 
 import multiprocessing
-import time
 import warnings
 from collections.abc import Callable
 from functools import partial
@@ -18,23 +17,20 @@ from itertools import combinations
 from pathlib import Path
 
 import cvxpy  # noqa: F401  (PEPit would import it inside the timed call)
+from estimation import WORK, certified, timed
 from PEPit import PEP
 from PEPit.functions import SmoothConvexFunction
 
 from verify.effort import Effort
-from verify.kernel import certificate, claims, rules
 from verify.kernel.certificate import replay
 from verify.kernel.programs.problem import pose
-from verify.kernel.programs.proofs import written
 from verify.language.load import load
 from verify.language.statement import Statement
 from verify.worstcase import DEFAULT_SIZE, analyse
-from verify.worstcase.analysis import certify
 from verify.worstcase.model import Model
 from verify.worstcase.solver import solve
 
 ROOT = Path(__file__).parent.parent
-WORK = 10**9
 REPEATS = 3
 # A solver under PEPit is stopped after this many seconds.
 PATIENCE = 100
@@ -101,15 +97,6 @@ def pepit_descent(steps: int) -> PEP:
     return problem
 
 
-def timed(run: Callable[[], object], repeats: int = 1) -> tuple[float, object]:
-    times = []
-    for _ in range(repeats):
-        start = time.process_time()
-        result = run()
-        times.append(time.process_time() - start)
-    return min(times), result
-
-
 def run_pepit(build: Callable[[], PEP], solver: str) -> tuple[float, object]:
     warnings.simplefilter("ignore")
     return timed(lambda: build().solve(wrapper="cvxpy", solver=solver, verbose=0))
@@ -135,18 +122,6 @@ def numerical(statement: Statement) -> float:
     ((inequality, program, _),) = pose(statement, Effort(WORK), DEFAULT_SIZE).goals
     iterates = solve(Model(program, inequality[:2]), Effort(WORK))
     return min(iterates, key=lambda iterate: iterate.error).value
-
-
-def certified(statement: Statement) -> float:
-    """The upper end, with its certificate checked and written out."""
-    problem = pose(statement, Effort(WORK), DEFAULT_SIZE)
-    evidence = [certify(goal, Effort(WORK)).evidence for goal in problem.goals]
-    theorem = rules.worst_case(problem.source, *written(evidence, []))
-    proved, _, upper = claims.worst_case(problem.source, theorem)
-    certificate.write(problem.source, "proved", [theorem], worst=str(upper))
-    if not proved or upper is None:
-        raise SystemExit("no certificate was found")
-    return float(upper)
 
 
 def print_values() -> None:

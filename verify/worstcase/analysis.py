@@ -36,6 +36,11 @@ _TIGHT = 1e-5
 _ATTEMPTS = 4
 # A certified ratio that is this near to the solver's own is good enough.
 _CLOSE = 2e-6
+# An iterate with a greater error than this says little of the value.
+_SETTLED = 1e-3
+# A retry takes all its facts at once, if there are at most this many. It drops those with more slack than these.
+_WHOLE = 600
+_SLACKS = (1e3, 30, 1, 1 / 30, 1e-3)
 # Ends that are further apart than this share need an explanation.
 _GAP = mpq(1, 10**4)
 
@@ -154,9 +159,14 @@ def certify(goal: Goal, effort: Effort) -> GoalResult:
         iterates = solve(model, effort)
         finding.leads.append((model, iterates))
         ratio, bound = _ratio(model, iterates, lesser, greater)
-        if (ratio is None or ratio > _best(iterates) + _CLOSE * abs(ratio)) and (face := model.on_its_face()):
-            found = [(ratio, bound), _ratio(face, solve(face, effort), lesser, greater)]
+        least = _settled(iterates)
+        for other, solved in _retries(model, iterates, effort) if not _is_close(ratio, least) else ():
+            found = [(ratio, bound), _ratio(other, solved, lesser, greater)]
             ratio, bound = min(found, key=lambda own: (own[0] is None, own[0]))
+            if least == np.inf and len(other.rows) == len(model.rows) and not other.crossed.size:
+                finding.leads.insert(0, (other, solved))
+            if _is_close(ratio, least := min(least, _settled(solved))):
+                break
         below = ratio is not None and ratio < 1
         sign = _nonnegative(goal.sign_program, greater, effort, GoalResult()) if below else None
         finding.evidence = GoalProofs(ratio, bound, sign)
@@ -166,6 +176,44 @@ def certify(goal: Goal, effort: Effort) -> GoalResult:
         finding.evidence = replace(finding.evidence, margin=margin)
         finding.proved = margin is not None and not strict
     return finding
+
+
+def _retries(
+    model: Model, iterates: Sequence[Iterate], effort: Effort
+) -> Iterator[tuple[Model, Sequence[Iterate]]]:
+    """The program solved again, with less and less of what leaves the dual no interior.
+
+    Where the solutions are unbounded, the facts whose slack grows with them have the multiplier 0 in every proof.
+    Without those, the directions of growth are symmetries, or directions whose length nothing reads.
+    """
+    if not model.first.all() and len(model.rows) <= _WHOLE:
+        model = model.only(np.ones_like(model.first))
+        yield model, (iterates := solve(model, effort))
+    least = np.inf
+    for limit in (np.inf, *_SLACKS):
+        if limit < np.inf:
+            best = min(iterates, key=lambda iterate: iterate.error)
+            chosen = model.equality | (model.slacks(best.factor, best.variables) < limit)
+            if chosen.all() or chosen.sum() > _WHOLE:
+                continue
+            model = model.only(chosen)
+            yield model, (iterates := solve(model, effort))
+        if face := model.on_its_face():
+            yield face, (solved := solve(face, effort))
+            if _settled(solved) < np.inf:
+                model, iterates = face, solved
+        least = min(least, value := _settled(iterates))
+        if value == np.inf or value > least + _SETTLED * abs(least):  # a fact that matters is gone
+            return
+
+
+def _is_close(ratio: "mpq | None", value: float) -> bool:
+    return ratio is not None and value < np.inf and ratio <= value + _CLOSE * abs(ratio)
+
+
+def _settled(iterates: Sequence[Iterate]) -> float:
+    """The solver's value, or infinity if it came near none."""
+    return _best(iterates) if any(iterate.error < _SETTLED for iterate in iterates) else np.inf
 
 
 def _ratio(

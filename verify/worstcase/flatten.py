@@ -19,7 +19,8 @@ def flattened(
     """The best of a few local optima, as a factor with `dimension` columns and its variables."""
     kept, count = model.kept, len(model.kept) * dimension
     cost = len(model.rows) * (count + len(variables)) ** 2
-    if cost > _STEP_COST:
+    # With more equations than unknowns, SLSQP writes past its workspace.
+    if cost > _STEP_COST or model.equality.sum() - 1 > count + len(variables):
         return None
     # The unknowns are in units of the given solution's size.
     size = float(np.linalg.norm(factor))

@@ -139,6 +139,22 @@ class Model:
         self.kernel = self.echelon(directions)
         self.kept = np.array([row for row in range(self.size) if row not in self.kernel], dtype=np.intp)
 
+    def only(self, chosen: NDArray[np.bool_]) -> "Model":
+        """With these rows alone, which may have more symmetries. The solver starts with all of them."""
+        part = copy(self)
+        part.rows = self.rows.take(np.flatnonzero(chosen))
+        part.numbers, part.equality = self.numbers[chosen], self.equality[chosen]
+        part.orthogonal, part.first = self.orthogonal[chosen], np.ones(len(part.rows), bool)
+        part._leave_out(part._invariances())
+        part.crossed = np.zeros((len(part.rows), 0))
+        return part
+
+    def slacks(self, factor: Array, variables: Array) -> Array:
+        """The value of each row at a solution, for a row of norm 1."""
+        linear = np.concatenate([self.rows.linear, self.crossed], axis=1)
+        norms = self.rows.norms()
+        return (self.rows.apply(factor @ factor.T) + linear @ variables) / np.where(norms > 0, norms, 1)
+
     def on_its_face(self) -> "Model | None":
         """Without the directions whose length no row reads, such as that of a subgradient with no bound.
 

@@ -10,6 +10,7 @@ from gmpy2 import mpq
 
 from verify.algebra.sorts import Invalid
 from verify.algebra.sparse import combine
+from verify.errors import Undecided
 from verify.graph.node import ONE, ZERO
 from verify.kernel.programs.constants import Coefficient, polynomial, terms
 from verify.kernel.programs.forms import Equations, Form
@@ -277,7 +278,7 @@ def _checked(
             multipliers, _exact_kernel(program, form, multipliers) if kernel is None else kernel
         )
         verify(program, form, proof)
-    except Invalid:
+    except (Invalid, Undecided):  # the latter where a sign is too close to call
         return None
     return proof
 

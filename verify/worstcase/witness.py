@@ -33,6 +33,7 @@ _DIMENSIONS = (1, 2, 3, 4, 6, 10, 16)
 _BOWL_DIMENSIONS = 3
 # The least slack that rounding to the exact digits cannot use up.
 _ROOM = 1e-11
+_PRICE = 1e-8
 _JUDGE_WORK = 400_000
 # The work after which no new instance is tried: when the verdict is known, and while it is not.
 _REFINING, _DECIDING = 400_000, 1_500_000
@@ -128,8 +129,10 @@ class WitnessSearch:
             reach = Sketch(model, iterate.factor, iterate.variables).reach
             return float((values[signed] / norms[signed]).min(initial=1) / reach**2)
 
-        model.first = np.ones_like(model.first)
-        roomy = [iterate for iterate in solve(model, self.effort) if room(iterate) > _ROOM]
+        whole = model.only(np.ones_like(model.first))
+        # A small price on length keeps bounded what nothing else does, and so leaves the room visible.
+        whole.rows.dense[0][model.kept, model.kept] -= _PRICE * model.magnitude
+        roomy = [iterate for iterate in solve(whole, self.effort) if room(iterate) > _ROOM]
         for iterate in sorted(roomy, key=lambda own: own.error)[:2]:
             sketch = _sketch(model, iterate.factor, iterate.variables, 1e-12)
             if (rank := sketch.coordinates.shape[1]) <= (self.fixed_dimension or rank):

@@ -73,14 +73,16 @@ def verify(program: Program, form: Form, proof: GramProof) -> bool:
     for pivot, entries in proof.kernel.items():
         if not all(0 <= row < len(rows) for row in (pivot, *entries)) or proof.kernel.keys() & entries.keys():
             raise Invalid("a null vector is malformed")
-        if combine([(ONE, rows[pivot]), *((weight, rows[row]) for row, weight in entries.items())]):
+        image = combine([(ONE, rows[pivot]), *((weight, rows[row]) for row, weight in entries.items())])
+        # Irrational constants may be related, as a step is to its inverse.
+        if any(map(program.constants.sign, image.values())):
             raise Invalid("a null vector is not null")
     kept = [row for row in range(len(rows)) if row not in proof.kernel]
     enclose = program.constants.enclose
     if not is_positive_definite([[enclose(rows[i].get(j, ZERO)) for j in kept] for i in kept]):
         raise Invalid("the remainder is not positive semidefinite")
     # No fact mixes the unit vector with another, so its diagonal entry is a constant that is left over.
-    return rows[UNIT].keys() == {UNIT}
+    return rows[UNIT].keys() == {UNIT} and UNIT not in proof.kernel
 
 
 def is_positive_definite(matrix: Sequence[Sequence[tuple[mpq, mpq]]]) -> bool:

@@ -40,6 +40,7 @@ GOAL_LIMIT = 64
 # All the programs of a claim together may have this many times the vectors allowed to one.
 _SPREAD = 4
 _WORK_PER_VECTOR = 2000
+_CALLS = ("value", "image", "gradient", "subgradient", "argmin", "resolvent")
 
 
 class Inequality(NamedTuple):
@@ -411,7 +412,10 @@ class _Reader:
             sets = [region and _entry(region) for region in holds.data[1]]
             is_local = is_noun or any(sets) or self._symbols([margin], "operator")
             anchors = [self.space.atom(Named("vector", entry)) for entry in self._symbols([margin], "vector")]
-            reads = self._symbols([margin], "function", "operator") if is_local else None
+            # What is read only at other points, as in a variational inequality, does not choose the points.
+            calls = [node for node in dependencies([margin]) if node.op in _CALLS]
+            moving = [node for node in calls if not {*variables}.isdisjoint(dependencies([node]))]
+            reads = self._symbols(moving, "function", "operator") if is_local else None
             self.given.universals.append(
                 Universal(margin, variables, op == "eq", sets, reads, is_noun, anchors)
             )

@@ -210,8 +210,8 @@ class Program:
 
     def _apply_universals(self) -> None:
         everywhere = self._points_of(self.points)
-        # One about a sum gives its parts new points, so it comes before theirs.
-        for universal in sorted(self.given.universals, key=lambda own: -len(own.reads or ())):
+        # One about a sum gives its parts new points, so it comes before theirs. So may one about a set alone.
+        for universal in sorted(self.given.universals, key=lambda u: (u.reads != [], -len(u.reads or ()))):
             options = [self._options(universal, region, everywhere) for region in universal.sets]
             for chosen in (
                 combinations(options[0], 2) if universal.is_of_a_noun and options[1:] else product(*options)
