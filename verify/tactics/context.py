@@ -210,7 +210,8 @@ class Context:
         own = subatoms(condition, bound=False)
         ground = [fact for fact in self.facts if not is_quantified(fact.condition)]
         if any(atom.is_entry for atom in own):
-            ground += self.instances(list(own), vectors=False)
+            is_length = condition.op == "ne" and any(atom.op == "dot" for atom in own)
+            ground += self.instances(list(own), vectors=is_length)
         usable = [fact for fact in ground if _is_light(fact.condition, own)]
         facts = [assumed(negation(condition)), *connected(usable, condition)]
         atoms = list(subatoms(*[fact.condition for fact in facts], bound=False))

@@ -141,12 +141,18 @@ class Forms:
                 and (sides[0] == sides[1] or not any(s.op == "power" for s in sides))
             )
             return [sides[0].poly * core.ordered[0][1], sides[1].poly] if is_pair else None
+        if len(vectors) == len(sides) == 4:
+            first, second = (atom.poly for atom, n in core.ordered[0][0] for _ in range(n))
+            return [first * core.ordered[0][1], second]
         if len(vectors) != 2:
             return None
         halves = [vectors[0].poly * core.ordered[0][1], vectors[1].poly]
         for side in (side for side in sides if not side.is_vector):
             # A weight goes with the vector that has its variables to itself.
             reads = [not {*opened(side)}.isdisjoint(opened(vector)) for vector in vectors]
+            if all(reads) and side.is_entry and side.args[1:]:
+                # A matrix acts on the vector of its columns.
+                reads = [not {*opened(side.args[-1])}.isdisjoint(opened(vector)) for vector in vectors]
             if sum(reads) != 1:
                 return None
             halves[reads.index(True)] *= side.poly

@@ -154,13 +154,24 @@ class Goals:
             return found
         if goal.op == "eq":
             return self._equation(context, goal)
+        if goal.op in ("gt", "ne"):
+            return self._by_numbers(context, goal) or self._strictly(context, goal)
         if goal.op != "ge":
-            return self._by_numbers(context, goal) if goal.op in ("gt", "ne") else None
+            return None
         return self._lengths(context, goal, again) or self._inequality(context, goal, may_induct)
 
     def _by_numbers(self, context: Context, goal: Condition) -> Fact | None:
         step = Step(self.theory.at(context), goal.args[0], Steering())
         return None if goal.args[0].is_vector else step.by_numbers(goal)
+
+    def _strictly(self, context: Context, goal: Condition) -> Fact | None:
+        """From one term of the next state that is known to be positive, if the rest is at least 0."""
+        poly, known = goal.args[0], self.theory.at(context)
+        terms = {} if poly.is_vector else by_moment(known.calculation(Steering(self.iterates)).normal(poly))
+        for part in (term * factor for term, factor in terms.items()):
+            if (sign := context.holds(gt(part))) and (rest := self._unfolding(context, poly - part)):
+                return context.session.arithmetic(goal, sign, rest)
+        return None
 
     def _at_once(self, context: Context, goal: Condition) -> Fact | None:
         return self._goal(context, goal, may_induct=False)

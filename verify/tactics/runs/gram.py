@@ -56,10 +56,15 @@ class Gram:
         core = self.calculation.core(term)[1]
         return build.sides(core) if len(core.terms) == 1 else []
 
+    def _is_value(self, term: Poly) -> bool:
+        """Whether it is no product of two, but for weights."""
+        sides = [side for side in self._core(term) if not is_plain(side)]
+        return len(sides) not in (0, 2) and [side.is_vector for side in sides] != [True] * 4
+
     def _connected(self, uses: list[Use]) -> list[Use]:
         """Without the facts that have a value which nothing else has. Their constants would only be in the way."""
         values = [
-            [term for term in self._moments(poly) if len(sides := self._core(term)) == 1 or sides[2:]]
+            [term for term in self._moments(poly) if self._is_value(term)]
             for poly in (*[use.poly * use.scale for use in uses], self.poly)
         ]
         counts = Counter(term for own in values for term in own)

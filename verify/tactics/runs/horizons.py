@@ -63,6 +63,10 @@ class Horizon:
         found = by_moment(self.calculation.normal(poly))
         return {term: weight for term, weight in found.items() if self.time in term.free}
 
+    def _states(self, poly: Poly) -> dict[Poly, Poly]:
+        """Without those that read only the data of a step, such as its loss at a fixed point."""
+        return {term: w for term, w in self._moments(poly).items() if _is_step(self.known, term, self.time)}
+
     def _ratio(self, above: Poly, below: Poly) -> Poly:
         return self.calculation.normal(
             simplified(self.calculation.normal(above), self.calculation.normal(below))
@@ -323,12 +327,12 @@ class Horizon:
         terms += [self.at(term, self.time.poly + n) for term in terms for n in (1, -1)]
         whole, rest = ZERO, summand
         for term in terms:
-            own, wanted = self._moments(term), self._moments(rest)
+            own, wanted = self._states(term), self._states(rest)
             weights = {self._ratio(wanted[m], w) if m in wanted else None for m, w in own.items()}
             if len(weights) == 1 and (weight := weights.pop()):
                 whole, rest = whole + weight * term, rest - weight * term
         return whole + add(
-            term * weight for term, weight in self._moments(rest).items() if simplified(weight).terms
+            term * weight for term, weight in self._states(rest).items() if simplified(weight).terms
         )
 
     def unrolled(self, guess: Guess, prove: Callable[[Context, Poly], Use | None]) -> Use | None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import islice, permutations, product
 
-from verify.algebra import build
+from verify.algebra import build, lemmas
 from verify.algebra.build import ge, substitute
 from verify.algebra.terms import ONE, RELATIONS, ZERO, Atom, Condition, Poly, add, multiply, subatoms
 from verify.kernel import functions, schemas, series
@@ -358,6 +358,23 @@ class Offers:
                 for fact in instances_of(functions.builtin, own[0].atoms[0]):
                     found += [use for pattern in patterns(fact) for use in self.use(pattern, {})]
         return found
+
+    def about_events(self) -> Iterator[Use]:
+        """Markov's inequality, for each probability that a value which is never negative reaches a level."""
+        calculation = self.calculation
+        for atom in self.atoms:
+            test = atom.args[0] if atom.op == "if" and calculation.is_binary(atom) else None
+            if (
+                test
+                and test.op in ("ge", "gt")
+                and any(v.op == "outcome" for v in calculation.opened_in(atom))
+            ):
+                value = test.args[0] - by_moment(test.args[0]).get(ONE, ZERO)
+                gap = value - (value - test.args[0]) * atom.poly
+                if sign := self.knowledge.fact(ge(value)):
+                    known = sign, *instances_of(lemmas.definition, atom)
+                    fact = self.context.session.arithmetic(ge(gap), *known)
+                    yield averaged(calculation, Use("ge", gap, fact), self.context)
 
     def about_quadratics(self, sites: Sequence[Site]) -> list[Use]:
         """The gradient of a quadratic at a combination of points is that combination of its gradients."""

@@ -39,7 +39,10 @@ def patterns(
     options = cases(fact.condition)
     if not options:
         return
-    last = next((case for case in reversed(options) if case.op in ("all", "and")), options[-1])
+    # A denied `or` of constants is a guard.
+    ends = [case for case in options if not (case.op == "and" and is_plain(case))]
+    ends = ends if any(not is_plain(case) for case in ends) else options
+    last = next((case for case in reversed(ends) if case.op in ("all", "and")), ends[-1])
     others = [case for case in options if case != last]
     if last.op == "and":
         for part in last.args:

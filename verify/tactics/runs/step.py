@@ -120,6 +120,9 @@ class Step:
         if self.given:
             yield self.given
             yield [*self.given, *offers.about_functions(offers.sites(), 1)]
+        if self.given and self.theory.axioms:
+            # The facts about minimisers would crowd these out.
+            yield from self._with_functions(self.given, offers.sites())
         lemmas = offers.about_the_run()
         yield from self._nearest(lemmas)
         own = offers.sites(1)
@@ -138,6 +141,7 @@ class Step:
             *offers.about_lines(offers.sites()),
             *offers.about_linear_maps(offers.sites()),
             *offers.about_vectors(),
+            *offers.about_events(),
         ]
         if solved or any(not use.sources.isdisjoint(self.theory.lemmas) for use in lemmas):
             yield base

@@ -11,7 +11,7 @@ from verify.kernel import rules, schemas, series
 from verify.kernel.runs.calculation import Calculation
 from verify.kernel.schemas import in_the_space
 from verify.tactics.context import Context
-from verify.tactics.facts import Fact, cite, follows, for_all, sum_of_products
+from verify.tactics.facts import Fact, assumed, cite, follows, for_all, sum_of_products
 from verify.tactics.logic import Proof
 from verify.tactics.runs.patterns import Pattern
 from verify.tactics.runs.theory import Knowledge
@@ -114,7 +114,13 @@ def applied(
     def shown(inner: Context, guard: Condition) -> Fact:
         if fact := knowledge.fact(guard, inner):
             return fact
-        raise Invalid("a guard is not shown")
+        indices = [variable for variable in calculation.opened_in(guard) if variable.op == "integer"]
+        if not indices:
+            raise Invalid("a guard is not shown")
+        index, (low, high) = indices[-1], calculation.ranges[indices[-1]]
+        general = build.quantified("all", index, guard, low, high)
+        inside = assumed(between(low, index.poly, high))
+        return follows(guard, shown(inner, general), cite(schemas.instance, general, index.poly), inside)
 
     return averaged(
         calculation, Use(weak, poly * weight, Proof(prove), pattern.fact.sources), context, variables
