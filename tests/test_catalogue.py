@@ -12,6 +12,9 @@ from verify.options import Options
 
 STATEMENTS = {path.stem: load(path) for path in sorted((ROOT / "statements" / "catalogue").glob("*.thm"))}
 VERDICTS = {name: statement.expected["bound"] for name, statement in STATEMENTS.items()}
+# test_chains.py proves these, and replays their certificates.
+ELSEWHERE = {"gradient_descent", "nesterov", "sgd"}
+TRUE = [name for name, verdict in VERDICTS.items() if verdict == "proved" and name not in ELSEWHERE]
 
 
 def proof(statement, claim):
@@ -28,7 +31,7 @@ def proof(statement, claim):
         answers = [found[task.key] for task in tasks]
 
 
-@pytest.mark.parametrize("name", [name for name, verdict in VERDICTS.items() if verdict == "proved"])
+@pytest.mark.parametrize("name", TRUE)
 def test_a_true_statement_is_proved(name):
     result = proof(STATEMENTS[name], "bound")
     assert result.verdict == "proved", result.gap
