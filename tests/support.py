@@ -6,9 +6,11 @@ import sys
 from pathlib import Path
 from textwrap import dedent
 
+from verify.check.chain import Chain
 from verify.effort import Effort
 from verify.instance.judge import judge
 from verify.language.load import loads
+from verify.options import Options
 from verify.vocabulary import CLASSES
 
 ROOT = Path(__file__).parent.parent
@@ -22,6 +24,20 @@ def statement(source):
 def judged(source, claim=None):
     whole = statement(source)
     return judge(whole.focused(claim or next(iter(whole.claims))), Effort(10**7))
+
+
+def proof(statement, claim):
+    """What the prover finds in this process, with no search for a counterexample."""
+    plan, found, answers = Chain(statement, Options()).proof(claim), {}, None
+    while True:
+        try:
+            tasks = plan.send(answers)
+        except StopIteration as end:
+            return end.value
+        for task in tasks:
+            if task.key not in found:
+                found[task.key] = task.function(*task.arguments, Effort(task.work))
+        answers = [found[task.key] for task in tasks]
 
 
 def smooth(function, constant):

@@ -3,32 +3,15 @@
 import re
 
 import pytest
-from support import ROOT
+from support import ROOT, proof
 
-from verify.check.chain import Chain
-from verify.effort import Effort
 from verify.language.load import load
-from verify.options import Options
 
 STATEMENTS = {path.stem: load(path) for path in sorted((ROOT / "statements" / "catalogue").glob("*.thm"))}
 VERDICTS = {name: statement.expected["bound"] for name, statement in STATEMENTS.items()}
 # test_chains.py proves these, and replays their certificates.
 ELSEWHERE = {"gradient_descent", "nesterov", "sgd"}
 TRUE = [name for name, verdict in VERDICTS.items() if verdict == "proved" and name not in ELSEWHERE]
-
-
-def proof(statement, claim):
-    """What the prover finds in this process, with no search for a counterexample."""
-    plan, found, answers = Chain(statement, Options()).proof(claim), {}, None
-    while True:
-        try:
-            tasks = plan.send(answers)
-        except StopIteration as end:
-            return end.value
-        for task in tasks:
-            if task.key not in found:
-                found[task.key] = task.function(*task.arguments, Effort(task.work))
-        answers = [found[task.key] for task in tasks]
 
 
 @pytest.mark.parametrize("name", TRUE)

@@ -4,14 +4,40 @@ from inspect import cleandoc
 
 import pytest
 import sympy
-from support import CASES, command
+from support import CASES, command, proof, statement
 
 import verify
 from verify.language import text
-from verify.language.load import loads
+from verify.language.load import load, loads
 
 FIELD = CASES / "field"
 THEOREMS, FALSE = (sorted((FIELD / folder).glob("*.thm")) for folder in ("theorems", "false"))
+
+
+@pytest.mark.parametrize("path", THEOREMS, ids=lambda path: path.stem)
+def test_a_theorem_is_proved(path):
+    result = proof(load(path), "bound")
+    assert result.verdict == "proved", result.gap
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        """operator A
+        vector x, b
+        real s
+        assume h: linear(A)
+        claim c: A(x - s*b) == A(x) - s*A(b)""",
+        """integer T
+        index t < T
+        vector g[t]
+        let S[0] = 1
+        let S[t+1] = S[t] + norm(g[t])^2
+        claim c: S[t] > 0""",
+    ],
+)
+def test_a_lemma_is_proved(source):
+    assert proof(statement(cleandoc(source)), "c").verdict == "proved"
 
 
 @pytest.mark.parametrize("path", FALSE, ids=lambda path: path.stem)

@@ -61,8 +61,9 @@ def _bundled(target: str) -> Target:
     inside = {other: path for other, path in files.items() if other.rpartition("/")[0] == name}
     if not inside:
         known = [*files, *{other.rpartition("/")[0] for other in files}]
+        near = next((other for other in files if other.endswith(f"/{name}")), name)
         raise InputError(
-            f"no file, folder or bundled statement is called `{target}`{suggestion(name, known)}"
+            f"no file, folder or bundled statement is called `{target}`{suggestion(near, known)}"
         )
     return Target(name, inside, True)
 

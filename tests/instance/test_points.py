@@ -71,6 +71,8 @@ def test_a_resolvent(mu, turn, shift, gamma, x):
         ("index i < 3\ndraw J ~ weighted((i + 1)/6 for i)", "Pr(J >= 1)", Fraction(5, 6)),
         ("draw G ~ near([1, 1], 4)\nnoise G = {[2, 0]: 1/2, [0, 0]: 1/2}", "E(G[0])", 2),
         ("let v = [3, -4]", "entrywise(v/(abs(v) + 1))[1]", Fraction(-4, 5)),
+        ("let v[s] = [s, 2*s]", "entrywise(sqrt(sum(v[s]^2 for s in 3..4)))[1]", 10),
+        ("draw G ~ {[1, 2]: 1/2, [3, 0]: 1/2}", "entrywise(E(G^2) + E(norm(G)^2))[0]", 12),
         ("let v = [1, 2]", "argmin(norm([3, 1] - s*v)^2 for real s)", 1),
     ],
 )

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from verify.check import hypotheses, methods
 from verify.check.chain import Chain
 from verify.check.tasks import Plan, Task
+from verify.graph.numbers import UNRESOLVED
 from verify.instance.evidence import Evidence
 from verify.language.statement import Statement
 from verify.language.tree import CHOICES, walk
@@ -116,6 +117,9 @@ def _decide(statement: Statement, options: Options, thorough: bool, chain: Chain
             (other,) = yield [Task(methods.as_instance, arguments, work, "evaluating", share=0.5, local=True)]
             if other and other[0].verdict in ("refuted", "undefined"):
                 return _from_instance(statement, replace(other[0], values=(f"choose {choice}",)))
+        if UNRESOLVED.cause in direct.reason:
+            hint = "if several points qualify there, a `choose` line picks one"
+            direct = replace(direct, reason=f"{direct.reason}; {hint}")
     if not free and statement.is_random(claim.tree) and not is_rate:
         return direct
 

@@ -165,6 +165,9 @@ def worst_case(statement: Statement, effort: Effort) -> Result | None:
     }
     details |= {"ceiling": case.upper, "shortfall": case.shortfall}
     if found and case.verdict == "refuted":
+        if case.upper is not None and case.upper <= 1:
+            # It fails where RHS is not positive, and a bound on the ratio would read as safety.
+            details = {"method": details["method"]}
         return result(statement, "refuted", found.reason, evidence=found, **details)
     best = found if found and found.verdict == "proved" else None
     return result(statement, case.verdict, case.reason, best=best, **details)

@@ -59,6 +59,8 @@ class Simulator:
 
     def value(self, tree: Expr, scope: Mapping[str, Any] | None = None) -> Any:
         """The value of a formula that is the same on every path; for a condition, whether it holds on all."""
+        if tree.kind is Kind.REGION:
+            raise Unsupported("a convex set has no value to give")
         value = self.working_value(tree, scope)
         if tree.kind is Kind.VECTOR:
             return tuple([precise(self.mp.mpf(entry)._mpf_, self.digits) for entry in value])

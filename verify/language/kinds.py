@@ -51,6 +51,7 @@ _REDUCED = {
 _ITEMS = {Kind.NUMBERS: N, Kind.VECTORS: V}
 # What `entrywise` looks inside, beside the functions of numbers.
 _ARITHMETIC = ("add", "neg", "mul", "div", "pow", "if", "and", "or", "not", "chain", *COMPARISONS)
+_AVERAGES = ("sum", "mean", "prod", "least", "greatest", "expect")
 _ENTRYWISE = "to work entry by entry write `entrywise(…)`"
 
 Scope = Mapping[str, Kind | None]
@@ -274,15 +275,24 @@ class Kinds:
         """The vector whose entries are the formula, with each vector in it read as its entry."""
         position = Expr("var", name=f"j{MARK * 2}")
 
-        def entry(part: Expr) -> tuple[Expr, Expr]:
+        def entry(part: Expr, scope: Scope) -> tuple[Expr, Expr]:
             """As written, and for one entry."""
             noun = FUNCTIONS.get(part.op)
+            if part.op in _AVERAGES:
+                around = self._infer(replace(part, args=(number(1), *part.args[1:])), scope)[0]
+                inner = scope if part.op == "expect" else {**scope, part.name: bound_kind(around.args[1])}
+                whole, one = entry(part.args[0], inner)
+                whole, one = (
+                    replace(around, args=(own, *around.args[1:]))
+                    for own in (whole, self._fit(one, one.kind, N))
+                )
+                return whole, one
             if part.op not in _ARITHMETIC and not (noun and {*noun.takes, noun.gives} == {N} and noun.takes):
                 typed, kind = self._infer(part, scope)
                 if self.strict and kind not in (N, V, T, None):
                     self._fit(typed, kind, V)
                 return typed, Expr("component", (typed, position), place=part.place) if kind is V else typed
-            written, entries = zip(*map(entry, part.args), strict=True)
+            written, entries = zip(*[entry(arg, scope) for arg in part.args], strict=True)
             holes = {f"{MARK}{n}": own for n, own in enumerate(entries)}
             shape = replace(
                 part, args=tuple([Expr("var", name=name, place=e.place) for name, e in holes.items()])
@@ -291,7 +301,7 @@ class Kinds:
             kind = self._infer(shape, kinds)[1] if self.strict else N
             return replace(part, args=written, kind=kind or N), replace(part, args=entries, kind=kind or N)
 
-        written, body = entry(tree.args[0])
+        written, body = entry(tree.args[0], scope)
         span = Expr("range", (number(0), shifted(Expr("ref", name="d"), -1)), kind=S, place=tree.place)
         meaning = Expr(
             "collect", (self._fit(body, body.kind, N), span), position.name, kind=V, place=tree.place

@@ -22,6 +22,8 @@ from verify.tactics.runs.theory import BEFORE, Theory
 from verify.tactics.runs.uses import Use
 
 _SPLITS = 6
+# Showing that a point is in a set uses facts whose guards ask that of other points.
+_NESTING = 3
 _NO_LEMMA = "no proved claim says how one step changes a potential; add one, such as `V[t+1] <= V[t]`"
 _UNSUMMED = "the lemmas about one step were summed up, but do not give this bound"
 Method = Callable[[Context], Fact | None]
@@ -34,7 +36,7 @@ class Goals:
         self.curvatures = curvatures
         self.theory, self.iterates = theory, theory.iterates
         (self.claim,) = theory.run.statement.claims.values()
-
+        self._nesting = 0
         theory.by_squares = self._by_squares
 
     def _by_squares(self, context: Context, goal: Condition) -> Fact | None:
@@ -52,9 +54,13 @@ class Goals:
                 found := self._step(context, goal.args[0], Steering(), tiers=0)
             ):
                 return found
-            if self.theory.has_sets:
-                step = Step(self.theory.at(context), goal.args[0], Steering(self.iterates))
-                return step.by_membership() or self._at_the_end(context, goal)
+            if self.theory.has_sets and self._nesting < _NESTING:
+                self._nesting += 1
+                try:
+                    step = Step(self.theory.at(context), goal.args[0], Steering(self.iterates))
+                    return step.by_membership() or self._at_the_end(context, goal)
+                finally:
+                    self._nesting -= 1
         return None
 
     def _at_the_end(self, context: Context, goal: Condition) -> Fact | None:
@@ -155,21 +161,33 @@ class Goals:
         if goal.op == "eq":
             return self._equation(context, goal)
         if goal.op in ("gt", "ne"):
-            return self._by_numbers(context, goal) or self._strictly(context, goal)
+            return self._by_numbers(context, goal) or self._rising(context, goal)
         if goal.op != "ge":
             return None
+        if (
+            is_plain(goal)
+            and any(map(self.theory.moves, goal.inside))
+            and (found := self._rising(context, goal))
+        ):
+            return found
         return self._lengths(context, goal, again) or self._inequality(context, goal, may_induct)
 
     def _by_numbers(self, context: Context, goal: Condition) -> Fact | None:
         step = Step(self.theory.at(context), goal.args[0], Steering())
         return None if goal.args[0].is_vector else step.by_numbers(goal)
 
-    def _strictly(self, context: Context, goal: Condition) -> Fact | None:
-        """From one term of the next state that is known to be positive, if the rest is at least 0."""
+    def _rising(self, context: Context, goal: Condition) -> Fact | None:
+        """From the step before, or from one positive term of the next state, if the rest is at least 0."""
         poly, known = goal.args[0], self.theory.at(context)
-        terms = {} if poly.is_vector else by_moment(known.calculation(Steering(self.iterates)).normal(poly))
-        for part in (term * factor for term, factor in terms.items()):
-            if (sign := context.holds(gt(part))) and (rest := self._unfolding(context, poly - part)):
+        if poly.is_vector:
+            return None
+        before = [
+            f.condition.args[0] for f in context.facts if BEFORE in f.sources and f.condition.op == goal.op
+        ]
+        terms = by_moment(known.calculation(Steering(self._behind(poly))).normal(poly))
+        for part in (*before, *[term * factor for term, factor in terms.items() if goal.op != "ge"]):
+            sign = context.holds(ge(part) if goal.op == "ge" else gt(part))
+            if sign and (rest := self._inequality(context, ge(poly - part), False)):
                 return context.session.arithmetic(goal, sign, rest)
         return None
 
@@ -246,7 +264,7 @@ class Goals:
         poly = goal.args[0]
         steps: list[Method] = [
             *self._telescoping(context, poly, sizes=True),
-            partial(self._step, poly=poly, steering=Steering(self.iterates)),
+            partial(self._step, poly=poly, steering=Steering(self._behind(poly))),
         ]
         if self.theory.lemmas and any(
             index.offset > 0 for atom in subatoms(poly) for index in self.theory.steps(atom)
@@ -272,6 +290,11 @@ class Goals:
         if not found and not ends and any(_is_curved(term) for term in by_moment(poly)):
             found = self._by_numbers(context, goal)
         return found or (None if ends else with_names(self.theory.at(context), poly, self._unfolding))
+
+    def _behind(self, poly: Poly) -> frozenset[str]:
+        """The iterates to unfold. A goal about sums such as AdaGrad's needs none of the points that they read."""
+        moving = [atom for atom in poly.atoms if not is_plain(atom) or self.theory.moves(atom)]
+        return frozenset(a.name for a in moving) if moving and all(map(is_plain, moving)) else self.iterates
 
     def _is_summed(self, context: Context, poly: Poly) -> bool:
         """Whether a lemma about the end of the run has all of the goal's terms that move."""

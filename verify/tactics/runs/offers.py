@@ -44,7 +44,7 @@ class Offers:
     def _indices(self, atom: Atom) -> list[Poly]:
         """The indices of an iterate or a draw that are neither numbers nor opened."""
         run = self.calculation.run
-        if not (atom.name in run.draws or (run.is_iterate(atom) and not is_plain(atom))):
+        if not (atom.name in run.draws or self.knowledge.theory.moves(atom)):
             return []
         return [n for n in atom.args if n.is_whole and n.value is None and not self.calculation.opened_in(n)]
 
@@ -66,9 +66,10 @@ class Offers:
         """The facts that are about no arbitrary vector."""
         found = []
         for pattern in self.known:
-            if all(v.op in ("integer", "outcome") for v in pattern.variables) and not is_plain(
-                pattern.relation
-            ):
+            moves = not is_plain(pattern.relation) or any(
+                map(self.knowledge.theory.moves, pattern.relation.inside)
+            )
+            if moves and all(v.op in ("integer", "outcome") for v in pattern.variables):
                 own = occurrences(self.calculation, [pattern.relation.args[0]])
                 drawn = [a for a in own if a.name in self.calculation.run.draws and not pattern.fact.sources]
                 # A law is of use for the draws that occur, and not for all those that read an iterate which does.

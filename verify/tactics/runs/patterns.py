@@ -41,7 +41,7 @@ def patterns(
         return
     # A denied `or` of constants is a guard.
     ends = [case for case in options if not (case.op == "and" and is_plain(case))]
-    ends = ends if any(not is_plain(case) for case in ends) else options
+    ends = ends if any(not is_plain(case) for case in ends) else list(options)
     last = next((case for case in reversed(ends) if case.op in ("all", "and")), ends[-1])
     others = [case for case in options if case != last]
     if last.op == "and":

@@ -60,9 +60,25 @@ class Theory:
             a.name in symbols and symbols[a.name].sort == "set" for a in condition.inside
         )
 
+    @cached_property
+    def _gauges(self) -> frozenset[str]:
+        """The recurrences of numbers that read vectors, such as a sum of squared gradients."""
+        statement = self.run.statement
+        bodies = {name: [rule.body for rule in statement.rules[name]] for name in self.iterates}
+        return frozenset(
+            name
+            for name, own in bodies.items()
+            for rules in (own, *[[r.body for r in statement.rules.get(n, ())] for n in statement.reach(*own)])
+            if any(part.kind is Kind.VECTOR for body in rules for part in walk(body))
+        )
+
+    def moves(self, atom: Atom) -> bool:
+        """Whether it is a state of the run, and not a term of a sequence of constants."""
+        return self.run.is_iterate(atom) and (not is_plain(atom) or atom.name in self._gauges)
+
     def steps(self, atom: Atom) -> list[Poly]:
         """The indices of an iterate that its rules step."""
-        if not self.run.is_iterate(atom) or is_plain(atom):
+        if not self.moves(atom):
             return []
         rules, indices = self.run.statement.rules[atom.name], self.run.parts(atom)[1]
         return [indices[n] for n in sorted({n for rule in rules for n in rule.stepped}) or [0]]
