@@ -42,6 +42,8 @@ def test_both_ends_are_the_known_value(path):
         ("composite/douglas_rachford_two_runs", 0.3501278 / 0.36),
         # The solver needs all the facts from the start.
         ("low_dimension/alternating_projections", 0.01886768 / 0.019),
+        # The supremum is approached as a direction grows whose length no fact reads.
+        ("fixed_points/halpern_without_fixed_point", 0.9930938),
         # A variational inequality holds at the points of its set.
         ("monotone/optimistic_one_step", 1.0625 / 1.1),
         # A symmetry needs that an irrational step times its inverse is 1.

@@ -37,7 +37,7 @@ _ATTEMPTS = 4
 # A certified ratio that is this near to the solver's own is good enough.
 _CLOSE = 2e-6
 # An iterate with a greater error than this says little of the value.
-_SETTLED = 1e-3
+_SETTLED = 1e-2
 # A retry takes all its facts at once, if there are at most this many. It drops those with more slack than these.
 _WHOLE = 600
 _SLACKS = (1e3, 30, 1, 1 / 30, 1e-3)

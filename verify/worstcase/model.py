@@ -161,14 +161,17 @@ class Model:
         Every remainder is null along them, so with them in there is no room for rounding.
         """
         program, weights = self.program, np.random.default_rng(0).standard_normal((3, len(self.rows)))
-        norms, points = self.rows.norms(), [number for own in program.points.values() for number in own]
+        norms = self.rows.norms()
         forms = [
             self.rows.adjoint(np.where(norms > 0, own / np.maximum(norms, 1e-300), 0)) for own in weights
         ]
-        gradients = [sample.gradient for name in program.points for sample in program.images(name)]
+        samples = [sample for name in program.points for sample in program.images(name)]
+        points = np.array([self.vector(sample.point) for sample in samples]).reshape(-1, self.size)
+        gradients = np.array([self.vector(sample.gradient) for sample in samples]).reshape(-1, self.size)
         found = [np.array(list(self.kernel.values())).reshape(-1, self.size)]
-        for numbers in (points, gradients):
-            still = _null(np.array([self.vector(number) for number in numbers]).reshape(-1, self.size))
+        # The last is for a map that moves every point by one vector.
+        for vectors in (points, gradients, np.diff(points - gradients, axis=0)):
+            still = _null(vectors)
             found.append(_null(np.concatenate([still @ form @ still.T for form in forms])) @ still)
         span = _null(_null(np.concatenate(found)))
         if len(span) == len(self.kernel):

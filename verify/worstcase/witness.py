@@ -129,14 +129,17 @@ class WitnessSearch:
             reach = Sketch(model, iterate.factor, iterate.variables).reach
             return float((values[signed] / norms[signed]).min(initial=1) / reach**2)
 
-        whole = model.only(np.ones_like(model.first))
         # A small price on length keeps bounded what nothing else does, and so leaves the room visible.
-        whole.rows.dense[0][model.kept, model.kept] -= _PRICE * model.magnitude
-        roomy = [iterate for iterate in solve(whole, self.effort) if room(iterate) > _ROOM]
-        for iterate in sorted(roomy, key=lambda own: own.error)[:2]:
-            sketch = _sketch(model, iterate.factor, iterate.variables, 1e-12)
-            if (rank := sketch.coordinates.shape[1]) <= (self.fixed_dimension or rank):
-                yield self._within(sketch, rank), fitting.exactly, False
+        for price in (_PRICE, 0):
+            if self.is_done(_NEAR):
+                return
+            whole = model.only(np.ones_like(model.first))
+            whole.rows.dense[0][model.kept, model.kept] -= price * model.magnitude
+            roomy = [iterate for iterate in solve(whole, self.effort) if room(iterate) > _ROOM]
+            for iterate in sorted(roomy, key=lambda own: own.error)[:2]:
+                sketch = _sketch(model, iterate.factor, iterate.variables, 1e-12)
+                if (rank := sketch.coordinates.shape[1]) <= (self.fixed_dimension or rank):
+                    yield self._within(sketch, rank), fitting.exactly, False
 
     def _fitted(self, sketch: Sketch, dimension: int) -> tuple[Sketch, Fitter, bool]:
         dimension = min(dimension, sketch.coordinates.shape[1])
