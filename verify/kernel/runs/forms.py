@@ -150,7 +150,7 @@ class Forms:
         for side in (side for side in sides if not side.is_vector):
             # A weight goes with the vector that has its variables to itself.
             reads = [not {*opened(side)}.isdisjoint(opened(vector)) for vector in vectors]
-            if all(reads) and side.is_entry and side.args[1:]:
+            if all(reads) and side.is_entry and [arg.is_whole for arg in side.args] == [True, True]:
                 # A matrix acts on the vector of its columns.
                 reads = [not {*opened(side.args[-1])}.isdisjoint(opened(vector)) for vector in vectors]
             if sum(reads) != 1:

@@ -363,7 +363,7 @@ class Offers:
     def about_events(self) -> Iterator[Use]:
         """Markov's inequality, for each probability that a value which is never negative reaches a level."""
         calculation = self.calculation
-        for atom in self.atoms:
+        for atom in filter(None, (calculation.core(term)[1].atom for term in by_moment(self.goal))):
             test = atom.args[0] if atom.op == "if" and calculation.is_binary(atom) else None
             if (
                 test
