@@ -132,9 +132,7 @@ class FormulaTracer(Entries):
         else:
             value = self.called(self.trace(rule.body, scope), arguments)
         symbol = self.statement.symbols.get(name)
-        if symbol and symbol.sort == "vector":
-            self.point(value, rule.place)
-        if symbol and symbol.sort == "operator":
+        if symbol and symbol.sort in ("vector", "operator"):
             self.point(value, rule.place)
         if not symbol or symbol.sort != "integer":
             return value

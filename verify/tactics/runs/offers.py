@@ -208,11 +208,14 @@ class Offers:
                 instances = self._at_sites(pattern, vectors, sites)
                 if (tangent := self._tangent(pattern)) is not None:
                     instances = (values for values in instances if not values[tangent].atom)
-                for values in islice(instances, _INSTANCES):
-                    opened = {*self.calculation.opened_in(*values.values())}
-                    weights = [w for w in self._shares if opened.issuperset(self.calculation.opened_in(w))]
-                    found += [use for weight in (ONE, *weights) for use in self.use(pattern, values, weight)]
+                found += [use for values in islice(instances, _INSTANCES) for use in self.shared(pattern, values)]
         return found
+
+    def shared(self, pattern: Pattern, values: Values) -> list[Use]:
+        """As it is, and with each of the goal's weights for its indices."""
+        opened = {*self.calculation.opened_in(*values.values())}
+        weights = [w for w in self._shares if opened.issuperset(self.calculation.opened_in(w))]
+        return [use for weight in (ONE, *weights) for use in self.use(pattern, values, weight)]
 
     @cached_property
     def _shares(self) -> list[Poly]:

@@ -32,7 +32,7 @@ class Solved:
                 found += [
                     use
                     for y in self._anchors(*values.values(), like=pattern)
-                    for use in self.offers.use(pattern, {**values, free[0]: y})
+                    for use in self.offers.shared(pattern, {**values, free[0]: y})
                 ]
         return found + list(self._about_members()) if self.theory.has_sets else found
 
@@ -42,7 +42,7 @@ class Solved:
             use
             for pattern, values, free in self._matches()
             if not free
-            for use in self.offers.use(pattern, values)
+            for use in self.offers.shared(pattern, values)
         ]
 
     def _matches(self) -> Iterator[tuple[Pattern, Values, list[Atom]]]:
