@@ -56,6 +56,28 @@ def test_a_statement_is_printed_as_it_is_read_and_has_a_sympy_form(path):
         assert isinstance(theorem.sympy(name), sympy.Basic)
 
 
+def test_a_square_of_noise_against_a_vector_is_no_weighted_square():
+    source = """integer T
+        index t < T
+        vector x0
+        draw Z[t] ~ normal(0*x0, 1)
+        let X[0] = x0
+        let X[t+1] = X[t] + Z[t]
+        claim c: E(dot(Z[t], X[t])^2 given t+1) == norm(X[t])^2"""
+    assert proof(statement(cleandoc(source)), "c").verdict == "open"
+
+
+def test_a_linear_run_of_free_vectors_has_a_worst_case():
+    source = "vector x0\nlet X[0] = x0\nlet X[t+1] = X[t]/2\nclaim c: norm(X[2])^2 <= norm(x0)^2/8"
+    assert verify.parse(source).check()["c"].worst == pytest.approx((1 / 2, 1 / 2), rel=1e-5)
+
+
+def test_the_search_raises_a_lower_end_that_the_fitting_leaves_short():
+    result = verify.load(FIELD / "gaussian_steps.thm").check()["bound"]
+    assert result.worst == pytest.approx((4 / 5, 4 / 5), rel=1e-5)
+    assert result.shortfall is None
+
+
 def test_show_reads_the_nouns_back(tmp_path):
     done = command("show", FIELD / "theorems" / "frank_wolfe.thm", cwd=tmp_path)
     assert done.returncode == 0, done.stderr

@@ -27,3 +27,5 @@ RECURSION = 5_000
 GRAPH_NODES = 1_500_000
 # The order of the Gram matrix of a worst-case program.
 GRAM_ORDER = 400
+# The ends of a worst case meet if they differ by this share of it.
+GAP = 1e-4

@@ -1,8 +1,9 @@
 """The plan for one claim: judge it if it is an instance, else try to prove it, then try to break it."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from verify import limits
 from verify.check import hypotheses, methods
 from verify.check.chain import Chain
 from verify.check.tasks import Plan, Task
@@ -67,7 +68,9 @@ def _with_best(result: Result) -> Result:
     ratios = [found.least_ratio for found in instances if found.least_ratio is not None]
     if result.ceiling is None or not ratios:
         return result
-    return replace(result, worst=(max([*ratios, *(result.worst or ())[:1]]), result.ceiling))
+    lower = max([*ratios, *(result.worst or ())[:1]])
+    is_short = result.verdict != "proved" or result.ceiling - lower > limits.GAP * abs(result.ceiling)
+    return replace(result, worst=(lower, result.ceiling), shortfall=result.shortfall if is_short else None)
 
 
 def _is_about_a_run(result: Result) -> bool:
@@ -105,6 +108,8 @@ def _decide(statement: Statement, options: Options, thorough: bool, chain: Chain
     is_rate = any(part.op in ("O", "Otilde") for part in walk(claim.tree))
     free = free or bool(judged and judged[1])
     if direct.verdict == "proved" and free:
+        if (worst := (yield from _worst_case(statement, options))) and worst.verdict == "proved":
+            return worst
         # Evaluation leaves nothing to replay.
         proof = yield from chain.alone(claim.name)
         if proof and proof.verdict == "proved":
@@ -146,21 +151,29 @@ def _hunt(statement: Statement, options: Options) -> "Hunt":
     return Hunt(statement, options)
 
 
+def _worst_case(statement: Statement, options: Options) -> Plan[Result | None]:
+    if not statement.has_worst_case:
+        return None
+    work = options.work(_WORST_CASE_WORK)
+    (worst,) = yield [
+        Task(methods.worst_case_or_why, (statement,), work, "finding the worst case", 0.01, 0.6)
+    ]
+    if worst and worst.verdict == "proved" and worst.ceiling is not None and worst.shortfall:
+        # The search has families that are not fitted to a solution.
+        return replace(worst, best=(yield from _hunt(statement, options).steepest(worst.best)))
+    return worst
+
+
 def _prove(statement: Statement, options: Options, chain: Chain) -> Plan[Result]:
     """By the worst case over all functions where that applies, and else by the prover."""
-    worst = None
-    if statement.has_worst_case:
-        work = options.work(_WORST_CASE_WORK)
-        (worst,) = yield [
-            Task(methods.worst_case_or_why, (statement,), work, "finding the worst case", 0.01, 0.6)
-        ]
+    worst = yield from _worst_case(statement, options)
     if worst and worst.verdict != "open":
         return worst
     proof = yield from chain.proof(*statement.claims)
     proof = proof or methods.result(statement, "open", _CUT_SHORT)
     if not worst:
         return proof
-    details = {
+    details: dict[str, Any] = {
         "worst": worst.worst,
         "ceiling": worst.ceiling,
         "shortfall": worst.shortfall,

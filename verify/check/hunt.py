@@ -59,6 +59,11 @@ class Hunt:
             self._found = (yield from campaign.refute(starts, int(campaign.work * share))) or self._found
         return self._survey
 
+    def steepest(self, known: Evidence | None) -> Plan[Evidence | None]:
+        """For a claim that holds: the instance with the highest ratio, after a short search."""
+        found = yield from self.campaign.refute(work=int(self.campaign.work * _LEAD_SHARE))
+        return _highest([known, found if found and found.verdict == "proved" else None])
+
     def verdict(self, proof: Result, thorough: bool) -> Plan[Result]:
         """`proof` is what the attempts at a proof came to."""
         survey = yield from self.search(1)

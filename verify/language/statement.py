@@ -180,11 +180,11 @@ class Statement:
 
     @property
     def has_worst_case(self) -> bool:
-        """Whether a function, an operator, a set or the law of an oracle is left free."""
+        """Whether a function, an operator, a set, the law of an oracle or the vectors of a run are left free."""
         is_noisy = any(oracle.name not in self.noise for oracle in self.oracles)
-        return is_noisy or any(
-            self.symbols[name].sort in ("set", "function", "operator") for name in self.unset
-        )
+        is_run = any(rule.stepped for rules in self.rules.values() for rule in rules)
+        sorts = ("set", "function", "operator", *["vector"] * is_run)
+        return is_noisy or any(self.symbols[name].sort in sorts for name in self.unset)
 
     @property
     def has_choices(self) -> bool:

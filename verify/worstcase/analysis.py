@@ -9,6 +9,7 @@ from typing import Literal
 import numpy as np
 from gmpy2 import mpq
 
+from verify import limits
 from verify.algebra.sparse import combine, difference
 from verify.effort import Effort
 from verify.errors import TooMuchWork, Unsupported
@@ -41,8 +42,6 @@ _SETTLED = 1e-2
 # A retry takes all its facts at once, if there are at most this many. It drops those with more slack than these.
 _WHOLE = 600
 _SLACKS = (1e3, 30, 1, 1 / 30, 1e-3)
-# Ends that are further apart than this share need an explanation.
-_GAP = mpq(1, 10**4)
 
 
 @dataclass(frozen=True)
@@ -128,7 +127,7 @@ def decide(statement: Statement, problem: Problem, effort: Effort) -> WorstCase:
 def _shortfall(problem: Problem, upper: "mpq | None", lower: "mpq | None") -> str | None:
     if not any(goal.inequality.has_ratio for goal in problem.goals):
         return None
-    if upper is not None and lower is not None and lower >= upper - _GAP * abs(upper):
+    if upper is not None and lower is not None and lower >= upper - limits.GAP * abs(upper):
         return None
     causes = [f"it leaves out `{name}`" for name in problem.unused]
     causes += dict.fromkeys(cause for goal in problem.goals for cause in _relaxations(goal.program))

@@ -102,7 +102,8 @@ class Offers:
             core = calculation.core(term)[1]
             sides = build.sides(core) if len(core.terms) == 1 else []
             errors = [side for side in sides if is_noise(calculation, side.poly)]
-            weight = multiply(side.poly for side in sides if side not in errors)
+            others = [side.poly for side in sides if side not in errors]
+            weight = ONE if any(other.is_vector for other in others) else multiply(others)
             if len(errors) == 2 and weight != ONE and (own := renamed(calculation, [weight])):
                 is_binary = bool(own[0].atom and calculation.is_binary(own[0].atom))
                 found |= dict.fromkeys([own[0], 1 - own[0]][: 1 + is_binary])
@@ -208,7 +209,9 @@ class Offers:
                 instances = self._at_sites(pattern, vectors, sites)
                 if (tangent := self._tangent(pattern)) is not None:
                     instances = (values for values in instances if not values[tangent].atom)
-                found += [use for values in islice(instances, _INSTANCES) for use in self.shared(pattern, values)]
+                found += [
+                    use for values in islice(instances, _INSTANCES) for use in self.shared(pattern, values)
+                ]
         return found
 
     def shared(self, pattern: Pattern, values: Values) -> list[Use]:
