@@ -41,7 +41,7 @@ STATEMENTS = {
     "huber": FUNCTION + "if abs(x[0]) <= 1 then x[0]^2/2 else abs(x[0]) - 1/2\nclaim a: smooth(f, 1)",
     "tiny slope": FUNCTION + "exp(x[0])/10^60 - x[0]/10^70\nclaim a: lower_bound(0, f) and smooth(f, 10^60)",
     "minimiser": FUNCTION + "x[0]^4 + x[0]^2 + x[0]\nvector y\nassume h: minimizer(y, f)\nclaim a: f(y) > 0",
-    "z3": "claim a: all(s^2 + u^2 + exp(1) > 2*s*u + 2.718 + sin(s*u)^2 for real s for real u)",
+    "z3": "claim a: all(s^2 + u^2 + exp(1) > 2*s*u + 1.718 + sin(s*u)^2 for real s for real u)",
     "fact": "real s\nassume h: s > log(3)\nclaim a: s + exp(1) > 3.8168",
     "false fact": "real s\nassume h: s > 1/3\nclaim a: exp(s) > 3*s",
     "worst case": DESCENT.format("1/2"),

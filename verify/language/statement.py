@@ -184,7 +184,8 @@ class Statement:
         is_noisy = any(oracle.name not in self.noise for oracle in self.oracles)
         is_run = any(rule.stepped for rules in self.rules.values() for rule in rules)
         sorts = ("set", "function", "operator", *["vector"] * is_run)
-        return is_noisy or any(self.symbols[name].sort in sorts for name in self.unset)
+        read = self.reach(*[formula.tree for formula in (*self.hypotheses.values(), *self.claims.values())])
+        return is_noisy or any(self.symbols[name].sort in sorts for name in self.unset if name in read)
 
     @property
     def has_choices(self) -> bool:
