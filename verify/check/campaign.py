@@ -2,8 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, field, replace
-from itertools import count, islice
+from dataclasses import asdict, dataclass, field
 from math import prod
 from pathlib import Path
 from random import Random
@@ -19,19 +18,23 @@ from verify.options import Options
 from verify.results import Search
 from verify.search.explore import Lead, explore
 from verify.search.landscape import BROKEN, ratio
+from verify.search.regimes import Ray, Regimes
 from verify.search.shrink import instance_at, witness
 from verify.search.structure import Structure, StructureChoices
 
 FORMAT = 1
 # What this format calls the offsets of a structure.
 _OFFSETS_KEY = "wishes"
-# The work of a campaign on a claim about a run, and on any other.
-RUN_WORK = 14_000_000
+# The work of a campaign on a claim about a run, on one that has sizes, and on any other.
+RUN_WORK = 36_000_000
+SIZED_WORK = 12_000_000
 FACT_WORK = 1_500_000
-_CLIMB = 700_000
+_START = 200_000
+# Rounds are smaller at the start and the end of the work, where they are more likely to be the last.
+_SMALL_ROUNDS = 4_000_000
 _ROUND = 4
 _KEPT = 200
-_FAILED_WITNESSES = 6
+_FAILED_WITNESS = 200_000
 _FINALISTS = 6
 _ABOUT = 0.997
 _SMALL = 100
@@ -50,6 +53,7 @@ class Campaign:
 
     def __post_init__(self) -> None:
         self.choices = StructureChoices(self.statement)
+        self.regimes = Regimes(self.choices, self.options.effort, self.opens)
         self.tried: list[Lead] = []
 
     @staticmethod
@@ -67,36 +71,43 @@ class Campaign:
 
     @property
     def work(self) -> int:
-        return int(self.options.effort * (RUN_WORK if self.choices.horizons else FACT_WORK))
+        choices = self.choices
+        return int(
+            self.options.effort
+            * (RUN_WORK if choices.horizons else SIZED_WORK if choices.sizes else FACT_WORK)
+        )
 
     def hunt(self, work: int, starts: Sequence[Lead] = ()) -> Plan[Lead | None]:
         """Climb until a point seems to break the claim, and return it, or until `work` is spent."""
-        spent, queue = 0, list(starts)
+        spent, queue = 0, [Ray("follow", start, (), _START) for start in starts]
         while (
             spent < work
             and not self._broken()
             and not (self.tried and all(lead.too_large for lead in self.tried))
         ):
             random = Random(f"{self.options.seed} {self.rounds}")
-            queue += islice(self._proposals(random), max(_ROUND - len(queue), 0))
-            batch, queue = queue[:_ROUND], queue[_ROUND:]
-            # Long campaigns can afford larger instances.
-            limit = int(_CLIMB * max(self.options.effort, 1) ** 0.5)
+            count = _ROUND if spent < _SMALL_ROUNDS or work - spent < _SMALL_ROUNDS else 2 * _ROUND
+            queue += self.regimes.rays(random, self.leads, count - len(queue), work - spent)
+            # The longest first, so that the cores end together.
+            rays, queue = sorted(queue, key=lambda ray: -ray.work), []
             tasks = [
                 Task(
                     explore,
-                    (self.statement, start, random.getrandbits(32)),
-                    limit,
+                    (self.statement, ray.start, ray.growth, random.getrandbits(32)),
+                    ray.work,
                     "searching",
                     0.2 + 0.7 * spent / work,
-                    0.7,
+                    0.8,
                 )
-                for start in batch
+                for ray in rays
             ]
-            found = [lead for lead in (yield tasks) if lead]
+            outcomes = yield tasks
             self.rounds += 1
+            for ray, leads in zip(rays, outcomes, strict=True):
+                self.regimes.learn(ray, leads or ())
+            found = [lead for leads in outcomes for lead in leads or ()]
             self._keep(found)
-            spent += work if len(found) < len(tasks) else sum(lead.work for lead in found)
+            spent += work if None in outcomes else sum(lead.work for lead in found)
         return self._broken()
 
     def _broken(self) -> Lead | None:
@@ -106,15 +117,17 @@ class Campaign:
 
     def refute(self, starts: Sequence[Lead] = (), work: int | None = None) -> Plan[Evidence | None]:
         """A certified witness, or else the certified instance with the highest ratio."""
-        work, begun = work or self.work, len(self.tried)
-        for _ in range(_FAILED_WITNESSES):
-            lead = yield from self.hunt(work - sum(lead.work for lead in self.tried[begun:]), starts)
-            if lead is None:
+        work, begun, wasted = work or self.work, len(self.tried), 0
+        while (left := work - wasted - sum(lead.work for lead in self.tried[begun:])) > 0 or self._broken():
+            lead = yield from self.hunt(left, starts)
+            if lead is None or wasted > work:
                 break
             (found,) = yield [Task(witness, (self.statement, lead), 0, "shrinking a witness", 0.9)]
             if found and found.verdict == "refuted":
                 return found
             self.leads, starts = [other for other in self.leads if other is not lead], ()
+            self.regimes.misleading[lead.structure.family] += 1
+            wasted += _FAILED_WITNESS + lead.work
         for lead in self._finalists():
             (found,) = yield [Task(instance_at, (self.statement, lead), 0, "certifying", 0.9)]
             if found and found.verdict in ("proved", "refuted"):
@@ -154,38 +167,20 @@ class Campaign:
                 lead for lead in leads if lead is not chosen and _size(lead) <= max(_size(chosen) / 3, _SMALL)
             ]
 
-    def _proposals(self, random: Random) -> Iterator[Lead]:
-        choices = self.choices
-        tried = {lead.structure for lead in self.tried}
-        too_large = [lead.structure for lead in self.tried if lead.too_large]
-        known = tried | {lead.structure for lead in self.leads}
-        for structure in dict.fromkeys(choices.opening()) if self.opens else ():
-            if structure not in known and not any(map(structure.outweighs, too_large)):
-                tried.add(structure)
-                yield Lead(structure)
-        # Leads of different kinds compete apart, so that the strongest does not starve the others.
-        kinds: dict[tuple[bool, bool], list[Lead]] = {}
-        for lead in sorted(self.leads, key=lambda lead: -lead.promise):
-            if -1 < lead.promise < -1e-5:
-                kinds.setdefault((lead.structure.affine, lead.structure.settled), []).append(lead)
-        for refusals in count():
-            proposal = Lead(choices.varied(random))
-            if kinds and random.random() < 0.6:
-                weights = [(3 if affine else 1) + (n == 0) for n, (affine, _) in enumerate(kinds)]
-                (leads,) = random.choices(list(kinds.values()), weights)
-                parent = leads[min(int(random.expovariate(0.8)), len(leads) - 1)]
-                proposal = replace(parent, structure=choices.near(random, parent.structure))
-            structure = proposal.structure
-            if refusals > 40 or not (structure in tried or any(map(structure.outweighs, too_large))):
-                tried.add(structure)
-                yield proposal
-
     def _keep(self, found: list[Lead]) -> None:
         self.tried += found
         best: dict[object, Lead] = {}
         for lead in sorted((*self.leads, *found), key=lambda lead: -lead.score):
             if lead.sizes or lead.point:
-                best.setdefault((*lead.sizes.items(), lead.structure.family, lead.structure.settled), lead)
+                best.setdefault(
+                    (
+                        *lead.sizes.items(),
+                        lead.structure.family,
+                        lead.structure.settled,
+                        lead.structure.period,
+                    ),
+                    lead,
+                )
         self.leads = list(best.values())[:_KEPT]
         if self.path:
             saved = {"format": FORMAT, "rounds": self.rounds, "leads": list(map(_as_saved, self.leads))}

@@ -4,7 +4,7 @@ A round is specialised on each outcome of its control draws, which are those tha
 read. So the noise of a client that was not sampled is never branched on.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
@@ -163,14 +163,16 @@ def _steps(inputs: list[Node], nodes: list[Node], groups: list[Group], outputs: 
     return steps
 
 
-def last_uses(compute: Sequence[Node], kept: Sequence[Value]) -> list[list[Node]]:
-    """For each node of `compute`, the arguments that nothing reads after it."""
+def last_uses(
+    compute: Sequence[Node], kept: Sequence[Value], is_held: Callable[[Value], bool] = is_random
+) -> list[list[Node]]:
+    """For each node of `compute`, the arguments that are held and that nothing reads after it."""
     needed = {value for value in kept if type(value) is Node}
     spent: list[list[Node]] = []
     for node in reversed(compute):
         spent.append([])
         for arg in node.args:
-            if is_random(arg) and arg not in needed:
+            if is_held(arg) and arg not in needed:
                 needed.add(arg)
                 spent[-1].append(arg)
     return spent[::-1]

@@ -44,6 +44,7 @@ class Graph:
         self._nodes: dict[Hashable, Node] = {}
         self._valuations: list[Valuation] = []
         self._infinite: set[Value] = set()
+        self.has_chance = False
 
     def valuations(self) -> Iterator[Valuation]:
         """Ever finer valuations of closed values."""
@@ -102,6 +103,7 @@ class Graph:
     def draw(self, draw: Draw, probabilities: Sequence[Value] = ()) -> Node:
         node = self._node("draw", tuple(probabilities), draw)
         node.stamp = draw.stamp
+        self.has_chance |= draw.n > (1 if draw.law == "permutation" else draw.size)
         return node
 
     def entry(self, draw: Node, position: int) -> Value:

@@ -17,8 +17,8 @@ from verify.vocabulary import UNARY
 Array = NDArray[np.float64]
 FloatEngine = Callable[[Sequence[Node], "Floats"], Sequence[Array]]
 Routine = Callable[..., Any]
-# For each list of values asked for: the nodes to work out, each with its kernel and arguments.
-Recipes = dict[tuple[Value, ...], list[tuple[Node, Routine | None, list[Any]]]]
+# For each list of values asked for, how to work them out.
+Recipes = dict[tuple[Value, ...], Any]
 
 _FUNCTIONS: dict[str, Routine] = {
     "power": np.power,
@@ -35,10 +35,10 @@ _FUNCTIONS: dict[str, Routine] = {
 
 def apply(node: Node, args: Sequence[Any]) -> Any:
     """The value of an arithmetic node. Arguments broadcast against each other."""
-    return _kernel(node)(*args)
+    return kernel(node)(*args)
 
 
-def _kernel(node: Node) -> Routine:
+def kernel(node: Node) -> Routine:
     match node.op:
         case "linear":
             return partial(_linear, to_float(node.data[0]), [*map(to_float, node.data[1])])
@@ -103,33 +103,41 @@ class Floats:
             ]
         before = len(known)
         with np.errstate(all="ignore"):
-            for node, kernel, args in self.recipes[asked]:
+            for node, routine, args in self.recipes[asked]:
                 if node in known:
                     continue
-                if kernel:
-                    known[node] = kernel(*[known[arg] if type(arg) is Node else arg for arg in args])
+                if routine:
+                    known[node] = routine(*[known[arg] if type(arg) is Node else arg for arg in args])
                 elif node.op == "expect":
-                    self._expect(dependencies(values, lambda node: node not in known, prerequisites))
+                    self.expect(_ready(dependencies(values, lambda node: node not in known, prerequisites)))
                 else:
                     known[node] = node.data.estimate(self)
         self.work += 10 + 2 * len(values) + (len(known) - before) * (3 + self.size // 128)
         results: list[Any] = [known[value] if type(value) is Node else to_float(value) for value in values]
         return [x if np.shape(x) == (self.size,) else np.full(self.size, x) for x in results]
 
-    def _expect(self, nodes: list[Node]) -> None:
-        """Compute every expectation among `nodes` that waits for no other."""
-        waiting: set[Node] = set()
-        ready = []
-        for node in nodes:
-            if not waiting.isdisjoint(prerequisites(node)):
-                waiting.add(node)
-            elif node.op == "expect":
-                waiting.add(node)
-                ready.append(node)
+    def matrix(self, values: Sequence[Value]) -> Array:
+        """By value and entry of the batch."""
+        return np.array(self.values(values)).reshape(-1, self.size)
+
+    def expect(self, nodes: list[Node]) -> None:
         assert self.engine
-        self.known.update(zip(ready, self.engine([node.args[0] for node in ready], self), strict=True))
+        self.known.update(zip(nodes, self.engine([node.args[0] for node in nodes], self), strict=True))
+
+
+def _ready(nodes: list[Node]) -> list[Node]:
+    """The expectations among `nodes` that wait for no other."""
+    waiting: set[Node] = set()
+    ready = []
+    for node in nodes:
+        if not waiting.isdisjoint(prerequisites(node)):
+            waiting.add(node)
+        elif node.op == "expect":
+            waiting.add(node)
+            ready.append(node)
+    return ready
 
 
 def _step(node: Node) -> tuple[Node, Routine | None, list[Any]]:
-    kernel = None if node.op in ("expect", "opaque", "input") else _kernel(node)
-    return node, kernel, [arg if type(arg) is Node else to_float(arg) for arg in node.args]
+    routine = None if node.op in ("expect", "opaque", "input") else kernel(node)
+    return node, routine, [arg if type(arg) is Node else to_float(arg) for arg in node.args]

@@ -151,7 +151,7 @@ def override(rules: Sequence[Rule], new: Rule, effort: Effort) -> list[Rule]:
                     f"too many entries of `{new.name}` are replaced; replace its whole rule", new.place
                 )
             effort.spend(result[-1].size + len(rest) * new.size * limits.PATTERN_OFFSET // 10)
-            rest = [piece for rule in rest for piece in _without(rule, old)]
+            rest = [piece for rule in rest for piece in without(rule, old)]
     return result + rest
 
 
@@ -175,7 +175,8 @@ def _with_branch(old: Rule, new: Rule) -> Rule:
     return replace(old, body=Expr("if", (test, *cases), place=new.place))
 
 
-def _without(rule: Rule, hole: Rule) -> Iterator[Rule]:
+def without(rule: Rule, hole: Rule) -> Iterator[Rule]:
+    """The pieces of `rule` outside the left side of `hole`."""
     if not rule.overlaps(hole):
         yield rule
         return

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import islice, product
 from typing import Any
 
 from gmpy2 import mpq
@@ -12,14 +13,17 @@ from verify.calculus.regions import Region
 from verify.calculus.subgradient import subgradient
 from verify.engines.trace import Scope, Tracer
 from verify.engines.values import Undefined, Vector
+from verify.engines.vectorised.estimate import Estimator
 from verify.errors import Undecided, Unsupported
 from verify.graph.builder import Graph
-from verify.graph.node import ONE, ZERO, Value
+from verify.graph.node import ONE, ZERO, Value, is_random
 from verify.graph.rewrite import substitute
 from verify.instance.obligations import Obligation, obligations
 from verify.language import text
-from verify.language.tree import SPACES, Expr, Kind, conjuncts, walk
+from verify.language.tree import SPACES, Expr, Kind, conjuncts, free_variables, walk
 from verify.search import networks
+from verify.search.isolate import Sample
+from verify.search.margins import of_condition
 from verify.search.shapes import CORNERS
 from verify.search.template import Template
 from verify.vocabulary import CLASSES, NOUNS
@@ -29,6 +33,15 @@ _PROBES = tuple(
     side * mpq(size) for size in (mpq(1, 16), mpq(1, 4), 1, 2, 4, 16, 256, 65536) for side in (1, -1)
 )
 _FAR = mpq(10**9)
+_BENDS = 12
+# One side outgrows the other if their ratio rises by this factor between these distances.
+_OUTWARD, _OUTGROWING = (mpq(2**8), mpq(2**20)), 2
+_NEAR = mpq(1, 1024)
+_FEW_PROBES = (*_PROBES[2:6], *_PROBES[10:12], *_PROBES[-2:])
+
+
+class Outgrown(Exception):
+    """The functions grow too fast, or too differently, for a hypothesis on all points."""
 
 
 @dataclass(frozen=True)
@@ -71,7 +84,9 @@ def constraints_of(tracer: Tracer, tree: Expr, scope: Scope | None = None) -> It
             label = f"{text.formula(part.args[0])} = {text.formula(part.args[1])}"
             yield Constraint(left, part.op.replace("g", "l"), right, label)
         else:
-            yield Constraint(ONE, "le", graph.select(obligation.premise, obligation.holds, ONE))
+            holds = graph.select(obligation.premise, obligation.holds, ONE)
+            excess = graph.select(holds, -ONE, graph.extreme("max", of_condition(graph, holds), _NEAR))
+            yield Constraint(graph.add(ONE, excess), "le", ONE)
 
 
 def constraints(template: Template) -> list[Constraint]:
@@ -109,20 +124,57 @@ class Recorder(Tracer):
         self.found.append(Constraint(left, op, right, f"`{self.hypothesis}` is tight" if tight else ""))
 
     def _quantify(self, tree: Expr, scope: Scope) -> Value:
-        if tree.op == "all" and tree.args[1].op != "families":
-            origin = self.template.origin if tree.args[1].op == "vectors" else (ZERO,)
-            # Pairs of points would be too many.
-            is_outer = any(part.op in SPACES for part in walk(tree.args[0]))
-            probes = [by for by in _PROBES[4:6] if is_outer] or _PROBES
-            probes = [by for by in probes if by.denominator == 1 or tree.args[1].op != "integers"]
-            around = [_moved(self.graph, origin, j, by) for j in range(len(origin)) for by in probes]
-            for point in (origin, *around):
-                value = point if tree.args[1].op == "vectors" else point[0]
-                self.found += [
-                    replace(c, label="")
-                    for c in constraints_of(self, tree.args[0], {**scope, tree.name: value})
-                ]
+        if tree.op != "all" or (domain := tree.args[1].op) == "families":
+            return ONE
+        body = tree.args[0]
+        # Pairs of points would be too many.
+        is_outer = any(part.op in SPACES for part in walk(body))
+        points: list[Any] = [by for by in (ZERO, *_PROBES) if by.denominator == 1 or domain != "integers"]
+        if domain == "vectors":
+            points = probes(self.template, is_outer)
+            points += self._touching(tree, scope)
+            if not is_outer:
+                self._check_growth(tree, scope)
+        for point in dict.fromkeys(points[:1] + points[5:7] if is_outer and domain != "vectors" else points):
+            self.found += list(map(self._with_slack, constraints_of(self, body, {**scope, tree.name: point})))
         return ONE
+
+    def _with_slack(self, constraint: Constraint) -> Constraint:
+        """The condition may be tighter between the points that are tried than at them."""
+        graph, left, slack = self.graph, constraint.left, self.template.structure.slack
+        if slack and constraint.op != "eq":
+            left = graph.add(left, graph.mul(mpq(slack, 100), graph.apply("abs", left)))
+        return replace(constraint, left=left, label="")
+
+    def _check_growth(self, tree: Expr, scope: Scope) -> None:
+        """Raise `Outgrown` if, at typical values, the lesser side outgrows the other far from the origin."""
+        template, graph = self.template, self.graph
+        if template.structure.tails == "flat" or not template.functions or not template.origin:
+            return
+        sample = Sample(graph, [variable.node for variable in template.variables], Estimator(graph.effort))
+        places = [{**scope, tree.name: _moved(graph, template.origin, 0, by)} for by in _OUTWARD]
+        for pair in zip(*[constraints_of(self, tree.args[0], place) for place in places], strict=False):
+            if not any(is_random(side) for c in pair for side in (c.left, c.right)) and pair[1].right != ZERO:
+                (a, b), (c, d) = [(sample(own.left), abs(sample(own.right))) for own in pair]
+                if c > d and c * b > _OUTGROWING * abs(a) * d:
+                    raise Outgrown
+
+    def _touching(self, tree: Expr, scope: Scope) -> Iterator[Vector]:
+        """The points that a condition on all vectors names. Where its sides meet at one, so must their slopes."""
+        graph, body = self.graph, tree.args[0]
+        named = [part.args[1] for part in walk(body) if part.op in ("call", "grad") and part.args[1:]]
+
+        def gap(point: Vector) -> Value:
+            return graph.sub(*[self.trace(side, {**scope, tree.name: point}) for side in body.args])
+
+        for name in dict.fromkeys(named):
+            if name.kind is not Kind.VECTOR or not free_variables(name) <= scope.keys() - {tree.name}:
+                continue
+            yield (point := self.trace(name, scope))
+            if body.op in ("le", "ge") and gap(point) == ZERO and point != self.template.origin:
+                for axis in range(len(point)):
+                    ends = [gap(_moved(graph, point, axis, by)) for by in (_NEAR, -_NEAR)]
+                    self.require(graph.sub(*ends), "eq", ZERO)
 
     def _property(self, tree: Expr, scope: Scope) -> Value:
         ref = next(arg for arg in tree.args if arg.kind is Kind.FUNCTION)
@@ -147,7 +199,8 @@ class Recorder(Tracer):
 
     def gains(self, ref: Expr, scope: Scope) -> list[tuple[Value, Value]]:
         """Of an operator of the template. Any other has none."""
-        indices, entries = self._constant_indices(ref, scope), self.template.entries.get(ref.name, {})
+        indices = list(map(self.template.place, self._constant_indices(ref, scope)))
+        entries = self.template.entries.get(ref.name, {})
         return [
             gain
             for block, own in entries.items()
@@ -261,6 +314,28 @@ class Candidate:
         for axis in range(len(point)):
             for offset, slope in self.slopes(point, axis):
                 self.require(ONE, "le", self.graph.compare("ge", self.graph.mul(slope, offset), ZERO))
+
+
+def probes(template: Template, is_short: bool) -> list[Vector]:
+    """Where a condition on all vectors is tried: along axes and diagonals, and where a function bends."""
+    graph, origin = template.graph, template.origin
+    size = len(origin)
+    axes = [
+        tuple(ONE * (i == j) for i in range(size)) for j in dict.fromkeys((0, 1, size - 1)) if 0 <= j < size
+    ]
+    diagonals = [(ONE,) * size, tuple((-ONE) ** j for j in range(size))] * (size > 1)
+    distances = _PROBES[4:6] if is_short else _FEW_PROBES if size > 1 else _PROBES
+    steps = [[by * entry for entry in line] for line in (*axes, *diagonals) for by in distances]
+    bends = [template.bends(j) for j in range(size)]
+    steps += [
+        [bend if i == j else ZERO for i in range(size)]
+        for j in range(min(size, 2))
+        for bend in bends[j][:_BENDS]
+    ]
+    if size > 1 and not is_short:
+        corners = product(bends[0][: _BENDS // 2], zip(*bends[1:], strict=False))
+        steps += [[first, *rest] for first, rest in islice(corners, 3 * _BENDS)]
+    return [origin, *(tuple(map(graph.add, origin, step)) for step in steps)]
 
 
 def _moved(graph: Graph, point: Vector, axis: int, by: Value) -> Vector:

@@ -11,10 +11,11 @@ import numpy as np
 from verify.effort import Effort
 from verify.engines.values import Undefined
 from verify.errors import TooMuchWork, Undecided
-from verify.graph.floats import Array
+from verify.graph.floats import Array, Floats
 from verify.graph.node import ZERO, Node, Value, is_closed
 from verify.graph.rewrite import substitute
 from verify.language.statement import Statement
+from verify.search.admissible import admissible, lifted, lifts
 from verify.search.constraints import Constraint
 from verify.search.landscape import Landscape
 from verify.search.rounding import CLOSE, exact_point
@@ -55,12 +56,14 @@ def corners(
     random, choices = Random(f"{seed} {part.start}"), StructureChoices(statement)
     seen: set[tuple[str, ...]] = set()
     failures = 0
+    floors: dict[str, int] = {}
     for structure in islice(_structures(choices, Random(seed)), part.start, None, part.step):
         setup = effort.allowance(_SETUP)
         found: list[Corner] = []
         try:
             with np.errstate(all="ignore"):
-                landscape = Landscape(statement, structure, setup)
+                landscape = admissible(statement, lifted(structure, floors), setup, Floats)
+                floors = lifts(structure, landscape.structure) | floors
                 for z in _promising(landscape, random, seen, each):
                     with suppress(Undecided):
                         found.append(_corner(statement, landscape, choices, z))

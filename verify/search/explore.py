@@ -1,23 +1,35 @@
-"""One unit of search: climb the landscape of one structure."""
+"""One unit of search: climb one structure, and then ever larger ones along a ray, each from where the last ended."""
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from math import log, prod
+from typing import NamedTuple
 
 import numpy as np
 
-from verify.effort import Effort
+from verify.effort import Effort, OutOfTime
 from verify.engines.values import Undefined
 from verify.errors import TooMuchWork, Undecided
 from verify.graph.floats import Array
 from verify.language.statement import Statement
-from verify.search.landscape import BROKEN, CLEARLY_BROKEN, Landscape
+from verify.search.admissible import admissible
+from verify.search.landscape import BROKEN, Landscape, ratio
 from verify.search.optimise import Climb
-from verify.search.structure import Structure
+from verify.search.structure import Growth, Structure
+from verify.search.tape import CompiledFloats
 
 UNREACHED = -9.0
 # Above this score a bound that holds is tight.
 TIGHT = -2e-3
-_REACHES = (0.3, 0.5, 0.7)
-_GENERATIONS = 8
+# The first population always keeps to the same moderate values, so that its scores compare across structures.
+_REACHES = {1: (1.0,), 2: (0.5, 1.0), 4: (0.5, 0.3, 0.7, 1.0)}
+_FEWEST_POINTS, _MOST_POINTS = 12, 256
+_FEWEST_GENERATIONS, _GENERATIONS, _MOST_GENERATIONS = 6, 30, 200
+# The work of a climb that is only a step to a larger one, and of a structure that fails at once.
+_STEP = 70_000
+_FAILURE = 10_000
+# A ray is given up if its ratio gains less than this share over this many steps.
+_GAIN, _PATIENCE = 0.01, 3
 
 
 @dataclass(frozen=True)
@@ -34,23 +46,47 @@ class Lead:
     # The best score and point that owe nothing to a limit in which the bound is tight.
     promise: float = UNREACHED
     promising: dict[str, float] = field(default_factory=dict)
+    # Whether some draw has more than one outcome.
+    is_random: bool = False
 
     @staticmethod
     def of(climb: Climb) -> "Lead":
         landscape = climb.landscape
-        point = {
-            variable.name: float(z) for variable, z in zip(landscape.variables, climb.point, strict=True)
-        }
-        return Lead(landscape.structure, point, climb.score, landscape.sizes, landscape.effort.spent)
+        promise, promising = climb.leaders[0] if TIGHT < climb.score <= BROKEN else (climb.score, climb.point)
+        names = [variable.name for variable in landscape.variables]
+        best, moderate = (dict(zip(names, map(float, z), strict=True)) for z in (climb.point, promising))
+        details = (
+            landscape.sizes,
+            landscape.effort.spent,
+            False,
+            promise,
+            moderate,
+            landscape.graph.has_chance,
+        )
+        return Lead(landscape.structure, best, climb.score, *details)
+
+    @property
+    def height(self) -> float | None:
+        """The logarithm of the ratio that it promises, if that says anything."""
+        return log(ratio(self.promise)) if -1 < self.promise < TIGHT / 100 else None
 
     def coordinates(self, landscape: Landscape) -> Array:
-        """This point in another landscape. A new member of a family copies the first; NaN is for the rest."""
-        first: dict[str, float] = {}
-        for name, z in self.point.items():
-            first.setdefault(_family(name), z)
-        return np.array(
-            [self.point.get(v.name, first.get(_family(v.name), np.nan)) for v in landscape.variables]
+        return _coordinates(self.point, landscape)
+
+
+def _coordinates(point: dict[str, float], landscape: Landscape) -> Array:
+    """A point in another landscape. A new member of a family copies the one before; NaN is for the rest."""
+    latest: dict[str, float] = {}
+    for name, z in point.items():
+        latest.setdefault(_family(name), z)
+    found = []
+    for variable in landscape.variables:
+        family = _family(variable.name)
+        found.append(
+            latest.setdefault(family, np.nan) if variable.name not in point else point[variable.name]
         )
+        latest[family] = found[-1]
+    return np.array(found)
 
 
 def _family(name: str) -> str:
@@ -58,46 +94,129 @@ def _family(name: str) -> str:
     return f"{symbol.partition('[')[0]} {part}"
 
 
+class Cost(NamedTuple):
+    """The work of tracing a landscape, of one batch, and of each point in it."""
+
+    setup: int
+    batch: int
+    point: float
+
+    @staticmethod
+    def of(landscape: Landscape) -> "Cost":
+        effort, spent = landscape.effort, []
+        for points in (1, 1, 5):
+            landscape.scores(np.full((points, len(landscape.variables)), 0.3))
+            spent.append(effort.spent)
+        batch = spent[1] - spent[0]
+        return Cost(spent[2], batch, max(spent[2] - spent[1] - batch, 1) / 4)
+
+    @property
+    def least(self) -> float:
+        """Of tracing, and the shortest climb that is worth it."""
+        return self.setup + 2 * _FEWEST_GENERATIONS * (self.batch + 2 * _FEWEST_POINTS * self.point)
+
+    def points(self, work: float) -> int:
+        """The size of a batch that this work can carry through some generations."""
+        if work < _FEWEST_GENERATIONS * (self.batch + _FEWEST_POINTS * self.point):
+            raise TooMuchWork("this structure is too large to search")
+        affordable = max(work / _GENERATIONS - self.batch, self.batch / 2) / self.point
+        return int(min(max(affordable, _FEWEST_POINTS), _MOST_POINTS))
+
+
 @np.errstate(all="ignore")
-def explore(statement: Statement, start: Lead, seed: int, effort: Effort) -> Lead:
-    """Climb from where `start` was promising, or from scratch if it has no point.
-
-    In a limit, such as a tiny step, many bounds are tight but never false, and that would draw every climb to
-    itself. So the first climb keeps to moderate values, and only the second is let go.
-    """
-    random = np.random.default_rng(seed)
+def explore(statement: Statement, start: Lead, growth: Growth, seed: int, effort: Effort) -> list[Lead]:
+    """The first climb begins where `start` was, if it has a point. Each step multiplies the sizes by `growth`."""
+    ray = _Ray(statement, growth, np.random.default_rng(seed), effort, [start] * bool(start.point))
+    leads: list[Lead] = []
     try:
-        landscape = Landscape(statement, start.structure, effort)
-        population = affordable(landscape)
-        moderate = Climb(landscape, random, _focus(landscape, random), reach=random.choice(_REACHES))
-        begin = (
-            replace(start, point=start.promising or start.point).coordinates(landscape)
-            if start.point
-            else None
+        for lead in ray.leads(start.structure):
+            leads.append(lead)
+            if lead.score > BROKEN or _has_stalled(leads):
+                break
+    except OutOfTime:
+        if not leads:
+            raise
+    return leads
+
+
+def _has_stalled(leads: Sequence[Lead]) -> bool:
+    """A bound that is tight at each size gives no sign of where it breaks, so its ray goes on."""
+    scores = [lead.score for lead in leads[-_PATIENCE - 1 :]]
+    if len(scores) >= _PATIENCE and max(scores[-_PATIENCE:]) <= -1:
+        return True
+    if len(scores) <= _PATIENCE or not -1 < scores[0] < TIGHT:
+        return False
+    return ratio(max(scores[1:])) < (1 + _GAIN) * ratio(scores[0])
+
+
+@dataclass
+class _Ray:
+    statement: Statement
+    growth: Growth
+    random: np.random.Generator
+    effort: Effort
+    behind: list[Lead]
+    # The least work of the last structure.
+    weight: float = 0.0
+
+    def leads(self, structure: Structure | None) -> Iterator[Lead]:
+        effort = self.effort
+        while structure and effort.spent < effort.limit:
+            own = effort.allowance(effort.limit - effort.spent)
+            try:
+                lead, following = self._climb(structure, own)
+            except (Undecided, Undefined) as error:
+                work, too_large = min(own.spent, own.limit) + _FAILURE, isinstance(error, TooMuchWork)
+                lead = Lead(structure, work=work, too_large=too_large)
+                # Paths are what is most often too many, and a plainer run has fewer, or needs only moments.
+                following = structure.plainer() if too_large and 2 * work < own.limit else None
+            effort.spent, structure = effort.spent + lead.work, following
+            yield lead
+
+    def _climb(self, structure: Structure, effort: Effort) -> tuple[Lead, Structure | None]:
+        landscape = admissible(self.statement, structure, effort, CompiledFloats)
+        structure = landscape.structure
+        cost, left = Cost.of(landscape), effort.limit - effort.spent
+        step = max(cost.least, _STEP * (1 if self.behind else 2))
+        is_stuck = bool(self.weight and self.behind and self.behind[-1].sizes == landscape.sizes)
+        following = (
+            None
+            if is_stuck and self.behind[-1].structure.family == structure.family
+            else self._following(structure, cost, left - step)
         )
-        moderate.run(begin, 50, population)
-    except (Undecided, Undefined) as error:
-        work = min(effort.spent, effort.limit) + 10_000
-        return Lead(start.structure, work=work, too_large=isinstance(error, TooMuchWork))
-    free = replace(moderate, reach=1.0)
-    if moderate.score < CLEARLY_BROKEN:
-        free.run(moderate.point, 80, population)
-    promising = Lead.of(moderate if TIGHT < free.score <= BROKEN else free)
-    return replace(Lead.of(free), promise=promising.score, promising=promising.point)
+        self.weight = cost.least
+        work = min(step, left) if following else left
+        effort.limit, points = effort.spent + int(work), cost.points(work)
+        count = 4 if points >= 96 else 2 if points >= 24 else 1
+        climb = Climb(landscape, self.random, _focus(landscape, self.random), reaches=_REACHES[count])
+        lead = Lead.of(climb.run(self._starts(landscape), _MOST_GENERATIONS, points // count))
+        self.behind.append(lead)
+        return lead, following
 
+    def _following(self, structure: Structure, cost: Cost, left: float) -> Structure | None:
+        """The next structure, a shorter step away if a whole one would take more work than is left."""
+        volume = prod(factor for _, factor in self.growth)
+        # What the last step added is the part of the work that grows.
+        growing = max(cost.least - self.weight, cost.least / 20) * volume / max(volume - 1, 1)
+        for power in (1, 0.7, 0.45) if self.growth else ():
+            if cost.least + min(growing, cost.least) * (volume**power - 1) * 1.2 < left:
+                larger = structure.grown(self.growth, power)
+                return None if larger == structure else larger
+        return None
 
-def affordable(landscape: Landscape) -> int:
-    """The size of a population that the effort can carry through a few generations."""
-    effort, costs = landscape.effort, []
-    for lanes in (1, 1, 4):
-        before = effort.spent
-        landscape.scores(np.full((lanes, len(landscape.variables)), 0.3))
-        costs.append(effort.spent - before)
-    each = max(costs[2] - costs[1], 1) / 3
-    population = int(min(((effort.limit - effort.spent) / _GENERATIONS - costs[1]) / each, 64))
-    if population < 8:
-        raise TooMuchWork("this structure is too large to search")
-    return population
+    def _starts(self, landscape: Landscape) -> Array | None:
+        """The last points, and where they would be if each variable went on scaling as it did."""
+        if not self.behind:
+            return None
+        last, before = self.behind[-1], self.behind[-2:][0]
+        rows = []
+        for now, then in ((last.promising, before.promising), (last.point, before.point)):
+            here, there = (
+                _coordinates(now or last.point, landscape),
+                _coordinates(then or before.point, landscape),
+            )
+            rows += [here, np.where(np.abs(here - there) < 0.4, 2 * here - there, here)]
+        return np.array(rows)
 
 
 def _focus(landscape: Landscape, random: np.random.Generator) -> list[int] | None:

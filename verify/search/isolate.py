@@ -4,13 +4,15 @@ Signs are read off at one point where every variable is positive, so the bounds 
 they get wrong is caught when the hypotheses themselves are checked.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Literal
 
+import numpy as np
 from gmpy2 import mpq
 
 from verify.graph.builder import Graph
+from verify.graph.floats import FloatEngine, Floats
 from verify.graph.node import ONE, ZERO, Node, Value, dependencies, is_random
 from verify.graph.rewrite import substitute
 from verify.vocabulary import UNARY
@@ -20,6 +22,21 @@ Piece = tuple[Literal["low", "high", "rest"], Value]
 _NOT_POLYNOMIAL = 99
 # A variable under more operations than this, as at the start of a long run, is not solved for.
 _DEPTH = 100
+
+
+class Sample:
+    """Values at one point where every variable is positive."""
+
+    def __init__(self, graph: Graph, variables: Sequence[Node], engine: FloatEngine) -> None:
+        self.effort = graph.effort
+        self.floats = Floats({node: np.array([1 + n / 97]) for n, node in enumerate(variables)}, engine)
+
+    def __call__(self, value: Value) -> float:
+        found = float(self.floats.values([value])[0][0])
+        work, self.floats.work = self.floats.work, 0
+        self.effort.spend(work + sum(map(len, self.floats.recipes.values())), "the search")
+        self.floats.recipes.clear()
+        return found
 
 
 class Isolation:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from fractions import Fraction
 from functools import cached_property
 
 import numpy as np
@@ -12,14 +13,16 @@ from verify.effort import Effort
 from verify.engines.choose import Engines
 from verify.graph.builder import Graph
 from verify.graph.floats import Array, Floats
-from verify.graph.node import ONE, ZERO, Node, Value, is_random
+from verify.graph.node import ONE, ZERO, Value, is_random
 from verify.instance.obligations import Obligation, obligations
 from verify.language.statement import Statement
-from verify.language.tree import Expr, Kind, substitute
+from verify.language.tree import Expr, Kind, number, substitute
 from verify.search.constraints import constraints, oriented
+from verify.search.margins import of_condition, relative
 from verify.search.sizes import sized
 from verify.search.space import Space
 from verify.search.structure import Structure
+from verify.search.tape import CompiledFloats
 from verify.search.template import Role, Template
 
 # Scores lie in [-1, 1]. Above this the claim seems broken; below -1 the hypotheses do.
@@ -28,13 +31,18 @@ BROKEN = 1e-9
 CLEARLY_BROKEN = 0.02
 _TIE = 1e-12
 _TERMS = 3
+# The highest score of a condition that holds, and has no sides.
+_CLOSE = mpq(1, 10**5)
 # Factors so near to 1 that scaling the variables by them changes how everything rounds, and little else.
-FEW_NUDGES, MANY_NUDGES = (1 + 1e-12 * np.sin(np.arange(count)) for count in (3, 16))
+# A short step from a far point is rounded the same way under all but the larger ones.
+FEW_NUDGES = 1 + 1e-12 * np.sin(np.arange(3))
+MANY_NUDGES = 1 + np.geomspace(1e-12, 1e-8, 16) * np.sin(np.arange(16))
 # A value that nudging moves by more than this share of itself is taken for rounding error.
-_NOISE = 1e-3
+_NOISE = 1e-2
 # The optimiser's own effort for one batch.
-_GENERATION = 500
-_TINY = mpq(1, 10**150)
+_GENERATION = 250
+# Where a claim that some real number exists looks for one.
+_REALS = (Fraction(0), *(side * Fraction(4) ** power for power in range(-12, 13) for side in (1, -1)))
 
 
 def ratio(score: float) -> float:
@@ -43,7 +51,13 @@ def ratio(score: float) -> float:
 
 
 class Landscape:
-    def __init__(self, statement: Statement, structure: Structure, effort: Effort) -> None:
+    def __init__(
+        self,
+        statement: Statement,
+        structure: Structure,
+        effort: Effort,
+        floats: type[Floats] = CompiledFloats,
+    ) -> None:
         self.structure = structure
         self.effort = effort
         self.graph = Graph(effort, is_sketch=True)
@@ -51,12 +65,26 @@ class Landscape:
         (claim,) = statement.claims.values()
         self.claim = self._opened(claim.tree)
         self.variables = self.template.variables
-        self.space = Space(self.graph, [v.node for v in self.variables], constraints(self.template))
+        asked = constraints(self.template)
+        self.space = Space(self.graph, [v.node for v in self.variables], asked, floats)
+        if self.space.unsolved:
+            # An implicit step may have no formula for the next point, and yet one for the last.
+            backwards = [
+                v
+                for role in Role
+                for v in self.variables[:: -1 if role is Role.POINT else 1]
+                if v.role is role
+            ]
+            other = Space(self.graph, [v.node for v in backwards], asked, floats)
+            if other.unsolved < self.space.unsolved:
+                self.variables, self.space = backwards, other
 
     @cached_property
     def sizes(self) -> dict[str, int]:
         rules = self.template.sized.rules
-        return {name: int(rules[name][0].body.value) for name, _ in self.structure.offsets if name in rules}
+        names = [name for name, _ in self.structure.offsets if name in rules]
+        # A family of integers counts with its greatest entry.
+        return {name: max(int(rule.body.value or 0) for rule in rules[name]) for name in names}
 
     def _opened(self, tree: Expr) -> Expr:
         """The claim with a variable of the search for each point that it is quantified over."""
@@ -71,6 +99,9 @@ class Landscape:
             value = Expr("vector", entries, kind=Kind.VECTOR) if is_vector else entries[0]
             value = Expr("floor", (value,)) if tree.args[1].op == "integers" else value
             return self._opened(substitute(tree.args[0], {tree.name: value}))
+        if tree.op == "any" and tree.args[1].op == "reals":
+            cases = [substitute(tree.args[0], {tree.name: number(value)}) for value in _REALS]
+            return Expr("or", tuple(cases), kind=Kind.TRUTH)
         positive = {"all": (0,), "implies": (1,), "and": range(len(tree.args))}.get(tree.op, ())
         return replace(
             tree, args=tuple(self._opened(arg) if n in positive else arg for n, arg in enumerate(tree.args))
@@ -90,15 +121,15 @@ class Landscape:
         graph, margins, gaps = self.graph, [], []
         for obligation in self.obligations:
             gap = margin = graph.select(obligation.holds, -ONE, ONE)
-            if obligation.sides and not any(map(graph.is_infinite, obligation.sides)):
+            if not obligation.sides:
+                nearness = graph.extreme("min", of_condition(graph, obligation.holds), -_CLOSE)
+                margin = graph.select(obligation.holds, nearness, ONE)
+            elif not any(map(graph.is_infinite, obligation.sides)):
                 lesser, greater = oriented(obligation)
                 gap = graph.sub(lesser, greater)
                 gap = graph.apply("abs", gap) if obligation.tree.op == "eq" else gap
                 # Against a bare 0, the terms of the other side give the scale.
-                depth = _TERMS if ZERO in (lesser, greater) else 0
-                margin = graph.div(
-                    gap, graph.sum([_size(graph, lesser, depth), _size(graph, greater, depth), _TINY])
-                )
+                margin = relative(graph, gap, (lesser, greater), _TERMS * (ZERO in (lesser, greater)))
                 if is_random(margin):
                     # A path on which the sides tie must not hide the others.
                     margin = graph.select(
@@ -117,7 +148,7 @@ class Landscape:
     ) -> Array:
         """The score of each row of `z`. With `focus`, other obligations count only where they are broken."""
         floats = self.space.decode(z, pinned)
-        margins = np.array(self.space.largest(self._measures[0], floats)).reshape(-1, floats.size)
+        margins = self.space.largest(self._measures[0], floats)
         # Sides that tie, as 0 <= 0 does, are a plateau that leads nowhere.
         margins = np.where(np.abs(margins) > _TIE, margins, -1.0)
         violation = self.space.violation(floats)
@@ -149,16 +180,6 @@ class Landscape:
         """By value, row and nudge."""
         repeated = {n: np.repeat(column, len(nudges)) for n, column in pinned.items()}
         floats = self.space.decode(np.repeat(z, len(nudges), axis=0), repeated, np.tile(nudges, len(z)))
-        nudged = np.array(self.space.largest(values, floats)).reshape(-1, len(z), len(nudges))
+        nudged = self.space.largest(values, floats).reshape(-1, len(z), len(nudges))
         self.charge(floats)
         return nudged
-
-
-def _size(graph: Graph, value: Value, depth: int) -> Value:
-    """The absolute value, were nothing to cancel in the top `depth` sums and products."""
-    if not depth or type(value) is not Node or value.op not in ("linear", "mul"):
-        return graph.apply("abs", value)
-    parts = [_size(graph, arg, depth - 1) for arg in value.args]
-    if value.op == "mul":
-        return graph.mul(*parts)
-    return graph.linear(zip(map(abs, value.data[1]), parts, strict=True), abs(value.data[0]))

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
+from functools import cached_property
 from itertools import combinations_with_replacement
 
 import numpy as np
@@ -23,8 +24,12 @@ _LEAST_GAIN = 0.01
 _AT_BOUND = -1e-6
 # Differential evolution: the range of the differential weight, and the crossover rates to choose from.
 _WEIGHTS = (0.3, 1.0)
-_CROSSOVERS = (0.3, 0.9, 1.0)
+_CROSSOVERS = np.array([0.3, 0.9, 1.0])
 _JUMP_CHANCE = 0.25
+# The generations between migrations, and between eigenvectors.
+_MIGRATION = 12
+# How many coordinates are bred for one unit of effort.
+_COORDINATES = 40
 # In an eigenproblem: the share of the largest scale below which a variable is left out, and what counts as 0.
 _NEGLIGIBLE = 1e-6
 _SINGULAR = 1e-9
@@ -39,121 +44,145 @@ class Climb:
     pinned: Mapping[int, Fraction] = field(default_factory=dict)
     # Coordinates that stay as they are.
     frozen: Mapping[int, float] = field(default_factory=dict)
-    # How near a bounded variable may come to a bound without lying on it, as a coordinate.
-    reach: float = 1.0
+    # For each population: how near a bounded variable may come to a bound without lying on it, as a coordinate.
+    # The last one is sent the best points of the others.
+    reaches: Sequence[float] = (1.0,)
     # Whether every point is tested for rounding error, and not only the last.
     wary: bool = False
     score: float = -np.inf
     point: Array = field(default_factory=lambda: np.zeros(0))
+    # The best score and point of each population.
+    leaders: list[tuple[float, Array]] = field(default_factory=list)
 
     def run(
         self, start: Array | None, generations: int, population: int = 64, enough: float = CLEARLY_BROKEN
     ) -> "Climb":
-        """Stop at a score of `enough`, when progress stalls, or when the effort is spent."""
+        """Stop at a score of `enough`, when progress stalls, or when the effort is spent. `start` may have rows."""
         before = self.score, self.point
         try:
             self._evolve(start, generations, population, enough)
         except TooMuchWork:
             if self.score == -np.inf:
                 raise
-        if self.score > before[0] and self._ended_on_noise():
+        if self.score > before[0] and -1 < self.score <= BROKEN:
             # Where both sides all but vanish, rounding error can pass for a high ratio.
-            self.score, self.point = (-1.0, self.point) if before[0] == -np.inf else before
-            if not self.wary:
+            highest, is_noise = self.score, self._is_noise(np.array([point for _, point in self.leaders]))
+            self.leaders = [
+                (min(s, -1.0) if bad else s, z) for (s, z), bad in zip(self.leaders, is_noise, strict=True)
+            ]
+            self.score, self.point = max([before, *self.leaders], key=lambda pair: pair[0])
+            if self.score < highest and not self.wary and (self.score <= -1 or len(self.leaders) == 1):
                 self.wary = True
                 self.run(start, generations, population, enough)
         return self
 
-    def _ended_on_noise(self) -> bool:
-        if not -1 < self.score <= BROKEN:
-            return False
+    def _is_noise(self, z: Array) -> Sequence[bool]:
         effort = self.landscape.effort
         try:
             # This is asked even when the effort is spent.
             with effort.limited_to(2 * max(effort.limit, effort.spent)):
-                return self.landscape.is_noise(self.point[None], pins(self.pinned, 1), MANY_NUDGES)[0]
+                return list(self.landscape.is_noise(z, pins(self.pinned, len(z)), MANY_NUDGES[::2]))
         except TooMuchWork:
-            return False  # nudged points may have more states; the score is certified later anyway
+            return [False] * len(z)  # nudged points may have more states; the score is certified later anyway
 
     def _evolve(self, start: Array | None, generations: int, size: int, enough: float) -> None:
-        random, width = self.random, len(self.landscape.variables)
-        z = self._sample(size if start is not None or size < 48 else 4 * size, width)
+        """Arrays run by population, member and variable."""
+        random, shape = self.random, (len(self.reaches), size, len(self.landscape.variables))
+        z = self._sample(shape if start is not None or size < 48 else (shape[0], 4 * size, shape[2]))
         if start is not None:
-            near = np.where(np.isnan(start), z, start)
-            near += (
-                random.normal(size=z.shape)
-                * np.geomspace(1e-3, 0.3, size)[:, None]
-                * (random.random(z.shape) < 0.5)
-            )
-            near[0] = np.nan_to_num(start)
-            z[: 3 * size // 4] = near[: 3 * size // 4]
+            starts = np.atleast_2d(start)[:size]
+            near = starts[np.arange(size) % len(starts)]
+            near = np.where(np.isnan(near), z, near)
+            spread = np.geomspace(1e-3, 0.3, size)[:, None]
+            near += random.normal(size=shape) * spread * (random.random(shape) < 0.5)
+            near[:, : len(starts)] = np.nan_to_num(starts)
+            z[:, : 3 * size // 4] = near[:, : 3 * size // 4]
         scores = self._scores(z)
-        keep = np.argsort(-scores, kind="stable")[:size]
-        z, scores = z[keep], scores[keep]
-        history = []
+        rows, keep = np.arange(len(z))[:, None], np.argsort(-scores, axis=1, kind="stable")[:, :size]
+        z, scores, history = z[rows, keep], scores[rows, keep], []
         for generation in range(generations + 1):
-            self._note(z, scores)
-            if generation % 12 == 1 and (better := self._eigenvector()) is not None:
-                z[np.argmin(scores)], scores[np.argmin(scores)] = better, self._scores(better[None])[0]
-                self._note(z, scores)
-            history.append(self.score)
-            # The distance to a violation, and to the floor, must keep changing by a fair share.
-            gain = self.score - history[-1 - _PATIENCE] if generation > _PATIENCE else np.inf
-            stalled = (
-                gain <= _LEAST_GAIN * min(abs(self.score), abs(1 + self.score)) or _AT_BOUND < self.score < 0
-            )
-            if self.score >= enough or stalled or not width or generation == generations:
+            leaders = self._note(z, scores)
+            history.append(scores.max(axis=1))
+            if self.score >= enough or _is_stalled(history) or not shape[2] or generation == generations:
                 return
             trial = self._trials(z, scores)
+            worst = scores.argmin(axis=1)
+            if generation % _MIGRATION == _MIGRATION - 1:
+                trial[-1, np.argsort(scores[-1], kind="stable")[: len(z)]] = leaders
+            if generation % _MIGRATION == 1:
+                for n in dict.fromkeys([0, int(history[-1].argmax())]):
+                    if history[-1][n] >= -1 and (better := self._eigenvector(leaders[n])) is not None:
+                        trial[n, worst[n]] = better
             fresh = self._scores(trial)
-            z, scores = np.where((fresh >= scores)[:, None], trial, z), np.maximum(fresh, scores)
+            z, scores = np.where((fresh >= scores)[..., None], trial, z), np.maximum(fresh, scores)
 
-    def _sample(self, size: int, width: int) -> Array:
+    @cached_property
+    def _ends(self) -> Array:
+        """For each variable, two coordinates at which it lies on a bound, or else at 0."""
+        return (
+            np.array([(ends[0], ends[-1]) if ends else (0, 0) for ends in self.landscape.space.ends])
+            .reshape(-1, 2)
+            .T
+        )
+
+    def _sample(self, shape: tuple[int, ...]) -> Array:
         """Points inside, with many coordinates on a bound or at 0."""
-        z = self.random.uniform(-0.8, 0.8, (size, width))
-        share = self.random.uniform(0, 0.7, (size, 1))
-        ends = np.zeros((size, width))
-        for n, closed in enumerate(self.landscape.space.ends):
-            ends[:, n] = self.random.choice(closed or [0], size)
-        return np.where(self.random.random((size, width)) < share, ends, z)
+        z, luck = self.random.uniform(-0.8, 0.8, shape), self.random.random(shape)
+        share = self.random.uniform(0, 0.7, (*shape[:-1], 1))
+        return np.where(luck < share, np.where(2 * luck < share, *self._ends), z)
 
     def _trials(self, z: Array, scores: Array) -> Array:
-        random, (size, width) = self.random, z.shape
-        leaders = np.argsort(-scores, kind="stable")[random.integers(0, max(size // 6, 1), size)]
+        random, (count, size, width) = self.random, z.shape
+        rows, each = np.arange(count)[:, None], (count, size, 1)
+        leaders = np.argsort(-scores, axis=1, kind="stable")[
+            rows, random.integers(0, max(size // 6, 1), size)
+        ]
         a, b = random.integers(0, size, (2, size))
-        mutant = z + random.uniform(*_WEIGHTS, (size, 1)) * (z[leaders] - z + z[a] - z[b])
-        trial = np.where(random.random(z.shape) < random.choice(_CROSSOVERS, (size, 1)), mutant, z)
+        mutant = z + random.uniform(*_WEIGHTS, each) * (z[rows, leaders] - z + z[:, a] - z[:, b])
+        rates = _CROSSOVERS[random.integers(0, len(_CROSSOVERS), each)]
+        trial = np.where(random.random(z.shape) < rates, mutant, z)
         # A jump in one coordinate frees it from a dead zone that the whole population shares.
-        jump = (random.random((size, 1)) < _JUMP_CHANCE) & (
-            np.arange(width) == random.integers(0, width, (size, 1))
-        )
-        return np.clip(np.where(jump, self._sample(size, width), trial), -1, 1)
+        jumpers = np.flatnonzero(random.random(count * size) < _JUMP_CHANCE)
+        columns = random.integers(0, width, len(jumpers))
+        values = self._sample((len(jumpers), width))[np.arange(len(jumpers)), columns]
+        trial.reshape(-1, width)[jumpers, columns] = values
+        return trial
+
+    @cached_property
+    def _limits(self) -> Array:
+        """The reach of each population in each variable."""
+        is_bounded = [bool(own.low or own.high) for own in self.landscape.space.intervals]
+        return np.where(is_bounded, np.array(self.reaches)[:, None, None], 1.0)
 
     def _scores(self, z: Array) -> Array:
-        np.clip(z, -1, 1, out=z)
-        space = self.landscape.space
-        for n, (interval, ends) in enumerate(zip(space.intervals, space.ends, strict=True)):
-            if self.reach < 1 and (interval.low or interval.high):
-                on_bound = ((z[:, n] > EDGE) & (1 in ends)) | ((z[:, n] < -EDGE) & (-1 in ends))
-                z[:, n] = np.where(on_bound, z[:, n], z[:, n].clip(-self.reach, self.reach))
+        """It moves the points into their reach."""
+        limits = np.where(
+            (np.abs(z) > EDGE) & ((z * self._ends[0] > 0) | (z * self._ends[1] > 0)), 1.0, self._limits
+        )
+        np.clip(z, -limits, limits, out=z)
         for n, at in self.frozen.items():
-            z[:, n] = at
-        scores = self.landscape.scores(z, pins(self.pinned, len(z)), self.focus)
+            z[..., n] = at
+        points = z.reshape(z.shape[0] * z.shape[1], -1)
+        self.landscape.effort.spend(points.size // _COORDINATES)
+        scores = self.landscape.scores(points, pins(self.pinned, len(points)), self.focus)
         if self.wary:
-            noise = self.landscape.is_noise(z, pins(self.pinned, len(z)), FEW_NUDGES)
+            noise = self.landscape.is_noise(points, pins(self.pinned, len(points)), FEW_NUDGES)
             scores = np.where(noise & (scores <= BROKEN), scores.clip(max=-1.0), scores)
-        return scores
+        return scores.reshape(z.shape[:2])
 
-    def _note(self, z: Array, scores: Array) -> None:
-        best = np.argmax(scores)
-        if scores[best] > self.score:
-            self.score, self.point = float(scores[best]), z[best].copy()
+    def _note(self, z: Array, scores: Array) -> Array:
+        """The best point of each population."""
+        leaders, highest = z[np.arange(len(z)), scores.argmax(axis=1)], scores.max(axis=1)
+        if highest.max() > self.score:
+            self.score, self.point = float(highest.max()), leaders[highest.argmax()]
+        self.leaders = list(zip(map(float, highest), leaders, strict=True))
+        return leaders
 
-    def _eigenvector(self) -> Array | None:
+    def _eigenvector(self, point: Array) -> Array | None:
         """The best point with the same constants and curvatures, if both sides are quadratic in the rest."""
         landscape, space = self.landscape, self.landscape.space
         targets = [landscape.obligations[n] for n in self.focus or range(len(landscape.obligations))]
-        if "quadratic" not in landscape.structure.family or not targets or self.score < -1:
+        if "quadratic" not in landscape.structure.family or not targets:
             return None
         sides = oriented(targets[-1])
         loose = [
@@ -171,8 +200,8 @@ class Climb:
 
         def forms(columns: list[int], rows: Array) -> Array:
             pinned = pins(self.pinned, len(rows)) | {n: rows[:, k] for k, n in enumerate(columns)}
-            floats = space.decode(np.tile(self.point, (len(rows), 1)), pinned)
-            values = np.array(floats.values(sides))
+            floats = space.decode(np.tile(point, (len(rows), 1)), pinned)
+            values = floats.matrix(sides)
             landscape.charge(floats)
             return values
 
@@ -200,10 +229,18 @@ class Climb:
         if direction is None:
             return None
         direction[len(linear) :] = np.abs(direction[len(linear) :])
-        point = self.point.copy()
+        point = point.copy()
         for n, value in zip(columns, direction, strict=True):
             point[n] = space.coordinate(n, value)
         return point
+
+
+def _is_stalled(history: list[Array]) -> bool:
+    """The distance to a violation, and to the floor, must keep changing by a fair share in some population."""
+    now = history[-1]
+    gain = now - history[-1 - _PATIENCE] if len(history) > _PATIENCE + 1 else np.inf
+    is_slow = gain <= _LEAST_GAIN * np.minimum(np.abs(now), np.abs(1 + now))
+    return bool((is_slow | ((now > _AT_BOUND) & (now < 0))).all())
 
 
 def _worst_direction(lesser: Array, greater: Array) -> Array | None:

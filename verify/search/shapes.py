@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
+from itertools import pairwise
 from typing import NamedTuple
 
 from gmpy2 import mpq
@@ -20,11 +21,15 @@ FAMILIES = (*QUADRATIC, "Huber", *KINKED, "log cosh", "sine", "logistic")
 PIECEWISE = (*QUADRATIC, "Huber", *KINKED)
 # Where a function that need not be differentiable has an ℓ1 term.
 CORNERS = ("at the origin", "aside", "")
+# How a quadratic ties its axes together: all alike, each to the next, or by an angle that grows along a family.
+COUPLINGS = ("equicorrelated", "chain", "rotating")
+# Up to this dimension every axis has numbers of its own.
+FEW_AXES = 4
 NOISES = ("none", "symmetric", "skewed", "state-dependent")
 
 _HALF, _TWO = mpq(1, 2), mpq(2)
 
-# Makes the parameter of this name: any real, one in [0, ∞), one in (0, ∞), or one in [0, 1].
+# Makes the parameter of this name: any real, one in [0, ∞), one in (0, ∞), one in [0, 1], or a curvature far out.
 Parameter = Callable[[str, str], Value]
 
 
@@ -50,10 +55,16 @@ class _Profile(NamedTuple):
     tails: list[list[Value]]
 
 
-def shape(graph: Graph, family: str, point: Sequence[Value], parameter: Parameter) -> Shape:
+def shape(
+    graph: Graph, family: str, point: Sequence[Value], parameter: Parameter, twins: Sequence[int]
+) -> Shape:
+    """`twins` has, for each axis, the one whose parameters it shares."""
     rotated = family == "rotated quadratic" and len(point) > 1
-    axes = rotate(graph, point, parameter, len(point) - 1) if rotated else point
-    profiles = [_profile(graph, family, u, partial(_along, parameter, j)) for j, u in enumerate(axes)]
+    few = point[:FEW_AXES]
+    axes = [*rotate(graph, few, parameter, len(few) - 1), *point[FEW_AXES:]] if rotated else point
+    profiles = [
+        _profile(graph, family, u, partial(_along, parameter, j)) for j, u in zip(twins, axes, strict=True)
+    ]
     ranges = [profile.curvatures for profile in profiles]
     if rotated:
         ranges = [[curvature for curvatures in ranges for curvature in curvatures]] * len(point)
@@ -62,10 +73,35 @@ def shape(graph: Graph, family: str, point: Sequence[Value], parameter: Paramete
     return Shape(value, low, high, [profile.bends for profile in profiles], tails)
 
 
-def cornered(graph: Graph, smooth: Shape, corner: str, point: Sequence[Value], parameter: Parameter) -> Shape:
+def coupled(graph: Graph, coupling: str, point: Sequence[Value], parameter: Parameter, turns: int) -> Shape:
+    """A quadratic in two or more dimensions whose curvatures lie between two numbers."""
+    a, b = parameter("curvature 0", "real"), parameter("curvature 1", "real")
+    if coupling == "equicorrelated":
+        weight, sums = ONE / len(point), [graph.sum(point)]
+    elif coupling == "chain":
+        weight, sums = mpq(1, 4), [graph.sub(u, v) for u, v in pairwise([ZERO, *point, ZERO])]
+    else:
+        direction = [ONE, ZERO]
+        for _ in range(turns):
+            direction = rotate(graph, direction, parameter, 1)
+        weight, sums = ONE, [graph.dot(direction, point[:2])]
+    parts = [graph.mul(a, graph.dot(point, point)), graph.mul(graph.sub(b, a), graph.dot(sums, sums))]
+    low, high = ([graph.extreme(op, a, b)] * len(point) for op in ("min", "max"))
+    value = graph.linear(zip((_HALF, _HALF * weight), parts, strict=True))
+    return Shape(value, low, high, [[] for _ in point], [[a], [b]])
+
+
+def cornered(
+    graph: Graph,
+    smooth: Shape,
+    corner: str,
+    point: Sequence[Value],
+    parameter: Parameter,
+    twins: Sequence[int],
+) -> Shape:
     """With a jump of the slope along each axis: at the origin, or on both sides of it."""
     terms, bends = [smooth.value], []
-    for j, (u, own) in enumerate(zip(point, smooth.bends, strict=True)):
+    for j, u, own in zip(twins, point, smooth.bends, strict=True):
         at = parameter(f"corner {j}", "positive") if corner == "aside" else ZERO
         for side in (mpq(1), mpq(-1)):
             jump = parameter(f"jump {side} {j}", "nonnegative")
@@ -127,7 +163,9 @@ def _profile(graph: Graph, family: str, u: Value, parameter: Parameter) -> _Prof
             change, graph.extreme("max" if side > 0 else "min", graph.sub(u, graph.mul(mpq(side), at)), ZERO)
         )
 
-    inner = parameter("curvature", "real")
+    inner = parameter(
+        "curvature", "tail" if family in QUADRATIC or KINKED.get(family, (1,))[0] == 0 else "real"
+    )
     if family in QUADRATIC:
         return _Profile(square(inner, u), [inner], [], [[inner]])
     if family in KINKED:
@@ -136,13 +174,15 @@ def _profile(graph: Graph, family: str, u: Value, parameter: Parameter) -> _Prof
             at, before = ZERO, inner
             for n in range(count):
                 at = graph.add(at, parameter(f"kink {side * (n + 1)}", "nonnegative"))
-                curvatures.append(parameter(f"curvature past {side * (n + 1)}", "real"))
+                curvatures.append(
+                    parameter(f"curvature past {side * (n + 1)}", "real" if n + 1 < count else "tail")
+                )
                 terms.append(kink(side, at, graph.sub(curvatures[-1], before)))
                 before = curvatures[-1]
                 bends.append(graph.mul(mpq(side), at))
             tails.append([before])
         return _Profile(graph.sum(terms), curvatures, bends, tails)
-    outer, width = parameter("curvature past 1", "real"), parameter("kink 1", "positive")
+    outer, width = parameter("curvature past 1", "tail"), parameter("kink 1", "positive")
     excess, z = graph.sub(inner, outer), graph.div(u, width)
     multiples = (1,) if family == "Huber" else (1, 2, 4, 5, 11)
     bends = [graph.mul(mpq(side * multiple), width) for side in (1, -1) for multiple in multiples]
@@ -171,7 +211,8 @@ def noise(
     """
     if law == "none" or not length:
         return [([ZERO] * length, ONE)]
-    direction = rotate(graph, [ONE] + [ZERO] * (length - 1), parameter, 1)
+    direction = [ONE] + [ZERO] * (length - 1)
+    direction[:FEW_AXES] = rotate(graph, direction[:FEW_AXES], parameter, 1)
     size = graph.mul(deviation, parameter("size", "fraction"))
     if law == "state-dependent":
         size = graph.mul(size, side)

@@ -12,12 +12,13 @@ from verify.engines.values import Undefined
 from verify.errors import Undecided
 from verify.instance.evidence import Evidence, certify
 from verify.language.statement import Statement
-from verify.search.explore import Lead, affordable
+from verify.search.constraints import Outgrown
+from verify.search.explore import Cost, Lead
 from verify.search.landscape import BROKEN, CLEARLY_BROKEN, Landscape
 from verify.search.optimise import Climb
 from verify.search.plain import Rounder
 from verify.search.rounding import exact_point
-from verify.search.structure import Structure
+from verify.search.structure import Structure, StructureChoices
 
 _ATTEMPT = 300_000
 _SIZES = 1_800_000
@@ -25,6 +26,8 @@ _NUMBERS = 1_500_000
 _CERTIFY = 8_000_000
 _FINEST = 1e-10
 _SHORT_RUN = 10
+_QUICK = 500_000
+_SLACKS = (2, 30)
 # Scores that are always enough to keep: while sizes shrink, and while numbers are rounded.
 _SIZES_FLOOR = 5e-3
 _NUMBERS_FLOOR = 1e-4
@@ -35,6 +38,22 @@ _RATIO_LOSS = 1e-3
 @np.errstate(all="ignore")
 def witness(statement: Statement, lead: Lead, effort: Effort) -> Evidence | None:
     """The smallest certified instance near a lead that seems to break the claim."""
+    if lead.work < _QUICK:
+        # Most that only seem to are small, and are not worth shrinking.
+        found = _certified(statement, lead, None, effort)
+        for slack in _SLACKS if StructureChoices(statement).is_probed else ():
+            if (
+                found
+                and found.verdict in ("vacuous", "open")
+                and (
+                    roomy := _climbed(
+                        statement, lead, replace(lead.structure, slack=slack), effort.allowance(_ATTEMPT)
+                    )
+                )
+            ):
+                lead, found = roomy, _certified(statement, roomy, None, effort)
+        if found is None or found.verdict in ("proved", "vacuous"):
+            return found
     smaller = _smaller(statement, lead, effort.allowance(_SIZES, share=0.3))
     # A violation that is barely there would need long numbers.
     found = _certified(statement, smaller, max(BROKEN, min(smaller.score / 20, _NUMBERS_FLOOR)), effort)
@@ -54,7 +73,7 @@ def instance_at(statement: Statement, lead: Lead, effort: Effort) -> Evidence | 
 def _certified(statement: Statement, lead: Lead, floor: float | None, effort: Effort) -> Evidence | None:
     """With `floor`, the numbers are made as plain as keep the score above it."""
     with suppress(Undecided, Undefined):
-        landscape = Landscape(statement, lead.structure, effort.allowance(_NUMBERS, share=0.5))
+        landscape = Landscape(statement, lead.structure, effort.allowance(_NUMBERS + lead.work, share=0.5))
         rounder = Rounder(landscape, np.nan_to_num(lead.coordinates(landscape)))
         if floor is not None:
             with suppress(OutOfTime):
@@ -62,36 +81,37 @@ def _certified(statement: Statement, lead: Lead, floor: float | None, effort: Ef
         landscape.effort.limit += landscape.effort.spent
         landscape.effort.deadline = effort.deadline
         values = exact_point(landscape.space, rounder.point, _FINEST, rounder.pinned)
-        return certify(landscape.template.instance(values), effort.allowance(_CERTIFY))
+        return certify(landscape.template.instance(values), effort.allowance(_CERTIFY + 4 * lead.work))
     return None
 
 
-def _smaller(statement: Statement, lead: Lead, effort: Effort) -> Lead:
-    random = np.random.default_rng(0)
+def _climbed(statement: Statement, lead: Lead, structure: Structure, effort: Effort) -> Lead | None:
+    """A point near `lead` in another structure, if one still breaks the claim by a fair margin."""
+    try:
+        landscape = Landscape(statement, structure, effort)
+        population = min(Cost.of(landscape).points(effort.limit - effort.spent), 96)
+        climb = Climb(landscape, np.random.default_rng(0))
+        climb.run(lead.coordinates(landscape), 30, population, enough=min(lead.score, CLEARLY_BROKEN))
+    except (Undecided, Undefined, Outgrown, OutOfTime):
+        return None
+    return Lead.of(climb) if climb.score > max(BROKEN, min(lead.score / 10, _SIZES_FLOOR)) else None
 
+
+def _smaller(statement: Statement, lead: Lead, effort: Effort) -> Lead:
     def attempt(structure: Structure) -> bool:
         nonlocal lead
         if structure == lead.structure or effort.spent > effort.limit:
             return False
         own = effort.allowance(_ATTEMPT)
-        try:
-            landscape = Landscape(statement, structure, own)
-            start = lead.coordinates(landscape)
-            climb = Climb(landscape, random).run(
-                start, 30, min(affordable(landscape), 48), enough=min(lead.score, CLEARLY_BROKEN)
-            )
-        except (Undecided, Undefined, OutOfTime):
-            return False
-        finally:
-            effort.spent += min(own.spent, _ATTEMPT)
-        if climb.score <= max(BROKEN, min(lead.score / 10, _SIZES_FLOOR)):
-            return False
-        lead = Lead.of(climb)
-        return True
+        found = _climbed(statement, lead, structure, own)
+        effort.spent += min(own.spent, _ATTEMPT)
+        lead = found or lead
+        return found is not None
 
     # One leap to something small saves many steps, and often lands.
     small = Structure(
-        tuple((name, int(name == "d" or offset != 0)) for name, offset in lead.structure.offsets)
+        tuple((name, int(name == "d" or offset != 0)) for name, offset in lead.structure.offsets),
+        tails=lead.structure.tails,
     )
     sizes = [name for name, offset in small.offsets if offset and name != "d"]
     least = replace(small, offsets=tuple((name, int(name == "d")) for name, _ in small.offsets))
@@ -115,6 +135,7 @@ def _plainer_choices(structure: Structure) -> Iterator[dict[str, Any]]:
     yield {"centred": True}
     yield {"noise": "none"}
     yield {"family": "quadratic"}
+    yield {"period": 0}
     yield from [{"corner": ""}, {"region": "box"}]
     if structure.noise not in ("none", "symmetric"):
         yield {"noise": "symmetric"}

@@ -10,21 +10,23 @@ import numpy as np
 from verify.effort import Effort
 from verify.engines.trace import Tracer
 from verify.engines.values import Undefined, label
-from verify.errors import Undecided, Unsupported
+from verify.errors import TooMuchWork, Undecided, Unsupported
 from verify.graph.builder import Graph
-from verify.graph.node import ZERO
+from verify.graph.node import ZERO, Node
 from verify.language.rules import Rule, Slot
 from verify.language.statement import Statement
 from verify.language.tree import Expr, number
 from verify.search.constraints import Constraint, constraints_of, parts
 from verify.search.space import Space
-from verify.search.structure import GREATEST, NEGATIVE, Structure
+from verify.search.structure import CYCLING, GREATEST, NEGATIVE, Structure
 
 _Entry = tuple[str, tuple[int, ...]]
 # How far from the wanted value a size may move to meet a condition such as "T is even".
 _DETOURS = np.array([0, *(side * n for n in range(1, 65) for side in (1, -1))])
 # A bound this near to a whole number is that number.
 _ROUNDING = 1e-9
+# The effort of choosing one.
+_ENTRY = 300
 
 
 def sized(statement: Statement, structure: Structure, effort: Effort) -> Statement:
@@ -52,7 +54,8 @@ def _chosen(
 ) -> Statement:
     if not entries:
         return statement
-    effort.spend(200 * len(entries), "choosing sizes")
+    if _ENTRY * len(entries) > effort.limit - effort.spent:
+        raise TooMuchWork("there are too many integers to choose")
     graph = Graph(effort)
     # Bounds are solved for over the reals, and rounded afterwards.
     relaxed = {
@@ -70,26 +73,42 @@ def _chosen(
                     constraints += list(constraints_of(tracer, part))
     space = Space(graph, [graph.input(label(*entry)) for entry in entries], constraints)
     values: list[int] = []
-    for n, entry in enumerate(entries):
-        values.append(_next_size(space, values, n, offsets[entry[0]], absolute=entry[0] == "d"))
+    known: dict[Node, float] = {}
+    for n, (name, indices) in enumerate(entries):
+        last = values[-1] if indices and n and entries[n - 1][0] == name else None
+        values.append(_next_size(space, known, n, offsets[name], last, absolute=name == "d"))
+        known[space.variables[n]] = float(values[-1])
+        effort.spend(_ENTRY + n // 20, "choosing sizes")
     return statement.fixed(_rule(entry, number(value)) for entry, value in zip(entries, values, strict=True))
 
 
-def _next_size(space: Space, earlier: list[int], n: int, offset: int, absolute: bool) -> int:
+def _next_size(
+    space: Space, earlier: dict[Node, float], n: int, offset: int, last: int | None, absolute: bool
+) -> int:
+    """`last` is the entry before it in a family."""
     floats = space.start(len(_DETOURS))
-    floats.known.update(zip(space.variables, map(float, earlier), strict=False))
+    floats.known.update(earlier)
     span = space.span(n, floats)
     low = np.ceil(span.low[0] - _ROUNDING) if span.low_closed[0] else np.floor(span.low[0] + _ROUNDING) + 1
     high = (
         np.floor(span.high[0] + _ROUNDING) if span.high_closed[0] else np.ceil(span.high[0] - _ROUNDING) - 1
     )
     least = low if np.isfinite(low) else min(0, high)
-    special = {GREATEST: high if np.isfinite(high) else least + 3, NEGATIVE: least - 1}
+    greatest = high if np.isfinite(high) else least + 3
+    special = {
+        GREATEST: greatest,
+        NEGATIVE: least - 1,
+        CYCLING: least if last is None or last >= greatest else last + 1,
+    }
     wanted = special.get(offset, offset if absolute else least + offset)
     if (forced := space.intervals[n].forced) is not None:
         wanted = np.round(floats.values([forced])[0][0])
     candidates = floats.known[space.variables[n]] = np.clip(wanted, low, high) + _DETOURS
-    fits = (candidates >= low) & (candidates <= high) & (space.violation(floats, lenient=True, upto=n) == 0)
+    fits = (
+        (candidates >= low)
+        & (candidates <= high)
+        & (space.violation(floats, lenient=True, at=range(n, n + 1)) == 0)
+    )
     if not fits.any() or not np.isfinite(candidates[0]):
         raise Unsupported("no sizes near these meet the hypotheses")
     return int(candidates[np.argmax(fits)])

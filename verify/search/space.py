@@ -4,13 +4,13 @@ Variables are chosen one after another. A coordinate z in [-1, 1] places its var
 the earlier ones leave, on a scale that is logarithmic near each bound, and exactly on a bound near z = ±1.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import NamedTuple, SupportsFloat
 
 import numpy as np
-from gmpy2 import mpq
+from gmpy2 import mpq, sign
 from numpy.typing import NDArray
 
 from verify.engines.vectorised.estimate import Estimator
@@ -18,7 +18,7 @@ from verify.graph.builder import Graph
 from verify.graph.floats import Array, Floats, Recipes
 from verify.graph.node import FREE, ONE, Node, Value, dependencies, is_random
 from verify.search.constraints import Constraint
-from verify.search.isolate import Isolation
+from verify.search.isolate import Isolation, Sample
 
 # Beyond this a coordinate means "on the bound", and within 1 - EDGE of 0 it means 0 for an unbounded variable.
 EDGE = 0.9
@@ -54,8 +54,34 @@ class BatchBounds(NamedTuple):
     high_closed: NDArray[np.bool_]
 
 
+class _Stage(NamedTuple):
+    """Variables whose bounds are worked out together.
+
+    `table` has four columns for each: where its closed and strict lower bounds are among `values`, and its negated
+    upper ones.
+    """
+
+    members: list[int]
+    values: list[Value]
+    table: NDArray[np.intp]
+
+
+class _Checks(NamedTuple):
+    # The gap of each constraint, and then the scale of each.
+    values: list[Value]
+    is_equation: NDArray[np.bool_]
+    is_strict: NDArray[np.bool_]
+
+
 class Space:
-    def __init__(self, graph: Graph, variables: Sequence[Node], constraints: Sequence[Constraint]) -> None:
+    def __init__(
+        self,
+        graph: Graph,
+        variables: Sequence[Node],
+        constraints: Sequence[Constraint],
+        floats: type[Floats] = Floats,
+    ) -> None:
+        self._floats = floats
         self.graph = graph
         self.variables = list(variables)
         self.engine = Estimator(graph.effort)
@@ -63,9 +89,10 @@ class Space:
         self.constraints = list(dict.fromkeys(constraints))
         # What follows for plain variables, such as mu <= L, when later ones are to have room.
         self.implied: list[Constraint] = []
-        self._last: dict[Node, int] = {node: n for n, node in enumerate(variables)}
-        self._sample = Floats({node: np.array([1 + n / 97]) for n, node in enumerate(variables)}, self.engine)
+        self._last: dict[Value, int] = {node: n for n, node in enumerate(variables)}
+        self._sample = Sample(graph, variables, self.engine)
         self._recipes: Recipes = {}
+        self._checks: dict[range | None, _Checks] = {}
         self._solved: set[Constraint] = set()
         self._eliminate()
 
@@ -73,17 +100,17 @@ class Space:
         """The position of the last variable that `value` reads, or -1."""
         if type(value) is not Node or not value.flags & FREE:
             return -1
-        for node in dependencies([value], lambda node: node.flags & FREE and node not in self._last):
-            self._last[node] = max(
-                [self._last.get(arg, -1) for arg in node.args if type(arg) is Node], default=-1
-            )
+        if value not in self._last:
+            _spread([value], self._last, -1)
         return self._last[value]
 
     def _ends_at(self, n: int, value: Value) -> bool:
         return self.last(value) == n
 
     def _sign(self, value: Value) -> int:
-        return 0 if is_random(value) else int(np.nan_to_num(np.sign(self._sample.values([value])[0][0])))
+        if type(value) is not Node:
+            return int(sign(value))
+        return 0 if value.stamp else int(np.nan_to_num(np.sign(self._sample(value))))
 
     def _eliminate(self) -> None:
         """Give each constraint to its last variable, and pass back that this variable's bounds must not cross."""
@@ -131,32 +158,60 @@ class Space:
     def ends(self) -> list[list[int]]:
         """For each variable, the coordinates -1 and 1 at which it lies on a bound, at a typical point."""
         floats = self.decode(np.zeros((1, len(self.variables))))
-        spans = [self.span(n, floats) for n in range(len(self.variables))]
-        return [[-1] * bool(span.low_closed[0]) + [1] * bool(span.high_closed[0]) for span in spans]
+        span = self._spans(self._stage(range(len(self.variables))), floats)
+        return [[-1] * bool(low) + [1] * bool(high) for (low,), (high,) in zip(*span[2:], strict=True)]
 
     def start(self, size: int) -> Floats:
-        floats = Floats({}, self.engine, self._recipes)
+        floats = self._floats({}, self.engine, self._recipes)
         floats.size = size
         return floats
 
-    def largest(self, values: Sequence[Value], floats: Floats) -> list[Array]:
-        """Each value, or its largest over the paths if it is random."""
-        random = [value for value in values if is_random(value)]
-        worst = dict(zip(random, self.engine.worst(random, floats), strict=True)) if random else {}
-        fixed = iter(floats.values([value for value in values if not is_random(value)]) if values else ())
-        return [worst[value] if is_random(value) else next(fixed) for value in values]
+    def largest(self, values: Sequence[Value], floats: Floats) -> Array:
+        """By value and point. A value that is random gives its largest over the paths."""
+        if not (random := [n for n, value in enumerate(values) if type(value) is Node and value.stamp]):
+            return floats.matrix(values)
+        found = floats.matrix([ONE if is_random(value) else value for value in values])
+        found[random] = self.engine.worst([values[n] for n in random], floats)
+        return found
 
     def span(self, n: int, floats: Floats) -> BatchBounds:
-        interval = self.intervals[n]
-        ends = []
-        for bounds, side in ((interval.low, 1), (interval.high, -1)):
-            closed, strict = np.full(floats.size, -np.inf), np.full(floats.size, -np.inf)
-            values = self.largest([b.value if side > 0 else self.graph.neg(b.value) for b in bounds], floats)
-            for bound, value in zip(bounds, values, strict=True):
-                end = strict if bound.strict else closed
-                np.maximum(end, value, out=end, where=np.isfinite(value))
-            ends.append((side * np.maximum(closed, strict), closed > strict))
-        return BatchBounds(ends[0][0], ends[1][0], ends[0][1], ends[1][1])
+        return BatchBounds(*[part[0] for part in self._spans(self._stage([n]), floats)])
+
+    def _stage(self, members: Iterable[int]) -> _Stage:
+        values: list[Value] = []
+        members, groups = list(members), []
+        for n in members:
+            for side, bounds in ((ONE, self.intervals[n].low), (-ONE, self.intervals[n].high)):
+                for strict in (False, True):
+                    own = [self.graph.mul(side, bound.value) for bound in bounds if bound.strict == strict]
+                    groups.append(range(len(values), len(values) + len(own)))
+                    values += own
+        table = np.full((max(map(len, groups), default=0) or 1, len(groups)), -1)
+        for column, group in enumerate(groups):
+            table[: len(group), column] = group
+        return _Stage(members, values, table)
+
+    def _spans(self, stage: _Stage, floats: Floats) -> BatchBounds:
+        found = np.full((len(stage.values) + 1, floats.size), -np.inf)
+        values = self.largest(stage.values, floats)
+        np.copyto(found[:-1], values, where=np.isfinite(values))
+        ends = found[stage.table].max(axis=0).reshape(-1, 2, 2, floats.size)
+        floats.work += 15 + stage.table.size * floats.size // 1000
+        low, high = np.maximum(ends[:, :, 0], ends[:, :, 1]).swapaxes(0, 1)
+        return BatchBounds(low, -high, *(ends[:, :, 0] > ends[:, :, 1]).swapaxes(0, 1))
+
+    @cached_property
+    def _stages(self) -> list[tuple[list[int], _Stage]]:
+        """The variables that are forced and those that are bounded, in groups that read only earlier groups."""
+        depths: dict[Value, int] = dict.fromkeys(self.variables, 0)
+        stages: dict[int, tuple[list[int], list[int]]] = {}
+        for n, (variable, interval) in enumerate(zip(self.variables, self.intervals, strict=True)):
+            bounds = [bound.value for bound in (*interval.low, *interval.high)]
+            if reads := bounds if interval.forced is None else [interval.forced]:
+                _spread(reads, depths, 0)
+                depths[variable] = 1 + max(depths.get(value, 0) for value in reads)
+                stages.setdefault(depths[variable], ([], []))[interval.forced is None].append(n)
+        return [(stages[depth][0], self._stage(stages[depth][1])) for depth in sorted(stages)]
 
     def coordinate(self, n: int, value: float) -> float:
         """Where a variable that is unbounded, or bounded only by 0 from below, has this value."""
@@ -172,52 +227,84 @@ class Space:
         self, z: Array, pinned: Mapping[int, Array] | None = None, nudge: Array | None = None
     ) -> Floats:
         """The points at the rows of `z`. A pinned variable takes the given values, and all are scaled by `nudge`."""
-        floats = self.start(len(z))
+        floats, z, variables = self.start(len(z)), np.ascontiguousarray(z.T), self.variables
+
+        def settle(members: list[int], values: Array, span: BatchBounds | None) -> None:
+            for row, n in enumerate(members if pinned else ()):
+                values[row] = pinned.get(n, values[row])  # type: ignore[union-attr]
+            if nudge is not None:
+                values = values * nudge ** (1 + np.array(members)[:, None] % 3)
+                values = np.clip(values, span.low, span.high) if span else values
+            floats.known.update(zip([variables[n] for n in members], values, strict=True))
+            floats.work += 40 + values.size // 40
+
         with np.errstate(all="ignore"):
-            for n, node in enumerate(self.variables):
-                if (forced := self.intervals[n].forced) is not None:
-                    floats.known[node] = floats.values([forced])[0]
-                    continue
-                floats.work += 25
-                if not (self.intervals[n].low or self.intervals[n].high):
-                    value = pinned[n] if pinned and n in pinned else unbounded(z[:, n])
-                    floats.known[node] = value if nudge is None else value * nudge ** (1 + n % 3)
-                    continue
-                floats.work += 80
-                span = self.span(n, floats)
-                value = pinned[n] if pinned and n in pinned else place(z[:, n], span)
-                floats.known[node] = (
-                    value if nudge is None else np.clip(value * nudge ** (1 + n % 3), span.low, span.high)
-                )
+            if self._loose:
+                settle(self._loose, unbounded(z[self._loose]), None)
+            for forced, stage in self._stages:
+                roots = floats.matrix([self.intervals[n].forced for n in forced])
+                floats.known.update(zip([variables[n] for n in forced], roots, strict=True))
+                if stage.members:
+                    span = self._spans(stage, floats)
+                    settle(stage.members, place(z[stage.members], span), span)
         return floats
 
-    def violation(self, floats: Floats, *, lenient: bool = False, upto: int | None = None) -> Array:
+    @cached_property
+    def _loose(self) -> list[int]:
+        return [n for n, own in enumerate(self.intervals) if own.forced is None and not (own.low or own.high)]
+
+    @property
+    def unsolved(self) -> int:
+        """How many equations force no variable, and so are met only by luck."""
+        return sum(
+            c.op == "eq" and c not in self._solved and self.last(self.graph.sub(c.left, c.right)) >= 0
+            for c in self.constraints
+        )
+
+    @cached_property
+    def _by_last(self) -> dict[int, list[Constraint]]:
+        groups: dict[int, list[Constraint]] = {}
+        for check in self.constraints:
+            groups.setdefault(max(self.last(check.left), self.last(check.right), 0), []).append(check)
+        return groups
+
+    def _checked(self, at: range | None) -> _Checks:
+        if at not in self._checks:
+            own = (
+                [c for c in self.constraints if c not in self._solved]
+                if at is None
+                else [c for n in at for c in self._by_last.get(n, ())]
+            )
+            gaps = [self.graph.sub(c.left, c.right) for c in own]
+            scales = [ONE if is_random(c.right) else c.right for c in own]
+            kinds = (np.array([c.op == op for c in own], dtype=bool)[:, None] for op in ("eq", "lt"))
+            self._checks[at] = _Checks(gaps + scales, *kinds)
+        return self._checks[at]
+
+    def violation(self, floats: Floats, *, lenient: bool = False, at: range | None = None) -> Array:
         """0 where the constraints hold. If `lenient`, so is a point where the first that fails is undefined.
 
-        With `upto`, only the variables up to that position have values yet.
+        With `at`, only those count whose last variable has one of these positions.
         """
-        count = len(self.variables) if upto is None else upto + 1
-        checks = [
-            c
-            for c in self.constraints
-            if (upto is not None or c not in self._solved)
-            and max(self.last(c.left), self.last(c.right)) < count
-        ]
-        gaps = self.largest([self.graph.sub(c.left, c.right) for c in checks], floats)
-        scales = floats.values([ONE if is_random(c.right) else c.right for c in checks])
-        floats.work += 30 * len(checks)
-        total, undefined = np.zeros(floats.size), np.zeros(floats.size, dtype=bool)
+        checks = self._checked(at)
+        gaps, scales = self.largest(checks.values, floats).reshape(2, -1, floats.size)
+        floats.work += 40 + gaps.size // 100
         with np.errstate(all="ignore"):
-            for check, gap, scale in zip(checks, gaps, scales, strict=True):
-                gap = np.abs(gap) if check.op == "eq" else gap
-                broken = gap >= 0 if check.op == "lt" else gap > _TOLERANCE * np.abs(scale) + _SLACK
-                undefined |= ~np.isfinite(gap)
-                total += np.where(
-                    broken & ~(undefined & lenient), 0.1 + gap / (np.abs(gap) + np.abs(scale) + _TINY), 0
-                )
-        for node in self.variables[:count]:
-            total = total + ~np.isfinite(floats.known[node])
-        return np.nan_to_num(total, nan=1.0) + (undefined & (not lenient))
+            gaps, scales = np.where(checks.is_equation, np.abs(gaps), gaps), np.abs(scales)
+            broken = np.where(checks.is_strict, gaps >= 0, gaps > _TOLERANCE * scales + _SLACK)
+            undefined = ~np.isfinite(gaps)
+            if lenient:
+                broken &= ~np.logical_or.accumulate(undefined)
+            total = np.where(broken, 0.1 + gaps / (np.abs(gaps) + scales + _TINY), 0).sum(axis=0)
+            if at is None:
+                total += ~np.isfinite(sum(floats.known[node] for node in self.variables))
+        return np.nan_to_num(total, nan=1.0) + (undefined.any(axis=0) & (not lenient))
+
+
+def _spread(roots: Sequence[Value], marks: dict[Value, int], least: int) -> None:
+    """Mark what `roots` read with the highest mark among its own arguments."""
+    for node in dependencies(roots, lambda node: node.flags & FREE and node not in marks):
+        marks[node] = max([marks.get(arg, least) for arg in node.args if type(arg) is Node], default=least)
 
 
 def pins(values: Mapping[int, SupportsFloat], size: int) -> dict[int, Array]:
@@ -228,7 +315,7 @@ def pins(values: Mapping[int, SupportsFloat], size: int) -> dict[int, Array]:
 def stretch(z: Array) -> Array:
     """From [-EDGE, EDGE] onto logarithms in [-11, 11], most of it near 0."""
     unit = z / EDGE
-    return unit * (3 + 8 * unit**4)
+    return unit * (3 + 8 * np.square(np.square(unit)))
 
 
 def place(z: Array, span: BatchBounds) -> Array:
@@ -245,7 +332,7 @@ def place(z: Array, span: BatchBounds) -> Array:
     )
     value = np.where(has_low & has_high, low + (high - low) * (odds / (1 + odds)), value)
     value = np.where((z < -EDGE) & span.low_closed, low, np.where((z > EDGE) & span.high_closed, high, value))
-    return np.where(has_low | has_high, value, unbounded(z))
+    return value if (is_bounded := has_low | has_high).all() else np.where(is_bounded, value, unbounded(z))
 
 
 def unbounded(z: Array) -> Array:

@@ -1,22 +1,25 @@
 """The discrete choices behind an instance: its sizes, and which families of functions and noise it uses."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import reduce
+from math import ceil
 from random import Random
 from typing import Any
 
+from verify.language.rules import Rule
 from verify.language.statement import Statement
 from verify.language.timeline import Loop
-from verify.language.tree import Expr, noun_of, walk
+from verify.language.tree import SPACES, Expr, noun_of, walk
 from verify.search.networks import NETWORKS
-from verify.search.shapes import CORNERS, FAMILIES, NOISES, PIECEWISE, QUADRATIC
+from verify.search.shapes import CORNERS, COUPLINGS, FAMILIES, NOISES, PIECEWISE, QUADRATIC
 from verify.vocabulary import CLASSES, FLOORS, FUNCTIONS, LAWS, MINIMISERS, SETS
 from verify.vocabulary.sets import ConvexSet
 
-# Offsets with a meaning of their own: the greatest value allowed, and one below the least.
-GREATEST, NEGATIVE = -1, -2
-LARGEST_SIZE = 30_000
+# Offsets with a meaning of their own: the greatest value allowed; one below the least; and, along a family of
+# integers, each value in turn.
+GREATEST, NEGATIVE, CYCLING = -1, -2, -3
+LARGEST_SIZE, LARGEST_DIMENSION = 30_000, 64
+# Some sizes, each with the factor by which one step of a ray multiplies it.
+Growth = tuple[tuple[str, int], ...]
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,8 @@ class Structure:
     # How many different values a family of symbols takes along one index, and whether the first is used once.
     groups: int = 4
     lone: bool = False
+    # After how many members those values repeat, if they do.
+    period: int = 0
     # Whether the members of a family of functions differ only by a linear term.
     alike: bool = False
     # Whether the minimiser is the origin.
@@ -42,6 +47,11 @@ class Structure:
     region: str = "box"
     is_edge: bool = False
     network: str = NETWORKS[0]
+    # One of `COUPLINGS`, and whether far from the origin all functions are `flat`, or have a `shared` curvature.
+    coupling: str = ""
+    tails: str = ""
+    # The room, in per cent, that a hypothesis on all points is given at the points that are tried.
+    slack: int = 0
 
     @property
     def affine(self) -> bool:
@@ -53,13 +63,26 @@ class Structure:
             self, offsets=tuple((size, offset if size == name else old) for size, old in self.offsets)
         )
 
-    def outweighs(self, other: "Structure") -> bool:
-        """Whether it is sure to take at least the work of `other`."""
-        larger = all(
-            own >= max(offset, 0) for (_, own), (_, offset) in zip(self.offsets, other.offsets, strict=True)
-        )
-        noisier = self.noise != "none" or other.noise == "none"
-        return larger and noisier and (other.affine or not self.affine)
+    def grown(self, growth: Growth, power: float = 1) -> "Structure":
+        """With each size in `growth` multiplied by this power of its factor."""
+        factors = dict(growth)
+
+        def grown(name: str, offset: int) -> int:
+            least = name != "d"
+            if name not in factors or offset < 0:
+                return offset
+            return min(
+                ceil((offset + least) * factors[name] ** power) - least,
+                LARGEST_SIZE if least else LARGEST_DIMENSION,
+            )
+
+        return replace(self, offsets=tuple((name, grown(name, offset)) for name, offset in self.offsets))
+
+    def plainer(self) -> "Structure | None":
+        """One step towards a run that has fewer paths, or needs only moments."""
+        if self.noise != "none":
+            return replace(self, noise="none")
+        return None if self.affine else replace(self, family="quadratic", corner="", convex=True)
 
 
 class StructureChoices:
@@ -94,6 +117,7 @@ class StructureChoices:
         regions = [name for name, noun in SETS.items() if type(noun).around is not ConvexSet.around]
         bounded = [name for name in regions if SETS[name].is_bounded]
         is_bounded = any("bounded" in CLASSES[op].shows for op in ops & CLASSES.keys())
+        is_several = any(s.sort == "function" and s.indices for s in free)
         # The choices that only some statements have.
         self.extras: dict[str, tuple[Any, ...]] = {
             **({"corner": CORNERS} if rough else {}),
@@ -101,10 +125,14 @@ class StructureChoices:
             **({"is_edge": (True, False)} if "set" in sorts or ops & SETS.keys() else {}),
             **({"network": NETWORKS} if "matrix" in ops else {}),
         }
+        self.is_probed = bool(ops & set(SPACES))
         self.rotates = "operator" in sorts
-        noisy = any(rule.name in read and rule.name not in statement.noise for rule in statement.oracles)
+        self.couplings = COUPLINGS[: 3 if is_several else 2] if "function" in sorts else ()
+        self.listed = [name for name in self.sizes if statement.symbols[name].indices]
+        noisy = any(rule.name in read for rule in unfixed_oracles(statement))
         self.noises = NOISES if noisy else NOISES[:1]
         self.indexed = any(symbol.indices for symbol in free)
+        self.is_timed = any(not statement.timeline.loops.isdisjoint(symbol.indices) for symbol in free)
         self.random = not statement.draws.isdisjoint(read)
         self.minimised = bool(ops & (MINIMISERS | FLOORS))
         self.convex = any(CLASSES[op].is_convex for op in ops & CLASSES.keys())
@@ -132,6 +160,11 @@ class StructureChoices:
         structure = replace(structure, **{name: random.choice(own) for name, own in self.extras.items()})
         return structure.with_offset("d", 2) if self.rotates and random.random() < 0.7 else structure
 
+    def is_planar(self, structure: Structure, random: Random) -> bool:
+        """Whether to give it a second dimension."""
+        needs = structure.family == "rotated quadratic" or self.entrywise or self.rotates
+        return random.random() < (0.85 if needs else 0.1)
+
     def fresh(self, random: Random, offsets: tuple[int, ...]) -> Structure:
         """A structure whose sizes are drawn from `offsets`."""
         family = random.choice((*self.families, *self.families[:2], "quadratic"))
@@ -149,90 +182,6 @@ class StructureChoices:
         )
         return self.dressed(structure, random)
 
-    def opening(self) -> Iterator[Structure]:
-        """What is tried first: short runs on each kind of function, and long ones on quadratics."""
-        others = [name for name in self.sizes if name != "d" and name not in self.horizons]
-        noise, shaped, random = self.noises[:2][-1], len(self.families) > 2, Random(0)
-
-        def structure(steps: int, first: int, rest: int, **choices: object) -> Structure:
-            offsets = dict.fromkeys(self.sizes, rest) | dict.fromkeys(others[:1], first)
-            offsets |= dict.fromkeys(self.horizons[:1], steps)
-            if "d" in offsets:
-                offsets["d"] = (
-                    2 if (self.entrywise and first) or choices.get("family") == "rotated quadratic" else 1
-                )
-            return replace(self.dressed(Structure(tuple(offsets.items()), noise=noise), random), **choices)  # type: ignore[arg-type]
-
-        settled = self.minimised and self.random
-        kinked, lopsided = ("two kinks", "two kinks on one side") if shaped else ("quadratic", "quadratic")
-        yield structure(1, 2, 1)
-        yield structure(30, 1, 0)
-        yield structure(3, 1, 0, family=kinked, noise=self.noises[-2:][0])
-        yield structure(400, 1, 1)
-        yield structure(0, 1, 0, family=kinked, centred=not self.minimised)
-        yield structure(1, 1, 1, family=self.families[:2][-1])
-        yield structure(1000, 3, 1, settled=settled)
-        yield structure(8, 0, 0, family=lopsided, noise="none", convex=self.convex or not shaped)
-        yield structure(8, 1, 0, settled=settled)
-        yield structure(2000, 2, 0)
-        for name in (*others, *self.horizons[1:]):
-            yield replace(structure(1, 1, 1), groups=2, settled=settled and name in others).with_offset(
-                name, 30
-            )
-        yield structure(20, 15, 1, groups=2)
-        # Crowds: all taking part, and then only one.
-        crowd = structure(1000, 120, 0, groups=1, settled=settled)
-        yield reduce(lambda grown, name: grown.with_offset(name, GREATEST), others[1:], crowd)
-        yield structure(10_000, 400, 0, groups=2, settled=settled)
-
-    def varied(self, random: Random) -> Structure:
-        """A fresh structure of small or middling size."""
-        structure = self.fresh(random, (0, 0, 1, 1, 1, 2, 3))
-        if self.horizons and random.random() < 0.3:
-            structure = replace(structure, offsets=self.plainest().offsets)
-        structure = replace(structure, settled=self.minimised and self.random and random.random() < 0.25)
-        if not self.horizons:
-            return structure
-        name = random.choice([*self.horizons, self.horizons[0]])
-        if structure.affine:
-            return structure.with_offset(
-                name, random.choice((1, 2, 4, 8, 16, *(64, 256) * (name == self.horizons[0])))
-            )
-        steps = random.choice((0, 1, 2, 3, 5, 8, 12, 20))
-        if steps > 3 and self.random:
-            # Without moments, a long run needs few paths.
-            structure = replace(structure, offsets=self.plainest().offsets) if steps > 5 else structure
-            structure = replace(structure, noise="none") if random.random() < 0.7 else structure
-        return structure.with_offset(name, steps)
-
-    def near(self, random: Random, structure: Structure) -> Structure:
-        """`structure` with one choice changed. Most often a size grows, since short runs leave bounds slack."""
-        roll = random.random()
-        if self.sizes and roll < 0.75:
-            name, offset = random.choice(
-                [w for w in structure.offsets for _ in range(1 + (w[0] in self.horizons[:1]))]
-            )
-            offset = max(offset, 0)
-            if name == "d":
-                return structure.with_offset(name, random.choice((1, 2, 3, 4) if self.entrywise else (1, 2)))
-            grown = (
-                offset + 1,
-                2 * offset + 2,
-                *(4 * offset + 4, 10 * offset + 10) * (structure.affine or not self.random),
-            )
-            offset = min(random.choice((*grown, *grown, offset // 2, GREATEST)), LARGEST_SIZE)
-            if self.indexed and offset > 4 and name not in self.horizons and structure.groups > 2:
-                structure = replace(structure, groups=2, lone=random.random() < 0.5)
-            return structure.with_offset(name, offset)
-        other = self.fresh(random, (0,))
-        if roll < 0.88:
-            rotated = other.family == "rotated quadratic" and dict(structure.offsets).get("d") == 1
-            return replace(structure.with_offset("d", 2) if rotated else structure, family=other.family)
-        structure = replace(structure, **{name: getattr(other, name) for name in self.extras})
-        return replace(
-            structure, noise=other.noise, alike=other.alike, convex=other.convex, lone=not structure.lone
-        )
-
 
 def differentiated(statement: Statement) -> set[str]:
     """The names behind the functions that must have a gradient."""
@@ -242,6 +191,11 @@ def differentiated(statement: Statement) -> set[str]:
         if part.op == "grad" or (part.op in CLASSES and CLASSES[part.op].is_smooth)
     ]
     return statement.reach(*[part.args[0] for part in parts])
+
+
+def unfixed_oracles(statement: Statement) -> list[Rule]:
+    """Those with some entry whose noise is not given."""
+    return [o for o in statement.oracles if not any(law.covers(o) for law in statement.noise.get(o.name, ()))]
 
 
 def is_free(statement: Statement, name: str) -> bool:

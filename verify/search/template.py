@@ -14,12 +14,12 @@ from verify.graph.builder import Graph
 from verify.graph.node import ONE, ZERO, Node, Value
 from verify.graph.rewrite import substitute
 from verify.graph.trees import as_tree
-from verify.language.rules import Rule, Slot
+from verify.language.rules import Rule, Slot, without
 from verify.language.statement import Statement, Symbol
 from verify.language.tree import Expr, Kind, branches, conjuncts, noun_of, number, walk
 from verify.search import shapes
 from verify.search.networks import Network
-from verify.search.structure import Structure, differentiated, is_free
+from verify.search.structure import Structure, differentiated, is_free, unfixed_oracles
 from verify.vocabulary import CLASSES, FLOORS, LAWS, MINIMISERS, ORACLES, SETS
 
 _VARIABLES = 400
@@ -69,6 +69,11 @@ class Template:
         self.ranges: list[tuple[Value, str, Value]] = []
         self.dimension = self.tracer.dimension if "d" in sized.rules else 0
         self._x = [graph.input(("x", j)) for j in range(self.dimension)]
+        # The axes share their numbers in groups, as the members of a family do.
+        self._twins = list(range(self.dimension))
+        if self.dimension > shapes.FEW_AXES:
+            groups = self._groups(self.dimension, max(structure.groups, 2))
+            self._twins = [next(g.start for g in groups if self.place(j) in g) for j in self._twins]
         self._leaves = {x: Expr("component", (_POINT, number(j))) for j, x in enumerate(self._x)}
         self._parts = [
             part for hypothesis in sized.hypotheses.values() for part in _conjuncts(hypothesis.tree)
@@ -84,7 +89,7 @@ class Template:
         self.has_optimum = any(noun_of(part) in MINIMISERS | FLOORS for part in self._parts)
         self.origin = self._origin()
         self.entries = {s.name: {block: self._entry(s, block) for block in self._blocks(s)} for s in free}
-        self._noise = [(rule, self._law(rule)) for rule in sized.oracles if rule.name not in sized.noise]
+        self._noise = [(rule, self._law(rule)) for rule in unfixed_oracles(sized)]
         self._has_choices = sized.has_choices
         self.statement = self.instance({})
 
@@ -98,7 +103,9 @@ class Template:
                 raise TooMuchWork(f"the search handles at most {_VARIABLES} numbers at once")
             node = self.graph.input(name)
             self._variables[name] = Variable(name, role, node)
-            self.ranges += [(ZERO, "lt" if span == "positive" else "le", node)] if span != "real" else []
+            self.ranges += [(ZERO, "lt" if span == "positive" else "le", node)] * (
+                span not in ("real", "tail")
+            )
             self.ranges += [(node, "le", ONE)] if span == "fraction" else []
         return self._variables[name].node
 
@@ -115,7 +122,10 @@ class Template:
                 tuple(_written(part, write) for outcome in outcomes for part in outcome),
                 kind=oracle.body.kind,
             )
-            laws.append(Rule(oracle.name, oracle.pattern, table))
+            law = [Rule(oracle.name, oracle.pattern, table)]
+            for given in self.sized.noise.get(oracle.name, ()):
+                law = [piece for rule in law for piece in without(rule, given)]
+            laws += law
         instance = self.sized.fixed(self._rules(partial(_written, write=write)), laws)
         return replace(instance, choice=instance.choice or "greatest" * self._has_choices)
 
@@ -161,23 +171,33 @@ class Template:
             return tuple(self.tracer.trace(points[0], {}))
         if self.structure.centred:
             return (ZERO,) * self.dimension
-        return tuple([self.variable(f"origin {j}", Role.ORIGIN) for j in range(self.dimension)])
+        return tuple([self.variable(f"origin {j}", Role.ORIGIN) for j in self._twins])
 
     def _minimised(self, point: Expr) -> list[Expr]:
         return [part.args[1] for part in self._minimisers if part.args[0] == point]
+
+    def _is_listed(self, symbol: Symbol) -> bool:
+        """Whether each of its entries is filled in by itself."""
+        is_turning = symbol.sort == "function" and self.structure.coupling == "rotating"
+        return symbol.name in self.sized.rules or symbol.name in self._matrices or is_turning
 
     def _blocks(self, symbol: Symbol) -> list[_Block]:
         try:
             sizes = [self.tracer.size(index) for index in symbol.indices]
         except Undefined:
             sizes = [0] * len(symbol.indices)
-        if (rules := self.sized.rules.get(symbol.name, ())) or symbol.name in self._matrices:
+        if self._is_listed(symbol):
+            rules = self.sized.rules.get(symbol.name, ())
             missing = (n for n in product(*map(range, sizes)) if all(rule.match(n) is None for rule in rules))
             return [tuple(range(n, n + 1) for n in indices) for indices in missing]
-        return list(product(*map(self._groups, sizes)))
+        return list(product(*[self._groups(size, self.structure.groups) for size in sizes]))
 
-    def _groups(self, size: int) -> list[range]:
-        groups = self.structure.groups
+    def place(self, index: int) -> int:
+        """Where an index falls in the pattern that repeats."""
+        return index % self.structure.period if self.structure.period else index
+
+    def _groups(self, size: int, groups: int) -> list[range]:
+        size = min(size, self.structure.period or size)
         if size <= groups:
             return [range(n, n + 1) for n in range(size)]
         cuts = (
@@ -187,10 +207,16 @@ class Template:
 
     def _entry(self, symbol: Symbol, block: _Block) -> Any:
         graph, name = self.graph, label(symbol.name, [span.start for span in block])
-        owner = symbol.name if self.structure.alike else name
+        owner = symbol.name if self.structure.alike or self.structure.coupling == "rotating" else name
         offset = [graph.sub(x, centre) for x, centre in zip(self._x, self.origin, strict=True)]
 
-        def parameter(part: str, span: str) -> Node:
+        def parameter(part: str, span: str) -> Value:
+            if span == "tail" and symbol.sort == "function" and self.structure.tails:
+                return (
+                    ZERO
+                    if self.structure.tails == "flat"
+                    else self.variable(f"{symbol.name} {part}", Role.SHAPE)
+                )
             return self.variable(f"{owner} {part}", Role.SHAPE, span)
 
         if symbol.name in self._matrices:
@@ -220,17 +246,20 @@ class Template:
             return list(self.origin)
         if symbol.sort == "vector":
             return [
-                self.variable(f"{name} {j}", Role.ORIGIN if minimiser else Role.POINT)
-                for j in range(self.dimension)
+                self.variable(f"{name} {j}", Role.ORIGIN if minimiser else Role.POINT) for j in self._twins
             ]
         family = self.structure.family
         quadratics = self.sized.reach(*(part for noun, part in self._properties if noun.is_quadratic))
         if symbol.name in quadratics and family not in shapes.QUADRATIC:
             family = "quadratic"
-        shape = shapes.shape(graph, family, offset, parameter)
+        if family == "quadratic" and self.structure.coupling and self.dimension > 1:
+            turns = sum(span.start for span in block)
+            shape = shapes.coupled(graph, self.structure.coupling, offset, parameter, turns)
+        else:
+            shape = shapes.shape(graph, family, offset, parameter, self._twins)
         if self.structure.corner and symbol.name not in differentiated(self.sized):
-            shape = shapes.cornered(graph, shape, self.structure.corner, offset, parameter)
-        slope = [self.variable(f"{name} slope {j}", Role.SLOPE) for j in range(self.dimension)]
+            shape = shapes.cornered(graph, shape, self.structure.corner, offset, parameter, self._twins)
+        slope = [self.variable(f"{name} slope {j}", Role.SLOPE) for j in self._twins]
         level = (
             ZERO
             if self.structure.centred and not self._has_level()
@@ -293,14 +322,15 @@ class Template:
                 for block, entry in entries.items()
             }
             alike = len(set(bodies.values())) == 1 and name not in self.sized.rules
-            if not alike and all(len(span) == 1 for block in bodies for span in block):
+            period = 0 if self._is_listed(symbol) else self.structure.period
+            if not alike and not period and all(len(span) == 1 for block in bodies for span in block):
                 for block, tree in bodies.items():
                     yield Rule(name, tuple(Slot(None, span.start) for span in block), tree, parameters)
             else:
                 variables = [
                     index + "_" * symbol.indices[:n].count(index) for n, index in enumerate(symbol.indices)
                 ]
-                tree = next(iter(bodies.values())) if alike else _by_index(variables, bodies)
+                tree = next(iter(bodies.values())) if alike else _by_index(variables, bodies, period)
                 yield Rule(name, tuple(map(Slot, variables)), tree, parameters)
 
 
@@ -332,16 +362,18 @@ def _of_oracle(law: Expr, position: int) -> Expr:
     return Expr("zero", kind=Kind.VECTOR) if position == 0 and law.kind is Kind.VECTOR else number(0)
 
 
-def _by_index(variables: Sequence[str], bodies: Mapping[_Block, Expr]) -> Expr:
+def _by_index(variables: Sequence[str], bodies: Mapping[_Block, Expr], period: int) -> Expr:
     """One formula that branches to the body of each block."""
     if not variables:
         return bodies[()]
     result = None
     for span in reversed(dict.fromkeys(block[0] for block in bodies)):
         inner = _by_index(
-            variables[1:], {block[1:]: body for block, body in bodies.items() if block[0] == span}
+            variables[1:], {block[1:]: body for block, body in bodies.items() if block[0] == span}, period
         )
-        test = Expr("lt", (Expr("var", name=variables[0]), number(span.stop)), kind=Kind.TRUTH)
+        index = Expr("var", name=variables[0])
+        index = Expr("mod", (index, number(period))) if period else index
+        test = Expr("lt", (index, number(span.stop)), kind=Kind.TRUTH)
         result = inner if result in (None, inner) else Expr("if", (test, inner, result), kind=inner.kind)
     assert result is not None
     return result
