@@ -18,6 +18,7 @@ from verify.options import Options
 from verify.results import Search
 from verify.search.explore import Lead, explore
 from verify.search.landscape import BROKEN, ratio
+from verify.search.leap import leap, leaps
 from verify.search.regimes import Ray, Regimes
 from verify.search.shrink import instance_at, witness
 from verify.search.structure import Structure, StructureChoices
@@ -35,6 +36,7 @@ _SMALL_ROUNDS = 4_000_000
 _ROUND = 4
 _KEPT = 200
 _FAILED_WITNESS = 200_000
+_LEAPS = 2
 _FINALISTS = 6
 _ABOUT = 0.997
 _SMALL = 100
@@ -54,6 +56,7 @@ class Campaign:
     def __post_init__(self) -> None:
         self.choices = StructureChoices(self.statement)
         self.regimes = Regimes(self.choices, self.options.effort, self.opens)
+        self._leapt: set[Structure] = set()
         self.tried: list[Lead] = []
 
     @staticmethod
@@ -128,11 +131,24 @@ class Campaign:
             self.leads, starts = [other for other in self.leads if other is not lead], ()
             self.regimes.misleading[lead.structure.family] += 1
             wasted += _FAILED_WITNESS + lead.work
+        if found := (yield from self._leap(work)):
+            return found
         for lead in self._finalists():
             (found,) = yield [Task(instance_at, (self.statement, lead), 0, "certifying", 0.9)]
             if found and found.verdict in ("proved", "refuted"):
                 return found
         return None
+
+    def _leap(self, work: int) -> Plan[Evidence | None]:
+        """A witness beyond the sizes that were climbed, where the ratio was still rising."""
+        fresh = [pair for pair in leaps(self.tried) if pair[1] not in self._leapt][:_LEAPS]
+        self._leapt.update(structure for _, structure in fresh)
+        tasks = [
+            Task(leap, (self.statement, *pair), work, "following a rising ratio", 0.9, 0.8, optional=True)
+            for pair in fresh
+        ]
+        found = (yield tasks) if tasks else ()
+        return next((own for own in found if own and own.verdict == "refuted"), None)
 
     def summary(self) -> Search | None:
         reached = [lead for lead in self.tried if lead.score >= -1]

@@ -37,6 +37,7 @@ _BENDS = 12
 # One side outgrows the other if their ratio rises by this factor between these distances.
 _OUTWARD, _OUTGROWING = (mpq(2**8), mpq(2**20)), 2
 _NEAR = mpq(1, 1024)
+_PAIR_PROBES = (_PROBES[1], _PROBES[4], _PROBES[11], _PROBES[14])
 _FEW_PROBES = (*_PROBES[2:6], *_PROBES[10:12], *_PROBES[-2:])
 
 
@@ -116,6 +117,9 @@ class Recorder(Tracer):
         super().__init__(template.statement, template.graph)
         self.template = template
         self.hypothesis = ""
+        self.sample = Sample(self.graph, [v.node for v in template.variables], Estimator(self.graph.effort))
+        # The point of the outer one of two quantifiers.
+        self._outer: Vector | None = None
         self.found: list[Constraint] = []
         envelopes = zip(("flattest", "steepest"), template.envelopes, strict=True)
         self.envelopes = {side: Tracer(bound, template.graph) for side, bound in envelopes}
@@ -131,12 +135,21 @@ class Recorder(Tracer):
         is_outer = any(part.op in SPACES for part in walk(body))
         points: list[Any] = [by for by in (ZERO, *_PROBES) if by.denominator == 1 or domain != "integers"]
         if domain == "vectors":
-            points = probes(self.template, is_outer)
+            points = probes(self.template, is_outer, self._outer)
             points += self._touching(tree, scope)
             if not is_outer:
                 self._check_growth(tree, scope)
-        for point in dict.fromkeys(points[:1] + points[5:7] if is_outer and domain != "vectors" else points):
-            self.found += list(map(self._with_slack, constraints_of(self, body, {**scope, tree.name: point})))
+        elif is_outer:
+            points = [ZERO, *_PROBES[4:6]]
+        outer = self._outer
+        for point in dict.fromkeys(points):
+            self._outer = point if domain == "vectors" else outer
+            try:
+                self.found += list(
+                    map(self._with_slack, constraints_of(self, body, {**scope, tree.name: point}))
+                )
+            finally:
+                self._outer = outer
         return ONE
 
     def _with_slack(self, constraint: Constraint) -> Constraint:
@@ -151,11 +164,10 @@ class Recorder(Tracer):
         template, graph = self.template, self.graph
         if template.structure.tails == "flat" or not template.functions or not template.origin:
             return
-        sample = Sample(graph, [variable.node for variable in template.variables], Estimator(graph.effort))
         places = [{**scope, tree.name: _moved(graph, template.origin, 0, by)} for by in _OUTWARD]
         for pair in zip(*[constraints_of(self, tree.args[0], place) for place in places], strict=False):
             if not any(is_random(side) for c in pair for side in (c.left, c.right)) and pair[1].right != ZERO:
-                (a, b), (c, d) = [(sample(own.left), abs(sample(own.right))) for own in pair]
+                (a, b), (c, d) = [(self.sample(own.left), abs(self.sample(own.right))) for own in pair]
                 if c > d and c * b > _OUTGROWING * abs(a) * d:
                     raise Outgrown
 
@@ -171,10 +183,13 @@ class Recorder(Tracer):
             if name.kind is not Kind.VECTOR or not free_variables(name) <= scope.keys() - {tree.name}:
                 continue
             yield (point := self.trace(name, scope))
-            if body.op in ("le", "ge") and gap(point) == ZERO and point != self.template.origin:
+            if body.op in ("le", "ge") and point != self.template.origin and self._vanishes(gap(point)):
                 for axis in range(len(point)):
                     ends = [gap(_moved(graph, point, axis, by)) for by in (_NEAR, -_NEAR)]
                     self.require(graph.sub(*ends), "eq", ZERO)
+
+    def _vanishes(self, value: Value) -> bool:
+        return not is_random(value) and self.sample(value) == 0
 
     def _property(self, tree: Expr, scope: Scope) -> Value:
         ref = next(arg for arg in tree.args if arg.kind is Kind.FUNCTION)
@@ -316,26 +331,30 @@ class Candidate:
                 self.require(ONE, "le", self.graph.compare("ge", self.graph.mul(slope, offset), ZERO))
 
 
-def probes(template: Template, is_short: bool) -> list[Vector]:
-    """Where a condition on all vectors is tried: along axes and diagonals, and where a function bends."""
+def probes(template: Template, is_outer: bool, outer: Vector | None) -> list[Vector]:
+    """Where a condition on all vectors is tried: along axes and diagonals, and where a function bends.
+
+    Of two points, the first takes few places, and the second lies around it.
+    """
     graph, origin = template.graph, template.origin
-    size = len(origin)
-    axes = [
+    size, bends = len(origin), [template.bends(j) for j in range(len(origin))]
+    lines = [
         tuple(ONE * (i == j) for i in range(size)) for j in dict.fromkeys((0, 1, size - 1)) if 0 <= j < size
     ]
-    diagonals = [(ONE,) * size, tuple((-ONE) ** j for j in range(size))] * (size > 1)
-    distances = _PROBES[4:6] if is_short else _FEW_PROBES if size > 1 else _PROBES
-    steps = [[by * entry for entry in line] for line in (*axes, *diagonals) for by in distances]
-    bends = [template.bends(j) for j in range(size)]
-    steps += [
-        [bend if i == j else ZERO for i in range(size)]
-        for j in range(min(size, 2))
-        for bend in bends[j][:_BENDS]
-    ]
-    if size > 1 and not is_short:
-        corners = product(bends[0][: _BENDS // 2], zip(*bends[1:], strict=False))
+    lines += [(ONE,) * size, tuple((-ONE) ** j for j in range(size))] * (size > 1)
+    steps = [list(step) for step in zip(*bends, strict=False)][:_BENDS]
+    if is_outer:
+        lines, distances = lines[-1:], _PROBES[8:10]
+    elif outer:
+        distances = _PAIR_PROBES
+    else:
+        distances = _FEW_PROBES if size > 1 else _PROBES
+        corners = product(bends[0][: _BENDS // 2], zip(*bends[1:], strict=False)) if size > 1 else ()
         steps += [[first, *rest] for first, rest in islice(corners, 3 * _BENDS)]
-    return [origin, *(tuple(map(graph.add, origin, step)) for step in steps)]
+    around = [
+        tuple(map(graph.add, outer or origin, [by * x for x in line])) for line in lines for by in distances
+    ]
+    return [origin, *around, *(tuple(map(graph.add, origin, step)) for step in steps)]
 
 
 def _moved(graph: Graph, point: Vector, axis: int, by: Value) -> Vector:

@@ -38,6 +38,8 @@ _FAMILIES = {"quadratic": 8, "rotated quadratic": 2, "Huber": 3, **dict.fromkeys
 _NOISES = {"none": 4, "symmetric": 4, "skewed": 1, "state-dependent": 0.5}
 # Of a family, a pattern or a direction that has no weight of its own.
 _RARE = 0.3
+# A power of a size that counts as growth, and the most that one step counts for in the fit.
+_SLIGHT, _STEEPEST = 0.02, 2.0
 
 
 class Ray(NamedTuple):
@@ -61,6 +63,8 @@ class Regimes:
         # The least offsets at which the constants have had room, and the families that have misled.
         self.floors: dict[str, int] = {}
         self.misleading: Counter[str] = Counter()
+        # The work that even a small structure has needed.
+        self.least = 0.0
         self.growing = [name for name in choices.sizes if name not in choices.listed]
         self.directions = dict(self._directions())
 
@@ -72,7 +76,7 @@ class Regimes:
         yield from [(run, 3.0)] * bool(run)
         yield from (((*run, name), 2.0) for name in others)
         yield from [((*run, *others), 2.0)] * (len(others) > 1)
-        yield from (((name,), 1.0) for name in others if run)
+        yield from (((name,), 1.5 if name in choices.horizons else 1.0) for name in others if run)
         yield from (((*run, *pair), 1.0) for pair in combinations(others[:5], 2) if len(others) > 2)
         yield from ((pair, _RARE) for pair in combinations(others[:5], 2) if run)
         yield from [((*run, "d"), _RARE)] * ("d" in self.growing and "d" not in others)
@@ -80,14 +84,17 @@ class Regimes:
     def rays(self, random: Random, leads: Sequence[Lead], count: int, left: int) -> list[Ray]:
         """Each is of the kind that is furthest behind its share."""
         booked, found = self.spent.copy(), []
-        level = int(self.scale * min(max(_LONG, self.spent.total() * _DEEPENING / self.scale), _LONGEST))
-        level = min(level, max(left // 2, _LONG))
+        level = min(max(_LONG * self.scale, self.spent.total() * _DEEPENING), _LONGEST * self.scale)
+        short, level = (
+            int(min(work, max(left // 2, _LONG)))
+            for work in (max(_SHORT, self.least), max(level, 3 * self.least))
+        )
         parents = self._parents(leads)
         kinds = [k for k in self.shares if {"long": self.directions, "follow": parents}.get(k, True)]
         for _ in range(count):
             kind = min(kinds, key=lambda kind: booked[kind] / self.shares[kind])
             start, growth = self._follow(random, parents) if kind == "follow" else self._fresh(random, kind)
-            found.append(Ray(kind, start, growth, _SHORT if kind == "short" else level))
+            found.append(Ray(kind, start, growth, short if kind == "short" else level))
             booked[kind] += found[-1].work // 2
             self.turns[kind] += 1
         return found
@@ -96,6 +103,9 @@ class Regimes:
         self.spent[ray.kind] += sum(lead.work for lead in leads)
         for lead in leads[:1]:
             self.floors = lifts(ray.start.structure, lead.structure) | self.floors
+            if ray.kind == "short":
+                is_starved = lead.too_large and lead.work >= ray.work
+                self.least = min(1.6 * ray.work, _LONGEST / 3) if is_starved else self.least * 0.9
         for before, after in pairwise([ray.start, *leads]):
             if before.height is not None and after.height is not None and before.sizes != after.sizes:
                 change = [
@@ -105,13 +115,13 @@ class Regimes:
                 self.steps.append((change, after.height - before.height))
                 self.rises[after.structure] = ray.growth, after.height - before.height
 
-    def rising(self) -> list[str]:
-        """The sizes with which the ratio grows, by a fit of a power of each."""
+    def powers(self) -> dict[str, float]:
+        """How the ratio scales with each size, by a fit to all steps so far."""
         if not self.steps:
-            return []
+            return {}
         changes, rises = zip(*self.steps, strict=True)
-        powers = np.linalg.lstsq(np.array(changes), np.array(rises))[0]
-        return [name for name, power in zip(self.growing, powers, strict=True) if power > 0.02]
+        fitted = np.linalg.lstsq(np.array(changes), np.clip(rises, -_STEEPEST, _STEEPEST))[0]
+        return dict(zip(self.growing, map(float, fitted), strict=True))
 
     def _fresh(self, random: Random, kind: str) -> tuple[Lead, Growth]:
         turn, plain = self.turns[kind], [d for d, weight in self.directions.items() if weight > 1]
@@ -140,7 +150,7 @@ class Regimes:
         """Quadratics in two groups, each size one above its least, and the run a little longer."""
         choices = self.choices
         offsets = dict.fromkeys(choices.sizes, 1) | dict.fromkeys(choices.listed, GREATEST)
-        offsets |= dict.fromkeys(choices.horizons[:1], 5 if direction else 0)
+        offsets |= {name: 5 * (name in direction) for name in choices.horizons[:1]}
         offsets |= {"d": 2} if "d" in offsets and choices.entrywise else {}
         structure = Structure(tuple(offsets.items()), noise=choices.noises[:2][-1], groups=2)
         return choices.dressed(structure, random)
@@ -162,7 +172,9 @@ class Regimes:
             if name in choices.listed:
                 structure = structure.with_offset(name, random.choice((GREATEST, GREATEST, CYCLING, 1)))
             elif name in choices.horizons[:1]:
-                structure = structure.with_offset(name, random.choice((1, 3, 7) if is_long else (0, 0, 1, 2)))
+                structure = structure.with_offset(
+                    name, random.choice((1, 3, 7) if is_long and name in direction else (0, 0, 1, 2))
+                )
             elif name in direction:
                 structure = structure.with_offset(
                     name, max(dict(structure.offsets)[name], is_long + (name == "d"))
@@ -200,8 +212,13 @@ class Regimes:
         if rise > 0.05 and roll < 0.4 and not self.seen[structure, growth]:
             self.seen[structure, growth] += 1
         elif roll < 0.7 and self.directions:
-            direction = (self.rising() if roll < 0.55 else ()) or _pick(random, self.directions)
-            growth = self._growth(random, direction)
+            powers = self.powers() if roll < 0.55 else {}
+            rising = [name for name, power in powers.items() if power > _SLIGHT]
+            growth = self._growth(random, rising or _pick(random, self.directions))
+            for name in (
+                name for name, power in powers.items() if rising and power < -5 * _SLIGHT and name != "d"
+            ):
+                structure = structure.with_offset(name, self.floors.get(name, 0))
         else:
             other, _ = self._drawn(random, is_long=random.random() < 0.5)
             parts = random.choice(

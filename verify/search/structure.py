@@ -19,7 +19,7 @@ from verify.vocabulary.sets import ConvexSet
 GREATEST, NEGATIVE, CYCLING = -1, -2, -3
 LARGEST_SIZE, LARGEST_DIMENSION = 30_000, 64
 # Some sizes, each with the factor by which one step of a ray multiplies it.
-Growth = tuple[tuple[str, int], ...]
+Growth = tuple[tuple[str, float], ...]
 
 
 @dataclass(frozen=True)
