@@ -13,7 +13,7 @@ from verify.calculus.derivative import derivative
 from verify.calculus.evaluation import variable
 from verify.calculus.formula import AnalyticPiece, Valley
 from verify.calculus.pieces import Cutter, Pieces
-from verify.calculus.scalars import Closed, Point, Scalar, Span, as_value, is_infinite, least, sign
+from verify.calculus.scalars import INF, Closed, Point, Scalar, Span, as_value, is_infinite, least, sign
 from verify.errors import Undecided, Unsupported
 from verify.graph.builder import Graph
 from verify.graph.node import ONE, PARTIAL, ZERO, Fault, Value, has_flag
@@ -134,9 +134,18 @@ class Curve:
         """The infimum of side·f′ between the knots."""
         return least(self.graph, [f.derivative.affine(ONE * side).infimum(span) for f, span in self.parts])
 
+    @cached_property
+    def steepest(self) -> Scalar:
+        """Its least Lipschitz constant, or INF."""
+        return INF if self.has_break else max(-self.least_slope(1), -self.least_slope(-1))
+
     def least_curvature(self, side: int) -> Scalar:
         """The infimum of side·f″ between the knots."""
         return least(self.graph, [f.curvature.affine(ONE * side).infimum(span) for f, span in self.parts])
+
+    def best_curvature(self, side: int) -> Scalar:
+        """The greatest bound for which it is `curved`, or -INF."""
+        return self.least_curvature(side) if self.bends_only(side) else -INF
 
     def likely_curvature(self, side: int) -> Scalar:
         """A guess at a lower bound on side·f″, with some room. Only `curved` can confirm it."""

@@ -17,9 +17,11 @@ from verify.calculus.evaluation import is_enclosed, values_at
 from verify.calculus.form import Decomposition, along, normal_form
 from verify.calculus.gradient import gradient_of, shown, where
 from verify.calculus.parts import Parts
-from verify.calculus.quadratic import unit
+from verify.calculus.quadratic import unit, updated
+from verify.calculus.roots import least_eigenvalue
 from verify.calculus.scalars import (
     HALF,
+    INF,
     Point,
     Scalar,
     as_scalar,
@@ -27,6 +29,7 @@ from verify.calculus.scalars import (
     dot,
     is_constant,
     is_infinite,
+    least,
     power,
     rational_below,
 )
@@ -62,6 +65,36 @@ class Function:
     def curved(self, sides: Sequence[int], bound: Value) -> bool:
         """Whether side·f - bound·‖x‖²/2 is convex for each side. Ask `fault` first."""
         return every(lambda side: self._curved(side, bound), sides)
+
+    def best_curvature(self, sides: Sequence[int]) -> Scalar:
+        """The greatest bound for which it is `curved`. It may be infinite. Ask `fault` first."""
+        graph = self.graph
+        if not self.inputs:
+            return INF
+        if curves := self.axes:
+            return least(graph, [curve.best_curvature(side) for curve in curves for side in sides])
+        if isinstance(self._shape, Paraboloid):
+            hessian = self.form.quadratic.hessian
+            return least(graph, [least_eigenvalue(graph, updated(side, hessian, ZERO)) for side in sides])
+        return self.best_on_lines(
+            lambda curve, v: least(graph, [curve.best_curvature(side) for side in sides]) * (1 / dot(v, v)),
+            lambda bound: self.curved(sides, bound),
+        )
+
+    def infimum(self) -> Scalar:
+        """It may be -INF. Ask `fault` first."""
+        return first(
+            lambda: self._shape.lowest.value,
+            lambda: self.best_on_lines(
+                lambda curve, _: curve.lowest.value, lambda bound: self.lower_bound(bound) is True
+            ),
+        )
+
+    def at_most(self, value: Value, limit: Scalar) -> Value:
+        """The condition value ≤ limit, where the limit may be infinite."""
+        if is_infinite(limit):
+            return self.graph.given(value, ONE if limit > 0 else ZERO)
+        return self.graph.compare("le", value, as_value(self.graph, limit))
 
     def quadratic(self) -> bool | Fault:
         def by_expansion() -> bool | None:
@@ -138,7 +171,7 @@ class Function:
         return as_scalar(self.graph, value)
 
     def length(self, vector: Sequence[Scalar]) -> Scalar:
-        return power(self.graph, dot(vector, vector), HALF)
+        return INF if any(map(is_infinite, vector)) else power(self.graph, dot(vector, vector), HALF)
 
     def at(self, point: Sequence[Value]) -> Value:
         return substitute(self.graph, [self.value], dict(zip(self.inputs, point, strict=True)))[0]
@@ -272,6 +305,20 @@ class Function:
     ) -> bool | None:
         """False if a property fails on some line."""
         return every(lambda line: holds(line[2], line[1]), self._lines(directions, starts)) and None
+
+    def best_on_lines(self, best: Callable[[Curve, Point], Scalar], holds: Callable[[Value], bool]) -> Scalar:
+        """The greatest constant with which a property `holds`, if it is the `best` on some line.
+
+        The property must pass to every line, and to every lesser constant.
+        """
+        limits = []
+        for _, direction, curve in self._lines([ridge.direction for ridge in self.form.ridges[:_AXES]]):
+            with suppress(Undecided):
+                limits.append(best(curve, direction))
+        limit = least(self.graph, limits)
+        if limit < 0 if is_infinite(limit) else holds(as_value(self.graph, limit)):
+            return limit
+        raise Undecided("the best constant of the function was not found")
 
     def by_z3(self, condition: Value) -> bool | None:
         """Whether a condition holds at all values of its inputs."""

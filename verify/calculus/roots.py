@@ -2,11 +2,12 @@
 
 from typing import Any
 
-from flint import arb, ctx, fmpq_poly
+from flint import arb, ctx, fmpq_mat, fmpq_poly
 from gmpy2 import mpq
 
 from verify.calculus.evaluation import BITS, enclosed, variable
 from verify.calculus.scalars import HALF, Scalar, power
+from verify.errors import Undecided
 from verify.graph.builder import Graph
 from verify.graph.node import ONE, Node, Value, dependencies
 from verify.rationals import as_fmpq, as_mpq
@@ -46,6 +47,14 @@ def real_roots(graph: Graph, p: fmpq_poly) -> list[Scalar]:
         for n in range(count):
             roots.append(enclosed(graph, lambda bits, p=factor, n=n: _isolated(p)[n]))  # type: ignore[misc]
     return sorted(roots)
+
+
+def least_eigenvalue(graph: Graph, matrix: list[list[Scalar]]) -> Scalar:
+    """Of a symmetric matrix that is not empty."""
+    if any(type(x) is not mpq for row in matrix for x in row):
+        raise Undecided("the eigenvalues of an irrational matrix were not found")
+    graph.effort.spend(len(matrix) ** 4, "finding eigenvalues")
+    return real_roots(graph, fmpq_mat([list(map(as_fmpq, row)) for row in matrix]).charpoly())[0]
 
 
 def _isolated(p: fmpq_poly) -> list[arb]:

@@ -266,8 +266,11 @@ class Tracer(FormulaTracer):
             if type(arg) is tuple:
                 self.point(arg, tree.place)
         noun = CLASSES[tree.op]
+        is_bound = any(has_flag(arg, FREE) and not self.graph.is_infinite(arg) for arg in args)
+        if is_bound and not function.fault():
+            return noun.condition(function, *args)
         try:
-            holds = noun.decide(function, args)
+            holds = function.fault() if is_bound else noun.decide(function, args)
         except Undecided:
             if (
                 not noun.names_minimiser

@@ -41,6 +41,10 @@ class Property(Noun):
         """Whether a fixed function has it. False needs a proof too; with none, raise `Undecided`."""
         raise self.lacks("test on a fixed function")
 
+    def condition(self, function: Function, constant: Value) -> Value:
+        """Just when a fixed function that is defined everywhere has it, for a constant that a quantifier binds."""
+        raise self.lacks("test with an argument that is not a constant")
+
     def facts(self, args: list[Any], zero: Any) -> Facts:
         """What follows from it in every dimension. `args` and `zero` are in the arithmetic of whoever asks."""
         raise self.lacks("facts about a free function")

@@ -3,7 +3,7 @@ from typing import Any
 from gmpy2 import mpq
 
 from verify.vocabulary.classes import Facts, Property
-from verify.vocabulary.types import Candidate, Expr, Fault, Function, Printer
+from verify.vocabulary.types import Candidate, Expr, Fault, Function, Printer, Value
 
 
 class Convex(Property):
@@ -13,6 +13,12 @@ class Convex(Property):
 
     def decide(self, function: Function, args: list[Any]) -> bool | Fault:
         return function.fault(*args) or (function.graph.sign(*args) >= 0 and function.curved((1,), *args))
+
+    def condition(self, function: Function, constant: Value) -> Value:
+        graph = function.graph
+        return graph.every(
+            [graph.compare("ge", constant, mpq(0)), function.at_most(constant, function.best_curvature((1,)))]
+        )
 
     def facts(self, args: list[Any], zero: Any) -> Facts:
         return Facts(lowers=(args[0], zero), nonnegative=(args[0],))

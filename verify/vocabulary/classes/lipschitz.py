@@ -5,7 +5,7 @@ from gmpy2 import mpq
 
 from verify.vocabulary.classes import Facts, OfOperators
 from verify.vocabulary.noun import Kind
-from verify.vocabulary.types import Candidate, Curve, Expr, Fault, Function, Graph, Printer, Scalar, Value
+from verify.vocabulary.types import Candidate, Expr, Fault, Function, Graph, Printer, Value
 
 
 class Lipschitz(OfOperators):
@@ -23,6 +23,20 @@ class Lipschitz(OfOperators):
             return not function.inputs
         tests = (_by_pieces, _by_axes, _by_terms, _on_lines, _by_gradient, _by_definition)
         return function.first(*(partial(test, function, args[0]) for test in tests))
+
+    def condition(self, function: Function, constant: Value) -> Value:
+        graph = function.graph
+        if not function.inputs:
+            return graph.given(constant, mpq(1))
+        # In terms of -G, since a lesser constant must ask less.
+        if curves := function.axes:
+            limit = -function.length([curve.steepest for curve in curves])
+        else:
+            limit = function.best_on_lines(
+                lambda curve, v: -curve.steepest * (1 / function.length(v)),
+                lambda bound: self.decide(function, [graph.neg(bound)]) is True,
+            )
+        return function.at_most(graph.neg(constant), limit)
 
     def facts(self, args: list[Any], zero: Any) -> Facts:
         return Facts(slopes=(args[0],))
@@ -44,11 +58,6 @@ class Lipschitz(OfOperators):
         return write.is_a(args[0], args[1], "Lipschitz")
 
 
-def _steepest(curve: Curve) -> Scalar:
-    """The supremum of |f′| between the knots. It may be infinite."""
-    return max(-curve.least_slope(1), -curve.least_slope(-1))
-
-
 def _by_pieces(f: Function, bound: Value) -> bool | None:
     """For the greatest of affine functions."""
     slopes, limit = f.affine_slopes, f.graph.mul(bound, bound)
@@ -62,7 +71,7 @@ def _by_axes(f: Function, bound: Value) -> bool | None:
         return None
     if any(curve.has_break for curve in curves):
         return False
-    return bool(sum(s * s for s in map(_steepest, curves)) <= f.scalar(f.graph.mul(bound, bound)))
+    return bool(sum(c.steepest * c.steepest for c in curves) <= f.scalar(f.graph.mul(bound, bound)))
 
 
 def _by_terms(f: Function, bound: Value) -> bool | None:
@@ -70,14 +79,14 @@ def _by_terms(f: Function, bound: Value) -> bool | None:
     form = f.form
     if form.rest or any(map(any, form.quadratic.hessian)) or any(c.has_break for c in form.curves):
         return None
-    parts = [_steepest(curve) * f.length(direction) for direction, curve in form.ridges]
-    parts += [_steepest(curve) for _, curve in form.radials]
+    parts = [curve.steepest * f.length(direction) for direction, curve in form.ridges]
+    parts += [curve.steepest for _, curve in form.radials]
     return sum(parts, f.length(form.quadratic.slope)) <= f.scalar(bound) or None
 
 
 def _on_lines(f: Function, bound: Value) -> bool | None:
     return f.on_lines(
-        lambda curve, v: not curve.has_break and _steepest(curve) <= f.scalar(bound) * f.length(v),
+        lambda curve, v: curve.steepest <= f.scalar(bound) * f.length(v),
         [ridge.direction for ridge in f.form.ridges],
     )
 

@@ -2,7 +2,7 @@ from typing import Any
 
 from verify.vocabulary.classes import Facts, Property
 from verify.vocabulary.noun import Kind
-from verify.vocabulary.types import Candidate, Expr, Fault, Function, Printer
+from verify.vocabulary.types import Candidate, Expr, Fault, Function, Printer, Value
 
 
 class LowerBound(Property):
@@ -10,6 +10,9 @@ class LowerBound(Property):
 
     def decide(self, function: Function, args: list[Any]) -> bool | Fault:
         return function.lower_bound(*args)
+
+    def condition(self, function: Function, constant: Value) -> Value:
+        return function.at_most(constant, function.infimum())
 
     def facts(self, args: list[Any], zero: Any) -> Facts:
         return Facts(floors=(args[0],))

@@ -1,7 +1,7 @@
 from typing import Any
 
 from verify.vocabulary.classes import Facts, Property
-from verify.vocabulary.types import Candidate, Expr, Fault, Function, Printer
+from verify.vocabulary.types import Candidate, Expr, Fault, Function, Printer, Value
 
 
 class Smooth(Property):
@@ -12,6 +12,9 @@ class Smooth(Property):
     def decide(self, function: Function, args: list[Any]) -> bool | Fault:
         bound = function.graph.neg(*args)
         return function.fault(*args) or function.curved((-1, 1), bound)
+
+    def condition(self, function: Function, constant: Value) -> Value:
+        return function.at_most(function.graph.neg(constant), function.best_curvature((-1, 1)))
 
     def facts(self, args: list[Any], zero: Any) -> Facts:
         return Facts(lowers=(-args[0],), uppers=(args[0],), is_smooth=True)
