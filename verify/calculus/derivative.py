@@ -12,6 +12,12 @@ from verify.vocabulary import UNARY
 Partials = dict[Node, Value]
 
 
+def inputs_of(value: Value) -> tuple[Node, ...]:
+    return tuple(
+        [node for node in dependencies([value], lambda node: node.flags & FREE) if node.op == "input"]
+    )
+
+
 def dependents(value: Value, inputs: Collection[Node]) -> list[Node]:
     """The nodes of `value` that read `inputs`, arguments first."""
     found = set(inputs)

@@ -1,7 +1,8 @@
 """Whether a condition holds for all real values of its inputs."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
+from functools import partial
 
 from gmpy2 import mpq
 
@@ -9,10 +10,12 @@ from verify.algebra.sparse import difference
 from verify.calculus import polynomial as poly
 from verify.calculus import ranges
 from verify.calculus.attempts import every, first
+from verify.calculus.derivative import inputs_of
 from verify.calculus.encoding import decide, examine, replay
 from verify.calculus.function import Function
+from verify.calculus.guards import failing_pair
 from verify.calculus.quadratic import Quadratic
-from verify.calculus.scalars import Span
+from verify.calculus.scalars import Span, is_constant
 from verify.errors import Undecided
 from verify.graph.builder import Graph
 from verify.graph.node import (
@@ -33,30 +36,48 @@ _QUADRATIC_VARIABLES = 400
 _STEPS = [mpq(n, 7) * mpq(2) ** e for e in sorted(range(-12, 13), key=abs) for n in (2, -2, 3, -3)]
 
 
-def is_valid(graph: Graph, condition: Value, inputs: Collection[Node]) -> bool | Fault:
-    """False if it fails at some point, else a fault if it is undefined at one, else True."""
-    if is_random(condition) or has_flag(condition, PENDING) or not set(_inputs(condition)) <= set(inputs):
+def is_valid(
+    graph: Graph,
+    condition: Value,
+    inputs: Collection[Node],
+    pair: Sequence[Sequence[Node]] = (),
+    is_proved: Callable[[], bool] = bool,
+) -> bool | Fault:
+    """False if it fails at some point, else a fault if it is undefined at one, else True.
+
+    `pair` has the inputs as two points, if they are. `is_proved` is the caller's own attempt at a proof.
+    """
+    if is_random(condition) or has_flag(condition, PENDING) or not set(inputs_of(condition)) <= set(inputs):
         raise Undecided("a condition under a quantifier reads the run, or a symbol that is free")
-    condition = _simplified(graph, condition)
-    free = _inputs(condition)
+    written, condition = condition, _simplified(graph, condition)
+    free = inputs_of(condition)
     results = [replay(graph, condition, point) for point in _probes(free)]
     if False in results:
         return False
     if not free:
         return first(lambda: results[0])
-    if has_flag(condition, PARTIAL):
-        return first(
-            lambda: decide(graph, condition), lambda: next((r for r in results if isinstance(r, Fault)), None)
-        )
-    return every(lambda part: _holds(graph, part), _conjuncts(condition))
+    is_total = not has_flag(condition, PARTIAL)
+    return first(
+        lambda: is_proved() or None,
+        lambda: False if pair and failing_pair(graph, written, *pair) else None,
+        lambda: (
+            every(partial(_holds, graph), _conjuncts(condition)) if is_total else decide(graph, condition)
+        ),
+        lambda: next((r for r in results if isinstance(r, Fault)), None),
+    )
 
 
-def counterexample(graph: Graph, condition: Value) -> "dict[Node, Value] | None":
+def counterexample(
+    graph: Graph, condition: Value, pair: Sequence[Sequence[Node]] = ()
+) -> "dict[Node, Value] | None":
     """A point at which the condition certainly fails, if a short search finds one."""
-    free = _inputs(condition)
+    free = inputs_of(condition)
 
     def among(points: list[dict[Node, Value]]) -> "dict[Node, Value] | None":
         return next((point for point in points if replay(graph, condition, point) is False), None)
+
+    def on_an_axis() -> "dict[Node, Value] | None":
+        return failing_pair(graph, condition, *pair) if pair else None
 
     def by_z3() -> "dict[Node, Value] | None":
         holds, point = examine(graph, condition)
@@ -66,19 +87,13 @@ def counterexample(graph: Graph, condition: Value) -> "dict[Node, Value] | None"
         return among([{x: step * entry for x, entry in _probes(free)[1].items()} for step in _STEPS])
 
     with suppress(Undecided):
-        return first(lambda: among(_probes(free)), by_z3, on_a_line)
+        return first(lambda: among(_probes(free)), on_an_axis, by_z3, on_a_line)
     return None
 
 
 def _probes(free: Sequence[Node]) -> list[dict[Node, Value]]:
     skew = {x: mpq((-1) ** j * (3 * j + 7), j + 2) for j, x in enumerate(free)}
     return [dict.fromkeys(free, ZERO), skew]
-
-
-def _inputs(value: Value) -> tuple[Node, ...]:
-    return tuple(
-        [node for node in dependencies([value], lambda node: node.flags & FREE) if node.op == "input"]
-    )
 
 
 def _conjuncts(condition: Value) -> list[Value]:
@@ -106,13 +121,18 @@ def _holds(graph: Graph, condition: Value) -> bool:
     if (span := _quadratic_range(graph, poly.Expander(graph)(gap), exact=True)) is not None:
         return _verdict(condition.op, span) == ONE
 
-    def by_calculus() -> bool | None:
-        sides = (graph.neg(gap), gap) if condition.op == "eq" else (graph.neg(gap),)
-        if not every(lambda side: Function(graph, _inputs(gap), side).lower_bound(ZERO) is True, sides):
-            return False
-        return None if condition.op == "lt" else True
+    room = Function(graph, inputs_of(gap), graph.neg(gap))
 
-    return first(by_calculus, by_z3) if len(_inputs(gap)) == 1 else first(by_z3, by_calculus)
+    def by_calculus() -> bool | None:
+        sides = (room, Function(graph, room.inputs, gap)) if condition.op == "eq" else (room,)
+        if not every(lambda side: side.lower_bound(ZERO) is True, sides):
+            return False
+        return True if condition.op != "lt" or room.infimum() > 0 else None
+
+    # The infimum of a sum over the axes is found one axis at a time, where z3 would try every cell.
+    return first(
+        lambda: by_calculus() if room.axes else None, by_z3, lambda: None if room.axes else by_calculus()
+    )
 
 
 def _simplified(graph: Graph, condition: Value) -> Value:
@@ -138,10 +158,18 @@ def _without_roots(graph: Graph, gap: Value) -> Value:
     """A value of the same sign: u² - v² for u - v, where u, v ≥ 0 and one is a square root."""
     if type(gap) is not Node or gap.op != "linear":
         return gap
-    terms = [(w, x) for w, x in zip((gap.data[0], *gap.data[1]), (ONE, *gap.args), strict=True) if w]
-    nodes = dependencies(gap.args, lambda node: node.op in ("mul", "pow", "abs"))
+    parts = list(zip(gap.data[1], gap.args, strict=True))
+    terms = [(w, x) for w, x in parts if w and not is_constant(x)]
+    nodes = dependencies([x for _, x in terms], lambda node: node.op in ("mul", "pow", "abs"))
     rooted = any(node.op == "abs" or (node.op == "pow" and node.data.denominator == 2) for node in nodes)
-    if len(terms) != 2 or terms[0][0] * terms[1][0] > 0 or not rooted or not all(x.sign for x in gap.args):
+    if not rooted or not all(x.sign for _, x in terms):
+        return gap
+    level = graph.linear([(w, x) for w, x in parts if is_constant(x)], gap.data[0])
+    try:
+        terms += [(side, graph.mul(side, level))] if (side := ONE * graph.sign(level)) else []
+    except Undecided:
+        return gap
+    if len(terms) != 2 or terms[0][0] * terms[1][0] > 0:
         return gap
     return graph.linear([(w * abs(w), graph.mul(x, x)) for w, x in terms])
 

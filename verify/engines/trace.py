@@ -13,6 +13,7 @@ from verify.calculus.argmin import minimisers, zero_of
 from verify.calculus.function import Function
 from verify.calculus.optimality import is_optimal, only_minimiser
 from verify.calculus.order import chosen
+from verify.calculus.pairs import Pair
 from verify.calculus.quadratic import Factors
 from verify.calculus.quantifiers import counterexample, is_valid
 from verify.calculus.regions import Region
@@ -40,6 +41,8 @@ from verify.language.statement import Statement
 from verify.language.tree import SPACES, Expr, Kind, conjuncts, free_variables
 from verify.vocabulary import CLASSES, MINIMISERS, NOUNS, SETS
 from verify.vocabulary.sets import Order
+
+_TRIALS = [ZERO, *(side * mpq(2) ** n for n in (0, 20, -20) for side in (1, -1))]
 
 
 class Tracer(FormulaTracer):
@@ -241,16 +244,47 @@ class Tracer(FormulaTracer):
     def _quantify(self, tree: Expr, scope: Scope) -> Value:
         op, (body, inner, bound) = tree.op, self._quantified(tree, scope)
         own = [x for x in dependencies(chain(*[scalars(inner[name]) for name in bound])) if x.op == "input"]
-        condition = self.trace(body, inner)
-        valid = is_valid(self.graph, condition if op == "all" else self.graph.negation(condition), own)
+        try:
+            condition = self.trace(body, inner)
+        except Undecided:
+            # What cannot be put as a condition on a real may still be settled by one value of it.
+            settling = ZERO if op == "all" else ONE
+            for value in _TRIALS if body is tree.args[0] and tree.args[1].op == "reals" else ():
+                with suppress(Undecided, Undefined):
+                    if self.trace(body, {**scope, tree.name: value}) == settling:
+                        return settling
+            raise
+        pair = _two_points(tree, body, inner)
+        valid = is_valid(
+            self.graph,
+            condition if op == "all" else self.graph.negation(condition),
+            own,
+            pair,
+            lambda: op == "all" and bool(pair) and self._holds_of_pairs(body, scope, bound),
+        )
         if isinstance(valid, Fault):
             raise Undefined(valid)
         return ONE if valid == (op == "all") else ZERO
 
+    def _holds_of_pairs(self, body: Expr, scope: Scope, bound: list[str]) -> bool:
+        """Whether it is proved from the curvature of the function whose gradient it reads, from either point."""
+        pair = Pair(self.graph, self.dimension)
+        for names in (bound, bound[::-1]):
+            inner = {**scope, **dict(zip(names, pair.jets, strict=True))}
+            scout = _AtPair(self, pair, None)
+            scout.trace(body, inner)
+            if scout.seen is None:
+                return False
+            if pair.proves(self.function_at(*scout.seen), _AtPair(self, pair, scout.seen).trace(body, inner)):
+                return True
+        return False
+
     def counterexample(self, quantifier: Expr, scope: Scope, wanted: bool) -> tuple[Expr, Scope] | None:
         body, inner, bound = self._quantified(quantifier, scope)
         holds = self.trace(body, inner)
-        point = counterexample(self.graph, holds if wanted else self.graph.negation(holds))
+        point = counterexample(
+            self.graph, holds if wanted else self.graph.negation(holds), _two_points(quantifier, body, inner)
+        )
         if point is None:
             return None
         for name in bound:
@@ -282,6 +316,39 @@ class Tracer(FormulaTracer):
         if isinstance(holds, Fault):
             raise Undefined(Fault(f"`{ref.name}` {holds.cause}", holds.place or tree.place))
         return ONE if holds else ZERO
+
+
+class _AtPair(Tracer):
+    """Reads one function and its gradient at the points of a pair as their stand-ins."""
+
+    def __init__(self, tracer: Tracer, pair: Pair, target: tuple[str, Indices] | None) -> None:
+        super().__init__(tracer.statement, tracer.graph)
+        self._functions, self._jets, self._target = tracer._functions, pair.jets, target
+        # The last function whose gradient was read at one of the points.
+        self.seen: tuple[str, Indices] | None = None
+
+    def lookup(
+        self, name: str, indices: Indices, arguments: tuple[Any, ...] = (), place: Place | None = None
+    ) -> Any:
+        if (name, indices) == self._target and arguments[0] in self._jets:
+            return self._jets[arguments[0]].value
+        return super().lookup(name, indices, arguments, place)
+
+    def gradient(self, name: str, indices: Indices, point: Vector, place: Place | None) -> Vector:
+        if point in self._jets:
+            self.seen = name, indices
+            if self.seen == self._target:
+                return self._jets[point].gradient
+        return super().gradient(name, indices, point, place)
+
+
+def _two_points(quantifier: Expr, body: Expr, scope: Scope) -> list[tuple[Node, ...]]:
+    """The inputs of what is bound around the body, if that is two vectors with entries."""
+    inner = quantifier.args[0]
+    if inner is body or inner.args[0] is not body or inner.name == quantifier.name:
+        return []
+    points = [scope[binder.name] for binder in (quantifier, inner) if binder.args[1].op == "vectors"]
+    return points if len(points) == 2 and all(points) else []
 
 
 def _minimised(tracer: Tracer, name: str, indices: Indices) -> Iterator[Function]:
