@@ -131,13 +131,20 @@ class Campaign:
             self.leads, starts = [other for other in self.leads if other is not lead], ()
             self.regimes.misleading[lead.structure.family] += 1
             wasted += _FAILED_WITNESS + lead.work
-        if found := (yield from self._leap(work)):
-            return found
+        return (yield from self._leap(work)) or (yield from self._tightest())
+
+    def _tightest(self) -> Plan[Evidence | None]:
+        best = None
         for lead in self._finalists():
             (found,) = yield [Task(instance_at, (self.statement, lead), 0, "certifying", 0.9)]
-            if found and found.verdict in ("proved", "refuted"):
+            if found and found.verdict == "refuted":
                 return found
-        return None
+            if found and found.verdict == "proved":
+                best = max(best or found, found, key=lambda own: own.ratio or 0)
+                # Else the floats were mostly rounding error.
+                if found.ratio is None or found.ratio > ratio(lead.score) / 2:
+                    break
+        return best
 
     def _leap(self, work: int) -> Plan[Evidence | None]:
         """A witness beyond the sizes that were climbed, where the ratio was still rising."""
@@ -172,7 +179,7 @@ class Campaign:
 
     def _finalists(self) -> Iterator[Lead]:
         """The smallest lead that is about as high as any; then, should it not be certified, ever smaller ones."""
-        leads = [lead for lead in self.leads if -1 < lead.score <= BROKEN]
+        leads = [lead for lead in self.leads if -1 < lead.score <= BROKEN and not lead.structure.is_sampled]
         for _ in range(_FINALISTS):
             if not leads:
                 return

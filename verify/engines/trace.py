@@ -49,6 +49,7 @@ class Tracer(FormulaTracer):
     def __init__(self, statement: Statement, graph: Graph) -> None:
         super().__init__(statement, graph)
         self._functions: dict[Value, Function] = {}
+        self._gradients: dict[tuple[Value, Vector], Vector] = {}
         self._subgradients: dict[Hashable, Vector] = {}
         self._fresh = count()
         self._handlers["interpolant"] = self._interpolant
@@ -83,11 +84,11 @@ class Tracer(FormulaTracer):
                     is_kink=function.is_defined,
                 )
             )
-        values = substitute(
-            self.graph, gradient, dict(zip(function.inputs, self.point(point, place), strict=True))
-        )
-        # A constant gradient is still undefined where its point is.
-        return self.graph.needing(values, point)
+        if (key := (function.value, self.point(point, place))) not in self._gradients:
+            values = substitute(self.graph, gradient, dict(zip(function.inputs, point, strict=True)))
+            # A constant gradient is still undefined where its point is.
+            self._gradients[key] = self.graph.needing(values, point)
+        return self._gradients[key]
 
     def subgradient(self, name: str, indices: Indices, point: Vector, place: Place | None) -> Vector:
         graph, function = self.graph, self.function_at(name, indices, place)

@@ -24,7 +24,7 @@ from verify.language.tree import SPACES, Expr, Kind, conjuncts, free_variables, 
 from verify.search import networks
 from verify.search.isolate import Sample
 from verify.search.margins import of_condition
-from verify.search.shapes import CORNERS
+from verify.search.shapes import CORNERS, FEW_AXES
 from verify.search.template import Template
 from verify.vocabulary import CLASSES, NOUNS
 
@@ -143,6 +143,7 @@ class Recorder(Tracer):
             points = [ZERO, *_PROBES[4:6]]
         outer = self._outer
         for point in dict.fromkeys(points):
+            self.graph.effort.spend(30 * (1 + self.template.dimension), "the search")
             self._outer = point if domain == "vectors" else outer
             try:
                 self.found += list(
@@ -183,7 +184,11 @@ class Recorder(Tracer):
             if name.kind is not Kind.VECTOR or not free_variables(name) <= scope.keys() - {tree.name}:
                 continue
             yield (point := self.trace(name, scope))
-            if body.op in ("le", "ge") and point != self.template.origin and self._vanishes(gap(point)):
+            if (
+                body.op in ("le", "ge")
+                and point not in (self.template.origin, self._outer)
+                and self._vanishes(gap(point))
+            ):
                 for axis in range(len(point)):
                     ends = [gap(_moved(graph, point, axis, by)) for by in (_NEAR, -_NEAR)]
                     self.require(graph.sub(*ends), "eq", ZERO)
@@ -341,7 +346,10 @@ def probes(template: Template, is_outer: bool, outer: Vector | None) -> list[Vec
     lines = [
         tuple(ONE * (i == j) for i in range(size)) for j in dict.fromkeys((0, 1, size - 1)) if 0 <= j < size
     ]
-    lines += [(ONE,) * size, tuple((-ONE) ** j for j in range(size))] * (size > 1)
+    if 1 < size <= FEW_AXES:
+        lines += [(ONE, *signs) for signs in product((ONE, -ONE), repeat=size - 1)]
+    elif size > 1:
+        lines += [(ONE,) * size, tuple((-ONE) ** j for j in range(size))]
     steps = [list(step) for step in zip(*bends, strict=False)][:_BENDS]
     if is_outer:
         lines, distances = lines[-1:], _PROBES[8:10]

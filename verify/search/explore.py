@@ -162,46 +162,57 @@ class _Ray:
     def leads(self, structure: Structure | None) -> Iterator[Lead]:
         effort = self.effort
         while structure and effort.spent < effort.limit:
-            own = effort.allowance(effort.limit - effort.spent)
+            left = effort.limit - effort.spent
+            own = effort.allowance(left)
             try:
                 lead, following = self._climb(structure, own)
             except (Undecided, Undefined) as error:
                 work, too_large = min(own.spent, own.limit) + _FAILURE, isinstance(error, TooMuchWork)
-                lead = Lead(structure, work=work, too_large=too_large)
-                # Paths are what is most often too many, and a plainer run has fewer, or needs only moments.
-                following = structure.plainer() if too_large and 2 * work < own.limit else None
+                lead, following = Lead(structure, work=work, too_large=too_large), None
+                if too_large and own.spent > own.limit and self.statement.draws:
+                    # The formula of its moments may be what is too long. That is worth one more allowance.
+                    following = structure.sampled(left)
+                    effort.limit += left * bool(following)
+                elif too_large and 2 * work < left:
+                    # Paths are what is most often too many, and a plainer run has fewer, or needs only moments.
+                    following = structure.plainer()
+                self.weight = 0
             effort.spent, structure = effort.spent + lead.work, following
             yield lead
 
     def _climb(self, structure: Structure, effort: Effort) -> tuple[Lead, Structure | None]:
         landscape = admissible(self.statement, structure, effort, CompiledFloats)
-        structure = landscape.structure
         cost, left = Cost.of(landscape), effort.limit - effort.spent
         step = max(cost.least, _STEP * (1 if self.behind else 2))
-        is_stuck = bool(self.weight and self.behind and self.behind[-1].sizes == landscape.sizes)
-        following = (
-            None
-            if is_stuck and self.behind[-1].structure.family == structure.family
-            else self._following(structure, cost, left - step)
-        )
-        self.weight = cost.least
+        is_stuck = self.weight and self.behind[-1].sizes == landscape.sizes
+        following = None if is_stuck else self._following(landscape, cost, left - step)
         work = min(step, left) if following else left
         effort.limit, points = effort.spent + int(work), cost.points(work)
         count = 4 if points >= 96 else 2 if points >= 24 else 1
         climb = Climb(landscape, self.random, _focus(landscape, self.random), reaches=_REACHES[count])
         lead = Lead.of(climb.run(self._starts(landscape), _MOST_GENERATIONS, points // count))
         self.behind.append(lead)
+        self.weight = cost.least
         return lead, following
 
-    def _following(self, structure: Structure, cost: Cost, left: float) -> Structure | None:
-        """The next structure, a shorter step away if a whole one would take more work than is left."""
-        volume = prod(factor for _, factor in self.growth)
+    def _following(self, landscape: Landscape, cost: Cost, left: float) -> Structure | None:
+        """The next structure. If a whole step would take more work than is left, a sampled one or a shorter step."""
+        structure, volume = landscape.structure, prod(factor for _, factor in self.growth)
         # What the last step added is the part of the work that grows.
         growing = max(cost.least - self.weight, cost.least / 20) * volume / max(volume - 1, 1)
+        # It grows faster than the sizes if the last step showed so.
+        factor = max(volume, min(cost.least / self.weight, volume**2) if self.weight else 0)
         for power in (1, 0.7, 0.45) if self.growth else ():
-            if cost.least + min(growing, cost.least) * (volume**power - 1) * 1.2 < left:
-                larger = structure.grown(self.growth, power)
-                return None if larger == structure else larger
+            if (larger := structure.grown(self.growth, power)) == structure:
+                break
+            if cost.least + min(growing, cost.least) * (factor**power - 1) * 1.2 < left:
+                return larger
+            if (
+                "moments" in landscape.engines.used
+                and landscape.graph.has_chance
+                and (other := larger.sampled(left))
+            ):
+                return other
         return None
 
     def _starts(self, landscape: Landscape) -> Array | None:

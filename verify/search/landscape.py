@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from verify.effort import Effort
 from verify.engines.choose import Engines
+from verify.engines.trace import Tracer
 from verify.graph.builder import Graph
 from verify.graph.floats import Array, Floats
 from verify.graph.node import ONE, ZERO, Value, is_random
@@ -19,6 +20,7 @@ from verify.language.statement import Statement
 from verify.language.tree import Expr, Kind, number, substitute
 from verify.search.constraints import constraints, oriented
 from verify.search.margins import of_condition, relative
+from verify.search.sampled import DOUBT
 from verify.search.sizes import sized
 from verify.search.space import Space
 from verify.search.structure import Structure
@@ -59,14 +61,14 @@ class Landscape:
         floats: type[Floats] = CompiledFloats,
     ) -> None:
         self.structure = structure
-        self.effort = effort
+        self.effort, self.engines = effort, Engines()
         self.graph = Graph(effort, is_sketch=True)
         self.template = Template(sized(statement, structure, effort), structure, self.graph)
         (claim,) = statement.claims.values()
         self.claim = self._opened(claim.tree)
         self.variables = self.template.variables
         asked = constraints(self.template)
-        self.space = Space(self.graph, [v.node for v in self.variables], asked, floats)
+        self.space = Space(self.graph, [v.node for v in self.variables], asked, floats, structure.is_sampled)
         if self.space.unsolved:
             # An implicit step may have no formula for the next point, and yet one for the last.
             backwards = [
@@ -75,7 +77,7 @@ class Landscape:
                 for v in self.variables[:: -1 if role is Role.POINT else 1]
                 if v.role is role
             ]
-            other = Space(self.graph, [v.node for v in backwards], asked, floats)
+            other = Space(self.graph, [v.node for v in backwards], asked, floats, structure.is_sampled)
             if other.unsolved < self.space.unsolved:
                 self.variables, self.space = backwards, other
 
@@ -110,7 +112,7 @@ class Landscape:
     @cached_property
     def obligations(self) -> list[Obligation]:
         statement = self.template.statement
-        tracer = Engines().tracer(statement, self.graph)
+        tracer = (Tracer if self.structure.is_sampled else self.engines.tracer)(statement, self.graph)
         tracer.admitted = {(oracle.name, oracle.pattern): {} for oracle in statement.oracles}
         found = obligations(tracer, self.claim)
         return [o for o in found if o.holds != ONE and o.tree.op != "ne"]
@@ -151,6 +153,8 @@ class Landscape:
         margins = self.space.largest(self._measures[0], floats)
         # Sides that tie, as 0 <= 0 does, are a plateau that leads nowhere.
         margins = np.where(np.abs(margins) > _TIE, margins, -1.0)
+        if self.structure.is_sampled:
+            margins -= DOUBT * (1 + margins)
         violation = self.space.violation(floats)
         self.charge(floats)
         # Selection would find the points that pass a few trials by luck, so those get many more.

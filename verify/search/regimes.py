@@ -18,10 +18,13 @@ from verify.search.structure import CYCLING, GREATEST, Growth, Structure, Struct
 _T = TypeVar("_T")
 # How the work is shared: small structures of every kind, long rays, and going on from the best leads.
 _SHARES = {"short": 0.25, "long": 0.45, "follow": 0.3}
+_RUNLESS_SHARES = {"short": 0.5, "long": 0.25, "follow": 0.25}
+_NEARBY_SHARES = {"follow": 0.7, "short": 0.3}
 # The work of a short ray, and the least and most of a long one. Between those it is a share of all work so far.
 _SHORT, _LONG, _LONGEST, _DEEPENING = 250_000, 700_000, 5_000_000, 0.2
 # Of this many structures drawn, the one with the most new pairs of choices is taken.
 _DRAWN = 4
+_REDRAWN = 8
 # The fields `groups`, `lone` and `period` of each pattern, with its weight along clients and along time.
 _PATTERNS = {
     (1, False, 0): (2, 2),  # constant
@@ -52,9 +55,11 @@ class Ray(NamedTuple):
 class Regimes:
     def __init__(self, choices: StructureChoices, effort: float, opens: bool) -> None:
         self.choices, self.scale = choices, max(effort, 1) ** 0.5
-        self.shares = _SHARES if opens else {"follow": 0.7, "short": 0.3}
+        self.shares = (_SHARES if choices.horizons else _RUNLESS_SHARES) if opens else _NEARBY_SHARES
         self.spent: Counter[str] = Counter()
         self.turns: Counter[str] = Counter()
+        # The work that each structure has been allowed.
+        self.given: Counter[Structure] = Counter()
         self.seen: Counter[tuple[Any, ...]] = Counter()
         # For each step along a ray: the change in the logarithm of each size, and in that of the ratio.
         self.steps: list[tuple[list[float], float]] = []
@@ -74,7 +79,10 @@ class Regimes:
         run = tuple(choices.horizons[:1])
         others = [name for name in self.growing if name not in run and (name != "d" or choices.entrywise)]
         yield from [(run, 3.0)] * bool(run)
+        capped = [name for name in others if name in choices.capped]
+        others = [name for name in others if name not in capped]
         yield from (((*run, name), 2.0) for name in others)
+        yield from [((*run, *others, *capped), 1.0), ((*others, *capped), 1.0)] * bool(capped)
         yield from [((*run, *others), 2.0)] * (len(others) > 1)
         yield from (((name,), 1.5 if name in choices.horizons else 1.0) for name in others if run)
         yield from (((*run, *pair), 1.0) for pair in combinations(others[:5], 2) if len(others) > 2)
@@ -93,13 +101,21 @@ class Regimes:
         kinds = [k for k in self.shares if {"long": self.directions, "follow": parents}.get(k, True)]
         for _ in range(count):
             kind = min(kinds, key=lambda kind: booked[kind] / self.shares[kind])
-            start, growth = self._follow(random, parents) if kind == "follow" else self._fresh(random, kind)
+            for _ in range(_REDRAWN):
+                start, growth = (
+                    self._follow(random, parents) if kind == "follow" else self._fresh(random, kind)
+                )
+                if self.given[start.structure] < level / 2 or kind != "follow":
+                    break
+            self.given[start.structure] = short if kind == "short" else level
             found.append(Ray(kind, start, growth, short if kind == "short" else level))
             booked[kind] += found[-1].work // 2
             self.turns[kind] += 1
         return found
 
     def learn(self, ray: Ray, leads: Sequence[Lead]) -> None:
+        for lead in leads:
+            self.given[lead.structure] = max(self.given[lead.structure], ray.work)
         self.spent[ray.kind] += sum(lead.work for lead in leads)
         for lead in leads[:1]:
             self.floors = lifts(ray.start.structure, lead.structure) | self.floors
@@ -149,7 +165,11 @@ class Regimes:
     def _plain(self, random: Random, direction: tuple[str, ...]) -> Structure:
         """Quadratics in two groups, each size one above its least, and the run a little longer."""
         choices = self.choices
-        offsets = dict.fromkeys(choices.sizes, 1) | dict.fromkeys(choices.listed, GREATEST)
+        offsets = (
+            dict.fromkeys(choices.sizes, 1)
+            | dict.fromkeys(choices.capped, 0)
+            | dict.fromkeys(choices.listed, GREATEST)
+        )
         offsets |= {name: 5 * (name in direction) for name in choices.horizons[:1]}
         offsets |= {"d": 2} if "d" in offsets and choices.entrywise else {}
         structure = Structure(tuple(offsets.items()), noise=choices.noises[:2][-1], groups=2)
@@ -160,8 +180,10 @@ class Regimes:
         direction = _pick(random, self.directions) if self.directions else ()
         structure = choices.fresh(random, (0, 1, 1, 1, 2) if is_long else (0, 0, 1, 1, 1, 2, 3))
         changes: dict[str, Any] = {"settled": choices.minimised and choices.random and random.random() < 0.25}
-        if is_long:
-            changes["family"] = _pick(random, {name: _FAMILIES.get(name, _RARE) for name in choices.families})
+        if is_long or (choices.entrywise and random.random() < 0.5):
+            # Where entries matter, so does how a function lies to the axes.
+            weights = _FAMILIES | ({"rotated quadratic": 8} if choices.entrywise else {})
+            changes["family"] = _pick(random, {name: weights.get(name, _RARE) for name in choices.families})
             changes["noise"] = _pick(random, {name: _NOISES[name] for name in choices.noises})
             changes["convex"] = structure.convex or "kink" not in changes["family"]
         if (is_long or random.random() < 0.3) and (choices.indexed or "d" in direction):
@@ -179,6 +201,8 @@ class Regimes:
                 structure = structure.with_offset(
                     name, max(dict(structure.offsets)[name], is_long + (name == "d"))
                 )
+            elif name in choices.capped:
+                structure = structure.with_offset(name, random.choice((0, 0, 0, 1, GREATEST)))
             elif name == "d" and is_long:
                 structure = structure.with_offset(name, 1 + choices.is_planar(structure, random))
             elif name != "d" and random.random() < 0.15:
@@ -209,9 +233,9 @@ class Regimes:
         parent = leads[min(int(random.expovariate(0.5)), len(leads) - 1)]
         structure, roll = parent.structure, random.random()
         growth, rise = self.rises.get(structure, ((), 0))
-        if rise > 0.05 and roll < 0.4 and not self.seen[structure, growth]:
-            self.seen[structure, growth] += 1
-        elif roll < 0.7 and self.directions:
+        if rise > 0.05 and roll < 0.4:
+            return replace(parent, structure=structure.grown(growth)), growth
+        if roll < 0.7 and self.directions:
             powers = self.powers() if roll < 0.55 else {}
             rising = [name for name, power in powers.items() if power > _SLIGHT]
             growth = self._growth(random, rising or _pick(random, self.directions))
@@ -224,7 +248,7 @@ class Regimes:
             parts = random.choice(
                 (("family", "convex"), ("noise", "settled"), _LAYOUT, tuple(self.choices.extras))
             )
-            structure = replace(structure, **{name: getattr(other, name) for name in parts})
+            structure = replace(structure, is_sampled=False, **{name: getattr(other, name) for name in parts})
             is_rotated = structure.family == "rotated quadratic" and dict(structure.offsets).get("d") == 1
             return replace(parent, structure=structure.with_offset("d", 2) if is_rotated else structure), ()
         if "d" in dict(growth) and not structure.coupling and structure.family == "quadratic":

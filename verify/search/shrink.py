@@ -23,7 +23,7 @@ from verify.search.structure import Structure, StructureChoices
 _ATTEMPT = 300_000
 _SIZES = 1_800_000
 _NUMBERS = 1_500_000
-_CERTIFY = 8_000_000
+_CERTIFY = 30_000_000
 _FINEST = 1e-10
 _SHORT_RUN = 10
 _QUICK = 500_000
@@ -38,7 +38,7 @@ _RATIO_LOSS = 1e-3
 @np.errstate(all="ignore")
 def witness(statement: Statement, lead: Lead, effort: Effort) -> Evidence | None:
     """The smallest certified instance near a lead that seems to break the claim."""
-    if lead.work < _QUICK:
+    if lead.work < _QUICK and not lead.structure.is_sampled:
         # Most that only seem to are small, and are not worth shrinking.
         found = _certified(statement, lead, None, effort)
         for slack in _SLACKS if StructureChoices(statement).is_probed else ():
@@ -54,7 +54,7 @@ def witness(statement: Statement, lead: Lead, effort: Effort) -> Evidence | None
                 lead, found = roomy, _certified(statement, roomy, None, effort)
         if found is None or found.verdict in ("proved", "vacuous"):
             return found
-    smaller = _smaller(statement, lead, effort.allowance(_SIZES, share=0.3))
+    smaller = _smaller(statement, lead, effort.allowance(_SIZES + 2 * lead.work, share=0.3))
     # A violation that is barely there would need long numbers.
     found = _certified(statement, smaller, max(BROKEN, min(smaller.score / 20, _NUMBERS_FLOOR)), effort)
     for fallback in (smaller,) if smaller is lead else (smaller, lead):
@@ -98,13 +98,15 @@ def _climbed(statement: Statement, lead: Lead, structure: Structure, effort: Eff
 
 
 def _smaller(statement: Statement, lead: Lead, effort: Effort) -> Lead:
+    each = max(_ATTEMPT, lead.work // 3)
+
     def attempt(structure: Structure) -> bool:
         nonlocal lead
         if structure == lead.structure or effort.spent > effort.limit:
             return False
-        own = effort.allowance(_ATTEMPT)
+        own = effort.allowance(each)
         found = _climbed(statement, lead, structure, own)
-        effort.spent += min(own.spent, _ATTEMPT)
+        effort.spent += min(own.spent, each)
         lead = found or lead
         return found is not None
 
@@ -117,7 +119,7 @@ def _smaller(statement: Statement, lead: Lead, effort: Effort) -> Lead:
     least = replace(small, offsets=tuple((name, int(name == "d")) for name, _ in small.offsets))
     if max((offset for _, offset in lead.structure.offsets), default=0) < _SHORT_RUN:
         any(map(attempt, dict.fromkeys((least, *(small.with_offset(name, 0) for name in sizes), small))))
-    for change in _plainer_choices(lead.structure):
+    for change in _plainer_choices(lead.structure) if each == _ATTEMPT else ():
         attempt(replace(lead.structure, **change))
     for name, offset in sorted(lead.structure.offsets, key=lambda item: item[1]):
         low, high = int(name == "d"), offset

@@ -19,6 +19,7 @@ from verify.graph.floats import Array, Floats, Recipes
 from verify.graph.node import FREE, ONE, Node, Value, dependencies, is_random
 from verify.search.constraints import Constraint
 from verify.search.isolate import Isolation, Sample
+from verify.search.sampled import Sampler
 
 # Beyond this a coordinate means "on the bound", and within 1 - EDGE of 0 it means 0 for an unbounded variable.
 EDGE = 0.9
@@ -80,11 +81,12 @@ class Space:
         variables: Sequence[Node],
         constraints: Sequence[Constraint],
         floats: type[Floats] = Floats,
+        is_sampled: bool = False,
     ) -> None:
         self._floats = floats
         self.graph = graph
         self.variables = list(variables)
-        self.engine = Estimator(graph.effort)
+        self.engine = Sampler() if is_sampled else Estimator(graph.effort)
         self.intervals = [Bounds() for _ in variables]
         self.constraints = list(dict.fromkeys(constraints))
         # What follows for plain variables, such as mu <= L, when later ones are to have room.

@@ -1,7 +1,7 @@
 """The discrete choices behind an instance: its sizes, and which families of functions and noise it uses."""
 
 from dataclasses import dataclass, replace
-from math import ceil
+from math import ceil, prod
 from random import Random
 from typing import Any
 
@@ -18,6 +18,8 @@ from verify.vocabulary.sets import ConvexSet
 # integers, each value in turn.
 GREATEST, NEGATIVE, CYCLING = -1, -2, -3
 LARGEST_SIZE, LARGEST_DIMENSION = 30_000, 64
+# About the work of one step of one client along one axis.
+_UNROLLING = 150
 # Some sizes, each with the factor by which one step of a ray multiplies it.
 Growth = tuple[tuple[str, float], ...]
 
@@ -52,6 +54,8 @@ class Structure:
     tails: str = ""
     # The room, in per cent, that a hypothesis on all points is given at the points that are tried.
     slack: int = 0
+    # Whether expectations are estimated from a sample of the paths.
+    is_sampled: bool = False
 
     @property
     def affine(self) -> bool:
@@ -77,6 +81,15 @@ class Structure:
             )
 
         return replace(self, offsets=tuple((name, grown(name, offset)) for name, offset in self.offsets))
+
+    def sampled(self, work: float) -> "Structure | None":
+        """With its paths sampled, if it suits that and unrolling it takes less than this work."""
+        volume = prod(max(offset, 0) + (name != "d") for name, offset in self.offsets)
+        # A sample would miss the rare outcome of a skewed law.
+        suits = (
+            self.affine and self.noise in NOISES[:2] and not self.is_sampled and _UNROLLING * volume < work
+        )
+        return replace(self, is_sampled=True) if suits else None
 
     def plainer(self) -> "Structure | None":
         """One step towards a run that has fewer paths, or needs only moments."""
@@ -128,6 +141,11 @@ class StructureChoices:
         self.is_probed = bool(ops & set(SPACES))
         self.rotates = "operator" in sorts
         self.couplings = COUPLINGS[: 3 if is_several else 2] if "function" in sorts else ()
+        # The sizes that a hypothesis keeps below another, as a cohort below the number of clients.
+        pairs = [p.args[:: -1 if p.op[0] == "g" else 1] for p in parts if p.op in ("lt", "le", "gt", "ge")]
+        self.capped = {
+            a.name for a, b in pairs if a.op == b.op == "ref" and {a.name, b.name} <= {*self.sizes}
+        } - {"d"}
         self.listed = [name for name in self.sizes if statement.symbols[name].indices]
         noisy = any(rule.name in read for rule in unfixed_oracles(statement))
         self.noises = NOISES if noisy else NOISES[:1]

@@ -1,6 +1,6 @@
 """Floats whose arithmetic runs in one compiled loop, for a graph that is evaluated many times."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from itertools import groupby
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from verify.engines.program import last_uses
-from verify.graph.floats import Array, Floats, kernel
+from verify.graph.floats import Array, Floats, Routine, kernel
 from verify.graph.node import Node, Value, dependencies, prerequisites
 from verify.rationals import to_float
 
@@ -68,20 +68,22 @@ def _compiled() -> Callable[..., None]:
     return njit("void(i4[:, ::1], f8[:, ::1], f8[:, ::1])", error_model="numpy")(_run)
 
 
-class _Tape:
+class Tape:
     """The instructions for some values. A register is used again once its node has had its last reader."""
 
-    def __init__(self, values: Sequence[Value]) -> None:
-        nodes = dependencies(values, reads=lambda node: () if node.op in _LEAVES else node.args)
-        self.leaves = [node for node in nodes if node.op in _LEAVES]
-        self.waves = _waves([node for node in self.leaves if node.op != "input"])
+    def __init__(
+        self, values: Sequence[Value], is_leaf: Callable[[Node], bool], kernel: Callable[[Node], Routine]
+    ) -> None:
+        """`kernel` gives the function for a node that has no instruction."""
+        nodes = dependencies(values, reads=lambda node: () if is_leaf(node) else node.args)
+        self.leaves, self._kernel = list(filter(is_leaf, nodes)), kernel
         self._homes = {node: n for n, node in enumerate(self.leaves)}
         self.height = len(self.leaves)
         self._free: list[int] = []
         self._code: list[tuple[int, int, int, int, float, float]] = []
         # What numpy does: after how many instructions, the function, its result and its arguments.
-        self.calls: list[tuple[int, Callable[..., Any], int, list[int]]] = []
-        inner = [node for node in nodes if node.op not in _LEAVES]
+        self.calls: list[tuple[int, Routine, int, list[int]]] = []
+        inner = [node for node in nodes if not is_leaf(node)]
         for node, spent in zip(inner, last_uses(inner, values, lambda arg: type(arg) is Node), strict=True):
             args = [self._home(arg) for arg in node.args]
             self._homes[node] = self._register()
@@ -117,9 +119,18 @@ class _Tape:
             code.append((_CONSTANT, out, out, out, np.nan, 0))
             code += [(_CASE, out, args[0], option, n, 0) for n, option in enumerate(args[1:])]
         else:
-            self.calls.append((len(code), kernel(node), out, args))
+            self.calls.append((len(code), self._kernel(node), out, args))
 
-    def run(self, leaves: list[Array], size: int) -> Array:
+    @property
+    def writing(self) -> int:
+        """The effort that it took to make."""
+        return _WRITING * len(self.code)
+
+    def work(self, size: int) -> int:
+        edges = (len(self.leaves) + len(self.outputs)) * (size + 600) // _ENTRIES
+        return 8 + edges + len(self.calls) * (3 + size // 200) + len(self.code) * (size + 30) // _ENTRIES
+
+    def run(self, leaves: Iterable[Array], size: int) -> Array:
         registers, run, done = np.empty((self.height, size)), _compiled(), 0
         for n, leaf in enumerate(leaves):
             registers[n] = leaf
@@ -155,15 +166,16 @@ class CompiledFloats(Floats):
         known, tapes, asked = self.known, self.recipes, tuple(values)
         if not asked:
             return np.zeros((0, self.size))
-        if (tape := tapes.get(asked)) is None:
-            tape = tapes[asked] = _Tape(asked)
-            self.work += _WRITING * len(tape.code)
+        if (recipe := tapes.get(asked)) is None:
+            tape = Tape(asked, lambda node: node.op in _LEAVES, kernel)
+            recipe = tapes[asked] = tape, _waves([node for node in tape.leaves if node.op != "input"])
+            self.work += tape.writing
+        tape, waves = recipe
         with np.errstate(all="ignore"):
-            for wave in tape.waves:
+            for wave in waves:
                 if (nodes := [node for node in wave if node not in known]) and wave[0].op == "expect":
                     self.expect(nodes)
                 else:
                     known.update((node, node.data.estimate(self)) for node in nodes)
-            self.work += 8 + (len(tape.leaves) + len(asked)) // 3 + len(tape.calls) * (3 + self.size // 100)
-            self.work += len(tape.code) * (self.size + 30) // _ENTRIES
+            self.work += tape.work(self.size)
             return tape.run([known[leaf] for leaf in tape.leaves], self.size)

@@ -73,7 +73,9 @@ class Template:
         self._twins = list(range(self.dimension))
         if self.dimension > shapes.FEW_AXES:
             groups = self._groups(self.dimension, max(structure.groups, 2))
-            self._twins = [next(g.start for g in groups if self.place(j) in g) for j in self._twins]
+            self._twins = [
+                next(n for n, group in enumerate(groups) if self.place(j) in group) for j in self._twins
+            ]
         self._leaves = {x: Expr("component", (_POINT, number(j))) for j, x in enumerate(self._x)}
         self._parts = [
             part for hypothesis in sized.hypotheses.values() for part in _conjuncts(hypothesis.tree)
@@ -88,7 +90,7 @@ class Template:
         self.functions = {symbol.name for symbol in free if symbol.sort == "function"}
         self.has_optimum = any(noun_of(part) in MINIMISERS | FLOORS for part in self._parts)
         self.origin = self._origin()
-        self.entries = {s.name: {block: self._entry(s, block) for block in self._blocks(s)} for s in free}
+        self.entries = {symbol.name: self._entries(symbol) for symbol in free}
         self._noise = [(rule, self._law(rule)) for rule in unfixed_oracles(sized)]
         self._has_choices = sized.has_choices
         self.statement = self.instance({})
@@ -205,8 +207,19 @@ class Template:
         )
         return [range(low, high) for low, high in pairwise(cuts)]
 
-    def _entry(self, symbol: Symbol, block: _Block) -> Any:
-        graph, name = self.graph, label(symbol.name, [span.start for span in block])
+    def _entries(self, symbol: Symbol) -> dict[_Block, Any]:
+        """A group is named by its rank, so that its variables keep their names as it grows."""
+        blocks = self._blocks(symbol)
+        ranks = [
+            {span: n for n, span in enumerate(dict.fromkeys(spans))} for spans in zip(*blocks, strict=True)
+        ]
+        names = [
+            label(symbol.name, [rank[span] for rank, span in zip(ranks, own, strict=True)]) for own in blocks
+        ]
+        return {block: self._entry(symbol, block, name) for block, name in zip(blocks, names, strict=True)}
+
+    def _entry(self, symbol: Symbol, block: _Block, name: str) -> Any:
+        graph = self.graph
         owner = symbol.name if self.structure.alike or self.structure.coupling == "rotating" else name
         offset = [graph.sub(x, centre) for x, centre in zip(self._x, self.origin, strict=True)]
 
