@@ -178,32 +178,33 @@ class Campaign:
         )
 
     def _finalists(self) -> Iterator[Lead]:
-        """The smallest lead that is about as high as any; then, should it not be certified, ever smaller ones."""
+        """Of the leads that are about as high as any, the smallest that leaves least out. Then ever smaller ones."""
         leads = [lead for lead in self.leads if -1 < lead.score <= BROKEN and not lead.structure.is_sampled]
         for _ in range(_FINALISTS):
             if not leads:
                 return
             highest = ratio(leads[0].score)
-            chosen = min((lead for lead in leads if ratio(lead.score) >= _ABOUT * highest), key=_size)
+            chosen = min(
+                (lead for lead in leads if ratio(lead.score) >= _ABOUT * highest),
+                key=lambda lead: (self._degeneracy(lead), _size(lead)),
+            )
             yield chosen
             leads = [
                 lead for lead in leads if lead is not chosen and _size(lead) <= max(_size(chosen) / 3, _SMALL)
             ]
+
+    def _degeneracy(self, lead: Lead) -> int:
+        """How many sizes are at their least, and whether chance has no part."""
+        least = [name for name, offset in lead.structure.offsets if offset == 0 and name != "d"]
+        return len(least) + (self.choices.random and not lead.is_random)
 
     def _keep(self, found: list[Lead]) -> None:
         self.tried += found
         best: dict[object, Lead] = {}
         for lead in sorted((*self.leads, *found), key=lambda lead: -lead.score):
             if lead.sizes or lead.point:
-                best.setdefault(
-                    (
-                        *lead.sizes.items(),
-                        lead.structure.family,
-                        lead.structure.settled,
-                        lead.structure.period,
-                    ),
-                    lead,
-                )
+                kind = lead.structure.family, lead.structure.settled, lead.structure.period, lead.is_random
+                best.setdefault((*lead.sizes.items(), *kind), lead)
         self.leads = list(best.values())[:_KEPT]
         if self.path:
             saved = {"format": FORMAT, "rounds": self.rounds, "leads": list(map(_as_saved, self.leads))}

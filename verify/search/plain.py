@@ -5,17 +5,20 @@ from contextlib import suppress
 from fractions import Fraction
 
 import numpy as np
+from gmpy2 import mpq
 
-from verify.errors import TooMuchWork
+from verify.errors import TooMuchWork, Undecided
 from verify.graph.floats import Array
-from verify.rationals import readable_within, reading_cost
+from verify.graph.node import Node, Value
+from verify.rationals import readable_within, reading_cost, to_float
 from verify.search.landscape import Landscape
 from verify.search.optimise import Climb
-from verify.search.rounding import CLOSE
+from verify.search.rounding import CLOSE, exact_point
 from verify.search.space import pins
 from verify.search.template import Role
 
 _TOLERANCES = (0.9, 0.5, 0.2, 0.05, 1e-2, 1e-3, 1e-4, 1e-6, 1e-9)
+_ROUNDINGS, _FINEST = (0.2, 1e-2, 1e-4), 1e-10
 # A bound with a longer denominator is worth stepping away from.
 _SHORT = 10**4
 # A score that leaves room to round.
@@ -43,6 +46,21 @@ class Rounder:
             for n, interval in enumerate(self.landscape.space.intervals):
                 if interval.forced is None:
                     self._settle(n, self._least(floor))
+
+    def values(self, floor: float | None) -> dict[Node, Value]:
+        """The exact point. What is not pinned is rounded as coarsely as keeps the score at `floor` or above."""
+        space = self.landscape.space
+        for tolerance in _ROUNDINGS if floor is not None and len(self.pinned) < len(space.variables) else ():
+            with suppress(Undecided):
+                values = exact_point(space, self.point, tolerance, self.pinned)
+                plain = {
+                    n: to_float(values[node])
+                    for n, node in enumerate(space.variables)
+                    if type(values[node]) is mpq
+                }
+                if self.landscape.scores(self.point[None], pins(plain, 1))[0] >= floor:
+                    return values
+        return exact_point(space, self.point, _FINEST, self.pinned)
 
     def _least(self, floor: float) -> float:
         """A violation keeps part of its margin for the variables still to come."""

@@ -16,9 +16,10 @@ from verify.search.shapes import KINKED
 from verify.search.structure import CYCLING, GREATEST, Growth, Structure, StructureChoices
 
 _T = TypeVar("_T")
-# How the work is shared: small structures of every kind, long rays, and going on from the best leads.
-_SHARES = {"short": 0.25, "long": 0.45, "follow": 0.3}
-_RUNLESS_SHARES = {"short": 0.5, "long": 0.25, "follow": 0.25}
+# How the work is shared: small structures of every kind, quadratics in each main direction until all are tried, long
+# rays of every kind, and going on from the best leads.
+_SHARES = {"short": 0.25, "plain": 1.0, "long": 0.45, "follow": 0.3}
+_RUNLESS_SHARES = {"short": 0.5, "plain": 0.5, "long": 0.25, "follow": 0.25}
 _NEARBY_SHARES = {"follow": 0.7, "short": 0.3}
 # The work of a short ray, and the least and most of a long one. Between those it is a share of all work so far.
 _SHORT, _LONG, _LONGEST, _DEEPENING = 250_000, 700_000, 5_000_000, 0.2
@@ -72,6 +73,7 @@ class Regimes:
         self.least = 0.0
         self.growing = [name for name in choices.sizes if name not in choices.listed]
         self.directions = dict(self._directions())
+        self.plain = [direction for direction, weight in self.directions.items() if weight > 1]
 
     def _directions(self) -> Iterator[tuple[tuple[str, ...], float]]:
         """Which sizes grow together, and how likely that is to matter. Most effects need a long run to build up."""
@@ -79,37 +81,41 @@ class Regimes:
         run = tuple(choices.horizons[:1])
         others = [name for name in self.growing if name not in run and (name != "d" or choices.entrywise)]
         yield from [(run, 3.0)] * bool(run)
+        yield from (((name,), 2.0) for name in choices.horizons[1:] if name in others)
         capped = [name for name in others if name in choices.capped]
         others = [name for name in others if name not in capped]
         yield from (((*run, name), 2.0) for name in others)
         yield from [((*run, *others, *capped), 1.0), ((*others, *capped), 1.0)] * bool(capped)
         yield from [((*run, *others), 2.0)] * (len(others) > 1)
-        yield from (((name,), 1.5 if name in choices.horizons else 1.0) for name in others if run)
+        yield from (((name,), 1.0) for name in others if run and name not in choices.horizons)
         yield from (((*run, *pair), 1.0) for pair in combinations(others[:5], 2) if len(others) > 2)
         yield from ((pair, _RARE) for pair in combinations(others[:5], 2) if run)
         yield from [((*run, "d"), _RARE)] * ("d" in self.growing and "d" not in others)
 
     def rays(self, random: Random, leads: Sequence[Lead], count: int, left: int) -> list[Ray]:
         """Each is of the kind that is furthest behind its share."""
-        booked, found = self.spent.copy(), []
+        booked, found, parents = self.spent.copy(), [], self._parents(leads)
         level = min(max(_LONG * self.scale, self.spent.total() * _DEEPENING), _LONGEST * self.scale)
-        short, level = (
-            int(min(work, max(left // 2, _LONG)))
-            for work in (max(_SHORT, self.least), max(level, 3 * self.least))
-        )
-        parents = self._parents(leads)
-        kinds = [k for k in self.shares if {"long": self.directions, "follow": parents}.get(k, True)]
+        works = {"short": max(_SHORT, self.least), "plain": max(_LONG, 3 * self.least)}
         for _ in range(count):
-            kind = min(kinds, key=lambda kind: booked[kind] / self.shares[kind])
+            is_open = {
+                "plain": self.turns["plain"] < len(self.plain),
+                "long": self.directions,
+                "follow": parents,
+            }
+            kind = min(
+                (k for k in self.shares if is_open.get(k, True)), key=lambda k: booked[k] / self.shares[k]
+            )
+            work = int(min(works.get(kind, max(level, works["plain"])), max(left // 2, _LONG)))
             for _ in range(_REDRAWN):
                 start, growth = (
                     self._follow(random, parents) if kind == "follow" else self._fresh(random, kind)
                 )
-                if self.given[start.structure] < level / 2 or kind != "follow":
+                if kind != "follow" or self.given[start.structure] < work / 2:
                     break
-            self.given[start.structure] = short if kind == "short" else level
-            found.append(Ray(kind, start, growth, short if kind == "short" else level))
-            booked[kind] += found[-1].work // 2
+            self.given[start.structure] = work
+            found.append(Ray(kind, start, growth, work))
+            booked[kind] += work // 2
             self.turns[kind] += 1
         return found
 
@@ -140,10 +146,9 @@ class Regimes:
         return dict(zip(self.growing, map(float, fitted), strict=True))
 
     def _fresh(self, random: Random, kind: str) -> tuple[Lead, Growth]:
-        turn, plain = self.turns[kind], [d for d, weight in self.directions.items() if weight > 1]
-        if kind == "long" and turn % 2 == 0 and turn // 2 < len(plain):
-            direction = plain[turn // 2]
-            drawn = [(self._plain(random, direction), direction)]
+        turn = self.turns[kind]
+        if kind == "plain":
+            drawn = [(self._plain(random, self.plain[turn]), self.plain[turn])]
         elif kind == "short" and turn < 2:
             family = "two kinks" if turn and "two kinks" in self.choices.families else "quadratic"
             structure = replace(self._plain(random, ()), groups=4, family=family)

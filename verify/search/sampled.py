@@ -11,7 +11,9 @@ from verify.graph.floats import Array, Floats, kernel
 from verify.graph.node import Draw, Node
 from verify.search.tape import Tape
 
-_PATHS = 192
+_PATHS = 128
+# The points that are run together: enough for a long loop, and few enough for the cache.
+_CHUNK = 8
 # By how much a score is lowered, for the error of the sample.
 DOUBT = 0.04
 
@@ -38,8 +40,7 @@ class Sampler:
             floats.work += tape.writing
         floats.work += tape.work(floats.size * _PATHS)
         leaves = floats.matrix(tape.leaves)
-        # One point at a time would leave the loop short, and all at once would not fit in the cache.
-        chunks = np.array_split(leaves, -(-floats.size // 8), axis=1)
+        chunks = np.array_split(leaves, -(-floats.size // _CHUNK), axis=1)
         found = [tape.run(chunk.repeat(_PATHS, axis=1), chunk.shape[1] * _PATHS) for chunk in chunks]
         return np.concatenate(found, axis=1).reshape(len(nodes), floats.size, _PATHS)
 
@@ -67,7 +68,8 @@ class Sampler:
             return np.copy if node.op == "entry" else partial(np.equal, node.data)
         outcomes = self._orders(draw.data)
         own = outcomes[:, node.data] if node.op == "entry" else (outcomes == node.data).any(axis=1)
-        return lambda lanes: np.tile(own, len(lanes) // _PATHS)
+        tiled = np.tile(own.astype(float), _CHUNK)
+        return lambda lanes: tiled[: len(lanes)]
 
 
 def _chosen(levels: Array, *chances: Array) -> Array:

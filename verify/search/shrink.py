@@ -17,14 +17,14 @@ from verify.search.explore import Cost, Lead
 from verify.search.landscape import BROKEN, CLEARLY_BROKEN, Landscape
 from verify.search.optimise import Climb
 from verify.search.plain import Rounder
-from verify.search.rounding import exact_point
 from verify.search.structure import Structure, StructureChoices
 
 _ATTEMPT = 300_000
-_SIZES = 1_800_000
+_ATTEMPTS = 6
+# Sampling is used where exact moments are dear, so there a smaller instance is worth much more.
+_SIZES, _SAMPLED_SIZES = 1_800_000, 6_000_000
 _NUMBERS = 1_500_000
-_CERTIFY = 30_000_000
-_FINEST = 1e-10
+_CERTIFY = 16_000_000
 _SHORT_RUN = 10
 _QUICK = 500_000
 _SLACKS = (2, 30)
@@ -54,7 +54,13 @@ def witness(statement: Statement, lead: Lead, effort: Effort) -> Evidence | None
                 lead, found = roomy, _certified(statement, roomy, None, effort)
         if found is None or found.verdict in ("proved", "vacuous"):
             return found
-    smaller = _smaller(statement, lead, effort.allowance(_SIZES + 2 * lead.work, share=0.3))
+    smaller = _smaller(
+        statement,
+        lead,
+        effort.allowance(
+            _SAMPLED_SIZES if lead.structure.is_sampled else max(_SIZES, 2 * lead.work), share=0.3
+        ),
+    )
     # A violation that is barely there would need long numbers.
     found = _certified(statement, smaller, max(BROKEN, min(smaller.score / 20, _NUMBERS_FLOOR)), effort)
     for fallback in (smaller,) if smaller is lead else (smaller, lead):
@@ -80,7 +86,7 @@ def _certified(statement: Statement, lead: Lead, floor: float | None, effort: Ef
                 rounder.simplify(floor)
         landscape.effort.limit += landscape.effort.spent
         landscape.effort.deadline = effort.deadline
-        values = exact_point(landscape.space, rounder.point, _FINEST, rounder.pinned)
+        values = rounder.values(floor)
         return certify(landscape.template.instance(values), effort.allowance(_CERTIFY + 4 * lead.work))
     return None
 
@@ -98,7 +104,7 @@ def _climbed(statement: Statement, lead: Lead, structure: Structure, effort: Eff
 
 
 def _smaller(statement: Statement, lead: Lead, effort: Effort) -> Lead:
-    each = max(_ATTEMPT, lead.work // 3)
+    each = effort.limit // _ATTEMPTS
 
     def attempt(structure: Structure) -> bool:
         nonlocal lead
