@@ -56,6 +56,20 @@ class Search:
     sizes: dict[str, tuple[int, int]]
     families: tuple[str, ...]
     noises: tuple[str, ...]
+    # What was never tried, each in a few words.
+    not_reached: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Growth:
+    """A certified instance of a claim with a rate, judged with 1 for the rate's constant."""
+
+    sizes: dict[str, int]
+    instance: Evidence
+
+    @property
+    def ratio(self) -> float:
+        return self.instance.ratio or 0.0
 
 
 @dataclass(frozen=True)
@@ -108,7 +122,9 @@ class Result:
     corners: tuple[CornerCase, ...] = field(default=(), repr=False)
     certified: tuple[CertifiedCase, ...] = field(default=(), repr=False)
     search: Search | None = None
-    # Where the `witness`, the `best` instance, the `example` and the `certificate` were saved.
+    # For an open rate: the highest ratios found, at ever larger sizes.
+    growth: tuple[Growth, ...] = field(default=(), repr=False)
+    # Where the `witness`, the `best` instance, the `example`, the `certificate` and each `growth N` were saved.
     files: dict[str, Path] = field(default_factory=dict)
 
     @property
@@ -125,6 +141,7 @@ class Result:
         if self.verdict == "refuted":
             return self.evidence.ratio if self.evidence else None
         seen = [found.ratio for found in (self.evidence, self.best, *self.corners) if found]
+        seen += [step.ratio for step in self.growth]
         seen.append(float(self.worst[0]) if self.worst else None)
         return max((ratio for ratio in seen if ratio is not None), default=None)
 

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
-from math import prod
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -16,6 +15,7 @@ from verify.language import text
 from verify.language.statement import Statement
 from verify.options import Options
 from verify.results import Search
+from verify.search.coverage import coverage
 from verify.search.explore import Lead, explore
 from verify.search.landscape import BROKEN, ratio
 from verify.search.leap import leap, leaps
@@ -38,7 +38,8 @@ _KEPT = 200
 _FAILED_WITNESS = 200_000
 _LEAPS = 2
 _FINALISTS = 6
-_ABOUT = 0.997
+# Ratios above this share of the highest are as good, and the least degenerate instance among them is shown.
+ABOUT = 0.997
 _SMALL = 100
 
 
@@ -116,7 +117,7 @@ class Campaign:
     def _broken(self) -> Lead | None:
         """Of the leads that seem to break the claim, the smallest."""
         broken = [lead for lead in self.leads if lead.score > BROKEN]
-        return min(broken, key=lambda lead: (lead.score < 1e-4, _size(lead)), default=None)
+        return min(broken, key=lambda lead: (lead.score < 1e-4, lead.size), default=None)
 
     def refute(self, starts: Sequence[Lead] = (), work: int | None = None) -> Plan[Evidence | None]:
         """A certified witness, or else the certified instance with the highest ratio."""
@@ -158,24 +159,7 @@ class Campaign:
         return next((own for own in found if own and own.verdict == "refuted"), None)
 
     def summary(self) -> Search | None:
-        reached = [lead for lead in self.tried if lead.score >= -1]
-        if not reached:
-            return None
-        names = dict.fromkeys(name for lead in reached for name in lead.sizes)
-        values = {name: [lead.sizes[name] for lead in reached if name in lead.sizes] for name in names}
-        families, noises = (
-            {getattr(lead.structure, part) for lead in reached} for part in ("family", "noise")
-        )
-        return Search(
-            len(reached),
-            {name: (min(seen), max(seen)) for name, seen in values.items()},
-            tuple(
-                family
-                for family in self.choices.families
-                if family in families and len(self.choices.families) > 1
-            ),
-            tuple(noise for noise in self.choices.noises if noise in noises and len(self.choices.noises) > 1),
-        )
+        return coverage(self.choices, self.tried)
 
     def _finalists(self) -> Iterator[Lead]:
         """Of the leads that are about as high as any, the smallest that leaves least out. Then ever smaller ones."""
@@ -185,12 +169,12 @@ class Campaign:
                 return
             highest = ratio(leads[0].score)
             chosen = min(
-                (lead for lead in leads if ratio(lead.score) >= _ABOUT * highest),
-                key=lambda lead: (self._degeneracy(lead), _size(lead)),
+                (lead for lead in leads if ratio(lead.score) >= ABOUT * highest),
+                key=lambda lead: (self._degeneracy(lead), lead.size),
             )
             yield chosen
             leads = [
-                lead for lead in leads if lead is not chosen and _size(lead) <= max(_size(chosen) / 3, _SMALL)
+                lead for lead in leads if lead is not chosen and lead.size <= max(chosen.size / 3, _SMALL)
             ]
 
     def _degeneracy(self, lead: Lead) -> int:
@@ -227,7 +211,3 @@ def _as_saved(lead: Lead) -> dict[str, Any]:
 def _from_saved(saved: Any) -> Lead:
     offsets = tuple(map(tuple, saved["structure"].pop(_OFFSETS_KEY)))
     return Lead(**saved | {"structure": Structure(offsets, **saved["structure"])})
-
-
-def _size(lead: Lead) -> int:
-    return prod(max(abs(size), 1) for size in lead.sizes.values())

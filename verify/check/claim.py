@@ -136,12 +136,25 @@ def _decide(statement: Statement, options: Options, thorough: bool, chain: Chain
         proof = methods.result(statement, "open", "")
     else:
         proof = yield from _prove(statement, options, chain)
+    if is_rate and proof.verdict == "open" and (statement.timeline.loops or statement.draws):
+        return (yield from _rate_of_a_run(statement, options, proof))
     if proof.verdict in ("proved", "refuted", "vacuous") or is_rate:
         return proof
     if not free:
         return direct
     result = yield from (hunt or _hunt(statement, options)).verdict(proof, thorough)
     return direct if result.verdict == "open" and direct.verdict != "open" else result
+
+
+def _rate_of_a_run(statement: Statement, options: Options, proof: Result) -> Plan[Result]:
+    if statement.free_symbols:
+        from verify.check.growth import trend
+
+        return (yield from trend(statement, options, proof))
+    (found,) = yield [
+        Task(methods.rate_at_an_instance, (statement,), options.work(_INSTANCE_WORK), "evaluating")
+    ]
+    return found or proof
 
 
 def _hunt(statement: Statement, options: Options) -> "Hunt":

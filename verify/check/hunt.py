@@ -4,7 +4,8 @@ from dataclasses import replace
 from math import prod
 
 from verify.check import methods
-from verify.check.campaign import Campaign
+from verify.check.campaign import ABOUT, Campaign
+from verify.check.continued import continued
 from verify.check.survey import PARTS, Survey, merged
 from verify.check.survey import survey as corner_survey
 from verify.check.tasks import Plan, Task
@@ -14,6 +15,7 @@ from verify.language.statement import Statement
 from verify.language.tree import number
 from verify.options import Options
 from verify.results import CertifiedCase, Result
+from verify.search.explore import Lead
 from verify.search.shrink import witness
 
 # How many admissible corner cases are wanted of a claim about a run, before the search and after it.
@@ -27,6 +29,7 @@ _WORK_PER_CORNER = 50_000
 _SIDE_WORK = 5_000_000
 _SMALL_CASE_WORK = 1_000_000
 _SMALL_CASES = 4
+_CONTINUED_WORK = 4_000_000
 # The score that a corner which breaks the claim is taken to have.
 _CLEARLY = 0.1
 _LEAD_SHARE = 0.1
@@ -72,7 +75,8 @@ class Hunt:
             result = replace(result, search=self.campaign.summary(), corners=tuple(survey.cases.values()))
             if self._found and self.is_refuted:
                 return _witnessed(result, self._found, "search")
-            survey.best = _highest([survey.best, result.best, self._found])
+            tightest = _tightest(self._found, [survey.best, result.best])
+            result = replace(result, best=tightest)
             if found := (yield from _where_the_proof_failed(self.statement, self.options, proof)):
                 return _witnessed(result, found, "search at the constants where the proof failed")
         return (yield from self._after_the_search(proof, result, survey, thorough))
@@ -103,7 +107,8 @@ class Hunt:
             )
             return _witnessed(result, shrunk if shorter else survey.refuted, "corner case")
 
-        cases, instances = yield from _small_worst_cases(statement, survey if thorough else Survey())
+        leads = [*self.campaign.leads[:1], *filter(None, [survey.lead])] if thorough else []
+        cases, instances = yield from _small_worst_cases(statement, survey if thorough else Survey(), leads)
         result = replace(result, certified=cases)
         candidates = [
             *((instance, "performance estimation") for instance in instances),
@@ -115,7 +120,7 @@ class Hunt:
             for instance, method in candidates:
                 if instance and instance.verdict == verdict:
                     return _witnessed(result, instance, method)
-        result = replace(result, best=_highest([survey.best, *instances]))
+        result = replace(result, best=_tightest(result.best, [survey.best, *instances]))
         return replace(result, verdict="open", reason=_what_was_tried(result, proof, survey))
 
 
@@ -149,6 +154,12 @@ def _highest(instances: list[Evidence | None]) -> Evidence | None:
     return max(filter(None, instances), key=lambda instance: instance.ratio or 0, default=None)
 
 
+def _tightest(searched: Evidence | None, others: list[Evidence | None]) -> Evidence | None:
+    """The search's instance wins a near tie, since a corner is degenerate by design."""
+    best = _highest([searched, *others])
+    return searched if searched and best and (searched.ratio or 0) >= ABOUT * (best.ratio or 0) else best
+
+
 def _witnessed(result: Result, found: Evidence, method: str) -> Result:
     return replace(
         result, verdict=found.verdict, reason=found.reason, evidence=found, method=method, gap=None
@@ -156,9 +167,9 @@ def _witnessed(result: Result, found: Evidence, method: str) -> Result:
 
 
 def _small_worst_cases(
-    statement: Statement, survey: Survey
+    statement: Statement, survey: Survey, leads: list[Lead]
 ) -> Plan[tuple[tuple[CertifiedCase, ...], list[Evidence]]]:
-    """Over all functions and dimensions, at the constants of a few small corners."""
+    """Over all functions and dimensions, at the constants of a few small corners, and from the leads onwards."""
     if not statement.has_worst_case:
         return (), []
     small = sorted(
@@ -170,7 +181,15 @@ def _small_worst_cases(
         Task(methods.small_worst_case, (at,), _SMALL_CASE_WORK, "worst cases at small sizes", 0.99)
         for at in chosen
     ]
-    pairs = [(at, found) for at, found in zip(chosen, (yield tasks) if tasks else (), strict=True) if found]
+    tasks += [
+        Task(
+            continued, (statement, lead), _CONTINUED_WORK, "worst cases at growing sizes", 0.99, optional=True
+        )
+        for lead in leads
+    ]
+    outcomes = (yield tasks) if tasks else []
+    pairs = [(at, found) for at, found in zip(chosen, outcomes, strict=False) if found]
+    pairs += [last for last in outcomes[len(chosen) :] if last and last[0] not in chosen]
     cases = tuple(methods.certified_case(statement, at, found) for at, found in pairs)
     return cases, [instance for _, found in pairs if (instance := found.evidence or found.best)]
 
@@ -187,7 +206,4 @@ def _what_was_tried(result: Result, proof: Result, survey: Survey) -> str:
     ratio = result.ratio
     if ratio is None or ratio <= 0:
         return reason
-    reason += f"; the highest LHS/RHS is {ratio:.4g}"
-    return reason + (
-        f", so a bound {1 / ratio:.3g} times smaller would have passed too" if ratio < 0.99 else ""
-    )
+    return f"{reason}; the highest LHS/RHS found is {ratio:.4g}"

@@ -79,6 +79,22 @@ def by_proof(statement: Statement, seed: int, effort: Effort, *, absurd: bool = 
     return replace(found, verdict=evidence.verdict, reason=evidence.reason, evidence=evidence)
 
 
+def rate_refuted(statement: Statement, found: Evidence) -> Result:
+    """`found` breaks what a rate says of one point. The witness gets the claim as it was written."""
+    reason = "every hypothesis holds at an instance where the claim fails whatever the constant of its rate"
+    source = text.statement(replace(loads(found.source), claims=statement.claims))
+    witness = Evidence(source, "refuted", reason, values=found.values, is_admissible=True)
+    return result(statement, "refuted", reason, evidence=witness, method="exact evaluation")
+
+
+def rate_at_an_instance(statement: Statement, effort: Effort) -> Result | None:
+    from verify.kernel.rates import at_one_point
+
+    (claim,) = statement.claims.values()
+    found = certify(statement.claiming(at_one_point(claim.tree)), effort)
+    return rate_refuted(statement, found) if found.verdict == "refuted" else None
+
+
 def by_derivation(
     statement: Statement, lemmas: Mapping[str, tuple[Statement, str | None]], is_shown: bool, effort: Effort
 ) -> Result:

@@ -89,12 +89,12 @@ def _record(
     choices: StructureChoices,
     effort: Effort,
 ) -> None:
-    verdict, structure = judgement.verdict, corner.structure
+    verdict = judgement.verdict
     if verdict == "open":
         found.obstacles[judgement.reason] += 1
     elif judgement.hypothesis is None:
-        family = structure.family if len(choices.families) > 1 else None
-        noise = structure.noise if len(choices.noises) > 1 else None
+        family = corner.family if len(choices.families) > 1 else None
+        noise = corner.noise if len(choices.noises) > 1 else None
         found.cases[source] = CornerCase(
             corner.sizes, family, noise, corner.features, verdict, judgement.ratio
         )

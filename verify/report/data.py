@@ -73,6 +73,10 @@ def _result(result: Result, digits: int | None) -> dict[str, Any]:
             for case in result.certified
         ],
         "search": result.search and asdict(result.search),
+        "growth": [
+            {"sizes": step.sizes, "ratio": step.ratio, "instance": _path(result.files.get(f"growth {n}"))}
+            for n, step in enumerate(result.growth)
+        ],
     }
 
 

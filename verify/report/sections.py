@@ -133,6 +133,7 @@ class Sections:
         result = entry.result
         if result.verdict == "open" and result.best:
             yield from self.instance(entry, result.best)
+        yield from tables.growth(result, self.out)
         yield from tables.side_facts(result, in_full=entry in self.tabled)
         yield from tables.corners(result, in_full=entry in self.tabled)
         yield from tables.search(result)

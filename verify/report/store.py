@@ -16,6 +16,9 @@ def keep_result(out: Path, result: Result) -> Result:
         else None,
         ("example", "instances", ".thm"): result.example and result.example.source,
         ("certificate", "certificates", ".json"): result.certificate,
+        **{
+            (f"growth {n}", "instances", ".thm"): step.instance.source for n, step in enumerate(result.growth)
+        },
     }
     saved = {
         role: _save(out / folder, result.statement, result.claim, suffix, text)

@@ -91,6 +91,26 @@ def search(result: Result) -> Iterator[Block]:
         f"The optimiser went through {counted(region.structures, 'structure')}, a sample of this region."
         + "".join(f" {name}: {', '.join(values)}." for name, values in parts.items() if values)
     )
+    if region.not_reached and result.verdict == "open":
+        yield Paragraph(f"Never tried: {'; '.join(region.not_reached)}.")
+
+
+def growth(result: Result, out: Path | None) -> Iterator[Block]:
+    if not result.growth:
+        return
+    rows = [
+        (
+            joined(Code(f"{name} = {size}") for name, size in step.sizes.items()) or "–",
+            file_link("file", result.files.get(f"growth {n}"), out) or "–",
+            ratio(step.ratio),
+        )
+        for n, step in enumerate(result.growth)
+    ]
+    yield Heading(4, "The ratio at growing sizes")
+    yield Paragraph(
+        "Each instance is certified, with 1 for the rate's constant. No finite list of them refutes a rate."
+    )
+    yield Table(("Sizes", "Instance", "LHS/RHS"), rows, 2)
 
 
 def worst_cases(result: Result) -> Iterator[Block]:

@@ -79,6 +79,12 @@ def details(result: Result, options: Options) -> Iterator[str]:
         yield f"worst case: {result.shortfall}"
     if result.verdict == "open" and result.gap:
         yield f"no proof: {result.gap}"
+    for n, step in enumerate(result.growth):
+        sizes = ", ".join(f"{name} = {size:,}" for name, size in step.sizes.items())
+        path = result.files.get(f"growth {n}")
+        yield f"ratio {step.ratio:.4g}" + f" at {sizes}" * bool(sizes) + (f" ({path})" if path else "")
+    if result.verdict == "open" and result.search and result.search.not_reached:
+        yield f"never tried: {'; '.join(result.search.not_reached)}"
     if result.side_facts:
         proved = sum(fact.verdict == "proved" for fact in result.side_facts)
         yield f"side facts (denominators, roots, laws): {proved} of {len(result.side_facts)} proved"

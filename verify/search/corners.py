@@ -1,6 +1,6 @@
 """Corner cases: exact instances on the boundaries that a statement's own hypotheses draw."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import combinations, count, islice
@@ -9,6 +9,7 @@ from random import Random
 import numpy as np
 
 from verify.effort import Effort
+from verify.engines.trace import Tracer
 from verify.engines.values import Undefined
 from verify.errors import TooMuchWork, Undecided
 from verify.graph.floats import Array, Floats
@@ -20,7 +21,7 @@ from verify.search.constraints import Constraint
 from verify.search.landscape import Landscape
 from verify.search.rounding import CLOSE, exact_point
 from verify.search.structure import GREATEST, NEGATIVE, Structure, StructureChoices
-from verify.search.template import Role
+from verify.search.template import Role, of_oracle
 
 _ALL = slice(None)
 _BATCH = 96
@@ -44,6 +45,9 @@ class Corner:
     sizes: dict[str, int]
     # What makes it a corner, as "S = N".
     features: tuple[str, ...]
+    # Its kind of function and of noise. Its numbers may make these plainer than its structure has them.
+    family: str | None
+    noise: str
 
 
 def corners(
@@ -66,7 +70,7 @@ def corners(
                 floors = lifts(structure, landscape.structure) | floors
                 for z in _promising(landscape, random, seen, each):
                     with suppress(Undecided):
-                        found.append(_corner(statement, landscape, choices, z))
+                        found.append(corner_at(statement, landscape, choices, z))
         except (Undecided, Undefined) as error:
             # Large fixed sizes, or something that no template can fill in, will not go away.
             failures += _HOPELESS // 3 if isinstance(error, TooMuchWork) else 1
@@ -146,7 +150,7 @@ def _coordinates(landscape: Landscape, random: Random, extreme: bool) -> list[fl
     return z
 
 
-def _corner(statement: Statement, landscape: Landscape, choices: StructureChoices, z: Array) -> Corner:
+def corner_at(statement: Statement, landscape: Landscape, choices: StructureChoices, z: Array) -> Corner:
     graph, values = landscape.graph, exact_point(landscape.space, z, _COARSE)
     labelled = _labelled(landscape)
     gaps = substitute(graph, [graph.sub(c.left, c.right) for c in labelled], values)
@@ -174,7 +178,42 @@ def _corner(statement: Statement, landscape: Landscape, choices: StructureChoice
         point,
         landscape.sizes,
         tuple(features),
+        _family(landscape, values),
+        landscape.structure.noise if _is_noisy(landscape, values) else "none",
     )
+
+
+def _differ(landscape: Landscape, values: dict[Node, Value], pairs: Iterable[tuple[Value, Value]]) -> bool:
+    """Whether in some pair the two may differ at this point."""
+    graph = landscape.graph
+    gaps = substitute(graph, [graph.sub(a, b) for a, b in pairs], values)
+    return any(not is_closed(gap) or graph.compare("eq", gap, ZERO) != 1 for gap in gaps)
+
+
+def _family(landscape: Landscape, values: dict[Node, Value]) -> str | None:
+    template, family = landscape.template, landscape.structure.family
+    if not template.dimension:
+        return None
+    shapes = [shape for name in template.functions for shape in template.entries[name].values()]
+    pairs = [pair for shape in shapes for pair in zip(shape.flattest, shape.steepest, strict=True)]
+    return family if not shapes or _differ(landscape, values, pairs) else "quadratic"
+
+
+def _is_noisy(landscape: Landscape, values: dict[Node, Value]) -> bool:
+    template = landscape.template
+    tracer = Tracer(template.statement, landscape.graph)
+    for rule, outcomes in template.laws:
+        errors = [
+            (entry, ZERO)
+            for error, _ in outcomes
+            for entry in (error if isinstance(error, list) else [error])
+        ]
+        scope = {slot.variable: ZERO for slot in rule.pattern if slot.variable}
+        with suppress(Undecided, Undefined):
+            variance = tracer.trace(of_oracle(rule.body, 1), scope)
+            if _differ(landscape, values, errors) and _differ(landscape, values, [(variance, ZERO)]):
+                return True
+    return False
 
 
 def _labelled(landscape: Landscape) -> list[Constraint]:

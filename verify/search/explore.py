@@ -66,6 +66,10 @@ class Lead:
         return Lead(landscape.structure, best, climb.score, *details)
 
     @property
+    def size(self) -> int:
+        return prod(max(abs(size), 1) for size in self.sizes.values())
+
+    @property
     def height(self) -> float | None:
         """The logarithm of the ratio that it promises, if that says anything."""
         return log(ratio(self.promise)) if -1 < self.promise < TIGHT / 100 else None

@@ -91,7 +91,7 @@ class Template:
         self.has_optimum = any(noun_of(part) in MINIMISERS | FLOORS for part in self._parts)
         self.origin = self._origin()
         self.entries = {symbol.name: self._entries(symbol) for symbol in free}
-        self._noise = [(rule, self._law(rule)) for rule in unfixed_oracles(sized)]
+        self.laws = [(rule, self._law(rule)) for rule in unfixed_oracles(sized)]
         self._has_choices = sized.has_choices
         self.statement = self.instance({})
 
@@ -118,7 +118,7 @@ class Template:
             return as_tree(substitute(self.graph, [value], values)[0], self._leaves)
 
         laws = []
-        for oracle, outcomes in self._noise:
+        for oracle, outcomes in self.laws:
             table = Expr(
                 "table",
                 tuple(_written(part, write) for outcome in outcomes for part in outcome),
@@ -307,7 +307,7 @@ class Template:
         vector = oracle.body.kind is Kind.VECTOR
         if vector and "d" not in self.sized.rules:
             raise Unsupported(f"the noise of `{oracle.name}` needs a dimension; write `let d = …`")
-        mean, variance = (_of_oracle(oracle.body, position) for position in (0, 1))
+        mean, variance = (of_oracle(oracle.body, position) for position in (0, 1))
         deviation, side = (
             self.graph.input((part, oracle.name, oracle.pattern)) for part in ("deviation", "side")
         )
@@ -365,10 +365,10 @@ def _written(value: Any, write: _Writer) -> Expr:
     )
 
 
-def _of_oracle(law: Expr, position: int) -> Expr:
+def of_oracle(law: Expr, position: int) -> Expr:
     """The mean (0) or the variance (1) of a draw, as a formula."""
     if law.op == "if":
-        cases = [_of_oracle(branch, position) for branch in law.args[1:]]
+        cases = [of_oracle(branch, position) for branch in law.args[1:]]
         return replace(law, args=(law.args[0], *cases), kind=cases[0].kind)
     if law.op in ORACLES:
         return law.args[position]
