@@ -286,6 +286,7 @@ class Candidate:
     def curvatures(self, envelope: str) -> Iterator[Value]:
         """Second differences along each axis. They are exact for the quadratics that bound a free function."""
         tracer, origin = self.tracer.envelopes[envelope], (ZERO,) * self.tracer.dimension
+        self.graph.effort.spend(10 * len(origin) ** 2, "the search")
         step = ONE if self.is_free else mpq(1, 1024)
         for axis in range(len(origin)):
             for centre in (ZERO,) if self.is_free else (ZERO, *_PROBES):

@@ -1,6 +1,7 @@
 """One unit of search: climb one structure, and then ever larger ones along a ray, each from where the last ended."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from math import log, prod
 from typing import NamedTuple
@@ -28,6 +29,8 @@ _FEWEST_GENERATIONS, _GENERATIONS, _MOST_GENERATIONS = 6, 30, 200
 # The work of a climb that is only a step to a larger one, and of a structure that fails at once.
 _STEP = 70_000
 _FAILURE = 10_000
+# The work of climbing afresh, as a share of that of tracing.
+_RESTARTS = 0.6
 # A ray is given up if its ratio gains less than this share over this many steps.
 _GAIN, _PATIENCE = 0.01, 3
 
@@ -193,8 +196,32 @@ class _Ray:
         work = min(step, left) if following else left
         effort.limit, points = effort.spent + int(work), cost.points(work)
         count = 4 if points >= 96 else 2 if points >= 24 else 1
-        climb = Climb(landscape, self.random, _focus(landscape, self.random), reaches=_REACHES[count])
-        lead = Lead.of(climb.run(self._starts(landscape), _MOST_GENERATIONS, points // count))
+        climbs: list[Climb] = []
+        # Tracing is paid for, so a climb that ends early is followed by others from scratch.
+        enough = effort.spent + min(cost.setup * _RESTARTS, work / 2)
+        with suppress(TooMuchWork):
+            while not climbs or (effort.spent < enough and climbs[-1].score <= BROKEN):
+                climb = Climb(
+                    landscape,
+                    self.random,
+                    _focus(landscape, self.random),
+                    reaches=_REACHES[count],
+                    is_tied=True,
+                )
+                climbs.append(
+                    climb.run(None if climbs else self._starts(landscape), _MOST_GENERATIONS, points // count)
+                )
+        if not climbs:
+            raise TooMuchWork("this structure is too large to search")
+        lead = Lead.of(
+            max(
+                climbs,
+                key=lambda climb: (
+                    climb.score if climb.score > BROKEN else min(climb.score, TIGHT),
+                    climb.leaders[0][0],
+                ),
+            )
+        )
         self.behind.append(lead)
         self.weight = cost.least
         return lead, following

@@ -36,9 +36,7 @@ _TERMS = 3
 # The highest score of a condition that holds, and has no sides.
 _CLOSE = mpq(1, 10**5)
 # Factors so near to 1 that scaling the variables by them changes how everything rounds, and little else.
-# A short step from a far point is rounded the same way under all but the larger ones.
-FEW_NUDGES = 1 + 1e-12 * np.sin(np.arange(3))
-MANY_NUDGES = 1 + np.geomspace(1e-12, 1e-8, 16) * np.sin(np.arange(16))
+FEW_NUDGES, MANY_NUDGES = (1 + 1e-12 * np.sin(np.arange(count)) for count in (3, 16))
 # A value that nudging moves by more than this share of itself is taken for rounding error.
 _NOISE = 1e-2
 # The optimiser's own effort for one batch.
@@ -87,6 +85,15 @@ class Landscape:
         names = [name for name, _ in self.structure.offsets if name in rules]
         # A family of integers counts with its greatest entry.
         return {name: max(int(rule.body.value or 0) for rule in rules[name]) for name in names}
+
+    @cached_property
+    def ties(self) -> list[int]:
+        """For each variable, the first that shares its group."""
+        firsts: dict[str, int] = {}
+        return [
+            firsts.setdefault(self.template.groups.get(v.name, v.name), n)
+            for n, v in enumerate(self.variables)
+        ]
 
     def _opened(self, tree: Expr) -> Expr:
         """The claim with a variable of the search for each point that it is quantified over."""
@@ -184,6 +191,8 @@ class Landscape:
         """By value, row and nudge."""
         repeated = {n: np.repeat(column, len(nudges)) for n, column in pinned.items()}
         floats = self.space.decode(np.repeat(z, len(nudges), axis=0), repeated, np.tile(nudges, len(z)))
+        if isinstance(floats, CompiledFloats):
+            floats.is_rough = True
         nudged = self.space.largest(values, floats).reshape(-1, len(z), len(nudges))
         self.charge(floats)
         return nudged

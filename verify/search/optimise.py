@@ -26,6 +26,8 @@ _AT_BOUND = -1e-6
 _WEIGHTS = (0.3, 1.0)
 _CROSSOVERS = np.array([0.3, 0.9, 1.0])
 _JUMP_CHANCE = 0.25
+# How many times larger than a population the sample is from which it is chosen.
+_FIRST_BATCH = 4
 # The generations between migrations, and between eigenvectors.
 _MIGRATION = 12
 # How many coordinates are bred for one unit of effort.
@@ -47,6 +49,8 @@ class Climb:
     # For each population: how near a bounded variable may come to a bound without lying on it, as a coordinate.
     # The last one is sent the best points of the others.
     reaches: Sequence[float] = (1.0,)
+    # Whether the entries of a chained family share their coordinates in groups.
+    is_tied: bool = False
     # Whether every point is tested for rounding error, and not only the last.
     wary: bool = False
     score: float = -np.inf
@@ -88,15 +92,16 @@ class Climb:
     def _evolve(self, start: Array | None, generations: int, size: int, enough: float) -> None:
         """Arrays run by population, member and variable."""
         random, shape = self.random, (len(self.reaches), size, len(self.landscape.variables))
-        z = self._sample(shape if start is not None or size < 48 else (shape[0], 4 * size, shape[2]))
+        z = self._sample((shape[0], size * (_FIRST_BATCH if size >= 48 or shape[0] > 1 else 1), shape[2]))
         if start is not None:
             starts = np.atleast_2d(start)[:size]
             near = starts[np.arange(size) % len(starts)]
-            near = np.where(np.isnan(near), z, near)
+            near = np.where(np.isnan(near), z[:, :size], near)
             spread = np.geomspace(1e-3, 0.3, size)[:, None]
             near += random.normal(size=shape) * spread * (random.random(shape) < 0.5)
             near[:, : len(starts)] = np.nan_to_num(starts)
-            z[:, : 3 * size // 4] = near[:, : 3 * size // 4]
+            # The populations between the first and the last start afresh.
+            z[[0, -1], : 3 * size // 4] = near[[0, -1], : 3 * size // 4]
         scores = self._scores(z)
         rows, keep = np.arange(len(z))[:, None], np.argsort(-scores, axis=1, kind="stable")[:, :size]
         z, scores, history = z[rows, keep], scores[rows, keep], []
@@ -160,6 +165,8 @@ class Climb:
             (np.abs(z) > EDGE) & ((z * self._ends[0] > 0) | (z * self._ends[1] > 0)), 1.0, self._limits
         )
         np.clip(z, -limits, limits, out=z)
+        if self.is_tied:
+            z[...] = z[..., self.landscape.ties]
         for n, at in self.frozen.items():
             z[..., n] = at
         points = z.reshape(z.shape[0] * z.shape[1], -1)

@@ -13,7 +13,7 @@ import numpy as np
 from verify.search.admissible import lifted, lifts
 from verify.search.explore import Lead
 from verify.search.shapes import KINKED
-from verify.search.structure import CYCLING, GREATEST, Growth, Structure, StructureChoices
+from verify.search.structure import BURST, CYCLING, GREATEST, Growth, Structure, StructureChoices
 
 _T = TypeVar("_T")
 # How the work is shared: small structures of every kind, quadratics in each main direction until all are tried, long
@@ -24,7 +24,7 @@ _NEARBY_SHARES = {"follow": 0.7, "short": 0.3}
 # The work of a short ray, and the least and most of a long one. Between those it is a share of all work so far.
 _SHORT, _LONG, _LONGEST, _DEEPENING = 250_000, 700_000, 5_000_000, 0.2
 # Of this many structures drawn, the one with the most new pairs of choices is taken.
-_DRAWN = 4
+_DRAWN = 3
 _REDRAWN = 8
 # The fields `groups`, `lone` and `period` of each pattern, with its weight along clients and along time.
 _PATTERNS = {
@@ -32,7 +32,7 @@ _PATTERNS = {
     (2, False, 0): (4, 2),  # two halves
     (2, True, 0): (2, 1),  # one spike
     (4, False, 0): (1, 2),
-    (8, False, 0): (0, 1),
+    (8, False, 0): (0.7, 2),
     (2, False, 2): (1, 2),  # alternating
     (3, False, 3): (0.5, 3),
     (5, False, 5): (0, 1),
@@ -90,7 +90,7 @@ class Regimes:
         yield from (((name,), 1.0) for name in others if run and name not in choices.horizons)
         yield from (((*run, *pair), 1.0) for pair in combinations(others[:5], 2) if len(others) > 2)
         yield from ((pair, _RARE) for pair in combinations(others[:5], 2) if run)
-        yield from [((*run, "d"), _RARE)] * ("d" in self.growing and "d" not in others)
+        yield from [((*run, "d"), _RARE / 2)] * ("d" in self.growing and "d" not in others)
 
     def rays(self, random: Random, leads: Sequence[Lead], count: int, left: int) -> list[Ray]:
         """Each is of the kind that is furthest behind its share."""
@@ -178,6 +178,8 @@ class Regimes:
         offsets |= {name: 5 * (name in direction) for name in choices.horizons[:1]}
         offsets |= {"d": 2} if "d" in offsets and choices.entrywise else {}
         structure = Structure(tuple(offsets.items()), noise=choices.noises[:2][-1], groups=2)
+        if "d" in direction and choices.couplings:
+            structure = replace(structure, coupling=choices.couplings[0], groups=4)
         return choices.dressed(structure, random)
 
     def _drawn(self, random: Random, is_long: bool) -> tuple[Structure, tuple[str, ...]]:
@@ -185,11 +187,11 @@ class Regimes:
         direction = _pick(random, self.directions) if self.directions else ()
         structure = choices.fresh(random, (0, 1, 1, 1, 2) if is_long else (0, 0, 1, 1, 1, 2, 3))
         changes: dict[str, Any] = {"settled": choices.minimised and choices.random and random.random() < 0.25}
-        if is_long or (choices.entrywise and random.random() < 0.5):
+        if is_long or random.random() < 0.5:
             # Where entries matter, so does how a function lies to the axes.
             weights = _FAMILIES | ({"rotated quadratic": 8} if choices.entrywise else {})
             changes["family"] = _pick(random, {name: weights.get(name, _RARE) for name in choices.families})
-            changes["noise"] = _pick(random, {name: _NOISES[name] for name in choices.noises})
+            changes["noise"] = _pick(random, {name: _NOISES[name] ** is_long for name in choices.noises})
             changes["convex"] = structure.convex or "kink" not in changes["family"]
         if (is_long or random.random() < 0.3) and (choices.indexed or "d" in direction):
             pattern = _pick(random, {key: weights[choices.is_timed] for key, weights in _PATTERNS.items()})
@@ -197,7 +199,9 @@ class Regimes:
         structure = replace(structure, **changes)
         for name in choices.sizes:
             if name in choices.listed:
-                structure = structure.with_offset(name, random.choice((GREATEST, GREATEST, CYCLING, 1)))
+                structure = structure.with_offset(
+                    name, random.choice((GREATEST, GREATEST, CYCLING, BURST, BURST, 1))
+                )
             elif name in choices.horizons[:1]:
                 structure = structure.with_offset(
                     name, random.choice((1, 3, 7) if is_long and name in direction else (0, 0, 1, 2))
@@ -208,8 +212,10 @@ class Regimes:
                 )
             elif name in choices.capped:
                 structure = structure.with_offset(name, random.choice((0, 0, 0, 1, GREATEST)))
-            elif name == "d" and is_long:
-                structure = structure.with_offset(name, 1 + choices.is_planar(structure, random))
+            elif name == "d" and (is_long or "family" in changes):
+                structure = structure.with_offset(
+                    name, 1 + choices.is_planar(structure, random) * random.choice((1, 1, 2 - is_long))
+                )
             elif name != "d" and random.random() < 0.15:
                 structure = structure.with_offset(name, GREATEST)
         if structure.family == "quadratic" and dict(structure.offsets).get("d", 1) > 1:
@@ -243,7 +249,10 @@ class Regimes:
         if roll < 0.7 and self.directions:
             powers = self.powers() if roll < 0.55 else {}
             rising = [name for name, power in powers.items() if power > _SLIGHT]
-            growth = self._growth(random, rising or _pick(random, self.directions))
+            direction = tuple(rising) or _pick(random, self.directions)
+            growth = self._growth(
+                random, [name for name in direction if name != "d" or self.choices.entrywise]
+            )
             for name in (
                 name for name, power in powers.items() if rising and power < -5 * _SLIGHT and name != "d"
             ):

@@ -96,7 +96,7 @@ def _climbed(statement: Statement, lead: Lead, structure: Structure, effort: Eff
     try:
         landscape = Landscape(statement, structure, effort)
         population = min(Cost.of(landscape).points(effort.limit - effort.spent), 96)
-        climb = Climb(landscape, np.random.default_rng(0))
+        climb = Climb(landscape, np.random.default_rng(0), is_tied=True)
         climb.run(lead.coordinates(landscape), 30, population, enough=min(lead.score, CLEARLY_BROKEN))
     except (Undecided, Undefined, Outgrown, OutOfTime):
         return None

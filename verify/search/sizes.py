@@ -1,9 +1,11 @@
 """Choosing the integers of an instance, as near to what a structure asks for as the hypotheses allow."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
-from itertools import product
+from itertools import groupby, product
+from operator import itemgetter
 
 import numpy as np
 
@@ -18,7 +20,7 @@ from verify.language.statement import Statement
 from verify.language.tree import Expr, number
 from verify.search.constraints import Constraint, constraints_of, parts
 from verify.search.space import Space
-from verify.search.structure import CYCLING, GREATEST, NEGATIVE, Structure
+from verify.search.structure import BURST, CYCLING, GREATEST, NEGATIVE, Structure
 
 _Entry = tuple[str, tuple[int, ...]]
 # How far from the wanted value a size may move to meet a condition such as "T is even".
@@ -26,14 +28,14 @@ _DETOURS = np.array([0, *(side * n for n in range(1, 65) for side in (1, -1))])
 # A bound this near to a whole number is that number.
 _ROUNDING = 1e-9
 # The effort of choosing one.
-_ENTRY = 300
+_ENTRY = 600
 
 
 def sized(statement: Statement, structure: Structure, effort: Effort) -> Statement:
     """Plain sizes come first, since they say how many entries a family of integers has."""
     offsets = dict(structure.offsets)
     symbols = [statement.symbols[name] for name in offsets]
-    statement = _chosen(statement, [(s.name, ()) for s in symbols if not s.indices], offsets, effort)
+    statement = _chosen(statement, {(s.name, ()): offsets[s.name] for s in symbols if not s.indices}, effort)
     tracer = Tracer(statement, Graph(effort))
     entries = [
         (symbol.name, indices)
@@ -42,17 +44,22 @@ def sized(statement: Statement, structure: Structure, effort: Effort) -> Stateme
         for indices in product(*(range(tracer.size(index)) for index in symbol.indices))
         if all(rule.match(indices) is None for rule in statement.rules.get(symbol.name, ()))
     ]
-    return _chosen(statement, entries, offsets, effort)
+    counts, wanted = Counter(name for name, _ in entries), {}
+    for name, own in groupby(entries, itemgetter(0)):
+        for n, entry in enumerate(own):
+            is_burst = offsets[name] == BURST
+            wanted[entry] = (
+                (GREATEST if structure.is_marked(n, counts[name]) else 0) if is_burst else offsets[name]
+            )
+    return _chosen(statement, wanted, effort)
 
 
 def _rule(entry: _Entry, body: Expr) -> Rule:
     return Rule(entry[0], tuple(Slot(None, n) for n in entry[1]), body)
 
 
-def _chosen(
-    statement: Statement, entries: Sequence[_Entry], offsets: dict[str, int], effort: Effort
-) -> Statement:
-    if not entries:
+def _chosen(statement: Statement, offsets: Mapping[_Entry, int], effort: Effort) -> Statement:
+    if not (entries := list(offsets)):
         return statement
     if _ENTRY * len(entries) > effort.limit - effort.spent:
         raise TooMuchWork("there are too many integers to choose")
@@ -76,9 +83,9 @@ def _chosen(
     known: dict[Node, float] = {}
     for n, (name, indices) in enumerate(entries):
         last = values[-1] if indices and n and entries[n - 1][0] == name else None
-        values.append(_next_size(space, known, n, offsets[name], last, absolute=name == "d"))
+        values.append(_next_size(space, known, n, offsets[name, indices], last, absolute=name == "d"))
         known[space.variables[n]] = float(values[-1])
-        effort.spend(_ENTRY + n // 20, "choosing sizes")
+        effort.spend(_ENTRY + n // 4, "choosing sizes")
     return statement.fixed(_rule(entry, number(value)) for entry, value in zip(entries, values, strict=True))
 
 

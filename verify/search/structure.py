@@ -15,8 +15,8 @@ from verify.vocabulary import CLASSES, FLOORS, FUNCTIONS, LAWS, MINIMISERS, SETS
 from verify.vocabulary.sets import ConvexSet
 
 # Offsets with a meaning of their own: the greatest value allowed; one below the least; and, along a family of
-# integers, each value in turn.
-GREATEST, NEGATIVE, CYCLING = -1, -2, -3
+# integers, each value in turn, or the greatest in one part of the pattern and the least in the others.
+GREATEST, NEGATIVE, CYCLING, BURST = -1, -2, -3, -4
 LARGEST_SIZE, LARGEST_DIMENSION = 30_000, 64
 # About the work of one step of one client along one axis.
 _UNROLLING = 150
@@ -66,6 +66,12 @@ class Structure:
         return replace(
             self, offsets=tuple((size, offset if size == name else old) for size, old in self.offsets)
         )
+
+    def is_marked(self, position: int, count: int) -> bool:
+        """Whether one of `count` members is in the part of the pattern that stands out."""
+        if self.period:
+            return position % self.period == self.period - 1
+        return position == count // 2 if self.lone else position * self.groups < count
 
     def grown(self, growth: Growth, power: float = 1) -> "Structure":
         """With each size in `growth` multiplied by this power of its factor."""
@@ -209,6 +215,23 @@ def differentiated(statement: Statement) -> set[str]:
         if part.op == "grad" or (part.op in CLASSES and CLASSES[part.op].is_smooth)
     ]
     return statement.reach(*[part.args[0] for part in parts])
+
+
+def chained(statement: Statement) -> set[str]:
+    """The families of numbers and vectors in which a hypothesis bounds an entry by another, or by its index."""
+    found = set()
+    for hypothesis in statement.hypotheses.values():
+        for part in (part for part in walk(hypothesis.tree) if part.op in ("lt", "le", "gt", "ge", "eq")):
+            if any(inner.op in ("sum", "mean") for inner in walk(part)):
+                continue
+            refs = {ref for ref in walk(part) if ref.op == "ref" and ref.args}
+            bare = [arg for inner in walk(part) if inner.op != "ref" for arg in inner.args if arg.op == "var"]
+            for ref in refs:
+                symbol = statement.symbols.get(ref.name)
+                if symbol and symbol.sort in ("real", "vector") and len(symbol.indices) == 1:
+                    is_linked = any(other.name == ref.name and other != ref for other in refs)
+                    found |= {ref.name} if is_linked or ref.args[0] in bare else set()
+    return found
 
 
 def unfixed_oracles(statement: Statement) -> list[Rule]:

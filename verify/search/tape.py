@@ -11,6 +11,7 @@ from verify.engines.program import last_uses
 from verify.graph.floats import Array, Floats, Routine, kernel
 from verify.graph.node import Node, Value, dependencies, prerequisites
 from verify.rationals import to_float
+from verify.vocabulary import UNARY
 
 _CONSTANT, _AFFINE, _ADD, _MUL, _MIN, _MAX, _LT, _LE, _EQ, _ABS, _INVERSE, _ROOT, _CASE = range(13)
 _PLAIN = {"mul": _MUL, "min": _MIN, "max": _MAX, "lt": _LT, "le": _LE, "eq": _EQ, "abs": _ABS}
@@ -19,9 +20,10 @@ _LEAVES = ("input", "expect", "opaque")
 # The effort of writing one instruction, and how many entries are worked out for one unit.
 _WRITING = 3
 _ENTRIES = 2000
+_JITTER = 1 + 1e-15 * np.sin(np.arange(257.0) ** 2)
 
 
-def _run(code: Any, numbers: Any, registers: Any) -> None:
+def _run(code: Any, numbers: Any, registers: Any, jitter: Any) -> None:
     """A row of `code` is an operation, its result and two arguments. Only a case that is not taken stops a NaN."""
     for n in range(len(code)):
         op, out, x, y = code[n, 0], registers[code[n, 1]], registers[code[n, 2]], registers[code[n, 3]]
@@ -58,6 +60,14 @@ def _run(code: Any, numbers: Any, registers: Any) -> None:
             below, at = op != _EQ, op != _LT
             for j in range(len(out)):
                 out[j] = (1.0 if (below & (x[j] < 0)) | (at & (x[j] == 0)) else 0.0) + 0.0 * x[j]
+        if len(jitter) and op in (_ADD, _MUL):
+            for j in range(len(out)):
+                # A whole number may be an index.
+                out[j] *= (
+                    1.0
+                    if out[j] == np.floor(out[j]) and abs(out[j]) < 1e9
+                    else jitter[(j * 31 + n * 17) % len(jitter)]
+                )
 
 
 @cache
@@ -65,7 +75,7 @@ def _compiled() -> Callable[..., None]:
     """It takes most of a second, which a claim that is never searched should not wait for."""
     from numba import njit
 
-    return njit("void(i4[:, ::1], f8[:, ::1], f8[:, ::1])", error_model="numpy")(_run)
+    return njit("void(i4[:, ::1], f8[:, ::1], f8[:, ::1], f8[::1])", error_model="numpy")(_run)
 
 
 class Tape:
@@ -81,8 +91,8 @@ class Tape:
         self.height = len(self.leaves)
         self._free: list[int] = []
         self._code: list[tuple[int, int, int, int, float, float]] = []
-        # What numpy does: after how many instructions, the function, its result and its arguments.
-        self.calls: list[tuple[int, Routine, int, list[int]]] = []
+        # What numpy does: after how many instructions, the function, its result, its arguments and whether it is whole.
+        self.calls: list[tuple[int, Routine, int, list[int], bool]] = []
         inner = [node for node in nodes if not is_leaf(node)]
         for node, spent in zip(inner, last_uses(inner, values, lambda arg: type(arg) is Node), strict=True):
             args = [self._home(arg) for arg in node.args]
@@ -119,7 +129,15 @@ class Tape:
             code.append((_CONSTANT, out, out, out, np.nan, 0))
             code += [(_CASE, out, args[0], option, n, 0) for n, option in enumerate(args[1:])]
         else:
-            self.calls.append((len(code), self._kernel(node), out, args))
+            self.calls.append(
+                (
+                    len(code),
+                    self._kernel(node),
+                    out,
+                    args,
+                    node.op in UNARY and bool(UNARY[node.op].is_whole or UNARY[node.op].values),
+                )
+            )
 
     @property
     def writing(self) -> int:
@@ -130,14 +148,18 @@ class Tape:
         edges = (len(self.leaves) + len(self.outputs)) * (size + 600) // _ENTRIES
         return 8 + edges + len(self.calls) * (3 + size // 200) + len(self.code) * (size + 30) // _ENTRIES
 
-    def run(self, leaves: Iterable[Array], size: int) -> Array:
+    def run(self, leaves: Iterable[Array], size: int, is_rough: bool = False) -> Array:
+        """If `is_rough`, each result is off by a few roundings, which shows what is lost beside a large term."""
+        jitter = _JITTER[: len(_JITTER) * is_rough]
         registers, run, done = np.empty((self.height, size)), _compiled(), 0
         for n, leaf in enumerate(leaves):
             registers[n] = leaf
-        for end, function, out, args in self.calls:
-            run(self.code[done:end], self.numbers[done:end], registers)
+        for end, function, out, args, is_whole in self.calls:
+            run(self.code[done:end], self.numbers[done:end], registers, jitter)
             registers[out], done = function(*[registers[arg] for arg in args]), end
-        run(self.code[done:], self.numbers[done:], registers)
+            if is_rough and not is_whole:
+                registers[out] *= np.resize(np.roll(jitter, end), size)
+        run(self.code[done:], self.numbers[done:], registers, jitter)
         return registers[self.outputs]
 
 
@@ -157,6 +179,8 @@ def _waves(roots: list[Node]) -> list[list[Node]]:
 
 
 class CompiledFloats(Floats):
+    is_rough = False
+
     def values(self, values: Sequence[Value]) -> list[Array]:
         rows = list(self.matrix(values))
         self.known.update(pair for pair in zip(values, rows, strict=True) if type(pair[0]) is Node)
@@ -177,5 +201,5 @@ class CompiledFloats(Floats):
                     self.expect(nodes)
                 else:
                     known.update((node, node.data.estimate(self)) for node in nodes)
-            self.work += tape.work(self.size)
-            return tape.run([known[leaf] for leaf in tape.leaves], self.size)
+            self.work += tape.work(self.size * (1 + 3 * self.is_rough))
+            return tape.run([known[leaf] for leaf in tape.leaves], self.size, self.is_rough)

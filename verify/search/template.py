@@ -19,7 +19,7 @@ from verify.language.statement import Statement, Symbol
 from verify.language.tree import Expr, Kind, branches, conjuncts, noun_of, number, walk
 from verify.search import shapes
 from verify.search.networks import Network
-from verify.search.structure import Structure, differentiated, is_free, unfixed_oracles
+from verify.search.structure import Structure, chained, differentiated, is_free, unfixed_oracles
 from verify.vocabulary import CLASSES, FLOORS, LAWS, MINIMISERS, ORACLES, SETS
 
 _VARIABLES = 400
@@ -85,6 +85,9 @@ class Template:
         ]
         self._minimisers = [part for part in self._parts if noun_of(part) in MINIMISERS]
         self._matrices = {arg.name for _, part in self._properties for arg in part.args if arg.op == "matrix"}
+        self._chained = chained(sized)
+        # Variables of a chained family that keep the same place between their own bounds.
+        self.groups: dict[str, str] = {}
         self.networks: dict[str, Network] = {}
         free = [s for name, s in sized.symbols.items() if s.sort != "integer" and is_free(sized, name)]
         self.functions = {symbol.name for symbol in free if symbol.sort == "function"}
@@ -181,7 +184,7 @@ class Template:
     def _is_listed(self, symbol: Symbol) -> bool:
         """Whether each of its entries is filled in by itself."""
         is_turning = symbol.sort == "function" and self.structure.coupling == "rotating"
-        return symbol.name in self.sized.rules or symbol.name in self._matrices or is_turning
+        return symbol.name in (*self.sized.rules, *self._matrices, *self._chained) or is_turning
 
     def _blocks(self, symbol: Symbol) -> list[_Block]:
         try:
@@ -216,6 +219,23 @@ class Template:
         names = [
             label(symbol.name, [rank[span] for rank, span in zip(ranks, own, strict=True)]) for own in blocks
         ]
+        if symbol.name in self._chained:
+            groups = [self._groups(len(rank) - 1, self.structure.groups) for rank in ranks]
+            for block, name in zip(blocks, names, strict=True):
+                # The first entry is a start, and so stands alone.
+                places = [
+                    self.place(rank[span] - 1) if rank[span] else -1
+                    for rank, span in zip(ranks, block, strict=True)
+                ]
+                group = label(
+                    symbol.name,
+                    [sum(own.start <= at for own in spans) for at, spans in zip(places, groups, strict=True)],
+                )
+                self.groups |= {
+                    f"{name}{part}": f"{group}{part} together"
+                    for part in ("", *(f" {j}" for j in self._twins))
+                }
+        self.graph.effort.spend(50 * len(blocks), "the search")
         return {block: self._entry(symbol, block, name) for block, name in zip(blocks, names, strict=True)}
 
     def _entry(self, symbol: Symbol, block: _Block, name: str) -> Any:
