@@ -184,11 +184,6 @@ class StructureChoices:
         structure = replace(structure, **{name: random.choice(own) for name, own in self.extras.items()})
         return structure.with_offset("d", 2) if self.rotates and random.random() < 0.7 else structure
 
-    def is_planar(self, structure: Structure, random: Random) -> bool:
-        """Whether to give it a second dimension."""
-        needs = structure.family == "rotated quadratic" or self.entrywise or self.rotates
-        return random.random() < (0.85 if needs else 0.1)
-
     def fresh(self, random: Random, offsets: tuple[int, ...]) -> Structure:
         """A structure whose sizes are drawn from `offsets`."""
         family = random.choice((*self.families, *self.families[:2], "quadratic"))

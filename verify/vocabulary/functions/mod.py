@@ -1,5 +1,7 @@
 from typing import Any
 
+from gmpy2 import mpq
+
 from verify.vocabulary.functions import Builtin
 from verify.vocabulary.noun import Kind
 from verify.vocabulary.types import Expr, Lowering, Poly, Printer, Simulator, Tracer
@@ -10,6 +12,8 @@ class Mod(Builtin):
 
     def trace(self, tracer: Tracer, tree: Expr, args: list[Any]) -> Any:
         graph, (x, y) = tracer.graph, args
+        if type(x) is mpq and type(y) is mpq and y and x.denominator == y.denominator == 1:
+            return mpq(int(x) % int(y))
         return graph.sub(x, graph.mul(y, graph.apply("floor", tracer.defined(graph.div(x, y, tree.place)))))
 
     def simulate(self, simulator: Simulator, args: list[Any]) -> Any:
