@@ -26,7 +26,7 @@ from verify.search.structure import Structure, StructureChoices
 FORMAT = 1
 # What this format calls the offsets of a structure.
 _OFFSETS_KEY = "wishes"
-# The work of a campaign on a claim about a run, on one that has sizes, and on any other.
+# The work of a campaign on a claim about a run or about draws of any size, on another that has sizes, and on any other.
 RUN_WORK = 36_000_000
 SIZED_WORK = 12_000_000
 FACT_WORK = 1_500_000
@@ -78,7 +78,13 @@ class Campaign:
         choices = self.choices
         return int(
             self.options.effort
-            * (RUN_WORK if choices.horizons else SIZED_WORK if choices.sizes else FACT_WORK)
+            * (
+                RUN_WORK
+                if choices.horizons or (choices.sizes and choices.random)
+                else SIZED_WORK
+                if choices.sizes
+                else FACT_WORK
+            )
         )
 
     def hunt(self, work: int, starts: Sequence[Lead] = ()) -> Plan[Lead | None]:
@@ -126,13 +132,13 @@ class Campaign:
             lead = yield from self.hunt(left, starts)
             if lead is None or wasted > work:
                 break
-            (found,) = yield [Task(witness, (self.statement, lead), 0, "shrinking a witness", 0.9)]
+            (found,) = yield [Task(witness, (self.statement, lead), 0, "shrinking a witness", 0.9, 0.7)]
             if found and found.verdict == "refuted":
                 return found
             self.leads, starts = [other for other in self.leads if other is not lead], ()
             self.regimes.misleading[lead.structure.family] += 1
             wasted += _FAILED_WITNESS + lead.work
-        return (yield from self._leap(work)) or (yield from self._tightest())
+        return (yield from self._leap(work // 4)) or (yield from self._tightest())
 
     def _tightest(self) -> Plan[Evidence | None]:
         best = None

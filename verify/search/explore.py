@@ -182,10 +182,16 @@ class _Ray:
                     effort.limit += left * bool(following)
                 elif too_large and 2 * work < left:
                     # Paths are what is most often too many, and a plainer run has fewer, or needs only moments.
-                    following = structure.plainer()
+                    following = structure.plainer() or self._halfway(structure)
                 self.weight = 0
             effort.spent, structure = effort.spent + lead.work, following
             yield lead
+
+    def _halfway(self, refused: Structure) -> Structure | None:
+        """A shorter step from the last structure that was climbed."""
+        if not self.weight or (last := self.behind[-1].structure).grown(self.growth) != refused:
+            return None
+        return None if (half := last.grown(self.growth, 0.5)) in (last, refused) else half
 
     def _climb(self, structure: Structure, effort: Effort) -> tuple[Lead, Structure | None]:
         landscape = admissible(self.statement, structure, effort, CompiledFloats)

@@ -83,7 +83,7 @@ class Proposals:
         """A long ray leans to the choices that stay cheap as it grows."""
         choices = self.choices
         structure = choices.fresh(random, (0, 1, 1, 1, 2) if is_long else (0, 0, 1, 1, 1, 2, 3))
-        changes: dict[str, Any] = {"settled": choices.minimised and choices.random and random.random() < 0.25}
+        changes: dict[str, Any] = {"settled": choices.drifts and random.random() < 0.25}
         if is_long or random.random() < 0.5:
             # Where entries matter, so does how a function lies to the axes.
             weights = _FAMILIES | ({"rotated quadratic": 8} if choices.entrywise else {})
@@ -109,7 +109,7 @@ class Proposals:
         if name in self.choices.listed:
             return random.choice((GREATEST, GREATEST, CYCLING, BURST, BURST, 1))
         if name in self.run:
-            return random.choice((1, 3, 7) if is_long and grows else (0, 0, 1, 2))
+            return random.choice(((0, 0, 1, 7, 20), (1, 3, 7))[grows] if is_long else (0, 0, 1, 2))
         if grows:
             return max(drawn, is_long + (name == "d"))
         return random.choice((0, 0, 0, 1, GREATEST)) if name in self.choices.capped else drawn

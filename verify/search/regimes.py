@@ -16,8 +16,9 @@ from verify.search.proposals import Direction, Proposals
 from verify.search.structure import Growth, Structure, StructureChoices
 
 # How the work is shared among the kinds of ray. `short` and `long` ones are drawn; `plain` ones take quadratics once in
-# each main direction, and `square` ones again with a far longer run; the last kind goes on from the best leads.
-_SHARES = {"short": 0.25, "plain": 1.0, "long": 0.45, "square": 0.25, "follow": 0.3}
+# each main direction, `settled` ones from the optimum, and `square` ones with a far longer run. The last kind goes on
+# from the best leads.
+_SHARES = {"short": 0.25, "plain": 1.0, "long": 0.45, "settled": 0.25, "square": 0.25, "follow": 0.3}
 _RUNLESS_SHARES = {"short": 0.5, "plain": 0.5, "long": 0.25, "follow": 0.25}
 _NEARBY_SHARES = {"follow": 0.7, "short": 0.3}
 # The work of a short ray, and the least and most of a long one. Between those it is a share of all work so far.
@@ -42,6 +43,7 @@ class Regimes:
         self.shares = (_SHARES if choices.horizons else _RUNLESS_SHARES) if opens else _NEARBY_SHARES
         main, run = self.proposals.main, self.proposals.run
         self.waiting = {"plain": list(main), "square": [own for own in main if own[1:] and own[:1] == run]}
+        self.waiting["settled"] = [own for own in reversed(main) if own[:1] == run] * choices.drifts
         self.opening = list(
             choices.families[:1] + tuple(name for name in choices.families if name == "two kinks")
         )
@@ -50,7 +52,7 @@ class Regimes:
         self.given: Counter[Structure] = Counter()
         self.pairs: Counter[tuple[Any, ...]] = Counter()
         # For each step along a ray: the change in the logarithm of each size, and in that of the ratio.
-        self.steps: list[tuple[list[float], float]] = []
+        self.steps: dict[bool, list[tuple[list[float], float]]] = {False: [], True: []}
         # By structure: the growth that led to it, and by how much that raised the logarithm of the ratio.
         self.rises: dict[Structure, tuple[Growth, float]] = {}
         # The least offsets at which the constants have had room, and the work that even a small structure has needed.
@@ -64,7 +66,12 @@ class Regimes:
         booked, parents = self.spent.copy(), self._parents(leads)
         plain = max(_LONG, 3 * self.least)
         level = max(plain, min(max(_LONG * self.scale, booked.total() * _DEEPENING), _LONGEST * self.scale))
-        works = {"short": max(_SHORT, self.least), "plain": plain, "square": max(3 * _LONG, level)}
+        works = {
+            "short": max(_SHORT, self.least),
+            "plain": plain,
+            "settled": plain,
+            "square": max(3 * _LONG, level),
+        }
         # A square ray is dear, so it waits until it has earned its work.
         booked["square"] += int(works["square"]) // 2
         for _ in range(count):
@@ -82,6 +89,8 @@ class Regimes:
     def learn(self, ray: Ray, leads: Sequence[Lead]) -> None:
         self.spent[ray.kind] += sum(lead.work for lead in leads)
         self.given |= Counter({lead.structure: ray.work for lead in leads})
+        if ray.kind == "settled" and all(lead.score == -1 for lead in leads):
+            self.waiting["settled"].clear()
         for first in leads[:1]:
             self.floors = lifts(ray.start.structure, first.structure) | self.floors
             if ray.kind == "short":
@@ -92,16 +101,16 @@ class Regimes:
                 old, new = (
                     [abs(own.sizes.get(n, 0)) + 1 for n in self.proposals.growing] for own in (before, after)
                 )
-                self.steps.append(
+                self.steps[after.structure.settled].append(
                     ([log(b / a) for a, b in zip(old, new, strict=True)], after.height - before.height)
                 )
                 self.rises[after.structure] = ray.growth, after.height - before.height
 
-    def _powers(self) -> dict[str, float]:
-        """How the ratio scales with each size, by a fit to all steps so far."""
-        if not self.steps:
+    def _powers(self, settled: bool) -> dict[str, float]:
+        """How the ratio scales with each size, by a fit to the steps of all rays that start from the same kind of point."""
+        if not self.steps[settled]:
             return {}
-        changes, rises = zip(*self.steps, strict=True)
+        changes, rises = zip(*self.steps[settled], strict=True)
         fitted = np.linalg.lstsq(np.array(changes), np.clip(rises, -_STEEPEST, _STEEPEST))[0]
         return dict(zip(self.proposals.growing, map(float, fitted), strict=True))
 
@@ -109,7 +118,7 @@ class Regimes:
         proposals, power = self.proposals, 2.0 if kind == "square" else 1.0
         if kind in self.waiting:
             direction = self.waiting[kind].pop(0)
-            structure = proposals.plain(random, direction)
+            structure = replace(proposals.plain(random, direction), settled=kind == "settled")
         elif kind == "short" and self.opening:
             direction, noise = proposals.run, proposals.choices.noises[-2:][0]
             structure = replace(
@@ -150,9 +159,14 @@ class Regimes:
         growth, rise = self.rises.get(structure, ((), 0))
         if rise > _SLIGHT and roll < 0.4:
             return structure.grown(growth), growth
-        if roll > 0.7 or not proposals.directions:
+        if roll > 0.75 or not proposals.directions:
             return proposals.varied(random, structure), ()
-        powers = self._powers() if roll < 0.55 else {}
+        if len(growth) > 1 and roll > 0.5:
+            # The rise may be owed to one of the sizes that grew together, and the others only cost work.
+            (owed,) = random.sample([name for name, _ in growth], 1)
+            rest = tuple((name, 1 / factor) for name, factor in growth if name != owed)
+            return structure.grown(rest), proposals.growth([owed])
+        powers = self._powers(structure.settled) if roll < 0.6 else {}
         direction = tuple(name for name, power in powers.items() if power > _SLIGHT)
         for name, power in powers.items():
             if direction and power < -5 * _SLIGHT and name != "d":

@@ -24,7 +24,7 @@ _ATTEMPTS = 6
 # Sampling is used where exact moments are dear, so there a smaller instance is worth much more.
 _SIZES, _SAMPLED_SIZES = 1_800_000, 6_000_000
 _NUMBERS = 1_500_000
-_CERTIFY = 16_000_000
+_GLANCE, _CERTIFY = 1_000_000, 16_000_000
 _SHORT_RUN = 10
 _QUICK = 500_000
 _SLACKS = (2, 30)
@@ -40,7 +40,7 @@ def witness(statement: Statement, lead: Lead, effort: Effort) -> Evidence | None
     """The smallest certified instance near a lead that seems to break the claim."""
     if lead.work < _QUICK and not lead.structure.is_sampled:
         # Most that only seem to are small, and are not worth shrinking.
-        found = _certified(statement, lead, None, effort)
+        found = _certified(statement, lead, None, effort, _GLANCE)
         for slack in _SLACKS if StructureChoices(statement).is_probed else ():
             if (
                 found
@@ -51,7 +51,7 @@ def witness(statement: Statement, lead: Lead, effort: Effort) -> Evidence | None
                     )
                 )
             ):
-                lead, found = roomy, _certified(statement, roomy, None, effort)
+                lead, found = roomy, _certified(statement, roomy, None, effort, _GLANCE)
         if found is None or found.verdict in ("proved", "vacuous"):
             return found
     smaller = _smaller(
@@ -76,7 +76,9 @@ def instance_at(statement: Statement, lead: Lead, effort: Effort) -> Evidence | 
     return found if found and found.verdict != "vacuous" else _certified(statement, lead, None, effort)
 
 
-def _certified(statement: Statement, lead: Lead, floor: float | None, effort: Effort) -> Evidence | None:
+def _certified(
+    statement: Statement, lead: Lead, floor: float | None, effort: Effort, work: int = _CERTIFY
+) -> Evidence | None:
     """With `floor`, the numbers are made as plain as keep the score above it."""
     with suppress(Undecided, Undefined):
         landscape = Landscape(statement, lead.structure, effort.allowance(_NUMBERS + lead.work, share=0.5))
@@ -87,7 +89,7 @@ def _certified(statement: Statement, lead: Lead, floor: float | None, effort: Ef
         landscape.effort.limit += landscape.effort.spent
         landscape.effort.deadline = effort.deadline
         values = rounder.values(floor)
-        return certify(landscape.template.instance(values), effort.allowance(_CERTIFY + 4 * lead.work))
+        return certify(landscape.template.instance(values), effort.allowance(work + 4 * lead.work))
     return None
 
 

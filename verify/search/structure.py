@@ -159,6 +159,8 @@ class StructureChoices:
         self.is_timed = any(not statement.timeline.loops.isdisjoint(symbol.indices) for symbol in free)
         self.random = not statement.draws.isdisjoint(read)
         self.minimised = bool(ops & (MINIMISERS | FLOORS))
+        # Whether a run may leave an optimum at which it starts.
+        self.drifts = self.minimised and (self.random or self.indexed)
         self.convex = any(CLASSES[op].is_convex for op in ops & CLASSES.keys())
         # Where entries of vectors matter, one dimension shows little.
         by_entry = {"collect", *(name for name, noun in FUNCTIONS.items() if noun.needs_entries)}

@@ -20,6 +20,7 @@ _LEAVES = ("input", "expect", "opaque")
 # The effort of writing one instruction, and how many entries are worked out for one unit.
 _WRITING = 3
 _ENTRIES = 2000
+_UNDERFLOW = 1e-300
 _JITTER = 1 + 1e-15 * np.sin(np.arange(257.0) ** 2)
 
 
@@ -157,7 +158,9 @@ class Tape:
         for end, function, out, args, is_whole in self.calls:
             run(self.code[done:end], self.numbers[done:end], registers, jitter)
             registers[out], done = function(*[registers[arg] for arg in args]), end
-            if is_rough and not is_whole:
+            if is_rough and args and not is_whole:
+                # What has underflowed may yet meet a huge factor.
+                registers[out][(registers[out] == 0) & (registers[args[0]] != 0)] = _UNDERFLOW
                 registers[out] *= np.resize(np.roll(jitter, end), size)
         run(self.code[done:], self.numbers[done:], registers, jitter)
         return registers[self.outputs]
