@@ -107,7 +107,7 @@ class Regimes:
                 self.rises[after.structure] = ray.growth, after.height - before.height
 
     def _powers(self, settled: bool) -> dict[str, float]:
-        """How the ratio scales with each size, by a fit to the steps of all rays that start from the same kind of point."""
+        """How the ratio scales with each size, by a fit to the rays that start at the optimum, or to the others."""
         if not self.steps[settled]:
             return {}
         changes, rises = zip(*self.steps[settled], strict=True)
