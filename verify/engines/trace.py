@@ -51,6 +51,7 @@ class Tracer(FormulaTracer):
         self._functions: dict[Value, Function] = {}
         self._gradients: dict[tuple[Value, Vector], Vector] = {}
         self._subgradients: dict[Hashable, Vector] = {}
+        self._validity: dict[Value, bool | Fault] = {}
         self._fresh = count()
         self._handlers["interpolant"] = self._interpolant
 
@@ -255,15 +256,19 @@ class Tracer(FormulaTracer):
                     if self.trace(body, {**scope, tree.name: value}) == settling:
                         return settling
             raise
-        pair = _two_points(tree, body, inner)
-        valid = is_valid(
-            self.graph,
-            condition if op == "all" else self.graph.negation(condition),
-            own,
-            pair,
-            lambda: op == "all" and bool(pair) and self._holds_of_pairs(body, scope, bound),
-        )
-        if isinstance(valid, Fault):
+        graph, pair = self.graph, _two_points(tree, body, inner)
+        condition = condition if op == "all" else graph.negation(condition)
+        # The members of a family often give one condition, but for the names of its inputs.
+        (key,) = substitute(graph, [condition], {x: graph.input(("bound", n)) for n, x in enumerate(own)})
+        if key not in self._validity:
+            self._validity[key] = is_valid(
+                graph,
+                condition,
+                own,
+                pair,
+                lambda: op == "all" and bool(pair) and self._holds_of_pairs(body, scope, bound),
+            )
+        if isinstance(valid := self._validity[key], Fault):
             raise Undefined(valid)
         return ONE if valid == (op == "all") else ZERO
 

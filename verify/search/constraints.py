@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice, product
+from math import isclose
 from typing import Any
 
 from gmpy2 import mpq
@@ -32,7 +33,8 @@ from verify.vocabulary import CLASSES, NOUNS
 _PROBES = tuple(
     side * mpq(size) for size in (mpq(1, 16), mpq(1, 4), 1, 2, 4, 16, 256, 65536) for side in (1, -1)
 )
-_FAR = mpq(10**9)
+# Beyond any product of the variables that place a point.
+_FAR = mpq(10**14)
 _BENDS = 12
 # One side outgrows the other if their ratio rises by this factor between these distances.
 _OUTWARD, _OUTGROWING = (mpq(2**8), mpq(2**20)), 2
@@ -136,9 +138,20 @@ class Recorder(Tracer):
         points: list[Any] = [by for by in (ZERO, *_PROBES) if by.denominator == 1 or domain != "integers"]
         if domain == "vectors":
             points = probes(self.template, is_outer, self._outer)
-            points += self._touching(tree, scope)
-            if not is_outer:
-                self._check_growth(tree, scope)
+            outward = [
+                _moved(self.graph, self.template.origin, 0, by) for by in _OUTWARD if self.template.origin
+            ]
+            if region := self._domain(tree, scope):
+                # Far points land on its edge, where such a condition is most often tight.
+                points += [
+                    tuple(by * x for x in line) for line in _lines(self.dimension) for by in (_FAR, -_FAR)
+                ]
+                points, outward = (list(map(region.nearest, own)) for own in (points, outward))
+                body = body.args[1]
+            else:
+                points += [*self._touching(tree, scope), *(() if is_outer else self._axes(tree, scope))]
+            if outward and not is_outer:
+                self._check_growth(body, [{**scope, tree.name: point} for point in outward])
         elif is_outer:
             points = [ZERO, *_PROBES[4:6]]
         outer = self._outer
@@ -153,6 +166,30 @@ class Recorder(Tracer):
                 self._outer = outer
         return ONE
 
+    def _domain(self, tree: Expr, scope: Scope) -> Region | None:
+        """The C of `for y in C`, if it is not random."""
+        region = tree.args[1].name == "in" and self.trace(tree.args[0].args[0].args[1], scope)
+        return region if isinstance(region, Region) else None
+
+    def _axes(self, tree: Expr, scope: Scope) -> Iterator[Vector]:
+        """In the plane, the principal axes of each side that is a quadratic form. It is extreme along them."""
+        graph, body, origin = self.graph, tree.args[0], self.template.origin
+        if len(origin) != 2 or body.op not in ("le", "lt", "ge", "gt"):
+            return
+        for side in body.args:
+            a, c, both, twice = [
+                self.trace(side, {**scope, tree.name: tuple(map(graph.add, origin, map(mpq, step)))})
+                for step in ((1, 0), (0, 1), (1, 1), (2, 2))
+            ]
+            if any(map(is_random, (a, c, both))):
+                continue
+            b, spread = graph.sub(both, graph.add(a, c)), graph.sub(a, c)
+            scale = self.sample(both)
+            if isclose(self.sample(twice), 4 * scale) and abs(self.sample(b)) > _NEAR * abs(scale):
+                rise = graph.add(spread, graph.pow(graph.dot((b, spread), (b, spread)), mpq(1, 2)))
+                for step in ((rise, b), (graph.neg(b), rise)):
+                    yield tuple(map(graph.add, origin, step))
+
     def _with_slack(self, constraint: Constraint) -> Constraint:
         """The condition may be tighter between the points that are tried than at them."""
         graph, left, slack = self.graph, constraint.left, self.template.structure.slack
@@ -160,13 +197,11 @@ class Recorder(Tracer):
             left = graph.add(left, graph.mul(mpq(slack, 100), graph.apply("abs", left)))
         return replace(constraint, left=left, label="")
 
-    def _check_growth(self, tree: Expr, scope: Scope) -> None:
+    def _check_growth(self, body: Expr, places: list[Scope]) -> None:
         """Raise `Outgrown` if, at typical values, the lesser side outgrows the other far from the origin."""
-        template, graph = self.template, self.graph
-        if template.structure.tails == "flat" or not template.functions or not template.origin:
+        if self.template.structure.tails == "flat" or not self.template.functions:
             return
-        places = [{**scope, tree.name: _moved(graph, template.origin, 0, by)} for by in _OUTWARD]
-        for pair in zip(*[constraints_of(self, tree.args[0], place) for place in places], strict=False):
+        for pair in zip(*[constraints_of(self, body, place) for place in places], strict=False):
             if not any(is_random(side) for c in pair for side in (c.left, c.right)) and pair[1].right != ZERO:
                 (a, b), (c, d) = [(self.sample(own.left), abs(self.sample(own.right))) for own in pair]
                 if c > d and c * b > _OUTGROWING * abs(a) * d:
@@ -344,13 +379,7 @@ def probes(template: Template, is_outer: bool, outer: Vector | None) -> list[Vec
     """
     graph, origin = template.graph, template.origin
     size, bends = len(origin), [template.bends(j) for j in range(len(origin))]
-    lines = [
-        tuple(ONE * (i == j) for i in range(size)) for j in dict.fromkeys((0, 1, size - 1)) if 0 <= j < size
-    ]
-    if 1 < size <= FEW_AXES:
-        lines += [(ONE, *signs) for signs in product((ONE, -ONE), repeat=size - 1)]
-    elif size > 1:
-        lines += [(ONE,) * size, tuple((-ONE) ** j for j in range(size))]
+    lines = _lines(size)
     steps = [list(step) for step in zip(*bends, strict=False)][:_BENDS]
     if is_outer:
         lines, distances = lines[-1:], _PROBES[8:10]
@@ -364,6 +393,16 @@ def probes(template: Template, is_outer: bool, outer: Vector | None) -> list[Vec
         tuple(map(graph.add, outer or origin, [by * x for x in line])) for line in lines for by in distances
     ]
     return [origin, *around, *(tuple(map(graph.add, origin, step)) for step in steps)]
+
+
+def _lines(size: int) -> list[Vector]:
+    """Some axes, and then diagonals."""
+    axes = [
+        tuple(ONE * (i == j) for i in range(size)) for j in dict.fromkeys((0, 1, size - 1)) if 0 <= j < size
+    ]
+    if size > FEW_AXES:
+        return [*axes, (ONE,) * size, tuple((-ONE) ** j for j in range(size))]
+    return axes + [(ONE, *signs) for signs in product((ONE, -ONE), repeat=size - 1)] if size > 1 else axes
 
 
 def _moved(graph: Graph, point: Vector, axis: int, by: Value) -> Vector:

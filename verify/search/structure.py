@@ -145,7 +145,10 @@ class StructureChoices:
             **({"network": NETWORKS} if "matrix" in ops else {}),
         }
         self.is_probed = bool(ops & set(SPACES))
-        self.rotates = "operator" in sorts
+        # Operators turn, and so does a family of vectors that is data: neither shows much on a line.
+        self.rotates = "operator" in sorts or (
+            "function" not in sorts and any(s.sort == "vector" and s.indices for s in free)
+        )
         self.couplings = COUPLINGS[: 3 if is_several else 2] if "function" in sorts else ()
         # The sizes that a hypothesis keeps below another, as a cohort below the number of clients.
         pairs = [p.args[:: -1 if p.op[0] == "g" else 1] for p in parts if p.op in ("lt", "le", "gt", "ge")]

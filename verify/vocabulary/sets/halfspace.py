@@ -67,4 +67,6 @@ class Halfspace(ConvexSet):
 
     def around(self, graph: Any, origin: Vector, parameter: Parameter, is_edge: bool) -> list[Any] | None:
         room = mpq(0) if is_edge else parameter("below", "nonnegative")
-        return [[mpq(-(not j)) for j in range(len(origin))], graph.sub(room, origin[0])] if origin else None
+        tilts = [mpq(0) if is_edge else parameter(f"tilt {j}", "real") for j in range(1, len(origin))]
+        normal = [mpq(-1), *tilts]
+        return [normal, graph.add(room, graph.dot(normal, origin))] if origin else None
