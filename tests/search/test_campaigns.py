@@ -106,7 +106,8 @@ def test_a_stored_campaign_resumes(tmp_path):
     assert before["format"] == after["format"] == 1
     assert after["rounds"] > before["rounds"]
     assert any(
-        new["structure"].items() >= old["structure"].items() and new | {"structure": old["structure"]} == old
+        new["structure"].items() >= old["structure"].items()
+        and all(new[key] == old[key] for key in old.keys() - {"structure"})
         for old in before["leads"]
         for new in after["leads"]
     )

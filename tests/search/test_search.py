@@ -47,7 +47,7 @@ def test_corner_cases_of_scaffold(name, features):
     assert len(cases) >= 200
     assert {case.verdict for case in cases} == {"proved"}
     assert {feature for case in cases for feature in case.features} >= SHARED | features
-    assert {case.family for case in cases} == set(FAMILIES)
+    assert {case.family for case in cases} == {*FAMILIES, None}
     assert {case.noise for case in cases} == set(NOISES)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from decimal import ROUND_FLOOR, Context
 from math import log
 
 from verify.check.campaign import Campaign
@@ -10,8 +11,9 @@ from verify.check.methods import rate_refuted
 from verify.check.tasks import Plan, Task
 from verify.effort import Effort
 from verify.instance.evidence import Evidence
-from verify.kernel.rates import at_one_point, with_constant
+from verify.kernel.rates import at_one_point, is_rate, with_constant
 from verify.language.statement import Statement
+from verify.language.tree import Expr, transform, walk
 from verify.options import Options
 from verify.results import Growth, Result
 from verify.search.explore import Lead
@@ -30,7 +32,8 @@ _POWER = 0.1
 def trend(statement: Statement, options: Options, proof: Result) -> Plan[Result]:
     """`proof` is open. The result is too, unless some instance has a positive side under a rate that is not."""
     (claim,) = statement.claims.values()
-    loose, plain = (statement.claiming(with_constant(claim.tree, bits, 0)) for bits in (_BITS, 0))
+    loose = statement.claiming(with_constant(claim.tree, _BITS, 0))
+    plain = statement.claiming(with_constant(transform(claim.tree, _only_rates), 0, 0))
     campaign = Campaign(loose, options)
     beyond = yield from campaign.refute(work=int(campaign.work * _SHARE))
     result = replace(proof, search=campaign.summary(), gap=proof.gap or proof.reason)
@@ -41,18 +44,36 @@ def trend(statement: Statement, options: Options, proof: Result) -> Plan[Result]
         ]
         if pointwise and pointwise.verdict == "refuted":
             return replace(rate_refuted(statement, pointwise), search=result.search, method="search")
-        if found and found.ratio:
-            reason = f"not proved; its constant would have to be at least {found.ratio:.3g}"
-            return replace(result, reason=reason, growth=(Growth({}, found),), satisfiable=True)
+        if found and (found.least_ratio or 0) > 0:
+            return _with_growth(result, [Growth({}, found)], claim.tree)
     leads = _ladder(campaign.leads)
     tasks = [Task(_certified, (loose, plain, lead), _CERTIFYING, "certifying", 0.95) for lead in leads]
     pairs = zip(leads, (yield tasks) if tasks else (), strict=True)
-    growth = tuple(
+    growth = [
         Growth(lead.sizes, found)
         for lead, found in pairs
-        if found and found.is_admissible and (found.ratio or 0) > 0
-    )
-    return replace(result, reason=_reason(growth), growth=growth, satisfiable=True) if growth else result
+        if found and found.is_admissible and (found.least_ratio or 0) > 0
+    ]
+    return _with_growth(result, growth, claim.tree) if growth else result
+
+
+def _only_rates(part: Expr) -> Expr:
+    """The ratio of any other comparison says nothing of the constant."""
+    if part.op not in ("and", "chain") or not is_rate(part):
+        return part
+    kept = tuple(filter(is_rate, part.args))
+    return replace(part, op="and", args=kept) if kept[1:] else kept[0]
+
+
+def _with_growth(result: Result, growth: Sequence[Growth], claim: Expr) -> Result:
+    least = growth[-1].instance.least_ratio
+    assert least is not None
+    shown = Context(prec=3, rounding=ROUND_FLOOR).divide(int(least.numerator), int(least.denominator))
+    bare = "with no logarithm " * any(part.op == "Otilde" for part in walk(claim))
+    reason = f"not proved; {bare}its constant would have to be at least {float(shown):g}"
+    if grown := _growing(growth[-2:][0], growth[-1]):
+        reason += f", and at certified instances the ratio still grows with {' and '.join(grown)}"
+    return replace(result, reason=reason, growth=tuple(growth), satisfiable=True)
 
 
 def _ladder(leads: Sequence[Lead]) -> list[Lead]:
@@ -73,15 +94,8 @@ def _certified(loose: Statement, plain: Statement, lead: Lead, effort: Effort) -
     return found and with_claim_of(plain, found, effort)
 
 
-def _reason(growth: Sequence[Growth]) -> str:
-    last, before = growth[-1], growth[-2:][0]
+def _growing(before: Growth, last: Growth) -> list[str]:
+    """The sizes with which the ratio rose."""
     grown = [name for name, size in last.sizes.items() if size > max(before.sizes.get(name, 0), 1)]
-    least = f"not proved; its constant would have to be at least {last.ratio:.3g}"
-    if not grown:
-        return least
-    power = log(last.ratio / before.ratio) / sum(log(last.sizes[n] / max(before.sizes[n], 1)) for n in grown)
-    return (
-        f"{least}, and at certified instances the ratio still grows with {' and '.join(grown)}"
-        if power > _POWER
-        else least
-    )
+    stride = sum(log(last.sizes[name] / max(before.sizes.get(name, 0), 1)) for name in grown)
+    return grown if log(last.ratio / before.ratio) > _POWER * stride else []

@@ -108,7 +108,8 @@ def growth(result: Result, out: Path | None) -> Iterator[Block]:
     ]
     yield Heading(4, "The ratio at growing sizes")
     yield Paragraph(
-        "Each instance is certified, with 1 for the rate's constant. No finite list of them refutes a rate."
+        "Each instance is certified, with 1 for the rate's constant and no logarithm. "
+        "No finite list of them refutes a rate."
     )
     yield Table(("Sizes", "Instance", "LHS/RHS"), rows, 2)
 

@@ -121,8 +121,9 @@ class Landscape:
         statement = self.template.statement
         tracer = (Tracer if self.structure.is_sampled else self.engines.tracer)(statement, self.graph)
         tracer.admitted = {(oracle.name, oracle.pattern): {} for oracle in statement.oracles}
-        found = obligations(tracer, self.claim)
-        return [o for o in found if o.holds != ONE and o.tree.op != "ne"]
+        found = [o for o in obligations(tracer, self.claim) if o.tree.op != "ne"]
+        # Where the sizes alone settle the claim, its sides still show which way they should grow.
+        return [o for o in found if o.holds != ONE] or [o for o in found if o.sides]
 
     @cached_property
     def _measures(self) -> tuple[list[Value], list[Value]]:

@@ -19,6 +19,7 @@ from verify.search.template import Role
 
 _TOLERANCES = (0.9, 0.5, 0.2, 0.05, 1e-2, 1e-3, 1e-4, 1e-6, 1e-9)
 _ROUNDINGS, _FINEST = (0.2, 1e-2, 1e-4), 1e-10
+_HAIR = 1e-7
 # A bound with a longer denominator is worth stepping away from.
 _SHORT = 10**4
 # A score that leaves room to round.
@@ -61,6 +62,15 @@ class Rounder:
                 if self.landscape.scores(self.point[None], pins(plain, 1))[0] >= floor:
                     return values
         return exact_point(space, self.point, _FINEST, self.pinned)
+
+    def withdraw(self) -> None:
+        """Pin the slopes just short of their values. One on its bound may leave the next no room, unseen by floats."""
+        space = self.landscape.space
+        known = space.decode(self.point[None], pins(self.pinned, 1)).known
+        for n, variable in enumerate(self.landscape.variables):
+            if variable.role is Role.SLOPE and space.intervals[n].forced is None:
+                x = float(known[variable.node][0])
+                self.pinned[n] = readable_within(x * (1 - 2 * _HAIR), abs(x) * _HAIR)
 
     def _least(self, floor: float) -> float:
         """A violation keeps part of its margin for the variables still to come."""

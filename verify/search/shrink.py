@@ -89,7 +89,12 @@ def _certified(
         landscape.effort.limit += landscape.effort.spent
         landscape.effort.deadline = effort.deadline
         values = rounder.values(floor)
-        return certify(landscape.template.instance(values), effort.allowance(work + 4 * lead.work))
+        found = certify(landscape.template.instance(values), effort.allowance(work + 4 * lead.work))
+        if found.verdict == "vacuous":
+            rounder.withdraw()
+            if (other := rounder.values(None)) != values:
+                return certify(landscape.template.instance(other), effort.allowance(work + 4 * lead.work))
+        return found
     return None
 
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from verify.engines.trace import Tracer
 from verify.engines.values import Undefined, label
-from verify.errors import TooMuchWork, Unsupported
+from verify.errors import InputError, TooMuchWork, Unsupported
 from verify.graph.builder import Graph
 from verify.graph.node import ONE, ZERO, Node, Value
 from verify.graph.rewrite import substitute
@@ -129,7 +129,12 @@ class Template:
             )
             law = [Rule(oracle.name, oracle.pattern, table)]
             for given in self.sized.noise.get(oracle.name, ()):
-                law = [piece for rule in law for piece in without(rule, given)]
+                try:
+                    law = [piece for rule in law for piece in without(rule, given)]
+                except InputError:
+                    raise Unsupported(
+                        f"the `noise` line at {given.place} leaves too many entries before it"
+                    ) from None
             laws += law
         instance = self.sized.fixed(self._rules(partial(_written, write=write)), laws)
         return replace(instance, choice=instance.choice or "greatest" * self._has_choices)
@@ -347,6 +352,8 @@ class Template:
 
     def _rules(self, body: Callable[[Any], Expr]) -> Iterator[Rule]:
         for name, entries in self.entries.items():
+            if not entries:
+                continue
             symbol = self.sized.symbols[name]
             point = _POINT if "x" not in symbol.indices else replace(_POINT, name="x_")
             parameters = (point,) if symbol.is_map else ()
