@@ -1,7 +1,7 @@
 """Time the counterexample search on false statements, beside plain Hypothesis, and print a Markdown table.
 
-Both run on one core. The tool's time includes certifying and shrinking its witness; the baseline stops at its
-first counterexample. A witness of the tool counts only if it replays.
+By default both run on one core. The tool's time includes certifying and shrinking its witness; the baseline stops
+at its first counterexample. A witness of the tool counts only if it replays.
 """
 
 import argparse
@@ -47,9 +47,9 @@ class Row:
         return [self.name, *_tally(self.tool), _figure(ratio), *_tally(self.baseline), _figure(self.sooner)]
 
 
-def run_tool(theorem: Theorem, claim: str, seed: int) -> Attempt:
+def run_tool(theorem: Theorem, claim: str, seed: int, jobs: int, budget: float | None) -> Attempt:
     start = time.perf_counter()
-    result = theorem.check(claim, seed=seed, jobs=1)[claim]
+    result = theorem.check(claim, seed=seed, jobs=jobs, budget=budget)[claim]
     seconds = time.perf_counter() - start
     witness = result.witness if result.verdict == "refuted" else None
     found = witness is not None and verify.parse(witness).check(claim)[claim].verdict == "refuted"
@@ -100,6 +100,8 @@ def main() -> None:
     parser.add_argument(
         "--box", type=float, default=30, help="seconds for the baseline (default: 30; 0 skips it)"
     )
+    parser.add_argument("--jobs", type=int, default=1, help="cores for the tool (default: 1)")
+    parser.add_argument("--budget", type=float, help="seconds for the tool on each claim")
     parser.add_argument("--folder", type=Path, action="append", help="take the .thm files from here instead")
     arguments = parser.parse_args()
     paths = [path for folder in arguments.folder or FOLDERS for path in sorted(folder.glob("*.thm"))]
@@ -116,7 +118,7 @@ def main() -> None:
         theorem = verify.load(path)
         claims = [claim for claim, verdict in theorem.statement.expected.items() if verdict == "refuted"]
         for claim in claims:
-            tool = [run_tool(theorem, claim, seed) for seed in seeds]
+            tool = [run_tool(theorem, claim, seed, arguments.jobs, arguments.budget) for seed in seeds]
             baseline = [
                 run_baseline(theorem, claim, seed, arguments.box) for seed in seeds if arguments.box > 0
             ]

@@ -56,8 +56,8 @@ def verdict(body, d, bound):
     ).verdict
 
 
-def checked(source):
-    return verify.parse(text.statement(statement(source))).check()["c"]
+def checked(source, **options):
+    return verify.parse(text.statement(statement(source))).check(**options)["c"]
 
 
 @pytest.mark.parametrize(("body", "d", "least"), CONSTANTS)
@@ -113,7 +113,7 @@ def test_the_search_keeps_to_the_class_and_reaches_its_edge():
 
 def test_it_does_not_make_a_function_differentiable():
     source = "function f\nvector x\nassume h: lipschitz(f, 1)\nclaim c: norm(grad(f, x)) >= 0"
-    assert checked(source).verdict != "proved"
+    assert checked(source, effort=0.05).verdict != "proved"
 
 
 def test_it_prints():

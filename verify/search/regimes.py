@@ -78,7 +78,7 @@ class Regimes:
             sources = {**self.waiting, "short": True, "long": self.proposals.directions, "follow": parents}
             dues = {k: booked[k] / share for k, share in self.shares.items() if sources[k]}
             kind = min(dues, key=dues.__getitem__)
-            work = int(min(works.get(kind, level), max(left // 2, _LONG)))
+            work = int(min(works.get(kind, level), max(left // 2, _SHORT)))
             start, growth = (
                 self._follow(random, parents, work) if kind == "follow" else self._fresh(random, kind)
             )
