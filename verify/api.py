@@ -24,11 +24,15 @@ from verify.language.tree import COMPARISONS, Expr
 from verify.options import Options
 from verify.report import data, store
 from verify.results import Checked, Report
+lazy from verify.engines.simulator import Simulator
+lazy from verify.language.symbolic import as_sympy
+lazy from verify.report.documents import render
+lazy from verify.report.notebook import statement_html
+lazy from verify.values import Run, evaluate, settings
 
 if TYPE_CHECKING:
     from sympy import Basic
 
-    from verify.values import Run
 
 # What a report may take beyond the time of its claims.
 _REPORT_SECONDS = 0.5
@@ -77,21 +81,17 @@ class Theorem:
         return f"<Theorem {self.name!r} with claims {self.claims}>"
 
     def _repr_html_(self) -> str:
-        from verify.report.notebook import statement_html
-
         return statement_html(self.statement)
 
-    def fix(self, values: Mapping[str, object] | None = None, /, **named: object) -> "Theorem":
+    def fix(self, values: Mapping[str, object] | None = None, /, **named: object) -> Theorem:
         """Fix declared symbols or `d`. A key of `values` may be a whole left side, as `"f[i](x)"`."""
-        from verify.values import settings
-
         named = from_keywords(named, self.statement.symbols)
         added = [
             line for item in {**(values or {}), **named}.items() for line in settings(self.statement, *item)
         ]
         return _checked(Theorem(self._source, self.name, (*self._settings, *added)))
 
-    def extend(self, lines: str) -> "Theorem":
+    def extend(self, lines: str) -> Theorem:
         """This statement with more lines, as in a file that begins with `use`."""
         source = Source(list(self._source.layers), lemmas=list(self._source.lemmas))
         source.add(dedent(lines), f"<added to {self.name}>")
@@ -111,17 +111,13 @@ class Theorem:
         write(report)
         return displayable(report.statements[0])
 
-    def sympy(self, name: str) -> "Basic":
+    def sympy(self, name: str) -> Basic:
         """A hypothesis or a claim by name, or any formula, as an unevaluated sympy expression."""
-        from verify.language.symbolic import as_sympy
-
         formula = {**self.statement.hypotheses, **self.statement.claims}.get(name)
         return as_sympy(formula.tree if formula else self._formula(name)[1])
 
-    def sides(self, name: str) -> "tuple[Basic, Basic]":
+    def sides(self, name: str) -> tuple[Basic, Basic]:
         """The two sides of a hypothesis or a claim that is one comparison."""
-        from verify.language.symbolic import as_sympy
-
         formulas = {**self.statement.hypotheses, **self.statement.claims}
         if name not in formulas:
             raise InputError(f"no hypothesis or claim is called `{name}`{suggestion(name, list(formulas))}")
@@ -137,24 +133,18 @@ class Theorem:
 
         A vector comes as a tuple and a condition as a bool. Hypotheses are not checked.
         """
-        from verify.values import evaluate
-
         return evaluate(*self._formula(formula), digits)
 
     def simulate(self, formula: str, *, digits: int = 50) -> Any:
         """The value by the mpmath simulator, which walks every path and shares no code with the engines."""
-        from verify.engines.simulator import Simulator
-
         statement, tree = self._formula(formula)
         return Simulator(statement, digits).value(tree)
 
-    def run(self, draws: Mapping[str, object] | None = None, /, **named: object) -> "Run":
+    def run(self, draws: Mapping[str, object] | None = None, /, **named: object) -> Run:
         """The trajectory for one outcome of the draws: `run(B=[[0, 1], [1, 2]], G=errors)("X[2]")`.
 
         Each draw's outcomes are nested as its indices are. An oracle's outcome is its error; None is no error.
         """
-        from verify.values import Run
-
         return Run(
             self._formula, self.statement, {**(draws or {}), **from_keywords(named, self.statement.draws)}
         )
@@ -245,8 +235,6 @@ def write(report: Report) -> list[Path]:
 
 def _documents(report: Report) -> dict[str, str]:
     """Figures evaluate the statement, so they are drawn where they can be stopped."""
-    from verify.report.documents import render
-
     if not any(result.evidence or result.best for checked in report.statements for result in checked.results):
         return render(report)  # there is nothing to draw, and a new process is slow to start
     try:

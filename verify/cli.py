@@ -1,8 +1,9 @@
-"""The `verify` command. Whatever is slow to import is imported inside the command that needs it."""
+"""The `verify` command. Whatever is slow to import waits for the command that needs it."""
 
 import gc
 import os
 import sys
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,6 +12,12 @@ import typer
 from verify import __version__, limits, streams
 from verify.errors import InputError, described
 from verify.options import Options
+lazy from verify import api, files, processes, targets
+lazy from verify.check.tasks import METHODS
+lazy from verify.kernel.certificate import replay
+lazy from verify.language.source import read
+lazy from verify.report import data, terminal
+lazy from verify.results import is_broken_off
 
 if TYPE_CHECKING:
     from verify.api import Theorem
@@ -137,8 +144,6 @@ def show(
     settings: Settings = None,
 ) -> None:
     """Read a statement back as the tool understood it."""
-    from verify.report import terminal
-
     theorems = [
         t for group in _groups([target] if target else [], settings or [], None).values() for t in group
     ]
@@ -160,10 +165,7 @@ def _cores(jobs: int | None) -> int:
     return min(available, limits.JOBS) if jobs is None else jobs
 
 
-def _groups(names: list[str], settings: list[str], out: Path | None) -> "dict[str, list[Theorem]]":
-    from verify import api, files, targets
-    from verify.language.source import read
-
+def _groups(names: list[str], settings: list[str], out: Path | None) -> dict[str, list[Theorem]]:
     groups: dict[str, list[Theorem]] = {}
     for name in dict.fromkeys(names):
         if name == "-":
@@ -189,15 +191,10 @@ def _run(
     *,
     probing: bool,
 ) -> None:
-    from verify import processes
-    from verify.check.tasks import METHODS
-
     # The child imports what checks and what writes the report, while this process imports and reads.
     with processes.borrowed(METHODS, "verify.report.sections", "verify.report.page"):
-        from verify import api
-        from verify.report import data, terminal
-        from verify.results import is_broken_off
-
+        for module in ("verify.api", "verify.report.data", "verify.report.terminal"):
+            import_module(module)
     groups = _groups(names, settings, options.out)
     with terminal.progress() as progress:
         reports = api.check(groups, options, claim, progress, probing=probing)
@@ -219,9 +216,6 @@ def _run(
 
 
 def _check_certificates(names: list[str], targets: int, json: bool) -> None:
-    from verify.kernel.certificate import replay
-    from verify.report import data
-
     if len(names) < targets:
         raise InputError("check certificates and statements in separate runs")
     findings = {}

@@ -50,7 +50,7 @@ class Effort:
         finally:
             self.limit = before
 
-    def allowance(self, limit: int, share: float = 1.0) -> "Effort":
+    def allowance(self, limit: int, share: float = 1.0) -> Effort:
         """A separate allowance for one attempt, with this share of the time that is left."""
         deadline = self.deadline and self.deadline - (1 - share) * (self.deadline - time.monotonic())
         return replace(self, limit=limit, deadline=deadline, spent=0)

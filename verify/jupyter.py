@@ -1,19 +1,19 @@
 """Results as the Python API hands them out: the same data, which Jupyter can also display."""
 
 from verify import results
+lazy from verify.report.notebook import (
+    checked_html,
+    result_html,
+)
 
 
 class Result(results.Result):
     def _repr_html_(self) -> str:
-        from verify.report.notebook import result_html  # typesetting is slow to import
-
         return result_html(self)
 
 
 class Checked(results.Checked):
     def _repr_html_(self) -> str:
-        from verify.report.notebook import checked_html
-
         return checked_html(self)
 
 

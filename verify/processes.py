@@ -22,6 +22,8 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import IO, Any, Literal
 
+lazy import psutil
+
 from verify.errors import described
 
 # Its arguments are the modules to preload, `--`, the folder that holds this package, and the parent's `sys.path`.
@@ -116,8 +118,6 @@ class Child:
 
     def memory(self) -> int:
         """Resident bytes. They are watched from outside, since only Linux enforces a limit that is set inside."""
-        import psutil
-
         try:
             return psutil.Process(self.pid).memory_info().rss
         except psutil.Error:

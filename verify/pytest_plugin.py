@@ -46,7 +46,7 @@ class StatementFile(pytest.File):
 
 
 class Claim(pytest.Item):
-    def __init__(self, *, theorem: "Theorem", **details: Any) -> None:
+    def __init__(self, *, theorem: Theorem, **details: Any) -> None:
         super().__init__(**details)
         self.theorem = theorem
 

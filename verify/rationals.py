@@ -8,12 +8,12 @@ from flint import arb, fmpq
 from gmpy2 import c_div, f_div, mpq, mpz
 
 
-def as_fraction(x: "mpq | Rational") -> Fraction:
+def as_fraction(x: mpq | Rational) -> Fraction:
     """`Fraction(x)` would keep gmpy2's integers inside."""
     return Fraction(int(x.numerator), int(x.denominator))
 
 
-def as_fmpq(x: "mpq | Rational") -> fmpq:
+def as_fmpq(x: mpq | Rational) -> fmpq:
     return fmpq(int(x.numerator), int(x.denominator))
 
 
@@ -27,7 +27,7 @@ def dyadic(x: arb) -> mpq:
     return mpq(int(mantissa)) * mpq(2) ** int(exponent)
 
 
-def to_float(x: "mpq | arb") -> float:
+def to_float(x: mpq | arb) -> float:
     """The float nearest to a rational or to the middle of a ball. No library's settings affect it."""
     if isinstance(x, arb):
         return float(x)
@@ -82,7 +82,7 @@ def simplest_between(low: Fraction, high: Fraction) -> Fraction:
     return whole + 1 / simplest_between(1 / (high - whole), 1 / (low - whole))
 
 
-def decimal(value: "mpq | Fraction", places: int, *, up: bool, power: int = 0) -> str:
+def decimal(value: mpq | Fraction, places: int, *, up: bool, power: int = 0) -> str:
     """`value`·10^power rounded up or down to this many significant digits."""
     if not value:
         return "0"

@@ -9,6 +9,8 @@ from fractions import Fraction
 from functools import lru_cache
 from typing import Any, Literal, Self
 
+lazy import z3
+
 from verify import processes
 from verify.effort import Effort
 
@@ -67,15 +69,11 @@ class Solver:
 @lru_cache(maxsize=1)
 def _context(session: bytes) -> Any:
     """A context costs ten times what a small query does. A new session's answers owe nothing to an earlier one."""
-    import z3
-
     z3.reset_params()
     return z3.Context()
 
 
 def _solve(session: bytes, text: str, rlimit: int) -> Answer | ValueError:
-    import z3
-
     solver = z3.Solver(ctx=_context(session))
     solver.set(rlimit=rlimit, ctrl_c=False)
     try:

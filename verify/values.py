@@ -247,6 +247,6 @@ class _OnePath(Tracer):
             outcome = self.draws[name]
             for index in indices:
                 outcome = None if outcome is None else outcome[index]
-        except (LookupError, TypeError):
+        except LookupError, TypeError:
             raise InputError(f"no outcome is given for {label(name, indices)}") from None
         return outcome

@@ -165,7 +165,7 @@ def test_every_enclosure_holds_the_value(nodes, small_blocks):
 def test_scalars_are_exact_and_arrays_give_a_ball_around_them(nodes):
     exact = [reference(node) for node in nodes]
     assert enumeration.expectations(nodes, valuation()) == exact
-    assert all(map(agree, on_arrays(nodes), exact))
+    assert all(map(agree, on_arrays(nodes), exact, strict=True))
 
 
 @given(runs(ops=()))

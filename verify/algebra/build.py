@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from math import gcd, lcm
-from typing import Any, TypeVar
+from typing import Any
 
 from flint import fmpz
 from gmpy2 import iroot, mpq
@@ -32,7 +32,6 @@ UNROLLED = 40
 _FACTORED_BITS = 40
 _ROOT_DEGREE = 24
 _MERGED_DEGREE = 200
-T = TypeVar("T", Poly, Atom)
 
 
 def compare(op: str, poly: Poly) -> Condition:
@@ -405,7 +404,7 @@ def rebuilt(atom: Atom, args: list[Any]) -> Any:
     return {**makers, "if": choice, "dot": dot}[op](*args)
 
 
-def substitute(term: T, values: Mapping[Atom, Poly]) -> T:
+def substitute[T: (Poly, Atom)](term: T, values: Mapping[Atom, Poly]) -> T:
     """Replace atoms: variables, or anything else that reads no bound variable."""
     known: dict[Atom, Any] = dict(values)
     touched = frozenset().union(*[atom.free for atom in values])

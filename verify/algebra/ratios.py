@@ -24,30 +24,30 @@ class Ratio:
             above, below = above / common, below / common
         self.above, self.below = above, below
 
-    def _like(self, other: Any) -> "Ratio":
+    def _like(self, other: Any) -> Ratio:
         return other if isinstance(other, Ratio) else Ratio(self.above.context().constant(other))
 
-    def __add__(self, other: Any) -> "Ratio":
+    def __add__(self, other: Any) -> Ratio:
         other = self._like(other)
         if self.below == other.below:
             return Ratio(self.above + other.above, self.below)
         return Ratio(self.above * other.below + other.above * self.below, self.below * other.below)
 
-    def __mul__(self, other: Any) -> "Ratio":
+    def __mul__(self, other: Any) -> Ratio:
         other = self._like(other)
         return Ratio(self.above * other.above, self.below * other.below)
 
-    def __truediv__(self, other: Any) -> "Ratio":
+    def __truediv__(self, other: Any) -> Ratio:
         other = self._like(other)
         return Ratio(self.above * other.below, self.below * other.above)
 
-    def __neg__(self) -> "Ratio":
+    def __neg__(self) -> Ratio:
         return self * -1
 
-    def __sub__(self, other: Any) -> "Ratio":
+    def __sub__(self, other: Any) -> Ratio:
         return self + -other
 
-    def __pow__(self, n: int) -> "Ratio":
+    def __pow__(self, n: int) -> Ratio:
         return Ratio(self.above**n, self.below**n) if n >= 0 else Ratio(self.below**-n, self.above**-n)
 
     def __bool__(self) -> bool:

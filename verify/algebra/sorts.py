@@ -44,13 +44,13 @@ def fits(value: Any, sort: Any) -> bool:
         return fits(value, parts[0]) and all(test(value) for test in parts[1:])
     if origin is tuple and type(value) is tuple:
         sorts = parts[:1] * len(value) if parts[-1:] == (...,) else parts
-        return len(value) == len(sorts) and all(map(fits, value, sorts))
+        return len(value) == len(sorts) and all(map(fits, value, sorts, strict=True))
     return type(value) is sort
 
 
 def checked(function: Callable[..., Any], arguments: Sequence[Any]) -> Any:
     """`function(*arguments)`, if they are what its annotations ask for."""
     sorts = [sort for name, sort in function.__annotations__.items() if name != "return"]
-    suits = len(arguments) == len(sorts) and all(map(fits, arguments, sorts))
+    suits = len(arguments) == len(sorts) and all(map(fits, arguments, sorts, strict=True))
     require(suits, f"`{function.__name__}` is given the wrong sorts of argument")
     return function(*arguments)

@@ -24,9 +24,10 @@ in a range.
 """
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
 from hashlib import blake2b
 from operator import itemgetter
-from typing import Any, Generic, Self, TypeAlias, TypeVar
+from typing import Any, Self
 
 from gmpy2 import mpq
 
@@ -40,19 +41,7 @@ CONDITIONS = (*RELATIONS, "and", "or", "all", "any")
 
 _PRODUCTS = 40_000
 _DEGREE = 200
-_T = TypeVar("_T")
 _UNIT = mpq(1)
-
-
-class _cached(Generic[_T]):
-    """`functools.cached_property` takes a lock, which costs more than most of what is computed here."""
-
-    def __init__(self, compute: Callable[[Any], _T]) -> None:
-        self.compute = compute
-
-    def __get__(self, instance: Any, owner: type) -> _T:
-        value = instance.__dict__[self.compute.__name__] = self.compute(instance)
-        return value
 
 
 def _short(text: str) -> str:
@@ -89,24 +78,24 @@ class Atom(str):
     def __repr__(self) -> str:
         return f"{self.name or self.op}{list(self.args) or ''}"
 
-    @_cached
-    def poly(self) -> "Poly":
+    @cached_property
+    def poly(self) -> Poly:
         poly = Poly({((self, 1),): _UNIT})
         poly.__dict__.update(
             atom=self, atoms=[self], free=self.free, height=self.height, is_vector=self.is_vector
         )
         return poly
 
-    @_cached
-    def inside(self) -> dict["Atom", None]:
+    @cached_property
+    def inside(self) -> dict[Atom, None]:
         return subatoms(*self.args)
 
-    @_cached
-    def inside_unbound(self) -> dict["Atom", None]:
+    @cached_property
+    def inside_unbound(self) -> dict[Atom, None]:
         found = subatoms(*self.args, bound=False)
         return {atom: None for atom in found if self.op not in BINDERS or self.args[0] not in atom.free}
 
-    @_cached
+    @cached_property
     def is_whole(self) -> bool:
         if self.op == "if":
             return self.args[1].is_whole and self.args[2].is_whole
@@ -123,50 +112,50 @@ class Atom(str):
         return self.op in SORTS and bool(self.args)
 
 
-Condition: TypeAlias = Atom
-Monomial: TypeAlias = tuple[tuple[Atom, int], ...]
+type Condition = Atom
+type Monomial = tuple[tuple[Atom, int], ...]
 
 
 class Poly:
     def __init__(self, terms: dict[Monomial, mpq]) -> None:
         self.terms = {monomial: factor for monomial, factor in terms.items() if factor}
 
-    @_cached
+    @cached_property
     def ordered(self) -> list[tuple[Monomial, mpq]]:
         """The terms, with the constant first."""
         return sorted(self.terms.items(), key=itemgetter(0))
 
-    @_cached
+    @cached_property
     def comparisons(self) -> dict[str, Condition]:
         """Its comparisons with 0 that have been asked for."""
         return {}
 
-    @_cached
+    @cached_property
     def key(self) -> str:
         terms = [f"{c}" + "".join([f"*{atom.key}^{n}" for atom, n in m]) for m, c in self.ordered]
         return _short("+".join(terms))
 
-    @_cached
+    @cached_property
     def atoms(self) -> list[Atom]:
         return list(dict.fromkeys(atom for monomial, _ in self.ordered for atom, _ in monomial))
 
-    @_cached
+    @cached_property
     def free(self) -> frozenset[Atom]:
         return frozenset().union(*[atom.free for atom in self.atoms])
 
-    @_cached
+    @cached_property
     def height(self) -> int:
         return max([atom.height for atom in self.atoms], default=0)
 
-    @_cached
+    @cached_property
     def is_vector(self) -> bool:
         return any(atom.is_vector for atom in self.atoms)
 
-    @_cached
+    @cached_property
     def is_outcome(self) -> bool:
         return any(atom.op == "outcome" for atom in self.atoms)
 
-    @_cached
+    @cached_property
     def is_whole(self) -> bool:
         return all(c.denominator == 1 for c in self.terms.values()) and all(a.is_whole for a in self.atoms)
 
@@ -179,7 +168,7 @@ class Poly:
         """The number that it is, if it is one."""
         return None if any(self.terms) else self.offset
 
-    @_cached
+    @cached_property
     def atom(self) -> Atom | None:
         """The atom that it is, if it is one."""
         return self.atoms[0] if len(self.atoms) == 1 and self == self.atoms[0].poly else None
@@ -194,19 +183,19 @@ class Poly:
         terms = [f"{c}" + "".join(f"*{a!r}" + f"^{n}" * (n > 1) for a, n in m) for m, c in self.ordered]
         return " + ".join(terms) or "0"
 
-    def __add__(self, other: "Operand") -> "Poly":
+    def __add__(self, other: Operand) -> Poly:
         return add([self, as_poly(other)])
 
-    def __neg__(self) -> "Poly":
+    def __neg__(self) -> Poly:
         return self * -1
 
-    def __sub__(self, other: "Operand") -> "Poly":
+    def __sub__(self, other: Operand) -> Poly:
         return self + -as_poly(other) if other else self
 
-    def __rsub__(self, other: "Operand") -> "Poly":
+    def __rsub__(self, other: Operand) -> Poly:
         return -self + other
 
-    def __mul__(self, other: "Operand") -> "Poly":
+    def __mul__(self, other: Operand) -> Poly:
         if not isinstance(other, Poly):
             if other == 1:
                 return self
@@ -225,27 +214,27 @@ class Poly:
     __radd__ = __add__
     __rmul__ = __mul__
 
-    def __truediv__(self, divisor: int | mpq) -> "Poly":
+    def __truediv__(self, divisor: int | mpq) -> Poly:
         return self * (1 / mpq(divisor))
 
-    def __pow__(self, exponent: int) -> "Poly":
+    def __pow__(self, exponent: int) -> Poly:
         if exponent > _DEGREE:
             raise TooMuchWork("a polynomial has too high a degree")
         return self if exponent == 1 else multiply([self] * exponent)
 
-    def parts(self) -> list["Poly"]:
+    def parts(self) -> list[Poly]:
         return (
             [self]
             if len(self.terms) == 1
             else [Poly({monomial: factor}) for monomial, factor in self.ordered]
         )
 
-    def by_power(self, atom: Atom) -> dict[int, "Poly"]:
+    def by_power(self, atom: Atom) -> dict[int, Poly]:
         """The coefficient of each power of `atom`."""
         groups = self.grouped(lambda other: other == atom)
         return {monomial[0][1] if monomial else 0: factor for monomial, factor in groups.items()}
 
-    def grouped(self, chosen: Callable[[Atom], bool]) -> dict[Monomial, "Poly"]:
+    def grouped(self, chosen: Callable[[Atom], bool]) -> dict[Monomial, Poly]:
         """The coefficient of each monomial in the chosen atoms."""
         groups: dict[Monomial, dict[Monomial, mpq]] = {}
         for monomial, factor in self.ordered:
@@ -253,14 +242,14 @@ class Poly:
             groups.setdefault(inside, {})[tuple([pair for pair in monomial if pair not in inside])] = factor
         return {monomial: Poly(terms) for monomial, terms in groups.items()}
 
-    def linear_in(self, atom: Atom) -> tuple["Poly", "Poly"] | None:
+    def linear_in(self, atom: Atom) -> tuple[Poly, Poly] | None:
         """The slope and the rest, if `atom` occurs to the first power and inside no other atom."""
         powers = self.by_power(atom)
         if powers.keys() - {0} != {1} or atom in subatoms(*powers.values()):
             return None
         return powers[1], powers.get(0, ZERO)
 
-    def mapped(self, change: Callable[[Atom], "Poly"]) -> "Poly":
+    def mapped(self, change: Callable[[Atom], Poly]) -> Poly:
         values = {atom: change(atom) for atom in self.atoms}
         values = {
             atom: value for atom, value in values.items() if value is not atom.poly and value != atom.poly
@@ -276,8 +265,8 @@ class Poly:
         return add(parts)
 
 
-Operand: TypeAlias = Poly | int | mpq
-Term: TypeAlias = Poly | Atom
+type Operand = Poly | int | mpq
+type Term = Poly | Atom
 
 
 def as_poly(value: Operand) -> Poly:

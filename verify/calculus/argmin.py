@@ -151,7 +151,7 @@ class _Objective:
         step, centre = weight / curvature, self.centre(curvature)
         points = [[graph.mul(step, piece.get((x,), ZERO)) for x in self.inputs] for piece in pieces]
         levels = [graph.mul(-step, piece.get((), ZERO)) for piece in pieces]
-        return tuple(map(graph.sub, centre, nearest(graph, points, levels, centre)))
+        return tuple(map(graph.sub, centre, nearest(graph, points, levels, centre), strict=True))
 
     def _beside_an_interpolant(self, curvature: mpq, weight: mpq, node: Node) -> Vector:
         """With the interpolant as the least of paraboloids, their centre is found first."""
@@ -166,13 +166,13 @@ class _Objective:
             [graph.linear(zip(shares, pair, strict=True)) for pair in zip(centre, near, strict=True)]
         )
 
-    def _shrunk(self, curvature: Value, weight: Value, square: "_Objective") -> Vector:
+    def _shrunk(self, curvature: Value, weight: Value, square: _Objective) -> Vector:
         """For a multiple of the distance to a point."""
         graph = self.graph
         if square.rest or square.isotropic is None:
             raise Unsupported("no formula is known for a minimiser of this objective")
         apex, scale = square.centre(square.isotropic), graph.mul(HALF, square.isotropic)
-        gap = tuple(map(graph.sub, self.centre(curvature), apex))
+        gap = tuple(map(graph.sub, self.centre(curvature), apex, strict=True))
         length = graph.pow(graph.dot(gap, gap), HALF)
         reach = graph.div(graph.mul(weight, graph.pow(scale, HALF)), curvature)
         share = graph.select(

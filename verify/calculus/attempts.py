@@ -1,14 +1,11 @@
 """Combining arguments of which any may fail to decide."""
 
 from collections.abc import Callable, Iterable
-from typing import TypeVar
 
 from verify.errors import Undecided
 
-T = TypeVar("T")
 
-
-def first(*attempts: Callable[[], T | None]) -> T:
+def first[T](*attempts: Callable[[], T | None]) -> T:
     """The first answer. An attempt that has none returns None or raises `Undecided`."""
     doubt = None
     for attempt in attempts:
@@ -20,7 +17,7 @@ def first(*attempts: Callable[[], T | None]) -> T:
     raise doubt or Undecided("no method applies to this function")
 
 
-def every(test: Callable[[T], bool], items: Iterable[T]) -> bool:
+def every[T](test: Callable[[T], bool], items: Iterable[T]) -> bool:
     """Like `all`, but one certain failure outweighs any doubt."""
     doubt = None
     for item in items:

@@ -26,7 +26,7 @@ _FARTHEST = 2**128
 _ORDERS = 4
 
 
-def bisect(formula: "AnalyticPiece", span: Span, anchors: Sequence[Scalar]) -> Iterator[tuple[Span, int]]:
+def bisect(formula: AnalyticPiece, span: Span, anchors: Sequence[Scalar]) -> Iterator[tuple[Span, int]]:
     """Stretches that cover `span`, each with a sign that side·formula ≥ 0 on it. Low ones tend to come first.
 
     The formula may touch zero at an anchor. Raises `Undecided` at the end if a part is left over.
@@ -65,24 +65,24 @@ def _middle(box: Span) -> Scalar:
     return end + (1 + abs(end)) * (1 if is_infinite(box.high) else -1)
 
 
-def _hull(formula: "AnalyticPiece", points: Sequence[Scalar], bits: int = BITS) -> arb:
+def _hull(formula: AnalyticPiece, points: Sequence[Scalar], bits: int = BITS) -> arb:
     balls = balls_at(formula.graph, [as_value(formula.graph, x) for x in points], {}, bits)
     with ctx.workprec(bits):
         return balls[0].union(balls[-1])
 
 
-def _enclose(formula: "AnalyticPiece", values: Sequence[Value], points: Sequence[Scalar]) -> list[arb]:
+def _enclose(formula: AnalyticPiece, values: Sequence[Value], points: Sequence[Scalar]) -> list[arb]:
     return balls_at(formula.graph, values, {variable(formula.graph): _hull(formula, points)}, BITS)
 
 
-def _side(formula: "AnalyticPiece", box: Span) -> int:
+def _side(formula: AnalyticPiece, box: Span) -> int:
     """A sign that the formula keeps on the box, or 0."""
     if len(box.ends) == 2 and (height := _enclose(formula, [formula.value], box)[0]).is_finite():
         return (height > 0) - (height < 0)
     return formula.side(box)
 
 
-def _settled(formula: "AnalyticPiece", box: Span, exact: Sequence[Scalar]) -> list[tuple[Span, int]]:
+def _settled(formula: AnalyticPiece, box: Span, exact: Sequence[Scalar]) -> list[tuple[Span, int]]:
     bounded = len(box.ends) == 2
     if bounded:
         height, slope = _enclose(formula, [formula.value, formula.derivative.value], box)
@@ -104,7 +104,7 @@ def _settled(formula: "AnalyticPiece", box: Span, exact: Sequence[Scalar]) -> li
     return []
 
 
-def _taylor_side(formula: "AnalyticPiece", box: Span, start: Scalar, direction: int) -> int:
+def _taylor_side(formula: AnalyticPiece, box: Span, start: Scalar, direction: int) -> int:
     """The sign that every term of a Taylor expansion from one end shares with its remainder, or 0."""
     sides = set()
     for order in range(_ORDERS):
@@ -118,7 +118,7 @@ def _taylor_side(formula: "AnalyticPiece", box: Span, start: Scalar, direction: 
     return 0
 
 
-def _root(formula: "AnalyticPiece", box: Span, rising: int) -> Scalar:
+def _root(formula: AnalyticPiece, box: Span, rising: int) -> Scalar:
     """The zero in a box on which the formula is strictly monotone and changes sign."""
     graph, t = formula.graph, variable(formula.graph)
 

@@ -61,7 +61,7 @@ class _Rules:
         if node.op == "input":
             return _AFFINE
         if node.op == "linear":
-            sides = _AFFINE.intersection(*map(self._scaled, node.data[1], node.args))
+            sides = _AFFINE.intersection(*map(self._scaled, node.data[1], node.args, strict=True))
             q = None if sides else self.quadratic(node)
             return frozenset((1,)) if q and q.factors.descent is None else sides
         if node.op == "mul" and any(map(is_constant, node.args)):

@@ -83,11 +83,11 @@ class Coupled:
             lambda: curved_in_every_cell(form, side, bound),
         )
 
-    def descent(self, side: int, bound: Scalar) -> "Point | None":
+    def descent(self, side: int, bound: Scalar) -> Point | None:
         """A direction in which the rough bound on the Hessian falls short."""
         return self._factors(side, bound, [c.curvature_floor(side, Span()) for c in self.form.curves]).descent
 
-    def _meeting_point(self, positions: Sequence[Scalar]) -> "Point | None":
+    def _meeting_point(self, positions: Sequence[Scalar]) -> Point | None:
         """The point that comes nearest to giving each ridge its position, by least squares."""
         directions = [ridge.direction for ridge in self.form.ridges]
         size = len(self.form.inputs)

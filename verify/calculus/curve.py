@@ -26,7 +26,7 @@ class Lowest(NamedTuple):
     """The exact infimum, perhaps -INF. `point` attains it, if one is known; `unique` is set only if proved."""
 
     value: Scalar
-    point: "Point | None" = None
+    point: Point | None = None
     unique: bool = False
 
 
@@ -40,7 +40,7 @@ class Curve:
         self._cut = cut
 
     @cached_property
-    def undefined(self) -> "tuple[Scalar, Fault] | None":
+    def undefined(self) -> tuple[Scalar, Fault] | None:
         """A point where it is undefined, and why."""
         for _, term in self.terms:
             if not has_flag(term, PARTIAL):
@@ -83,7 +83,7 @@ class Curve:
         return bends
 
     @property
-    def kink(self) -> "Scalar | None":
+    def kink(self) -> Scalar | None:
         """A point where it is not differentiable."""
         return self._bends[0][0] if self._bends else None
 
@@ -97,7 +97,7 @@ class Curve:
         return all(jump == side for _, jump in self._bends)
 
     @cached_property
-    def slope(self) -> "Value | None":
+    def slope(self) -> Value | None:
         """The derivative, or None if there is a `kink`."""
         graph, plain, branching = self.graph, [], []
         for weight, term in self.terms:

@@ -22,6 +22,7 @@ from verify.graph.numbers import ball
 from verify.graph.rewrite import substitute
 from verify.rationals import dyadic, to_float
 from verify.vocabulary import UNARY
+lazy from verify.smt import Solver
 
 _RLIMIT = 500_000
 _NODES = 3000
@@ -39,8 +40,6 @@ def decide(graph: Graph, condition: Value) -> bool | Fault:
 
 def examine(graph: Graph, condition: Value) -> tuple[bool | Fault, dict[Node, Value]]:
     """As `decide`, and with False the point at which it fails."""
-    from verify.smt import Solver
-
     encoding = _Encoding(graph, condition)
     defined = encoding.defined(condition)
     last: dict[Node, Value] = {}

@@ -171,7 +171,7 @@ class _Reader:
             found = [combine(parts)] if node.op == "linear" else [part for _, part in parts]
             yield from filter(None, found)
 
-    def _common(self, term: Value, degree: int) -> "Polynomial | None":
+    def _common(self, term: Value, degree: int) -> Polynomial | None:
         """The polynomial, with leading coefficient 1, of which every argument is a multiple."""
         common = None
         for argument in self._arguments(term, degree):
@@ -182,7 +182,7 @@ class _Reader:
             common = scaled
         return common or {(self.inputs[0],): ONE}
 
-    def direction(self, term: Value) -> "Point | None":
+    def direction(self, term: Value) -> Point | None:
         if len(self.inputs) <= 1:
             return (ONE,) if self.inputs else None
         with suppress(Undecided):
@@ -190,7 +190,7 @@ class _Reader:
                 return tuple([common.get((x,), ZERO) for x in self.inputs])
         return None
 
-    def centre(self, term: Value) -> "Point | None":
+    def centre(self, term: Value) -> Point | None:
         with suppress(Undecided):
             common = (self._common(term, 2) if self.inputs else None) or {}
             if common and {m: c for m, c in common.items() if len(m) == 2} == {

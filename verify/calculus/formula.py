@@ -47,7 +47,7 @@ class Valley(NamedTuple):
     """A candidate for the infimum. It has no `point` if it is only a limit."""
 
     value: Scalar
-    point: "Scalar | None" = None
+    point: Scalar | None = None
     isolated: bool = True
 
 
@@ -70,12 +70,12 @@ class AnalyticPiece:
     def at(self, x: Scalar) -> Scalar:
         return piece_at(self.graph, self.terms, x)
 
-    def affine(self, scale: Scalar, offset: Scalar = ZERO) -> "AnalyticPiece":
+    def affine(self, scale: Scalar, offset: Scalar = ZERO) -> AnalyticPiece:
         """scale·formula + offset."""
         return AnalyticPiece(self.graph, combine(((scale, self.terms), (offset, {(): ONE}))))
 
     @cached_property
-    def derivative(self) -> "AnalyticPiece":
+    def derivative(self) -> AnalyticPiece:
         expand, parts = poly.Expander(self.graph), []
         for monomial, coefficient in self.terms.items():
             for n, node in enumerate(monomial):
@@ -86,7 +86,7 @@ class AnalyticPiece:
         return AnalyticPiece(self.graph, self._reduced(combine(parts)))
 
     @property
-    def curvature(self) -> "AnalyticPiece":
+    def curvature(self) -> AnalyticPiece:
         return self.derivative.derivative
 
     def _reduced(self, terms: Polynomial) -> Polynomial:
@@ -148,7 +148,7 @@ class AnalyticPiece:
         return _side_of(ranges.total([Span(*sorted(map(rational.limit, tail))), others.bounds(tail)]))
 
     @cached_property
-    def _split(self) -> tuple["AnalyticPiece", "AnalyticPiece"]:
+    def _split(self) -> tuple[AnalyticPiece, AnalyticPiece]:
         allowed = {node for node in poly.variables(self.terms) if as_ratio(self.graph, node)}
         terms = {m: c for m, c in self.terms.items() if allowed.issuperset(m) and type(c) is mpq}
         return AnalyticPiece(self.graph, terms), AnalyticPiece(self.graph, difference(self.terms, terms))
@@ -167,7 +167,7 @@ class AnalyticPiece:
         return sign(span.inner) ** top * _side_of(AnalyticPiece(self.graph, combine(parts)).bounds(span))
 
     @cached_property
-    def _core(self) -> "AnalyticPiece":
+    def _core(self) -> AnalyticPiece:
         """Without the positive factors that all terms share."""
         terms = self.terms
         for node in next(iter(terms), ()):
@@ -278,11 +278,11 @@ class AnalyticPiece:
         start = span.inner - period * (mpq(3, 7) if not span.ends else is_infinite(span.low))
         return Span(start, start + period)
 
-    def _base(self, node: Node) -> "poly.Parabola | None":
+    def _base(self, node: Node) -> poly.Parabola | None:
         """The coefficients of w, if `node` is a power of a quadratic w."""
         return poly.parabola(poly.Expander(self.graph)(node.args[0]), self.t) if node.op == "pow" else None
 
-    def _asymptote(self, side: int) -> "AnalyticPiece":
+    def _asymptote(self, side: int) -> AnalyticPiece:
         """A formula that differs by o(1) far out on this side, with lines for the terms that approach one."""
         parts = []
         for monomial, weight in self.terms.items():
@@ -290,7 +290,7 @@ class AnalyticPiece:
             parts.append((weight, {monomial: ONE} if line is None else {(): line[0], (self.t,): line[1]}))
         return AnalyticPiece(self.graph, combine(parts))
 
-    def _line(self, node: Node, side: int) -> "tuple[Scalar, Scalar] | None":
+    def _line(self, node: Node, side: int) -> tuple[Scalar, Scalar] | None:
         graph = self.graph
         if (found := self._base(node)) and node.data == HALF and found[2] > 0:
             slope = side * power(graph, found[2], HALF)

@@ -332,6 +332,6 @@ class Function:
         """For a measurable function that is the same as convex."""
         graph = self.graph
         steps = [graph.input(("step", j)) for j in range(len(self.inputs))]
-        ends = [self.at(list(map(move, self.inputs, steps))) for move in (graph.add, graph.sub)]
+        ends = [self.at(list(map(move, self.inputs, steps, strict=True))) for move in (graph.add, graph.sub)]
         bend = graph.linear([(ONE * side, ends[0]), (ONE * side, ends[1]), (-2 * ONE * side, self.value)])
         return self.by_z3(graph.compare("ge", bend, graph.mul(bound, graph.dot(steps, steps))))

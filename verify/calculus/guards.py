@@ -22,7 +22,7 @@ _STARTS = [ZERO, *(side * mpq(2) ** n for n in range(-3, 8) for side in (1, -1))
 _STEPS = [side * mpq(2) ** n for n in (0, 3, -16) for side in (1, -1)]
 
 
-def guarded(graph: Graph, condition: Value) -> "tuple[Value, Value] | None":
+def guarded(graph: Graph, condition: Value) -> tuple[Value, Value] | None:
     """The guard and the gap, if it has that form."""
     guards = []
     while type(condition) is Node and condition.op == "pick" and len(condition.args) == 3:
@@ -38,7 +38,7 @@ def guarded(graph: Graph, condition: Value) -> "tuple[Value, Value] | None":
 
 def failing_pair(
     graph: Graph, condition: Value, x: Sequence[Node], y: Sequence[Node]
-) -> "dict[Node, Value] | None":
+) -> dict[Node, Value] | None:
     """Two points on an axis at which it certainly fails. Floats only choose what is replayed."""
     if (found := guarded(graph, condition)) is None:
         return None

@@ -14,28 +14,28 @@ class Infinity:
     def __init__(self, side: int) -> None:
         self.side = side
 
-    def __neg__(self) -> "Infinity":
+    def __neg__(self) -> Infinity:
         return Infinity(-self.side)
 
-    def __abs__(self) -> "Infinity":
+    def __abs__(self) -> Infinity:
         return Infinity(abs(self.side))
 
-    def __add__(self, other: Any) -> "Infinity":
+    def __add__(self, other: Any) -> Infinity:
         return Infinity(0) if type(other) is Infinity and other.side != self.side else self
 
-    def __sub__(self, other: Any) -> "Infinity":
+    def __sub__(self, other: Any) -> Infinity:
         return self + -other if type(other) is Infinity else self
 
-    def __rsub__(self, other: Any) -> "Infinity":
+    def __rsub__(self, other: Any) -> Infinity:
         return -self
 
-    def __mul__(self, other: Any) -> "Infinity":
+    def __mul__(self, other: Any) -> Infinity:
         return Infinity(self.side * (int(other > 0) - int(other < 0)))
 
     __radd__ = __add__
     __rmul__ = __mul__
 
-    def __truediv__(self, other: Any) -> "Infinity":
+    def __truediv__(self, other: Any) -> Infinity:
         return Infinity(0) if type(other) is Infinity else self * other
 
     def __eq__(self, other: object) -> bool:

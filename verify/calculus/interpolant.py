@@ -54,7 +54,7 @@ class Interpolant(Routine):
             pieces.append((z, value - dot(g, x) + (self.upper * dot(x, x) - width * dot(z, z)) / 2))
         return pieces
 
-    def floor(self) -> "mpq | None":
+    def floor(self) -> mpq | None:
         """The infimum, where `lower` ≤ 0 < `upper`: it is the least value of any q_j."""
         if not self.lower <= 0 < self.upper:
             return None
@@ -84,7 +84,7 @@ class Interpolant(Routine):
         return Nearest(points, tuple([level / (self.upper - self.lower) for level in levels]))
 
 
-def traced(graph: Graph, args: Sequence[Any]) -> "Value | Fault":
+def traced(graph: Graph, args: Sequence[Any]) -> Value | Fault:
     """The node for `interpolant(*args)`, where each vector is a tuple."""
     x, lower, upper, *data = args
     knots = tuple([Knot(*data[n : n + 3]) for n in range(0, len(data), 3)])
@@ -134,7 +134,7 @@ class InterpolantSum(Function):
             graph.linear([(w, graph.routine(term, j, self.inputs)) for term, w in self.terms.items()])
             for j in range(len(self.inputs))
         ]
-        return tuple(map(graph.add, own, rest))
+        return tuple(map(graph.add, own, rest, strict=True))
 
     def fault(self, *arguments: Value) -> Fault | None:
         return self.rest.fault(*arguments)

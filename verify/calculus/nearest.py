@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import isfinite, nan
-from typing import TypeAlias
 
 from flint import arb, fmpq_mat
 from gmpy2 import mpq
@@ -16,7 +15,7 @@ from verify.graph.node import ONE, ZERO, Value
 from verify.graph.numbers import Real, ball
 from verify.rationals import as_fmpq, as_mpq, dyadic, to_float
 
-Point: TypeAlias = tuple[mpq, ...]
+type Point = tuple[mpq, ...]
 
 
 class Routine:

@@ -44,7 +44,9 @@ def _is_stationary(function: Function, x: Vector, region: Region | None, side: i
     graph, inputs = function.graph, function.inputs
     with suppress(Undecided):
         formula = subgradient(graph, inputs, function.value, [(j, side) for j in range(len(x))])
-        step = tuple(map(graph.sub, x, substitute(graph, formula, dict(zip(inputs, x, strict=True)))))
+        step = tuple(
+            map(graph.sub, x, substitute(graph, formula, dict(zip(inputs, x, strict=True))), strict=True)
+        )
         return bool(_is_same(function, region.nearest(step) if region else step, x) == ONE)
     return False
 
@@ -56,10 +58,12 @@ def _step(function: Function, x: Vector, region: Region | None) -> bool | None:
     for key, weight in Parts(graph, inputs).of(function.value).items():
         term = graph.mul(weight, graph.mul(*key) if key[1:] else key[0] if key else ONE)
         try:
-            smooth = list(map(graph.add, smooth, substitute(graph, derivative(graph, term, inputs), at)))
+            smooth = list(
+                map(graph.add, smooth, substitute(graph, derivative(graph, term, inputs), at), strict=True)
+            )
         except Unsupported:
             rough.append(term)
-    gaps = list(map(graph.sub, inputs, x))
+    gaps = list(map(graph.sub, inputs, x, strict=True))
     model = graph.sum([*rough, graph.dot(smooth, inputs), graph.mul(HALF, graph.dot(gaps, gaps))])
     stays = _is_same(
         function, minimisers(graph, inputs, model, region, False)([(j, 1) for j in range(len(x))]), x

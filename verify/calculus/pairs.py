@@ -54,9 +54,10 @@ class Pair:
         # The inputs that stand for the lengths of vectors.
         self._lengths = {variable(graph): step, self._slope: slope, self._change: change}
         there = Jet(
-            graph.sum([height, graph.dot(slope, step), self._remainder]), tuple(map(graph.add, slope, change))
+            graph.sum([height, graph.dot(slope, step), self._remainder]),
+            tuple(map(graph.add, slope, change, strict=True)),
         )
-        self.jets = {x: Jet(height, slope), tuple(map(graph.add, x, step)): there}
+        self.jets = {x: Jet(height, slope), tuple(map(graph.add, x, step, strict=True)): there}
 
     def proves(self, function: Function, condition: Value) -> bool:
         """Whether a condition on the stand-ins is shown to hold of the function at all points. False shows nothing.

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import product
-from typing import TypeAlias
 
 from gmpy2 import mpq
 
@@ -14,7 +13,7 @@ from verify.graph.rewrite import substitute
 from verify.vocabulary import UNARY
 
 # The coefficient of each product of up to two inputs, and of each other node.
-Terms: TypeAlias = dict[tuple[Node, ...], Value]
+type Terms = dict[tuple[Node, ...], Value]
 _HIGH = 3
 _BRANCHES = 200
 _TESTS = ("lt", "le", "eq")
@@ -33,7 +32,7 @@ class Parts:
     def __init__(self, graph: Graph, inputs: Sequence[Node]) -> None:
         self.graph, self.inputs = graph, inputs
 
-    def of(self, value: Value, at: "Value | None" = None) -> Terms:
+    def of(self, value: Value, at: Value | None = None) -> Terms:
         """With `at`, for a formula in one input: the piece that holds there, if that is no seam."""
         known: dict[Value, Terms] = {}
         for node in dependents(value, self.inputs):

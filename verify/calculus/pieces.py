@@ -87,7 +87,7 @@ class Cutter:
             return self._known[value]
         return Pieces([], [poly.constant(as_scalar(self.graph, value))])
 
-    def _at(self, cell: "Polynomial | Fault", x: Scalar) -> Any:
+    def _at(self, cell: Polynomial | Fault, x: Scalar) -> Any:
         return cell if isinstance(cell, Fault) else poly.constant(piece_at(self.graph, cell, x))
 
     def _refined(self, pieces: Pieces, knots: list[Scalar]) -> list[Any]:
@@ -128,7 +128,7 @@ class Cutter:
         ]
         return Pieces(knots, cells)
 
-    def _switch(self, node: Node, args: Sequence[Any]) -> "Polynomial | None":
+    def _switch(self, node: Node, args: Sequence[Any]) -> Polynomial | None:
         """The function whose sign chooses the node's formula, or decides whether it is defined."""
         if any(isinstance(arg, Fault) for arg in args):
             return None
@@ -142,7 +142,7 @@ class Cutter:
             return None if whole or getattr(node.args[0], "sign", None) is Sign.POSITIVE else args[0]
         return None
 
-    def _cell(self, node: Node, args: Sequence[Any], sample: Scalar) -> "Polynomial | Fault":
+    def _cell(self, node: Node, args: Sequence[Any], sample: Scalar) -> Polynomial | Fault:
         graph, op = self.graph, node.op
         if op == "pick" and not isinstance(args[0], Fault):
             if poly.degree(args[0]):
@@ -164,7 +164,7 @@ class Cutter:
             return combine([(ONE * slope, args[0]), (ONE, poly.constant(ONE * offset))])
         return self._analytic(node, args, side, sample)
 
-    def _analytic(self, node: Node, args: Sequence[Any], side: int, sample: Scalar) -> "Polynomial | Fault":
+    def _analytic(self, node: Node, args: Sequence[Any], side: int, sample: Scalar) -> Polynomial | Fault:
         graph, collapse = self.graph, partial(poly.collapse, self.graph)
         varies = any(map(poly.degree, args))
         is_regular = node.op in UNARY and (UNARY[node.op].is_analytic or not varies)
@@ -190,7 +190,7 @@ class Cutter:
             result = graph.rebuild(node, [collapse(arg) for arg in args])
         return self._expanded(result)
 
-    def _log_of_product(self, product: Polynomial) -> "Value | None":
+    def _log_of_product(self, product: Polynomial) -> Value | None:
         """As a sum of logs, which brings -log(1/(1 + exp(u))) and its like to one spelling."""
         if len(product) != 1:
             return None
@@ -201,7 +201,7 @@ class Cutter:
         powers.append((ONE, as_value(self.graph, scale)))
         return self.graph.linear([(exponent, self.graph.apply("log", base)) for exponent, base in powers])
 
-    def _expanded(self, value: Value) -> "Polynomial | Fault":
+    def _expanded(self, value: Value) -> Polynomial | Fault:
         if type(value) is Node and value.op == "fault":
             return value.data
         if is_closed(value) and has_flag(value, PARTIAL):

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from functools import partial
 from operator import attrgetter
-from typing import TypeAlias
 
 from verify.algebra import sparse
 from verify.calculus.scalars import Scalar, as_scalar, as_value, is_constant
@@ -11,9 +10,9 @@ from verify.graph.builder import Graph
 from verify.graph.node import ONE, ZERO, Node, Value, dependencies
 
 # Its variables in the order of their serials, each as often as its exponent. No coefficient is zero.
-Monomial: TypeAlias = tuple[Node, ...]
-Polynomial: TypeAlias = dict[Monomial, Scalar]
-Parabola: TypeAlias = tuple[Scalar, Scalar, Scalar]
+type Monomial = tuple[Node, ...]
+type Polynomial = dict[Monomial, Scalar]
+type Parabola = tuple[Scalar, Scalar, Scalar]
 
 # A higher power, or a product with more terms, stays a variable.
 _EXPONENT = 16
@@ -40,7 +39,7 @@ def variables(p: Polynomial) -> set[Node]:
     return {node for monomial in p for node in monomial}
 
 
-def parabola(p: Polynomial, t: Node) -> "Parabola | None":
+def parabola(p: Polynomial, t: Node) -> Parabola | None:
     """(c, b, a), if `p` is c + bt + at²."""
     if any(monomial not in ((), (t,), (t, t)) for monomial in p):
         return None
@@ -53,7 +52,7 @@ def is_arithmetic(node: Node) -> bool:
     return node.op in ("linear", "mul")
 
 
-def arithmetic(graph: Graph, node: Node, args: Sequence[Polynomial]) -> "Polynomial | None":
+def arithmetic(graph: Graph, node: Node, args: Sequence[Polynomial]) -> Polynomial | None:
     """The value of a node that `is_arithmetic`, unless it would be too long."""
     if node.op == "linear":
         graph.effort.spend(sum(map(len, args)))

@@ -60,7 +60,7 @@ class Factors:
     def definite(self) -> bool:
         return len(self._pivots) == len(self._rows)
 
-    def solve(self, right: Sequence[Scalar]) -> "Point | None":
+    def solve(self, right: Sequence[Scalar]) -> Point | None:
         """Some x with Ax = right, for a positive semidefinite matrix."""
         right = list(right)
         for k, row in enumerate(self._rows):
@@ -90,7 +90,7 @@ class Quadratic:
     effort: Effort
 
     @classmethod
-    def of(cls, polynomial: Polynomial, inputs: Sequence[Node], effort: Effort) -> "Quadratic":
+    def of(cls, polynomial: Polynomial, inputs: Sequence[Node], effort: Effort) -> Quadratic:
         effort.spend(len(inputs) ** 2 // 8, "writing out a Hessian")
         position = {node: j for j, node in enumerate(inputs)}
         slope = [polynomial.get((node,), ZERO) for node in inputs]
@@ -107,7 +107,7 @@ class Quadratic:
         return Factors(self.hessian, self.effort)
 
     @cached_property
-    def minimiser(self) -> "Point | None":
+    def minimiser(self) -> Point | None:
         """Some global minimiser. Without one the function is unbounded below."""
         return self.factors.solve([-x for x in self.slope]) if self.factors.descent is None else None
 

@@ -69,21 +69,21 @@ def is_valid(
 
 def counterexample(
     graph: Graph, condition: Value, pair: Sequence[Sequence[Node]] = ()
-) -> "dict[Node, Value] | None":
+) -> dict[Node, Value] | None:
     """A point at which the condition certainly fails, if a short search finds one."""
     free = inputs_of(condition)
 
-    def among(points: list[dict[Node, Value]]) -> "dict[Node, Value] | None":
+    def among(points: list[dict[Node, Value]]) -> dict[Node, Value] | None:
         return next((point for point in points if replay(graph, condition, point) is False), None)
 
-    def on_an_axis() -> "dict[Node, Value] | None":
+    def on_an_axis() -> dict[Node, Value] | None:
         return failing_pair(graph, condition, *pair) if pair else None
 
-    def by_z3() -> "dict[Node, Value] | None":
+    def by_z3() -> dict[Node, Value] | None:
         holds, point = examine(graph, condition)
         return point if holds is False else None
 
-    def on_a_line() -> "dict[Node, Value] | None":
+    def on_a_line() -> dict[Node, Value] | None:
         return among([{x: step * entry for x, entry in _probes(free)[1].items()} for step in _STEPS])
 
     with suppress(Undecided):
@@ -185,7 +185,7 @@ def _quadratic_range(graph: Graph, p: poly.Polynomial, *, exact: bool) -> Span |
     return Span(low, -high)
 
 
-def _verdict(op: str, span: Span) -> "mpq | None":
+def _verdict(op: str, span: Span) -> mpq | None:
     """The comparison with 0 of every value in a closed range, if they agree."""
     low, high = span
     if op == "eq":

@@ -50,7 +50,7 @@ def total(spans: Sequence[Span]) -> Span:
     return Span(-INF if _is_nan(low) else low, INF if _is_nan(high) else high)
 
 
-def wave(graph: Graph, node: Node) -> "tuple[mpq, Scalar] | None":
+def wave(graph: Graph, node: Node) -> tuple[mpq, Scalar] | None:
     """(ω, φ), if `node` is the sine or cosine of ωt + φ with a rational ω."""
     found = parabola(Expander(graph)(node.args[0]), variable(graph)) if node.op in ("sin", "cos") else None
     return (found[1], found[0]) if found and not found[2] and type(found[1]) is mpq else None
@@ -142,7 +142,7 @@ def _other(graph: Graph, node: Node, args: Sequence[Span]) -> Span:
         case "pow":
             return _power(graph, args[0], node.data, bool(node.sign))
         case "min" | "max":
-            return Span(*map(min if node.op == "min" else max, *args))
+            return Span(*map(min if node.op == "min" else max, *args, strict=True))
         case "pick":
             return _hull([end for option in args[1:] for end in option])
     if node.op in UNARY:

@@ -33,12 +33,12 @@ class Region:
     def nearest(self, x: Vector) -> Vector:
         return self.noun.nearest(self, x) if x else ()
 
-    def diameter(self) -> "Value | None":
+    def diameter(self) -> Value | None:
         square = self.noun.squared_diameter(self)
         return None if square is None else self.graph.pow(square, mpq(1, 2))
 
     def minus(self, u: Vector, v: Vector) -> Vector:
-        return tuple(map(self.graph.sub, u, v))
+        return tuple(map(self.graph.sub, u, v, strict=True))
 
     def moved(self, start: Vector, share: Value, way: Vector) -> Vector:
         return tuple([self.graph.add(x, self.graph.mul(share, v)) for x, v in zip(start, way, strict=True)])

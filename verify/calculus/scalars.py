@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 from functools import reduce
-from itertools import pairwise, starmap
+from itertools import pairwise
 from operator import mul
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from flint import ctx
 from gmpy2 import mpq
@@ -21,8 +21,8 @@ HALF = mpq(1, 2)
 INF: Any = Infinity(1)
 _LARGEST = 2**4096
 
-Scalar: TypeAlias = "mpq | Closed"
-Point: TypeAlias = "tuple[Scalar, ...]"
+type Scalar = mpq | Closed
+type Point = tuple[Scalar, ...]
 
 
 class Closed:
@@ -116,7 +116,7 @@ class Span(NamedTuple):
     def holds(self, x: Scalar) -> bool:
         return bool(self.low < x < self.high)
 
-    def cut(self, points: Sequence[Scalar]) -> list["Span"]:
+    def cut(self, points: Sequence[Scalar]) -> list[Span]:
         return [Span(*ends) for ends in pairwise([self.low, *points, self.high])]
 
 
@@ -152,7 +152,7 @@ def as_scalar(graph: Graph, value: Value) -> Scalar:
     return value.data if value.op == "constant" else Closed(graph, value)
 
 
-def as_value(graph: Graph, x: "Scalar | int") -> Value:
+def as_value(graph: Graph, x: Scalar | int) -> Value:
     return x.node if isinstance(x, Closed) else graph.rational(mpq(x))
 
 
@@ -188,7 +188,7 @@ def applied(graph: Graph, op: str, x: Scalar) -> Scalar:
 
 
 def dot(u: Iterable[Scalar], v: Iterable[Scalar]) -> Scalar:
-    return sum(starmap(mul, zip(u, v, strict=True)), ZERO)
+    return sum(map(mul, u, v, strict=True), ZERO)
 
 
 def nearby(x: Scalar) -> mpq:

@@ -43,7 +43,7 @@ class Separable:
         self.curves = curves
 
     @classmethod
-    def of(cls, form: Decomposition) -> "Separable | None":
+    def of(cls, form: Decomposition) -> Separable | None:
         graph, q, t = form.graph, form.quadratic, variable(form.graph)
         if form.radials or form.rest or any(any(row[:j]) for j, row in enumerate(q.hessian)):
             return None

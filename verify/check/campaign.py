@@ -61,7 +61,7 @@ class Campaign:
         self.tried: list[Lead] = []
 
     @staticmethod
-    def of(statement: Statement, options: Options) -> "Campaign":
+    def of(statement: Statement, options: Options) -> Campaign:
         """The campaign on a focused statement, as it was saved if `options` say to resume."""
         if options.out is None:
             return Campaign(statement, options)

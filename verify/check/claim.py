@@ -1,7 +1,7 @@
 """The plan for one claim: judge it if it is an instance, else try to prove it, then try to break it."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from verify import limits
 from verify.check import hypotheses, methods
@@ -13,9 +13,8 @@ from verify.language.statement import Statement
 from verify.language.tree import CHOICES, walk
 from verify.options import Options
 from verify.results import Result
-
-if TYPE_CHECKING:
-    from verify.check.hunt import Hunt
+lazy from verify.check.growth import trend
+lazy from verify.check.hunt import Hunt
 
 _INSTANCE_WORK = 60_000_000
 _WORST_CASE_WORK = 60_000_000
@@ -148,8 +147,6 @@ def _decide(statement: Statement, options: Options, thorough: bool, chain: Chain
 
 def _rate_of_a_run(statement: Statement, options: Options, proof: Result) -> Plan[Result]:
     if statement.free_symbols:
-        from verify.check.growth import trend
-
         return (yield from trend(statement, options, proof))
     (found,) = yield [
         Task(methods.rate_at_an_instance, (statement,), options.work(_INSTANCE_WORK), "evaluating")
@@ -157,10 +154,8 @@ def _rate_of_a_run(statement: Statement, options: Options, proof: Result) -> Pla
     return found or proof
 
 
-def _hunt(statement: Statement, options: Options) -> "Hunt":
+def _hunt(statement: Statement, options: Options) -> Hunt:
     # The search brings numpy with it, which an instance or a proved fact should not wait for.
-    from verify.check.hunt import Hunt
-
     return Hunt(statement, options)
 
 

@@ -20,6 +20,8 @@ from verify.language.statement import Statement
 from verify.language.tree import Expr, Kind, conjuncts, number
 from verify.options import Options
 from verify.results import Result
+lazy from verify.check.campaign import Campaign
+lazy from verify.search.corners import corners
 
 _FALSE = Expr("le", (number(1), number(0)), kind=Kind.TRUTH)
 _OPPOSITES = {"le": ["gt"], "lt": ["ge"], "ge": ["lt"], "gt": ["le"], "eq": ["lt", "gt"]}
@@ -46,15 +48,11 @@ def examine(statement: Statement, options: Options, result: Result) -> Plan[Resu
             return (yield from _from_witness(statement, result, found.evidence))
     if not is_proved:
         return result
-    from verify.check.campaign import Campaign
-
     witness = yield from Campaign(absurd, options).refute(work=options.work(_SEARCH_WORK))
     return (yield from _from_witness(statement, result, witness))
 
 
 def at_a_corner(statement: Statement, effort: Effort) -> Evidence | None:
-    from verify.search.corners import corners
-
     absurd = statement.claiming(_FALSE)
     with suppress(Undecided):
         for corner in islice(corners(absurd, effort, "example", each=1), _CORNERS):

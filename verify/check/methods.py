@@ -19,6 +19,16 @@ from verify.language.load import loads
 from verify.language.statement import Statement
 from verify.options import Options
 from verify.results import CertifiedCase, Result, SideFact
+lazy from verify import worstcase
+lazy from verify.check.spotcheck import broken_hypothesis
+lazy from verify.engines.simulator import Simulator
+lazy from verify.kernel.certificate import replay
+lazy from verify.kernel.rates import at_one_point, is_rate
+lazy from verify.recheck.opinion import recheck
+lazy from verify.search.corners import corners
+lazy from verify.tactics.decide import decide
+lazy from verify.tactics.definedness import side_conditions
+lazy from verify.tactics.runs.derive import derive
 
 # The work allowed for judging one small instance.
 _SMALL = 250_000
@@ -47,10 +57,6 @@ def by_conflict(absurd: Statement, effort: Effort) -> Result:
 
 def by_proof(statement: Statement, seed: int, effort: Effort, *, absurd: bool = False) -> Result:
     """The tactics only propose. The verdict is the kernel's on a certificate, or the judge's on a witness."""
-    from verify.kernel.certificate import replay
-    from verify.kernel.rates import at_one_point, is_rate
-    from verify.tactics.decide import decide
-
     finding = decide(statement, effort, partial(_completed, effort=effort), seed, absurd=absurd)
     found = result(statement, "open", finding.reason, method=finding.method or None)
     if finding.certificate:
@@ -88,8 +94,6 @@ def rate_refuted(statement: Statement, found: Evidence) -> Result:
 
 
 def rate_at_an_instance(statement: Statement, effort: Effort) -> Result | None:
-    from verify.kernel.rates import at_one_point
-
     (claim,) = statement.claims.values()
     found = certify(statement.claiming(at_one_point(claim.tree)), effort)
     return rate_refuted(statement, found) if found.verdict == "refuted" else None
@@ -102,9 +106,6 @@ def by_derivation(
 
     A claim that is not shown is only cited, and its steps are replayed with the proof that cites it.
     """
-    from verify.kernel.certificate import replay
-    from verify.tactics.runs.derive import derive
-
     found = derive(statement, lemmas, effort)
     if found.certificate is None:
         return result(
@@ -127,8 +128,6 @@ def _completed(candidate: Statement, effort: Effort) -> tuple[Statement, Judgeme
     best = candidate, judge(candidate, effort.allowance(_CANDIDATE))
     if best[1].verdict == "vacuous" or not (best[1].unfixed or candidate.unset):
         return best
-    from verify.search.corners import corners
-
     rank = {"refuted": 3, "undefined": 2, "proved": 1}
     tried = []
     with suppress(Undecided):
@@ -145,8 +144,6 @@ def _completed(candidate: Statement, effort: Effort) -> tuple[Statement, Judgeme
 
 def side_facts(statement: Statement, effort: Effort) -> tuple[tuple[SideFact, ...], Evidence | None]:
     """The conditions under which the claim is defined, and a point where one of them fails."""
-    from verify.tactics.definedness import side_conditions
-
     facts, undefined = [], None
     for fact in side_conditions(statement, effort):
         verdict = fact.verdict
@@ -167,8 +164,6 @@ def warnings(statement: Statement, effort: Effort) -> tuple[str, ...]:
 
 def worst_case(statement: Statement, effort: Effort) -> Result | None:
     """The claim over all functions and dimensions, if its constants are fixed and its run is linear."""
-    from verify import worstcase
-
     case = worstcase.analyse(statement, effort)
     instance = case.witness if case.verdict == "refuted" else case.extremal
     found = None if instance is None else certify(instance, effort.allowance(_CANDIDATE))
@@ -216,8 +211,6 @@ def certified_case(statement: Statement, constants: Statement, found: Result) ->
 
 def rechecked(statement: Statement, certificate: str, effort: Effort) -> tuple[bool, str | None]:
     """Whether sympy confirms the proof, and on what it disagrees with the kernel, if on anything."""
-    from verify.recheck.opinion import recheck
-
     answer, reason = recheck(certificate, statement, effort)
     dispute = f"the kernel accepts a proof that sympy does not: {reason}" if answer == "disagrees" else None
     return answer == "confirmed", dispute
@@ -225,8 +218,6 @@ def rechecked(statement: Statement, certificate: str, effort: Effort) -> tuple[b
 
 def simulated(witness: Evidence, effort: Effort) -> tuple[bool, str | None]:
     """Whether the mpmath simulator breaks the claim too, and on what it clearly disagrees, if on anything."""
-    from verify.check.spotcheck import broken_hypothesis
-
     try:
         statement = loads(witness.source)
     except InputError:
@@ -247,8 +238,6 @@ def simulated(witness: Evidence, effort: Effort) -> tuple[bool, str | None]:
 
 def _simulator_breaks(statement: Statement, witness: Evidence, effort: Effort) -> bool | None:
     """None if it cannot reach the witness, or cannot tell."""
-    from verify.engines.simulator import Simulator
-
     with suppress(Undecided, InputError, ArithmeticError, RecursionError):
         (claim,) = statement.claims.values()
         # It takes a tiny probability or gap for 0, so it is asked again with more digits before it is believed.

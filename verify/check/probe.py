@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from math import log, sqrt
-from typing import TypeVar
 
 from verify.check.campaign import Campaign
 from verify.check.chain import reads_run
@@ -27,7 +26,6 @@ _PRECISION = 0.04
 _FLOAT_RANGE = 1e100
 _CLEAR = 1e-5
 _PROOF_WORK = 5_000_000
-_T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
@@ -127,13 +125,13 @@ def _edge_by_search(
     return None
 
 
-def _bisect(
+def _bisect[T](
     safe: Fraction,
     factors: Sequence[Fraction | int],
-    attempt: Callable[[Fraction, _T | None], Plan[_T | None]],
-) -> Plan[list[tuple[Fraction, _T]]]:
+    attempt: Callable[[Fraction, T | None], Plan[T | None]],
+) -> Plan[list[tuple[Fraction, T]]]:
     """Values that break the claim, ever nearer to `safe`, from the first of `factors` that does."""
-    found: list[tuple[Fraction, _T]] = []
+    found: list[tuple[Fraction, T]] = []
     for factor in factors:
         if not found and (at := (yield from attempt(safe * factor, None))):
             found.append((safe * factor, at))

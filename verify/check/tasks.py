@@ -3,13 +3,12 @@
 import time
 from collections.abc import Callable, Generator, Hashable
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 from verify import processes
 from verify.effort import Effort, Limit, OutOfTime
 from verify.errors import InputError, Undecided
 
-_T = TypeVar("_T")
 # What a new process imports while its first task is being prepared.
 METHODS = "verify.check.methods"
 # A task that is past its time gets these seconds, and this share of what its claim has left, to hand in what it has.
@@ -41,7 +40,7 @@ class Task:
 
 
 # A plan yields lists of tasks and is sent their results, in order.
-Plan = Generator[list[Task], list[Any], _T]
+type Plan[T] = Generator[list[Task], list[Any], T]
 
 
 @dataclass(frozen=True)

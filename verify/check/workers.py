@@ -8,18 +8,15 @@ from collections.abc import Callable, Hashable, Iterable
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from threading import Event
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import Any
 
 from verify import limits
 from verify.check.tasks import GRACE_SECONDS, OUT_OF_TIME, Outcome, Plan, Progress, Task, supervise
 from verify.errors import InputError, described
 from verify.options import Options
 from verify.results import Setback
+lazy from verify.check.cluster import Cluster
 
-if TYPE_CHECKING:
-    from verify.check.cluster import Cluster
-
-_T = TypeVar("_T")
 _POLL_SECONDS = 0.1
 # How long past its claim's time a task is waited for, where a cluster is slow to answer.
 _PATIENCE_SECONDS = GRACE_SECONDS + 0.6
@@ -28,9 +25,9 @@ _ONE_CORE_SECONDS = 0.2
 
 
 @dataclass(frozen=True)
-class Job(Generic[_T]):
+class Job[T]:
     name: str
-    plan: Plan[_T]
+    plan: Plan[T]
     seconds: float
 
 
@@ -67,10 +64,8 @@ class Workers:
         self._cluster: Cluster | None = None
         self._shared: dict[Hashable, Future[Outcome]] = {}
 
-    def __enter__(self) -> "Workers":
+    def __enter__(self) -> Workers:
         if self.options.scheduler:
-            from verify.check.cluster import Cluster
-
             self._cluster = Cluster(self.options.scheduler)
         return self
 
@@ -87,8 +82,8 @@ class Workers:
             return min(self._cluster.width, limits.JOBS)
         return self.options.jobs if time.monotonic() > self._since + _ONE_CORE_SECONDS else 1
 
-    def run(
-        self, jobs: Iterable[Job[_T]], finished: Callable[[int, _T | None, tuple[Setback, ...]], None]
+    def run[T](
+        self, jobs: Iterable[Job[T]], finished: Callable[[int, T | None, tuple[Setback, ...]], None]
     ) -> None:
         """Run the plans, a few at a time. `finished` is told the position, the result and the setbacks of each.
 
@@ -157,7 +152,7 @@ class Workers:
         ]
         try:
             running.tasks, running.futures = running.job.plan.send(values or None), []  # type: ignore[arg-type]
-        except (InputError, StopIteration):
+        except InputError, StopIteration:
             raise
         except Exception as error:
             running.setbacks[Setback("planning", "failure", described(error))] = None

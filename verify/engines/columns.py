@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import repeat
 from operator import add, attrgetter, eq, le, lt, mul, sub
-from typing import Any, TypeAlias
+from typing import Any
 
 import gmpy2
 from gmpy2 import mpq
@@ -12,7 +12,7 @@ from verify.graph.node import ONE, ZERO, Node
 from verify.graph.numbers import Balls
 from verify.vocabulary import UNARY
 
-Column: TypeAlias = list[Any]
+type Column = list[Any]
 
 _TESTS = {"lt": lt, "le": le, "eq": eq}
 _TRUTHS = (ZERO, ONE)
@@ -34,8 +34,8 @@ def apply(numbers: Balls, node: Node, args: Sequence[Column]) -> Column:
 
 def product(numbers: Balls, xs: Column, ys: Column) -> Column:
     if is_rational(xs) and is_rational(ys):
-        return list(map(mul, xs, ys))
-    return list(map(numbers.mul, xs, ys))
+        return list(map(mul, xs, ys, strict=True))
+    return list(map(numbers.mul, xs, ys, strict=True))
 
 
 def short(numbers: Balls, column: Column) -> Column:
@@ -53,13 +53,13 @@ def _rational(numbers: Balls, node: Node, args: Sequence[Column]) -> Column | No
         case "linear":
             return _linear(node.data[0], node.data[1], args)
         case "mul":
-            return short(numbers, list(map(mul, *args)))
+            return short(numbers, list(map(mul, *args, strict=True)))
         case "pow" if node.data == 2:
-            return short(numbers, list(map(mul, xs, xs)))
+            return short(numbers, list(map(mul, xs, xs, strict=True)))
         case "lt" | "le" | "eq":
             return list(map(_TRUTHS.__getitem__, map(_TESTS[node.op], xs, repeat(ZERO))))
         case "min" | "max":
-            return list(map(min if node.op == "min" else max, *args))
+            return list(map(min if node.op == "min" else max, *args, strict=True))
     return UNARY[node.op].column(xs) if node.op in UNARY else None
 
 
@@ -69,8 +69,8 @@ def _linear(constant: mpq, coefficients: Sequence[mpq], args: Sequence[Column]) 
         if total is None:
             total = xs if coefficient == 1 else list(map(mul, xs, repeat(coefficient)))
         elif abs(coefficient) == 1:
-            total = list(map(add if coefficient > 0 else sub, total, xs))
+            total = list(map(add if coefficient > 0 else sub, total, xs, strict=True))
         else:
-            total = list(map(add, total, map(mul, xs, repeat(coefficient))))
+            total = list(map(add, total, map(mul, xs, repeat(coefficient)), strict=False))
     assert total is not None
     return total

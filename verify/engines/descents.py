@@ -19,11 +19,11 @@ class SimulatedSet(NamedTuple):
     noun: ConvexSet
     args: list[Any]
 
-    def nearest(self, simulator: "Simulator", x: Point) -> Point:
+    def nearest(self, simulator: Simulator, x: Point) -> Point:
         return self.noun.simulate_nearest(simulator, self.args, x)
 
 
-def minimiser(simulator: "Simulator", objective: Objective, size: int, region: SimulatedSet | None) -> Point:
+def minimiser(simulator: Simulator, objective: Objective, size: int, region: SimulatedSet | None) -> Point:
     mp = simulator.mp
     x = (mp.zero,) * size
     x = region.nearest(simulator, x) if region else x
@@ -47,7 +47,7 @@ def _moved(x: Point, axis: int, value: Any) -> Point:
 
 
 def _of_a_paraboloid(
-    simulator: "Simulator", objective: Objective, size: int, region: SimulatedSet | None
+    simulator: Simulator, objective: Objective, size: int, region: SimulatedSet | None
 ) -> Point | None:
     """If it is a·‖y‖²/2 + ⟨b, y⟩ + c at some points, and at the result."""
     mp = simulator.mp
@@ -74,7 +74,7 @@ def _of_a_paraboloid(
 
 
 def _along(
-    simulator: "Simulator", objective: Objective, x: Point, axis: int, region: SimulatedSet | None
+    simulator: Simulator, objective: Objective, x: Point, axis: int, region: SimulatedSet | None
 ) -> Any:
     """By bisection on the slope, for each end of the minimisers."""
     step, mp = simulator.step, simulator.mp
@@ -99,7 +99,7 @@ def _along(
 
 
 def _has_no_descent(
-    simulator: "Simulator", objective: Objective, x: Point, region: SimulatedSet | None
+    simulator: Simulator, objective: Objective, x: Point, region: SimulatedSet | None
 ) -> bool:
     """Steps along the axes say that, if the changes along them add up and the set is a box around the point."""
     mp, size = simulator.mp, simulator.mp.sqrt(simulator.tie) / 10**3

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from gmpy2 import mpq
 
@@ -17,8 +17,8 @@ from verify.language.statement import Statement
 from verify.language.tree import Expr
 
 # The values of bound variables. What a formula comes to is a `Value`, a `Vector` or `Members`.
-Scope: TypeAlias = Mapping[str, Any]
-Indices: TypeAlias = tuple[int, ...]
+type Scope = Mapping[str, Any]
+type Indices = tuple[int, ...]
 
 # Rules nest this many formula levels deep before the innermost is set aside, to stay inside Python's stack.
 _DEPTH = 120

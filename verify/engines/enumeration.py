@@ -91,7 +91,7 @@ class _States:
     trails: list[Trail]
     columns: dict[Node, Column]
 
-    def rows(self, rows: list[int], weights: Column) -> "_States":
+    def rows(self, rows: list[int], weights: Column) -> _States:
         def taken(column: Column) -> Column:
             return list(map(column.__getitem__, rows)) if column else column
 
@@ -285,7 +285,7 @@ def _sum(numbers: Balls, terms: Sequence[Number]) -> Number:
 def _mean(numbers: Balls, seen: Observation) -> Number:
     (values,) = seen.columns
     if columns.is_rational(seen.weights) and columns.is_rational(list(values)):
-        total = sum(map(mul, seen.weights, values), ZERO)
+        total = sum(map(mul, seen.weights, values, strict=True), ZERO)
         return numbers.short(total)
     terms = [
         numbers.mul(weight, value) if type(value) is not Fault else value if sign(weight) == 1 else UNRESOLVED

@@ -23,7 +23,7 @@ _PERMUTED = 10_000
 
 
 def draw(
-    tracer: "FormulaTracer", rule: Rule, indices: tuple[int, ...], stamp: tuple[int, ...], scope: "Scope"
+    tracer: FormulaTracer, rule: Rule, indices: tuple[int, ...], stamp: tuple[int, ...], scope: Scope
 ) -> Any:
     limits = tracer.admitted.get((rule.name, rule.pattern))
     admitted = limits is not None and all(scope[index] < limit for index, limit in limits.items())
@@ -32,7 +32,7 @@ def draw(
     return Drawing(tracer, Draw(rule.name, indices, stamp, "choice", 0), admitted).law(rule.body, scope)
 
 
-def noise_condition(tracer: "FormulaTracer", rule: Rule, scope: "Scope", *, exists: bool) -> Value:
+def noise_condition(tracer: FormulaTracer, rule: Rule, scope: Scope, *, exists: bool) -> Value:
     """That the noise of a draw meets its oracle's terms.
 
     Where the variance is negative the draw is undefined, and nothing is asked. `exists` asks that it never is.
@@ -64,13 +64,13 @@ def noise_condition(tracer: "FormulaTracer", rule: Rule, scope: "Scope", *, exis
 class Drawing:
     """Traces one draw. It is what a law's `trace` is handed."""
 
-    def __init__(self, tracer: "FormulaTracer", draw: Draw, admitted: bool = False) -> None:
+    def __init__(self, tracer: FormulaTracer, draw: Draw, admitted: bool = False) -> None:
         self.admitted = admitted
         self.tracer = tracer
         self.graph = tracer.graph
         self.draw = draw
 
-    def law(self, tree: Expr, scope: "Scope") -> Any:
+    def law(self, tree: Expr, scope: Scope) -> Any:
         tracer, place = self.tracer, tree.place
         if tree.op == "if":
             test = self.earlier(tracer.trace(tree.args[0], scope), place)
@@ -82,7 +82,7 @@ class Drawing:
     def degree(self) -> float:
         return self.tracer.degrees.needed()
 
-    def arguments(self, tree: Expr, scope: "Scope") -> list[Any]:
+    def arguments(self, tree: Expr, scope: Scope) -> list[Any]:
         return [self.earlier(self.tracer.trace(arg, scope), tree.place) for arg in tree.args]
 
     def arranged(self, law: Arrangement, tree: Expr, args: list[Value], sizes: tuple[int, ...] = ()) -> Any:
@@ -103,7 +103,7 @@ class Drawing:
         value = law.value(graph, graph.draw(self.draw._replace(law=sort, n=n, size=size)))
         return Members(value, mpq(size)) if tree.kind is Kind.SET else value
 
-    def outcomes(self, tree: Expr, scope: "Scope") -> Outcomes:
+    def outcomes(self, tree: Expr, scope: Scope) -> Outcomes:
         """A table's values and probabilities. A branch between tables lists both, one with probability 0."""
         tracer, graph = self.tracer, self.graph
         if tree.op == "table":

@@ -6,7 +6,6 @@ read. So the noise of a client that was not sampled is never branched on.
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import TypeAlias
 
 from gmpy2 import mpq
 
@@ -15,7 +14,7 @@ from verify.engines.specialise import Stamp, accumulated, by_need, control, spec
 from verify.graph.node import Node, Value, is_random
 
 # The number of a group, and its values.
-Group: TypeAlias = tuple[int, Sequence[Value]]
+type Group = tuple[int, Sequence[Value]]
 
 # Each branch is planned on its own, so only this many are worth having in one round.
 _BRANCHES = 4096

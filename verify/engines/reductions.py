@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from verify.engines.formulas import FormulaTracer, Scope
 
 
-def reduced(tracer: "FormulaTracer", tree: Expr, scope: "Scope") -> Any:
+def reduced(tracer: FormulaTracer, tree: Expr, scope: Scope) -> Any:
     graph, op, (body, domain) = tracer.graph, tree.op, tree.args
     members = tracer.trace(domain, scope)
     neutral = {"prod": ONE, "all": ONE, "least": 1, "greatest": -1}.get(op, ZERO)

@@ -1,14 +1,14 @@
 """Rewriting the random part of a graph for enumeration. The new nodes belong to no `Graph`."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 from gmpy2 import mpq
 
 from verify.graph.node import ONE, PARTIAL, ZERO, Node, Value, has_flag
 from verify.graph.numbers import Balls
 
-Stamp: TypeAlias = tuple[int, ...]
+type Stamp = tuple[int, ...]
 
 _FOLDED_BITS = 1024
 _LONG_SUM = 6

@@ -178,7 +178,7 @@ class Tracer(FormulaTracer):
         found = NOUNS[tree.name].test(self, tree.args[:-1], scope)
         return super()._meaning(tree, scope) if found is None else found
 
-    def is_least(self, point: Vector, ref: Expr, within: Expr, scope: Scope) -> "Value | None":
+    def is_least(self, point: Vector, ref: Expr, within: Expr, scope: Scope) -> Value | None:
         """Whether a point minimises a function over a set, if first-order conditions show it."""
         region, function = self.trace(within, scope), self.function(ref, scope)
         if not isinstance(region, Region) or (inside := region.has(self.point(point, within.place))) == ZERO:

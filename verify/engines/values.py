@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 from verify.errors import Place, TooMuchWork, Undecided
 from verify.graph.node import Fault, Value
 
-Vector: TypeAlias = tuple[Value, ...]
+type Vector = tuple[Value, ...]
 
 
 @dataclass(frozen=True, eq=False)

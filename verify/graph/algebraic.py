@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from math import prod
-from typing import Any, TypeAlias
+from typing import Any
 
 from flint import arb, fmpz
 from flint.types._gr import gr_real_algebraic_ca_ctx, gr_real_arb_ctx
@@ -23,7 +23,7 @@ _HEAVY = 4_000_000
 _TASK = "exact arithmetic with roots"
 
 # Each radicand, or a token for it, with the degree of its root.
-Radicals: TypeAlias = frozenset[tuple[Hashable, int]]
+type Radicals = frozenset[tuple[Hashable, int]]
 
 
 class Surd(arb):

@@ -211,7 +211,7 @@ class Graph:
         known = base if base or not even_or_root else Sign.NONNEGATIVE
         return self._node("pow", (x,), exponent, known, PARTIAL * (not total), place)
 
-    def _simpler_power(self, x: Node, exponent: mpq, place: Place | None, depth: int) -> "Value | None":
+    def _simpler_power(self, x: Node, exponent: mpq, place: Place | None, depth: int) -> Value | None:
         whole = exponent.denominator == 1
         scale, core = _factored(x)
         if whole and core is not x and bit_size(scale) * abs(exponent) <= FOLD_BITS:

@@ -25,7 +25,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from itertools import combinations, permutations
 from operator import attrgetter
-from typing import Any, Literal, NamedTuple, TypeAlias, final
+from typing import Any, Literal, NamedTuple, final
 
 from gmpy2 import comb, fac, mpq
 
@@ -96,7 +96,7 @@ class Node:
 
     __slots__ = ("args", "data", "flags", "op", "place", "serial", "sign", "stamp")
 
-    def __init__(self, op: str, args: tuple["Value", ...], data: Any, serial: int) -> None:
+    def __init__(self, op: str, args: tuple[Value, ...], data: Any, serial: int) -> None:
         self.op = op
         self.args = args
         self.data = data
@@ -111,7 +111,7 @@ class Node:
 
 
 # A condition is a value that is 0 or 1.
-Value: TypeAlias = "Node | mpq"
+type Value = Node | mpq
 
 
 def is_closed(value: Value) -> bool:

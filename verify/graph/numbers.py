@@ -7,7 +7,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import flint
 import gmpy2
@@ -18,8 +18,8 @@ from verify.graph.node import ONE, ZERO, Fault, Node, Sign, bit_size
 from verify.rationals import as_fmpq, dyadic
 from verify.vocabulary import UNARY
 
-Real: TypeAlias = "mpq | arb"
-Number: TypeAlias = "mpq | arb | Fault"
+type Real = mpq | arb
+type Number = mpq | arb | Fault
 
 UNRESOLVED = Fault("a value is too close to call", certain=False)
 _TOO_LARGE = Fault("a value is too large to enclose", certain=False)
@@ -209,7 +209,7 @@ class Balls:
         return UNRESOLVED if first_fault(possible) else hull(possible)
 
 
-def _exact_root(x: mpq, root: int) -> "mpq | None":
+def _exact_root(x: mpq, root: int) -> mpq | None:
     if root == 1 or x == 1:
         return x
     if root > bit_size(x):

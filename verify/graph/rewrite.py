@@ -97,7 +97,7 @@ def conditional(graph: Graph, value: Value, stamp: tuple[int, ...]) -> Value:
     return graph.linear(done)
 
 
-def support(graph: Graph, value: Value) -> "set[mpq] | None":
+def support(graph: Graph, value: Value) -> set[mpq] | None:
     """A small set of rationals that holds every value that `value` takes, if its form shows one."""
     sets: dict[Node, set[mpq] | None] = {}
     for node in dependencies([value], lambda node: node.op != "entry" and node.op not in _FEW):
@@ -129,7 +129,7 @@ def _is_undefined(node: Node) -> bool:
     return node.op == "fault" and node.data.certain
 
 
-def _support(value: Value, sets: Mapping[Node, "set[mpq] | None"]) -> "set[mpq] | None":
+def _support(value: Value, sets: Mapping[Node, set[mpq] | None]) -> set[mpq] | None:
     if type(value) is not Node:
         return {value}
     if value.op == "entry":

@@ -104,7 +104,7 @@ def evidence(judgement: Judgement) -> Evidence:
     return replace(found, lhs=lhs, rhs=rhs, link=text.formula(obligation.tree), indices=obligation.indices)
 
 
-def least_ratio(judgement: Judgement) -> "mpq | None":
+def least_ratio(judgement: Judgement) -> mpq | None:
     """A certified lower bound on LHS/RHS at a judged instance."""
     reading = judgement.reading
     if judgement.verdict not in ("proved", "refuted") or reading is None or reading.ratio is None:

@@ -112,7 +112,7 @@ class _AnyState(Tracer):
                 node for node in dependencies([value], lambda node: node.flags & FREE) if node.op == "input"
             ]
             return value == ONE or (bool(inputs) and is_valid(self.graph, value, inputs) is True)
-        except (Undecided, Undefined):
+        except Undecided, Undefined:
             return False
 
     def _any_reference(self, tree: Expr, scope: Scope) -> Any:

@@ -27,7 +27,7 @@ class Obligation:
     holds: Value
     sides: tuple[Value, ...] = ()
     premise: Value = ONE
-    inner: Callable[[], Iterator["Obligation"]] | None = field(default=None, compare=False, repr=False)
+    inner: Callable[[], Iterator[Obligation]] | None = field(default=None, compare=False, repr=False)
 
     @property
     def indices(self) -> tuple[tuple[str, int], ...]:

@@ -36,7 +36,7 @@ class Reading:
     holds: bool | Fault
     sides: tuple[Number, ...] = ()
     trail: enumeration.Trail = None
-    cause: "Reading | None" = None
+    cause: Reading | None = None
 
     @property
     def has_ratio(self) -> bool:

@@ -13,6 +13,7 @@ from verify.kernel import claims, codec, rates
 from verify.kernel.rules import RULES, Theorem
 from verify.kernel.run import Run
 from verify.rationals import decimal
+lazy from verify.kernel.migration import from_format_1
 
 FORMAT = 2
 _WORK = 10**9
@@ -103,8 +104,6 @@ def replay(text: str) -> Established:
 
 def migrated(document: Mapping[str, Any]) -> str:
     """A certificate of format 1 in today's format."""
-    from verify.kernel.migration import from_format_1
-
     arguments, fields = from_format_1(document)
     return write(document["statement"], theorems=[RULES["worst_case"](*arguments)], **fields)
 

@@ -65,7 +65,7 @@ def vacuous(run: Run, theorems: Sequence[Theorem], effort: Effort) -> set[str]:
     return conflict
 
 
-def worst_case(source: str, theorem: Theorem) -> tuple[bool, bool, "mpq | None"]:
+def worst_case(source: str, theorem: Theorem) -> tuple[bool, bool, mpq | None]:
     """Whether the claim holds where it is defined, whether it is defined, and an upper bound on LHS/RHS."""
     require(
         theorem.rule == "worst_case" and theorem.arguments[0] == source, "no theorem is about this worst case"

@@ -55,7 +55,7 @@ class Shape(NamedTuple):
     modulus: Poly = ZERO
     is_convex: Condition = TRUE
 
-    def __add__(self, other: "Shape") -> "Shape":  # type: ignore[override]
+    def __add__(self, other: Shape) -> Shape:  # type: ignore[override]
         lower = None if self.lower is None or other.lower is None else self.lower + other.lower
         rough = self.rough + other.rough, self.modulus + other.modulus, both(self.is_convex, other.is_convex)
         return Shape(both(self.holds, other.holds), lower, *rough)
@@ -64,7 +64,7 @@ class Shape(NamedTuple):
 class Classes:
     """The hypotheses only suggest the constants. Each answer comes with the flags that it rests on."""
 
-    def __init__(self, lowering: "Definitions") -> None:
+    def __init__(self, lowering: Definitions) -> None:
         self.lowering, statement = lowering, lowering.statement
         trees = [
             part

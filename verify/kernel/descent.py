@@ -31,7 +31,7 @@ def is_well_founded(rules: Sequence[Rule], effort: Effort) -> bool:
         for n, rule in enumerate(rules)
         for ref, scope in _references(rule.body, {v: [Slot(v)] for v, _ in rule.pattern if v})
         for m, other in enumerate(rules)
-        if other.name == ref.name and all(map(_may_match, other.pattern, ref.args))
+        if other.name == ref.name and all(map(_may_match, other.pattern, ref.args, strict=False))
     ]
     return _descends(rules, steps, effort)
 

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 from itertools import count
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple
 
 from gmpy2 import mpq
 
@@ -20,7 +20,7 @@ from verify.language.statement import Statement
 from verify.language.tree import COMPARISONS, PROPERTIES, REDUCTIONS, SPACES, Expr, Kind, noun_of, number
 from verify.vocabulary import FUNCTIONS, SETS
 
-Scope: TypeAlias = Mapping[str, Any]
+type Scope = Mapping[str, Any]
 INFINITY = Atom("real", name="#inf")
 
 
@@ -43,7 +43,7 @@ class Note:
     def is_needed(self) -> bool:
         return self.role in ("value", "form")
 
-    def for_all(self, variable: Atom, *limits: Poly) -> "Note":
+    def for_all(self, variable: Atom, *limits: Poly) -> Note:
         condition = quantified("all", variable, self.condition, *limits)
         return replace(self, condition=condition, origin=(*self.origin, (variable, limits)))
 
@@ -71,7 +71,7 @@ class Region(NamedTuple):
 class Order(NamedTuple):
     """A draw that lists whole numbers. Only its entries can be read."""
 
-    drawn: "Drawn"
+    drawn: Drawn
     size: Poly
 
 

@@ -5,7 +5,7 @@ from dataclasses import InitVar, dataclass
 from functools import wraps
 from hashlib import blake2b
 from itertools import islice
-from typing import Any, NamedTuple, ParamSpec
+from typing import Any, NamedTuple
 
 from verify.algebra import build, lemmas
 from verify.algebra.build import TRUE, between, both, compare, either, eq, implies, negation
@@ -14,13 +14,16 @@ from verify.algebra.terms import Atom, Condition, Poly, Term, add, merged, multi
 from verify.effort import Effort
 from verify.kernel import families, functions, schemas, series
 from verify.kernel.run import Run
+lazy from verify.algebra.queries import STRATEGIES, query
+lazy from verify.kernel.programs.proofs import what_they_show
+lazy from verify.kernel.runs.combination import follows
+lazy from verify.smt import Solver
 
 _SEAL = object()
 _LEMMAS: dict[str, Any] = {
     f.__name__: f for module in (schemas, lemmas, series, functions, families) for f in module.LEMMAS
 }
 _RLIMIT = 3_000_000
-_P = ParamSpec("_P")
 _Sequent = tuple[Iterable[Condition], Condition]
 # A factor `(op, p)` is the comparison of p with 0, or the square of p.
 Factor = tuple[str, Number]
@@ -41,7 +44,7 @@ class Theorem:
         require(seal is _SEAL, "only a rule can make a theorem")
 
 
-def _rule(function: Callable[_P, _Sequent]) -> Callable[_P, Theorem]:
+def _rule[**P](function: Callable[P, _Sequent]) -> Callable[P, Theorem]:
     @wraps(function)
     def apply(*arguments: Any) -> Theorem:
         hypotheses, conclusion = checked(function, arguments)
@@ -116,9 +119,6 @@ def lemma(name: str, position: int, arguments: tuple) -> _Sequent:
 @_rule
 def unsatisfiable(conditions: tuple[Formula, ...], strategy: str) -> _Sequent:
     """On z3's word alone. A certificate says how many of its steps are these."""
-    from verify.algebra.queries import STRATEGIES, query
-    from verify.smt import Solver
-
     require(strategy in STRATEGIES, "z3 has no such strategy")
     with Solver(Effort(1)) as solver:
         answer = solver.check(query(conditions, strategy).text, _RLIMIT)  # type: ignore[arg-type]
@@ -134,8 +134,6 @@ def combination(
 
     `known` has each condition that the calculation relies on.
     """
-    from verify.kernel.runs.combination import follows
-
     premises = follows(run, steering, frozenset(known).__contains__, region, goal, facts)
     return [run.flag], implies(both(*known, *premises), compare(*goal))
 
@@ -143,8 +141,6 @@ def combination(
 @_rule
 def worst_case(source: str, goals: tuple, signs: tuple, is_format_1: bool) -> _Sequent:
     """What sums of squares show in the semidefinite program of a statement whose sizes are fixed."""
-    from verify.kernel.programs.proofs import what_they_show
-
     holds, is_defined, ratio = what_they_show(source, goals, signs, is_format_1)
     known = about(source)
     bound = TRUE if ratio is None else build.ge(ratio, known.ratio)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import blake2b
-from typing import Any, TypeVar
+from typing import Any
 
 from verify.algebra import build
 from verify.algebra.build import TRUE, between, both, ge, implies, quantified, substitute
@@ -23,14 +23,13 @@ from verify.vocabulary.laws import Law
 
 # A position in the order of the draws, a step of the loop there, a position inside that, and so on.
 Time = tuple[Poly, ...]
-_T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
 class Entry:
     """One entry of a draw, as a law's hooks see it. `exists` says that its law does."""
 
-    run: "Run"
+    run: Run
     law: Law
     drawn: Drawn
     args: list[Poly]
@@ -82,7 +81,7 @@ class Run:
         self._unfolds: dict[str, bool] = {}
         self._made: dict[Any, Any] = {}
 
-    def once(self, make: Callable[["Run"], _T]) -> _T:
+    def once[T](self, make: Callable[[Run], T]) -> T:
         if make not in self._made:
             self._made[make] = make(self)
         return self._made[make]
@@ -176,7 +175,7 @@ class Run:
             variables = [self.lowering.variable("outcome"), *indices]
             try:
                 entry = self._entry(name, tuple([variable.poly for variable in variables]))
-            except (Undecided, RecursionError):
+            except Undecided, RecursionError:
                 continue
             for fact in entry.law.facts(entry):
                 fact = implies(entry.exists, fact)

@@ -68,8 +68,11 @@ def congruence(atom: Value, arguments: tuple[Poly, ...]) -> Iterator[Condition]:
     require(
         atom.op not in (*BINDERS, "if") and len(arguments) == len(atom.args), "these are not its arguments"
     )
-    require(all(map(_alike, atom.args, arguments)), "a number is confused with a vector")
-    yield implies(both(*map(eq, atom.args, arguments)), eq(atom.poly, build.rebuilt(atom, list(arguments))))
+    require(all(map(_alike, atom.args, arguments, strict=True)), "a number is confused with a vector")
+    yield implies(
+        both(*map(eq, atom.args, arguments, strict=True)),
+        eq(atom.poly, build.rebuilt(atom, list(arguments))),
+    )
 
 
 def branch(test: Formula, then: Number, otherwise: Number) -> Iterator[Condition]:

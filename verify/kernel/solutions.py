@@ -49,7 +49,7 @@ def _site(tree: Expr, noun: str) -> _Site:
             bound | {part.name} if part.op in REDUCTIONS and not n else bound for n in range(len(part.args))
         ]
         inside = [is_averaged or part.op == "expect"] * len(inner)
-        return replace(part, args=tuple(map(lifted, part.args, inner, inside)))
+        return replace(part, args=tuple(map(lifted, part.args, inner, inside, strict=True)))
 
     own = lifted(tree, frozenset(), False)
     spelled = " ".join([noun, *[f"{p.op}:{p.name}:{p.value}:{p.kind.name}:{len(p.args)}" for p in walk(own)]])
@@ -57,7 +57,7 @@ def _site(tree: Expr, noun: str) -> _Site:
 
 
 class Solutions:
-    def __init__(self, lowering: "Definitions") -> None:
+    def __init__(self, lowering: Definitions) -> None:
         self.lowering, self.classes = lowering, Classes(lowering)
 
     def _atom(self, site: _Site, args: Sequence[Poly]) -> Poly:

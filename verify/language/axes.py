@@ -74,13 +74,13 @@ class Use:
     ranges: set[str] = field(default_factory=set)
     letters: set[str] = field(default_factory=set)
 
-    def shares_variable(self, other: "Use") -> bool:
+    def shares_variable(self, other: Use) -> bool:
         return not self.variables.isdisjoint(other.variables)
 
-    def shares_letter(self, other: "Use") -> bool:
+    def shares_letter(self, other: Use) -> bool:
         return not (self.ranges | self.letters).isdisjoint(other.ranges | other.letters)
 
-    def ranges_apart(self, other: "Use") -> bool:
+    def ranges_apart(self, other: Use) -> bool:
         return bool(self.ranges and other.ranges) and self.ranges.isdisjoint(other.ranges)
 
 

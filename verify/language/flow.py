@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import gmpy2
 
@@ -12,7 +12,6 @@ from verify.errors import InputError
 from verify.language.rules import Rule, RuleSet, Slot
 from verify.language.tree import REDUCTIONS, Expr, walk
 
-T = TypeVar("T")
 # An index as far as it is known: `variable + offset` (the offset may be negative), a constant, or None.
 Index = Slot | None
 Binding = Mapping[str, Index]
@@ -139,7 +138,7 @@ def _refuse_endless(rule: Rule) -> None:
                 raise InputError(f"the rule for `{rule.name}` never ends: it needs a later value", ref.place)
 
 
-def closure(start: Iterable[T], edges: Mapping[T, Iterable[T]]) -> set[T]:
+def closure[T](start: Iterable[T], edges: Mapping[T, Iterable[T]]) -> set[T]:
     """`start`, and all that `edges` lead to from there."""
     found = set(start)
     waiting = list(found)

@@ -24,6 +24,7 @@ from verify.language.timeline import Loop, Timeline
 from verify.language.tree import Expr, Kind, walk
 from verify.language.wellformed import refuse_malformed, with_dimension
 from verify.vocabulary.noun import KINDS
+lazy from verify.language.planner import Planner  # a fact about numbers need not load it
 
 # The timelines of the claims may take this many times the work allowed to read the rules.
 _PLANS = 10
@@ -125,8 +126,6 @@ def _timeline(statement: Statement, flow: Flow) -> Timeline:
         statement.draws or steps or any(p.op == "expect" for tree in statement.trees for p in walk(tree))
     ):
         return statement.timeline
-    from verify.language.planner import Planner  # a fact about numbers need not load it
-
     planner = Planner(statement, flow)
     hypotheses = [formula.tree for formula in statement.hypotheses.values()]
     claims = [formula.tree for formula in statement.claims.values()]

@@ -23,7 +23,7 @@ _Sides = dict[tuple[Place | None, int, str, tuple[Slot, ...]], tuple[str, ...]]
 
 
 class Planner:
-    def __init__(self, statement: "Statement", flow: Flow) -> None:
+    def __init__(self, statement: Statement, flow: Flow) -> None:
         self.statement, self.flow = statement, flow
         self._scans: dict[int, Scan] = {}
         self._sights: dict[int, Sight] = {}
@@ -67,7 +67,7 @@ class Planner:
             self._sights[id(given)] = Sight(self.statement, given, self.flow.effort)
         return self._sights[id(given)]
 
-    def _plan(self, formulas: Sequence[Expr]) -> "_Plan":
+    def _plan(self, formulas: Sequence[Expr]) -> _Plan:
         names = self.statement.reach(*formulas)
         return _Plan(self, names, [(None, Scan(tree)) for tree in formulas], conditions=True)
 

@@ -10,6 +10,7 @@ from verify.effort import Effort
 from verify.errors import InputError, Place
 from verify.language.tree import LAWS, Expr, Kind, branches, number, shifted, substitute, walk
 from verify.vocabulary import ORACLES
+lazy from verify.language.symbolic import rule_as_sympy  # sympy is slow to import
 
 if TYPE_CHECKING:
     import sympy
@@ -25,7 +26,7 @@ class Slot(NamedTuple):
     def tree(self) -> Expr:
         return shifted(Expr("var", name=self.variable), self.offset) if self.variable else number(self.offset)
 
-    def covers(self, other: "Slot") -> bool:
+    def covers(self, other: Slot) -> bool:
         return other.offset >= self.offset if self.variable else other == self
 
 
@@ -78,9 +79,7 @@ class Rule:
         return Expr("call", (replace(ref, kind=Kind.FUNCTION), *self.parameters), kind=self.body.kind)
 
     @property
-    def expr(self) -> "sympy.Basic":
-        from verify.language.symbolic import rule_as_sympy  # sympy is slow to import
-
+    def expr(self) -> sympy.Basic:
         return rule_as_sympy(self.head, self.body)
 
     def match(self, indices: Sequence[int]) -> dict[str, int] | None:
@@ -93,10 +92,10 @@ class Rule:
                 return None
         return bound
 
-    def overlaps(self, other: "Rule") -> bool:
+    def overlaps(self, other: Rule) -> bool:
         return all(a.covers(b) or b.covers(a) for a, b in zip(self.pattern, other.pattern, strict=True))
 
-    def covers(self, other: "Rule") -> bool:
+    def covers(self, other: Rule) -> bool:
         return all(a.covers(b) for a, b in zip(self.pattern, other.pattern, strict=True))
 
     def body_at(self, pattern: Sequence[Slot], parameters: Sequence[Expr]) -> Expr:

@@ -21,7 +21,7 @@ _RISES = 30
 class Sight:
     """How far the body of one `given` may see past each of its steps."""
 
-    def __init__(self, statement: "Statement", tree: Expr, effort: Effort) -> None:
+    def __init__(self, statement: Statement, tree: Expr, effort: Effort) -> None:
         self._leads = [_Leads(statement, step, effort).of(tree.args[0]) for step in tree.args[1:]]
 
     def may_read(self, draw: Rule, letters: Sequence[str]) -> bool:
@@ -46,7 +46,7 @@ class Sight:
 
 
 class _Leads:
-    def __init__(self, statement: "Statement", step: Expr, effort: Effort) -> None:
+    def __init__(self, statement: Statement, step: Expr, effort: Effort) -> None:
         self.statement, self.effort = statement, effort
         self.base, self.offset = _split(step)
 

@@ -96,7 +96,7 @@ class Source:
             raise InputError(f"a statement uses at most {limits.USED_FILES} files", line.place)
         self.add(read(path, line.place), str(path), path)
 
-    def with_lemmas(self) -> "Source":
+    def with_lemmas(self) -> Source:
         """With the lemmas as a last layer. Their names give way to those of the other lines."""
         lines = [line for layer in self.layers for line in layer]
         taken = {line.name for line in lines} | {index.name for line in lines for index in line.indices}

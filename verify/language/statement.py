@@ -14,6 +14,8 @@ from verify.language.rules import Rule
 from verify.language.timeline import Timeline
 from verify.language.tree import Expr, Kind, free_variables, substitute, transform, walk
 from verify.vocabulary import FUNCTIONS, MINIMISERS
+lazy from verify.language.planner import Planner  # a fact about numbers need not load it
+lazy from verify.language.symbolic import as_sympy  # sympy is slow to import, and instances need none
 
 if TYPE_CHECKING:
     import sympy
@@ -49,9 +51,7 @@ class Formula:
     place: Place | None = None
 
     @property
-    def expr(self) -> "sympy.Basic":
-        from verify.language.symbolic import as_sympy  # sympy is slow to import, and instances need none
-
+    def expr(self) -> sympy.Basic:
         return as_sympy(self.tree)
 
 
@@ -83,9 +83,9 @@ class Statement:
     # One of `CHOICES`. Without it, the claims are for every choice among the points that qualify.
     choice: str = ""
     # Gives this statement with the lines after each `lemmas` too, if there are any.
-    lemmas: Callable[[], "Statement | None"] | None = field(default=None, compare=False, repr=False)
+    lemmas: Callable[[], Statement | None] | None = field(default=None, compare=False, repr=False)
 
-    def fixed(self, rules: Iterable[Rule] = (), noise: Iterable[Rule] = ()) -> "Statement":
+    def fixed(self, rules: Iterable[Rule] = (), noise: Iterable[Rule] = ()) -> Statement:
         """This statement with free entries of symbols, and laws of oracles, filled in."""
 
         def joined(old: Mapping[str, tuple[Rule, ...]], new: Iterable[Rule]) -> dict[str, tuple[Rule, ...]]:
@@ -96,7 +96,7 @@ class Statement:
 
         return replace(self, rules=joined(self.rules, rules), noise=joined(self.noise, noise), lemmas=None)
 
-    def focused(self, claim: str) -> "Statement":
+    def focused(self, claim: str) -> Statement:
         """This statement with one claim, whose own hypotheses (`H implies C`) join the others.
 
         A premise that reads an index or a draw stays in the claim, as a guard.
@@ -124,7 +124,7 @@ class Statement:
         timed = self.reading(formula.tree) if len(self.claims) > 1 and self.draws else self
         return replace(timed, hypotheses=hypotheses, claims={claim: replace(formula, tree=tree)}, lemmas=None)
 
-    def _with_family(self, claim: Formula) -> "Statement | None":
+    def _with_family(self, claim: Formula) -> Statement | None:
         """A claim for all families is a claim about one more symbol."""
         tree, name = claim.tree, claim.tree.name
         if tree.op != "all" or (domain := tree.args[1]).op != "families":
@@ -144,14 +144,12 @@ class Statement:
         claims = {**self.claims, claim.name: replace(claim, tree=body)}
         return replace(self, symbols={**self.symbols, name: symbol}, claims=claims)
 
-    def reading(self, tree: Expr) -> "Statement":
+    def reading(self, tree: Expr) -> Statement:
         """This statement with the timeline of what `tree` and the hypotheses read."""
-        from verify.language.planner import Planner  # a fact about numbers need not load it
-
         planner = Planner(self, Flow(self.rules, Effort(2 * limits.READING)))
         return replace(self, timeline=planner.timeline([*(h.tree for h in self.hypotheses.values()), tree]))
 
-    def claiming(self, tree: Expr) -> "Statement":
+    def claiming(self, tree: Expr) -> Statement:
         """This focused statement with another formula for its claim."""
         return replace(self, claims={name: replace(c, tree=tree) for name, c in self.claims.items()})
 

@@ -26,7 +26,7 @@ _BUILT_IN: dict[str, Callable[..., Any]] = {
 class Predicate(BooleanFunction):
     """A named condition, as `smooth(f, L)`. Its first argument is a symbol that holds the name."""
 
-    def __new__(cls, *args: sympy.Basic, **options: Any) -> "Predicate":
+    def __new__(cls, *args: sympy.Basic, **options: Any) -> Predicate:
         return sympy.Basic.__new__(cls, *args)
 
     def _sympystr(self, printer: Any) -> str:
@@ -39,14 +39,14 @@ class Predicate(BooleanFunction):
 class Conjunction(sympy.And):
     """An `And` that keeps its order, since each part guards the next."""
 
-    def __new__(cls, *args: sympy.Basic, **options: Any) -> "Conjunction":
+    def __new__(cls, *args: sympy.Basic, **options: Any) -> Conjunction:
         return _in_order(cls, args)
 
 
 class Disjunction(sympy.Or):
     """An `Or` that keeps its order."""
 
-    def __new__(cls, *args: sympy.Basic, **options: Any) -> "Disjunction":
+    def __new__(cls, *args: sympy.Basic, **options: Any) -> Disjunction:
         return _in_order(cls, args)
 
 

@@ -24,7 +24,7 @@ class Loop:
     """
 
     index: str
-    items: tuple["Loop | Rule", ...]
+    items: tuple[Loop | Rule, ...]
     # False for a loop that only draws, such as a warm-up.
     steps: bool = True
     axes: frozenset[Axis] = frozenset()

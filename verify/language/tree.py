@@ -69,13 +69,13 @@ _UNGUARDED = (*COMPARISONS, *vocabulary.FUNCTIONS, "add", "neg", "mul", "div", "
 @dataclass(frozen=True, slots=True)
 class Expr:
     op: str
-    args: tuple["Expr", ...] = ()
+    args: tuple[Expr, ...] = ()
     name: str = ""
     value: Fraction = Fraction(0)
     kind: Kind = Kind.NUMBER
     place: Place | None = field(default=None, compare=False, repr=False)
 
-    def __reduce__(self) -> tuple[type["Expr"], tuple[object, ...]]:
+    def __reduce__(self) -> tuple[type[Expr], tuple[object, ...]]:
         # Each task is sent its statement, and a dataclass's own way takes several times as long.
         return Expr, (self.op, self.args, self.name, self.value, self.kind, self.place)
 

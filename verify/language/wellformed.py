@@ -99,7 +99,7 @@ def _points(statement: Statement) -> Iterator[Expr]:
         )
 
 
-def _refuse_bad_chances(law: Expr, constants: "_Constants") -> None:
+def _refuse_bad_chances(law: Expr, constants: _Constants) -> None:
     written, is_complete = law.args[LAWS[law.op].chances], LAWS[law.op].sums_to_one
     chances = [constants.value(chance) for chance in written]
     for chance, tree in zip(chances, written, strict=True):
@@ -111,7 +111,7 @@ def _refuse_bad_chances(law: Expr, constants: "_Constants") -> None:
         raise InputError(f"the probabilities of this law sum to {fraction(total)}, not 1", law.place)
 
 
-def _refuse_bad_values(statement: Statement, constants: "_Constants") -> None:
+def _refuse_bad_values(statement: Statement, constants: _Constants) -> None:
     for name, symbol in statement.symbols.items():
         for rule in statement.rules.get(name, ()) if symbol.sort == "integer" else ():
             value = constants.value(rule.body)

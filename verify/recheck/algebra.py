@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import compress
 from math import gcd, lcm
-from typing import Any, TypeAlias
+from typing import Any
 
 from sympy import QQ, Symbol
 from sympy.polys.rings import PolyRing
@@ -12,7 +12,7 @@ from sympy.polys.rings import PolyRing
 from verify.effort import Effort
 from verify.errors import TooMuchWork
 
-Poly: TypeAlias = Any
+type Poly = Any
 SORTS = ("integer", "real", "vector")
 BINDERS = ("sum", "prod", "least", "greatest", "all", "any")
 RELATIONS = ("ge", "gt", "eq", "ne")
@@ -32,7 +32,7 @@ class Node:
     args: tuple[Any, ...]
     name: str
     serial: int
-    free: frozenset["Node"]
+    free: frozenset[Node]
     # How deeply binders nest in it.
     height: int
     is_whole: bool

@@ -55,7 +55,7 @@ class Point:
         ]
         return _added(terms, list(map(self._atom, self.algebra.nodes(poly))))
 
-    def _range(self, binder: Node) -> list["Point"]:
+    def _range(self, binder: Node) -> list[Point]:
         limits = [int(self.value(limit)) for limit in binder.args[2:]]
         if not limits or limits[1] - limits[0] > _LONGEST_RANGE:
             raise Unclear
@@ -130,7 +130,7 @@ def not_multiples(algebra: Algebra, a: Poly, b: Poly, *, of_any_sign: bool) -> b
     for point in (Point(algebra, seed) for seed in range(SAMPLES)):
         try:
             ratios.append(point.value(a) / point.value(b))
-        except (Unclear, ZeroDivisionError):
+        except Unclear, ZeroDivisionError:
             continue
         if (ratios[-1] < 0 and not of_any_sign) or abs(ratios[-1] - ratios[0]) > _CLEAR * abs(ratios[0]):
             return True

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import sympy
 from sympy import QQ
@@ -15,7 +15,7 @@ from verify.language.tree import PROPERTIES, Expr, Kind
 from verify.recheck.algebra import Node, Poly
 from verify.recheck.normal import SHORT, Normal
 
-Scope: TypeAlias = Mapping[str, Poly]
+type Scope = Mapping[str, Poly]
 # Each comparison as one with 0, and the sign that lhs - rhs then has.
 _RELATIONS = {
     ">=": ("ge", 1),

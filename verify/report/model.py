@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
 
 from verify.streams import plain
 
@@ -34,8 +33,8 @@ class Badge:
     verdict: str
 
 
-Inline: TypeAlias = str | Code | Math | Link | Badge
-Text: TypeAlias = Inline | tuple["Text", ...]
+type Inline = str | Code | Math | Link | Badge
+type Text = Inline | tuple[Text, ...]
 
 
 @dataclass(frozen=True)
@@ -114,10 +113,10 @@ class Fold:
     """Blocks that the reader opens if they want them."""
 
     summary: str
-    blocks: Sequence["Block"]
+    blocks: Sequence[Block]
 
 
-Block: TypeAlias = Heading | Paragraph | Items | Table | Display | Verbatim | Figure | Fold
+type Block = Heading | Paragraph | Items | Table | Display | Verbatim | Figure | Fold
 
 _LONG_NUMBER = re.compile(r"\d{61,}")
 

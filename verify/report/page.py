@@ -25,6 +25,7 @@ from verify.report.model import (
     shown,
 )
 from verify.streams import plain
+lazy from verify.report.svg import draw  # matplotlib is slow to import
 
 # A line should not break beside one.
 _RELATION = re.compile(" ([=≈≤≥]) ")
@@ -98,8 +99,6 @@ class _Writer:
         )
 
     def figure(self, figure: Figure) -> str:
-        from verify.report.svg import draw  # matplotlib is slow to import
-
         drawn = [draw(plot, f"plot{n}") for n, plot in enumerate(figure.plots, self.plots)]
         self.plots += len(drawn)
         return _element(

@@ -27,6 +27,11 @@ from verify.report.model import (
 )
 from verify.report.terminal import tally
 from verify.results import Checked, Report, Result
+lazy from verify.report import (
+    curves,
+    slices,
+    worked,  # a proof should not wait for the simulator
+)
 
 # With more claims than this, the statements and the longer tables are folded away.
 _FEW = 12
@@ -153,8 +158,6 @@ class Sections:
             yield Fold("The witness as a file", [Verbatim(found.source)])
         yield from self.figures.get(entry, ())
         if instance and entry in self.worked:
-            from verify.report import worked  # a proof should not wait for the simulator
-
             yield from worked.run(instance, found)
 
     def replay(self, what: str, path: Path | None) -> Iterator[Block]:
@@ -170,8 +173,6 @@ def _is_drawable(statement: Statement) -> bool:
 
 
 def _figures(entry: Entry, instance: Statement) -> list[Figure]:
-    from verify.report import curves, slices
-
     result = entry.result
     if result.witness and result.evidence:
         return [*slices.functions(instance), *curves.sweeps(instance, result.evidence)]

@@ -8,6 +8,9 @@ from contextlib import contextmanager
 from textwrap import shorten
 
 from gmpy2 import mpq
+lazy from rich import progress as bars
+lazy from rich.console import Console
+lazy from rich.text import Text
 
 from verify.check.tasks import Progress
 from verify.language import text
@@ -31,9 +34,6 @@ _VALUES = 400
 
 
 def results(statements: Sequence[Checked], options: Options) -> None:
-    from rich.console import Console
-    from rich.text import Text
-
     console = Console(highlight=False, soft_wrap=True)
     for checked in statements:
         title = checked.statement.title
@@ -148,9 +148,6 @@ def progress() -> Iterator[Progress | None]:
     if not sys.stderr.isatty():
         yield None
         return
-    from rich import progress as bars
-    from rich.console import Console
-
     columns = (
         bars.BarColumn(20),
         bars.TimeElapsedColumn(),

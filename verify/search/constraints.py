@@ -100,7 +100,7 @@ def constraints(template: Template) -> list[Constraint]:
             try:
                 for constraint in constraints_of(tracer, part):
                     tracer.found.append(constraint)
-            except (Undecided, Undefined):
+            except Undecided, Undefined:
                 template.graph.effort.spend(0)  # left to `judge`, unless the effort is used up
     return [*tracer.found, *(Constraint(low, op, high) for low, op, high in template.ranges)]
 
@@ -178,7 +178,9 @@ class Recorder(Tracer):
             return
         for side in body.args:
             a, c, both, twice = [
-                self.trace(side, {**scope, tree.name: tuple(map(graph.add, origin, map(mpq, step)))})
+                self.trace(
+                    side, {**scope, tree.name: tuple(map(graph.add, origin, map(mpq, step), strict=True))}
+                )
                 for step in ((1, 0), (0, 1), (1, 1), (2, 2))
             ]
             if any(map(is_random, (a, c, both))):
@@ -188,7 +190,7 @@ class Recorder(Tracer):
             if isclose(self.sample(twice), 4 * scale) and abs(self.sample(b)) > _NEAR * abs(scale):
                 rise = graph.add(spread, graph.pow(graph.dot((b, spread), (b, spread)), mpq(1, 2)))
                 for step in ((rise, b), (graph.neg(b), rise)):
-                    yield tuple(map(graph.add, origin, step))
+                    yield tuple(map(graph.add, origin, step, strict=True))
 
     def _with_slack(self, constraint: Constraint) -> Constraint:
         """The condition may be tighter between the points that are tried than at them."""
@@ -244,7 +246,7 @@ class Recorder(Tracer):
             self.found += list(constraints_of(self, tree.args[-1], scope))
         return ONE
 
-    def candidate(self, ref: Expr, scope: Scope) -> "Candidate":
+    def candidate(self, ref: Expr, scope: Scope) -> Candidate:
         return Candidate(self, ref, self._constant_indices(ref, scope))
 
     def plain(self, region: Any) -> Region:
@@ -259,7 +261,7 @@ class Recorder(Tracer):
         return [
             gain
             for block, own in entries.items()
-            if all(map(range.__contains__, block, indices))
+            if all(map(range.__contains__, block, indices, strict=False))
             for gain in own.gains
         ]
 
@@ -344,7 +346,7 @@ class Candidate:
         elif sets:
             self.least_at(point, is_edge=True)
         else:
-            step = tuple(map(self.graph.sub, point, self.gradient(point)))
+            step = tuple(map(self.graph.sub, point, self.gradient(point), strict=True))
             for entry, nearest in zip(point, region.nearest(step), strict=True):
                 self.require(entry, "eq", nearest)
 
@@ -390,9 +392,11 @@ def probes(template: Template, is_outer: bool, outer: Vector | None) -> list[Vec
         corners = product(bends[0][: _BENDS // 2], zip(*bends[1:], strict=False)) if size > 1 else ()
         steps += [[first, *rest] for first, rest in islice(corners, 3 * _BENDS)]
     around = [
-        tuple(map(graph.add, outer or origin, [by * x for x in line])) for line in lines for by in distances
+        tuple(map(graph.add, outer or origin, [by * x for x in line], strict=True))
+        for line in lines
+        for by in distances
     ]
-    return [origin, *around, *(tuple(map(graph.add, origin, step)) for step in steps)]
+    return [origin, *around, *(tuple(map(graph.add, origin, step, strict=True)) for step in steps)]
 
 
 def _lines(size: int) -> list[Vector]:

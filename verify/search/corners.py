@@ -227,7 +227,7 @@ def _common_features(landscape: Landscape) -> list[str]:
     return [f"d = {landscape.sizes[name]}" if name == "d" else f"{name} at its least" for name in least]
 
 
-def _starts(landscape: Landscape, values: "dict[Node, Value]") -> Iterator[str]:
+def _starts(landscape: Landscape, values: dict[Node, Value]) -> Iterator[str]:
     """The vectors that lie at the optimum."""
     template = landscape.template
     for name, entries in template.entries.items():

@@ -53,7 +53,7 @@ class Lead:
     is_random: bool = False
 
     @staticmethod
-    def of(climb: Climb) -> "Lead":
+    def of(climb: Climb) -> Lead:
         landscape = climb.landscape
         promise, promising = climb.leaders[0] if TIGHT < climb.score <= BROKEN else (climb.score, climb.point)
         names = [variable.name for variable in landscape.variables]
@@ -109,7 +109,7 @@ class Cost(NamedTuple):
     point: float
 
     @staticmethod
-    def of(landscape: Landscape) -> "Cost":
+    def of(landscape: Landscape) -> Cost:
         effort, spent = landscape.effort, []
         for points in (1, 1, 5):
             landscape.scores(np.full((points, len(landscape.variables)), 0.3))

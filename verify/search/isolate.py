@@ -48,7 +48,7 @@ class Isolation:
         self.reads = reads
         self.sign = sign
 
-    def root(self, gap: Value) -> "Value | None":
+    def root(self, gap: Value) -> Value | None:
         """The value of the variable at which `gap` is 0."""
         return next((value for kind, value in self.solve(gap, ZERO, 1) if kind != "rest"), None)
 

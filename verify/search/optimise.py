@@ -60,7 +60,7 @@ class Climb:
 
     def run(
         self, start: Array | None, generations: int, population: int = 64, enough: float = CLEARLY_BROKEN
-    ) -> "Climb":
+    ) -> Climb:
         """Stop at a score of `enough`, when progress stalls, or when the effort is spent. `start` may have rows."""
         before = self.score, self.point
         try:

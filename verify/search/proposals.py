@@ -4,12 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations
 from random import Random
-from typing import Any, TypeVar
+from typing import Any
 
 from verify.search.shapes import KINKED
 from verify.search.structure import BURST, CYCLING, GREATEST, Growth, Structure, StructureChoices
 
-_T = TypeVar("_T")
 # Sizes that grow together.
 Direction = tuple[str, ...]
 
@@ -129,5 +128,5 @@ class Proposals:
         return structure.with_offset("d", 2) if is_rotated else structure
 
 
-def _pick(random: Random, weights: Mapping[_T, float]) -> _T:
+def _pick[T](random: Random, weights: Mapping[T, float]) -> T:
     return random.choices(list(weights), list(weights.values()))[0]

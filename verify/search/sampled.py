@@ -72,5 +72,5 @@ class Sampler:
         return lambda lanes: tiled[: len(lanes)]
 
 
-def _chosen(levels: Array, *chances: Array) -> Array:
+def _chosen(levels: Array, *chances: Array) -> Any:
     return (np.cumsum(chances, axis=0)[:-1] < np.tile(levels, len(chances[0]) // _PATHS)).sum(axis=0)

@@ -105,7 +105,7 @@ def _climbed(statement: Statement, lead: Lead, structure: Structure, effort: Eff
         population = min(Cost.of(landscape).points(effort.limit - effort.spent), 96)
         climb = Climb(landscape, np.random.default_rng(0), is_tied=True)
         climb.run(lead.coordinates(landscape), 30, population, enough=min(lead.score, CLEARLY_BROKEN))
-    except (Undecided, Undefined, Outgrown, OutOfTime):
+    except Undecided, Undefined, Outgrown, OutOfTime:
         return None
     return Lead.of(climb) if climb.score > max(BROKEN, min(lead.score / 10, _SIZES_FLOOR)) else None
 

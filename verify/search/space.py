@@ -43,7 +43,7 @@ class Bounds:
     low: list[Bound] = field(default_factory=list)
     high: list[Bound] = field(default_factory=list)
     # Set if an equation leaves no choice.
-    forced: "Value | None" = None
+    forced: Value | None = None
 
 
 class BatchBounds(NamedTuple):

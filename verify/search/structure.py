@@ -62,7 +62,7 @@ class Structure:
         """Whether its gradients and noise leave a linear method linear, so that long runs are cheap."""
         return self.family in QUADRATIC and self.noise != "state-dependent" and not self.corner
 
-    def with_offset(self, name: str, offset: int) -> "Structure":
+    def with_offset(self, name: str, offset: int) -> Structure:
         return replace(
             self, offsets=tuple((size, offset if size == name else old) for size, old in self.offsets)
         )
@@ -73,7 +73,7 @@ class Structure:
             return position % self.period == self.period - 1
         return position == count // 2 if self.lone else position * self.groups < count
 
-    def grown(self, growth: Growth, power: float = 1) -> "Structure":
+    def grown(self, growth: Growth, power: float = 1) -> Structure:
         """With each size in `growth` multiplied by this power of its factor."""
         factors = dict(growth)
 
@@ -88,7 +88,7 @@ class Structure:
 
         return replace(self, offsets=tuple((name, grown(name, offset)) for name, offset in self.offsets))
 
-    def sampled(self, work: float) -> "Structure | None":
+    def sampled(self, work: float) -> Structure | None:
         """With its paths sampled, if it suits that and unrolling it takes less than this work."""
         volume = prod(max(offset, 0) + (name != "d") for name, offset in self.offsets)
         # A sample would miss the rare outcome of a skewed law.
@@ -97,7 +97,7 @@ class Structure:
         )
         return replace(self, is_sampled=True) if suits else None
 
-    def plainer(self) -> "Structure | None":
+    def plainer(self) -> Structure | None:
         """One step towards a run that has fewer paths, or needs only moments."""
         if self.noise != "none":
             return replace(self, noise="none")

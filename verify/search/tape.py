@@ -6,6 +6,7 @@ from itertools import groupby
 from typing import Any
 
 import numpy as np
+lazy from numba import njit
 
 from verify.engines.program import last_uses
 from verify.graph.floats import Array, Floats, Routine, kernel
@@ -74,8 +75,6 @@ def _run(code: Any, numbers: Any, registers: Any, jitter: Any) -> None:
 @cache
 def _compiled() -> Callable[..., None]:
     """It takes most of a second, which a claim that is never searched should not wait for."""
-    from numba import njit
-
     return njit("void(i4[:, ::1], f8[:, ::1], f8[:, ::1], f8[::1])", error_model="numpy")(_run)
 
 

@@ -275,7 +275,7 @@ class Template:
         if symbol.sort == "operator":
             own = shapes.operator(graph, self.structure.family, offset, parameter)
             shifts = [self.variable(f"{name} value {j}", Role.SLOPE) for j in range(self.dimension)]
-            return own._replace(value=list(map(graph.add, own.value, shifts)))
+            return own._replace(value=list(map(graph.add, own.value, shifts, strict=True)))
         if symbol.sort == "real":
             return self.variable(name, Role.MEASURE if self._is_measure(symbol.name) else Role.CONSTANT)
         minimiser = any(part.args[0].name == symbol.name for part in self._minimisers)

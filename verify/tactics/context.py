@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
 from math import prod
-from typing import Any, TypeVar
+from typing import Any
 
 from gmpy2 import mpq
 
@@ -48,12 +48,11 @@ _RLIMIT = 15_000
 _MODELS = 12
 # A quick test reads a fact with such an atom only if the question has the atom too.
 _HARD = ("exp", "log", "power", "dot", "sin", "cos", *SERIES)
-T = TypeVar("T")
 Test = Callable[[Poly], Condition]
 
 
 class Context:
-    def __init__(self, session: Session, facts: Iterable[Fact], parent: "Context | None" = None) -> None:
+    def __init__(self, session: Session, facts: Iterable[Fact], parent: Context | None = None) -> None:
         self.session = session
         self.facts = split(facts)
         session.effort.spend(20 + 4 * len(self.facts), "the proof")
@@ -64,7 +63,7 @@ class Context:
         self._results: dict[Hashable, Any] = {}
         self._children: dict[tuple[Condition, ...], Context] = {}
 
-    def given(self, *conditions: Condition) -> "Context":
+    def given(self, *conditions: Condition) -> Context:
         """What is proved there may assume the conditions. `Proof.under` brings it back."""
         if all(condition == TRUE for condition in conditions):
             return self
@@ -72,7 +71,7 @@ class Context:
             self._children[conditions] = Context(self.session, [*self.facts, *map(assumed, conditions)], self)
         return self._children[conditions]
 
-    def remembered(self, key: Hashable, work: Callable[[], T]) -> T:
+    def remembered[T](self, key: Hashable, work: Callable[[], T]) -> T:
         if key not in self._results:
             self._results[key] = work()
         return self._results[key]
@@ -80,12 +79,12 @@ class Context:
     def fresh(self, sort: str, *terms: Term) -> Atom:
         return fresh(sort, *terms, *[fact.condition for fact in self.facts])
 
-    def inside(self, low: Poly, high: Poly, *terms: Term) -> "Range":
+    def inside(self, low: Poly, high: Poly, *terms: Term) -> Range:
         """With a new index, which none of `terms` reads."""
         index = self.fresh("integer", low, high, *terms)
         return Range(index, low, high, self.given(between(low, index.poly, high)))
 
-    def generally(self, goal: Condition, prove: Callable[["Context", Condition], Fact | None]) -> Fact | None:
+    def generally(self, goal: Condition, prove: Callable[[Context, Condition], Fact | None]) -> Fact | None:
         """An `all`, from its body at a new variable."""
         variable = self.fresh(goal.args[0].op, goal)
         body = prove(self.given(schemas.within(goal, variable.poly)), build.at(goal, variable.poly))
@@ -93,7 +92,7 @@ class Context:
             goal, Proof(rules.generalise, variable, goal.args[2:], Proof(self.session.closed, body))
         )
 
-    def last_case(self, goal: Condition, prove: Callable[["Context", Condition], Fact | None]) -> Fact | None:
+    def last_case(self, goal: Condition, prove: Callable[[Context, Condition], Fact | None]) -> Fact | None:
         """An `or`, from its last case where the others fail."""
         denied = [negation(case) for case in goal.args[:-1]]
         last = prove(self.given(*denied), goal.args[-1])

@@ -53,7 +53,7 @@ class Curves:
             # Terms are written as formulas here, and the proof must be of what they read back as.
             statement = loads(text.statement(statement), name=statement.name)
             curve = Curve(statement, self.link, attempt.allowance(0.1))
-        except (Undecided, InputError):
+        except Undecided, InputError:
             return None
         context = Context(attempt.session, [assumed(curve.start)])
 

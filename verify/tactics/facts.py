@@ -31,13 +31,13 @@ class Fact(Proof):
     def factor(self) -> Factor:
         return self.condition.op, self.condition.args[0]
 
-    def giving(self, condition: Condition, *others: Proof) -> "Fact":
+    def giving(self, condition: Condition, *others: Proof) -> Fact:
         """What follows by logic from this and the others."""
         return (
             self if condition == self.condition else follows(condition, self, *others, sources=self.sources)
         )
 
-    def using(self, *premises: "Fact") -> "Fact":
+    def using(self, *premises: Fact) -> Fact:
         """This implication without the premises that are known."""
         denied = {case for premise in premises for case in cases(negation(premise.condition))}
         return self.giving(either(*[case for case in cases(self.condition) if case not in denied]), *premises)
@@ -121,7 +121,7 @@ class Equal(Proof):
         super().__init__(lambda *theorems: logic(eq(old, new), *theorems), *premises * (old != new))
         self.old, self.new = old, new
 
-    def then(self, following: "Equal") -> "Equal":
+    def then(self, following: Equal) -> Equal:
         if self.old == self.new or following.old == following.new:
             return following if self.old == self.new else self
         return combination(self.old, following.new, lambda: [(ONE, self), (ONE, following)])
@@ -157,12 +157,12 @@ class Iff:
     def way(self, forward: bool) -> Proof:
         return self._ways[forward]
 
-    def then(self, following: "Iff") -> "Iff":
+    def then(self, following: Iff) -> Iff:
         if self.old == self.new or following.old == following.new:
             return following if self.old == self.new else self
         return Iff(self.old, following.new, lambda forward: (self.way(forward), following.way(forward)))
 
-    def reversed(self) -> "Iff":
+    def reversed(self) -> Iff:
         return Iff(self.new, self.old, lambda forward: [self.way(not forward)])
 
     def forward(self, old: Fact) -> Fact:

@@ -37,7 +37,7 @@ class Ground:
         self._eliminate_vectors()
 
     @classmethod
-    def of(cls, context: Context, goal: Condition) -> "Ground":
+    def of(cls, context: Context, goal: Condition) -> Ground:
         return context.remembered(("ground", goal), lambda: cls(context, goal))
 
     def proving(self, absurdity: Fact) -> Fact:

@@ -27,7 +27,7 @@ class Proof:
             )
         return self._theorem
 
-    def under(self, *conditions: Condition) -> "Proof":
+    def under(self, *conditions: Condition) -> Proof:
         """With these assumptions made premises."""
         return Proof(under, conditions, self)
 

@@ -71,7 +71,7 @@ class Simplifier:
             return _joined(condition, [self.without_denominators(part) for part in condition.args])
         return self.cleared(condition.op, condition.args[0])[1]
 
-    def _under(self, *conditions: Condition) -> "Simplifier":
+    def _under(self, *conditions: Condition) -> Simplifier:
         return Simplifier(self.context.given(*conditions), self.peel) if conditions else self
 
     def _compared(self, op: str, poly: Poly) -> tuple[Poly, Iff]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from enum import Enum
-from types import MappingProxyType
 
 from verify.errors import Unsupported
 from verify.vocabulary.types import Expr, Printer, Recorder, Scope, Tracer, Value
@@ -25,7 +24,7 @@ class Kind(Enum):
 
 
 # By the words that declare them.
-KINDS = MappingProxyType(
+KINDS = frozendict(
     {
         "integer": Kind.NUMBER,
         "real": Kind.NUMBER,
@@ -50,9 +49,9 @@ class Noun:
     gives: Kind | None = Kind.NUMBER
     verb = "use"
     # What it means in the language itself, by its parameters. If it has only these forms, `takes` is empty.
-    meanings: Mapping[str, str] = MappingProxyType({})
+    meanings: Mapping[str, str] = frozendict()
     # What a hypothesis in such a form shows of its first argument, if its last passes this comparison with 0.
-    shows: Mapping[str, str] = MappingProxyType({})
+    shows: Mapping[str, str] = frozendict()
     # Whether `takes` may repeat, and whether it is written `name(…)` and not by a rule of the grammar.
     repeats = False
     is_call = True
@@ -85,7 +84,7 @@ class Noun:
         kinds = {*self.takes, self.gives} if self.takes else set()
         return not self.isotropic and not kinds <= {Kind.NUMBER, Kind.TRUTH, Kind.SET}
 
-    def test(self, tracer: Tracer, args: tuple[Expr, ...], scope: Scope) -> "Value | None":
+    def test(self, tracer: Tracer, args: tuple[Expr, ...], scope: Scope) -> Value | None:
         """For a condition with a meaning: its truth on an instance, where a quantifier would be slow to decide."""
         return None
 

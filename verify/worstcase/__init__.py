@@ -4,6 +4,8 @@ from typing import TYPE_CHECKING
 
 from verify import limits
 from verify.effort import Effort
+lazy from verify.kernel.programs.problem import pose
+lazy from verify.worstcase.analysis import decide  # only now, so that a refusal does not wait for scipy
 
 if TYPE_CHECKING:
     from verify.language.statement import Statement
@@ -13,14 +15,10 @@ if TYPE_CHECKING:
 DEFAULT_SIZE = 120
 
 
-def analyse(statement: "Statement", effort: Effort, *, size_limit: int = DEFAULT_SIZE) -> "WorstCase":
+def analyse(statement: Statement, effort: Effort, *, size_limit: int = DEFAULT_SIZE) -> WorstCase:
     """Decide the one claim of `statement`, whose sizes and constants are fixed and whose functions are free.
 
     Raises `Unsupported` where the method does not apply, and `TooMuchWork` past `size_limit`.
     """
-    from verify.kernel.programs.problem import pose
-
     problem = pose(statement, effort, min(size_limit, limits.GRAM_ORDER))
-    from verify.worstcase.analysis import decide  # only now, so that a refusal does not wait for scipy
-
     return decide(statement, problem, effort)

@@ -124,7 +124,7 @@ def decide(statement: Statement, problem: Problem, effort: Effort) -> WorstCase:
     )
 
 
-def _shortfall(problem: Problem, upper: "mpq | None", lower: "mpq | None") -> str | None:
+def _shortfall(problem: Problem, upper: mpq | None, lower: mpq | None) -> str | None:
     if not any(goal.inequality.has_ratio for goal in problem.goals):
         return None
     if upper is not None and lower is not None and lower >= upper - limits.GAP * abs(upper):
@@ -206,7 +206,7 @@ def _retries(
             return
 
 
-def _is_close(ratio: "mpq | None", value: float) -> bool:
+def _is_close(ratio: mpq | None, value: float) -> bool:
     return ratio is not None and value < np.inf and ratio <= value + _CLOSE * abs(ratio)
 
 
@@ -217,7 +217,7 @@ def _settled(iterates: Sequence[Iterate]) -> float:
 
 def _ratio(
     model: Model, iterates: Sequence[Iterate], lesser: Form, greater: Form
-) -> tuple["mpq | None", GramProof | None]:
+) -> tuple[mpq | None, GramProof | None]:
     def margin(ratio: mpq) -> Form:
         return combine([(ratio, greater), (-ONE, lesser)])
 

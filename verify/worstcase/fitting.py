@@ -68,7 +68,7 @@ class Spline:
         )
         return Knot(x, (slope, *(self.rest * a for a in others)), self.level + self.slope * t + squares / 2)
 
-    def tilted(self, slope: Point, level: mpq) -> "Spline":
+    def tilted(self, slope: Point, level: mpq) -> Spline:
         return replace(self, slope=self.slope + slope[0], level=self.level + level)
 
     def floor(self) -> mpq:
@@ -94,7 +94,7 @@ class Through:
     """An interpolant or, with no upper bound on its curvature, the greatest of the knots' lower paraboloids."""
 
     lower: mpq
-    upper: "mpq | None"
+    upper: mpq | None
     knots: tuple[Knot, ...]
 
     @cached_property
@@ -121,8 +121,11 @@ class Through:
         gradient = tuple([b + self.lower * a for a, b in zip(x, slope, strict=True)])
         return Knot(x, gradient, value + self.lower * dot(x, x) / 2)
 
-    def tilted(self, slope: Point, level: mpq) -> "Through":
-        knots = [Knot(x, tuple(map(add, g, slope)), v + dot(slope, x) + level) for x, g, v in self.knots]
+    def tilted(self, slope: Point, level: mpq) -> Through:
+        knots = [
+            Knot(x, tuple(map(add, g, slope, strict=True)), v + dot(slope, x) + level)
+            for x, g, v in self.knots
+        ]
         return replace(self, knots=tuple(knots))
 
     def floor(self) -> mpq:
@@ -152,13 +155,17 @@ class Bowl:
 
     def at(self, x: Point) -> Knot:
         start, slope, level = self.knot
-        gap = list(map(sub, x, start))
+        gap = list(map(sub, x, start, strict=True))
         change = [dot(row, gap) for row in self.hessian]
-        return Knot(x, tuple(map(add, slope, change)), level + dot(slope, gap) + dot(change, gap) / 2)
+        return Knot(
+            x, tuple(map(add, slope, change, strict=True)), level + dot(slope, gap) + dot(change, gap) / 2
+        )
 
-    def tilted(self, slope: Point, level: mpq) -> "Bowl":
+    def tilted(self, slope: Point, level: mpq) -> Bowl:
         x, g, value = self.knot
-        return replace(self, knot=Knot(x, tuple(map(add, g, slope)), value + dot(slope, x) + level))
+        return replace(
+            self, knot=Knot(x, tuple(map(add, g, slope, strict=True)), value + dot(slope, x) + level)
+        )
 
     def floor(self) -> mpq:
         return self.knot.value
@@ -178,14 +185,14 @@ class Bowl:
 class Blend:
     """A sum of fits with weights."""
 
-    terms: tuple[tuple[mpq, "Fit"], ...]
+    terms: tuple[tuple[mpq, Fit], ...]
 
     def at(self, x: Point) -> Knot:
         weights, knots = [weight for weight, _ in self.terms], [term.at(x) for _, term in self.terms]
         gradient = [dot(weights, column) for column in zip(*(knot.gradient for knot in knots), strict=True)]
         return Knot(x, tuple(gradient), dot(weights, [knot.value for knot in knots]))
 
-    def tilted(self, slope: Point, level: mpq) -> "Blend":
+    def tilted(self, slope: Point, level: mpq) -> Blend:
         (weight, first), *others = self.terms
         return Blend(((weight, first.tilted(tuple([a / weight for a in slope]), level / weight)), *others))
 
@@ -215,7 +222,7 @@ def mixed(terms: Sequence[tuple[mpq, Fit]]) -> Fit:
     )
 
 
-def parabola(samples: Samples, lower: mpq, upper: mpq, grid: mpq, curvature: "mpq | None" = None) -> Spline:
+def parabola(samples: Samples, lower: mpq, upper: mpq, grid: mpq, curvature: mpq | None = None) -> Spline:
     """A quadratic through the first sample. Its curvature, unless given, is fitted by least squares."""
     x, g = (samples.points - samples.points[0])[:, 0], (samples.gradients - samples.gradients[0])[:, 0]
     if curvature is None:
@@ -254,7 +261,7 @@ def spline(samples: Samples, lower: mpq, upper: mpq, grid: mpq) -> Spline:
     return _anchored(fit, samples, grid)
 
 
-def interpolant(samples: Samples, lower: mpq, upper: "mpq | None", grid: mpq) -> Through:
+def interpolant(samples: Samples, lower: mpq, upper: mpq | None, grid: mpq) -> Through:
     fine = grid * max(abs(lower), ONE if upper is None else abs(upper))
     knots = {}
     for x, g, value in zip(*samples[:3], strict=True):
@@ -265,7 +272,7 @@ def interpolant(samples: Samples, lower: mpq, upper: "mpq | None", grid: mpq) ->
     return Through(lower, upper, tuple(knots.values()))
 
 
-def exactly(samples: Samples, lower: mpq, upper: "mpq | None", grid: mpq) -> Through:
+def exactly(samples: Samples, lower: mpq, upper: mpq | None, grid: mpq) -> Through:
     """If the solution meets every inequality with room to spare, the run on this function is the solution's own."""
     return (
         Through(lower, upper, tuple(samples.exact))

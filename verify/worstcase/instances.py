@@ -58,7 +58,7 @@ class Sketch:
         points = np.array([self.model.vector(number) for number in numbers]).reshape(-1, self.model.size)
         return float(np.abs(points @ self.coordinates).max(initial=0) or np.abs(self.coordinates).max() or 1)
 
-    def scaled(self, factor: float) -> "Sketch":
+    def scaled(self, factor: float) -> Sketch:
         return Sketch(self.model, self.coordinates * factor, self.variables * factor**2)
 
 

@@ -39,15 +39,15 @@ class Rows:
     def __len__(self) -> int:
         return len(self.u)
 
-    def take(self, chosen: Indices) -> "Rows":
+    def take(self, chosen: Indices) -> Rows:
         """`chosen` lists its dense rows first."""
         dense = self.dense[chosen[chosen < len(self.dense)]]
         return Rows(dense, *(getattr(self, part.name)[chosen] for part in fields(self)[1:]))
 
-    def transformed(self, basis: Array) -> "Rows":
+    def transformed(self, basis: Array) -> Rows:
         return Rows(basis.T @ self.dense @ basis, self.u @ basis, self.v @ basis, self.w @ basis, self.linear)
 
-    def scaled(self, factors: Array) -> "Rows":
+    def scaled(self, factors: Array) -> Rows:
         column = factors[:, None]
         dense = self.dense * column[: len(self.dense), None]
         return Rows(dense, self.u * column, self.v, self.w * np.sqrt(column), self.linear * column)
@@ -139,7 +139,7 @@ class Model:
         self.kernel = self.echelon(directions)
         self.kept = np.array([row for row in range(self.size) if row not in self.kernel], dtype=np.intp)
 
-    def only(self, chosen: NDArray[np.bool_]) -> "Model":
+    def only(self, chosen: NDArray[np.bool_]) -> Model:
         """With these rows alone, which may have more symmetries. The solver starts with all of them."""
         part = copy(self)
         part.rows = self.rows.take(np.flatnonzero(chosen))
@@ -155,7 +155,7 @@ class Model:
         norms = self.rows.norms()
         return (self.rows.apply(factor @ factor.T) + linear @ variables) / np.where(norms > 0, norms, 1)
 
-    def on_its_face(self) -> "Model | None":
+    def on_its_face(self) -> Model | None:
         """Without the directions whose length no row reads, such as that of a subgradient with no bound.
 
         Every remainder is null along them, so with them in there is no room for rounding.

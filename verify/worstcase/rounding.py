@@ -278,7 +278,7 @@ def _checked(
             multipliers, _exact_kernel(program, form, multipliers) if kernel is None else kernel
         )
         verify(program, form, proof)
-    except (Invalid, Undecided):  # the latter where a sign is too close to call
+    except Invalid, Undecided:  # the latter where a sign is too close to call
         return None
     return proof
 

@@ -42,7 +42,7 @@ _REFINING, _DECIDING = 400_000, 1_500_000
 class WitnessSearch:
     """Keeps the instance with the highest certified LHS/RHS, and the first one that breaks the claim."""
 
-    def __init__(self, statement: Statement, effort: Effort, upper: "mpq | None", proved: bool) -> None:
+    def __init__(self, statement: Statement, effort: Effort, upper: mpq | None, proved: bool) -> None:
         self.statement = statement
         self.effort = effort
         self.upper = upper
@@ -206,7 +206,7 @@ class WitnessSearch:
             if lines in self._judged:
                 return None
             instance = loads(f"{self.source}{lines}\n", name=self.statement.name)
-        except (Undecided, InputError):  # the latter where the text passes a limit on input
+        except Undecided, InputError:  # the latter where the text passes a limit on input
             return None
         allowance = self.effort.allowance(_JUDGE_WORK)
         self._judged[lines] = judgement = judge(instance, allowance)

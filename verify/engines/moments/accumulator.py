@@ -55,12 +55,12 @@ def _accumulated(tracer: StateTracer, key: tuple[int, tuple[Any, ...]], start: i
     zeros = (ZERO,) * len(ratios)
 
     def following() -> Any:
-        sums = map(graph.add, held, tracer.only_from(start, rests, ZERO))
-        return tuple(map(graph.div, sums, ratios))
+        sums = map(graph.add, held, tracer.only_from(start, rests, ZERO), strict=True)
+        return tuple(map(graph.div, sums, ratios, strict=True))
 
     held = tracer.cut(*key, zeros, lambda: zeros, following)
     growth = [graph.pow(ratio, tracer.clock.now) if ratio != 1 else ONE for ratio in ratios]
-    return shaped(list(map(graph.mul, growth, held)), term)
+    return shaped(list(map(graph.mul, growth, held, strict=True)), term)
 
 
 def _discounted(run: Recurrence, term: Value) -> tuple[Value, Value]:

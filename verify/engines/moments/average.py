@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Hashable
 from itertools import groupby
 from operator import itemgetter
-from typing import TypeAlias
 
 from verify.engines.moments.expansion import Expansion
 from verify.engines.moments.polynomial import UNIT, Factor, Poly, Sum
@@ -12,7 +11,7 @@ from verify.errors import Unsupported
 from verify.graph.node import ONE, Node, Value
 
 # A polynomial split so that the mean of a product is the sum of the products in equal channels.
-Channels: TypeAlias = dict[Hashable, Poly]
+type Channels = dict[Hashable, Poly]
 
 _NESTING = 100
 _CHAIN = 16

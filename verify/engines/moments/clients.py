@@ -4,7 +4,7 @@ from collections.abc import Hashable
 from contextlib import suppress
 from functools import partial
 from itertools import chain
-from typing import Any, TypeAlias
+from typing import Any
 
 from gmpy2 import mpq
 
@@ -17,7 +17,7 @@ from verify.language.rules import Rule
 from verify.language.tree import REDUCTIONS, Expr, Kind, branches, walk
 from verify.vocabulary import LAWS
 
-Group: TypeAlias = tuple[int, ...]
+type Group = tuple[int, ...]
 
 # A round is traced for this many clients of a group. `GroupSums` says how they stand for the others.
 TRACED = 4
@@ -51,7 +51,7 @@ class Clients:
                 self._visit(tree, None)
                 while self._waiting:
                     self._rule(*self._waiting.pop())
-        except (Undecided, Undefined, InputError):
+        except Undecided, Undefined, InputError:
             self._groups = []
         return self._groups
 

@@ -108,7 +108,7 @@ class _Pass:
 
 def _apply(rows: Sequence[_Whole], vector: list[mpz]) -> list[mpz]:
     entry = vector.__getitem__
-    return [sum(map(mul, weights, map(entry, columns))) for columns, weights in rows]
+    return [sum(map(mul, weights, map(entry, columns), strict=True)) for columns, weights in rows]
 
 
 def _scale(rows: Sequence[Row], coefficients: Sequence[mpq], scales: Sequence[mpz]) -> mpz:

@@ -292,12 +292,12 @@ class Expansion(Ring):
             return None
         law = self.laws[number]
         assert law.noise is not None
-        mean = ZERO if self.is_error(node) else graph.sum(map(graph.mul, law.chances, options))
+        mean = ZERO if self.is_error(node) else graph.sum(map(graph.mul, law.chances, options, strict=True))
         poly = self.poly(mean)
         law.noise.append([graph.sub(option, mean) for option in options])
         return None if poly is None else poly | {(((number, len(law.noise) - 1),), ()): ONE}
 
-    def _tested(self, node: Node) -> "tuple[Node, mpq] | None":
+    def _tested(self, node: Node) -> tuple[Node, mpq] | None:
         """The entry of a draw and the value, if `node` tests whether they are equal."""
         if node.op != "eq":
             return None

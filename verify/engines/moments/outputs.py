@@ -1,7 +1,7 @@
 """The expectations that are read off a run, and the pass that they share."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from verify.engines.moments.definedness import requirement
 from verify.engines.moments.expansion import rational_parts
@@ -13,12 +13,10 @@ from verify.errors import Unsupported
 from verify.graph.node import ONE, PENDING, Value, has_flag
 from verify.graph.numbers import Number
 from verify.graph.valuation import Valuation
+lazy from verify.engines.moments.estimate import Estimate
 
 if TYPE_CHECKING:
-    from verify.engines.moments.estimate import Estimate
     from verify.graph.floats import Array, Floats
-
-_Pass = TypeVar("_Pass")
 
 
 class Outputs:
@@ -76,12 +74,10 @@ class Outputs:
     def solution(self, valuation: Valuation) -> Solution:
         return self._solved(valuation, lambda: Solution(self.run, self.system(), self.digits, valuation))
 
-    def estimate(self, floats: "Floats") -> "Estimate":
-        from verify.engines.moments.estimate import Estimate
-
+    def estimate(self, floats: Floats) -> Estimate:
         return self._solved(floats, lambda: Estimate(self.run, self.system(), floats))
 
-    def _solved(self, numbers: "Valuation | Floats", solve: Callable[[], _Pass]) -> _Pass:
+    def _solved[T](self, numbers: Valuation | Floats, solve: Callable[[], T]) -> T:
         """The one pass that serves every output and horizon. It lives as long as `numbers` does."""
         key = self.graph.input((self, self._checked, self.run.earliest, self.run.horizon))
         if key not in numbers.known:
@@ -105,5 +101,5 @@ class _Output:
     def values(self, rounds: range, valuation: Valuation) -> Sequence[Number]:
         return self.outputs.solution(valuation).values(self.number, rounds)
 
-    def estimates(self, rounds: range, floats: "Floats") -> "Array":
+    def estimates(self, rounds: range, floats: Floats) -> Array:
         return self.outputs.estimate(floats).values(self.number, rounds)

@@ -22,7 +22,7 @@ _HEAD = np.int64(-1 << 27)
 
 def converted(numbers: Sequence[mpfr]) -> Pairs:
     high = list(map(float, numbers))
-    return _split(np.array(high), np.array(list(map(float, map(sub, numbers, high)))))
+    return _split(np.array(high), np.array(list(map(float, map(sub, numbers, high, strict=True)))))
 
 
 def apply(block: SparseRows, entries: Pairs, vector: Pairs) -> Pairs:

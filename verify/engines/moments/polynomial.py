@@ -7,7 +7,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import combinations
 from math import comb, perm
-from typing import Any, TypeAlias
+from typing import Any
 
 from gmpy2 import mpq
 
@@ -16,11 +16,11 @@ from verify.graph.builder import Graph
 from verify.graph.node import ONE, ZERO, Node, Value
 
 # A draw's number and an item: the indicator that the draw takes the item, or one item of its noise.
-Factor: TypeAlias = tuple[int, int]
+type Factor = tuple[int, int]
 # A sorted product of at most two atoms. An atom is an entry of the state, or stands for a long sum.
-Moment: TypeAlias = tuple[int, ...]
-Term: TypeAlias = tuple[tuple[Factor, ...], Moment]
-Poly: TypeAlias = dict[Term, Value]
+type Moment = tuple[int, ...]
+type Term = tuple[tuple[Factor, ...], Moment]
+type Poly = dict[Term, Value]
 
 UNIT: Term = ((), ())
 _MOST_TERMS = 400_000

@@ -43,7 +43,7 @@ class _Numbers(NamedTuple):
     coarse: _Array
     sizes: _Array
 
-    def take(self, positions: Any) -> "_Numbers":
+    def take(self, positions: Any) -> _Numbers:
         return _Numbers(*(part[positions] for part in self))
 
 
@@ -68,7 +68,7 @@ def carry(schedule: Schedule, bits: int) -> Reader:
         try:
             total = _as_ball(middle[0]) + _as_ball(middle[1]) if form == "pairs" else _as_ball(middle)
             return total + arb(0, _as_ball(radius) * arb((1, -bits)))
-        except (OverflowError, ValueError):  # infinite, or NaN
+        except OverflowError, ValueError:  # infinite, or NaN
             return UNRESOLVED
 
     return read
@@ -190,7 +190,7 @@ def _long(numbers: Sequence[mpfr]) -> _Array:
     parts = list(map(gmpy2.frexp, numbers))
     mantissas = [mantissa for _, mantissa in parts]
     high = list(map(float, mantissas))
-    low = list(map(float, map(sub, mantissas, high)))
+    low = list(map(float, map(sub, mantissas, high, strict=True)))
     exponents = np.array([exponent for exponent, _ in parts], np.intc)
     return np.ldexp(np.array(high).astype(_LONG) + np.array(low), exponents)
 

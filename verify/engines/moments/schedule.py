@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, repeat
-from typing import TypeAlias
 
 from gmpy2 import mpq
 
@@ -13,7 +12,7 @@ from verify.graph.node import ONE, ZERO
 from verify.graph.numbers import Balls, Number, Real
 
 # What a pass leaves: the value of an output at the start of a round.
-Reader: TypeAlias = Callable[[int, int], Number]
+type Reader = Callable[[int, int], Number]
 
 
 @dataclass(frozen=True)

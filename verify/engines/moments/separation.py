@@ -3,7 +3,7 @@
 Many coefficients change with a step size γ_t, but all are fixed combinations of a few cores, such as γ_t and γ_t².
 """
 
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from gmpy2 import mpq
 
@@ -29,7 +29,7 @@ class Core(NamedTuple):
         return result
 
 
-_Terms: TypeAlias = list[tuple[Core, Value]]
+type _Terms = list[tuple[Core, Value]]
 
 
 class Separation:
@@ -47,7 +47,7 @@ class Separation:
             self._known[node] = [(Core((), (node,)), ONE)] if terms is None else terms
         return self._known[value]
 
-    def geometric(self, value: Value) -> "list[tuple[Value, Value, Node | None]] | None":
+    def geometric(self, value: Value) -> list[tuple[Value, Value, Node | None]] | None:
         """`value` as a sum of scale·ratio^now·source, if it is one."""
         graph, clock, result = self.graph, self.clock, []
         for (guards, signals), scale in self.terms(value):

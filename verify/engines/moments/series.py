@@ -14,6 +14,7 @@ from verify.graph.builder import Graph
 from verify.graph.node import ONE, ZERO, Value
 from verify.graph.numbers import UNRESOLVED, Number, first_fault
 from verify.graph.valuation import Valuation
+lazy from verify.engines.moments.estimate import total
 
 if TYPE_CHECKING:
     from verify.graph.floats import Array, Floats
@@ -40,9 +41,7 @@ class SumOverRounds:
             return fault if fault is UNRESOLVED else valuation.value(self._unrolled)
         return terms[0] if len(terms) == 1 else valuation.numbers.linear(ZERO, [ONE] * len(terms), terms)
 
-    def estimate(self, floats: "Floats") -> "Array":
-        from verify.engines.moments.estimate import total
-
+    def estimate(self, floats: Floats) -> Array:
         try:
             sums = []
             for scale, ratio, output in self.outputs.discounted(self.term, self.rounds):
@@ -52,7 +51,7 @@ class SumOverRounds:
         except Unsupported:
             return floats.values([self._unrolled])[0]
 
-    def _exact_sum(self, valuation: Valuation) -> "Number | None":
+    def _exact_sum(self, valuation: Valuation) -> Number | None:
         """Adding up long fractions one by one would take a gcd for each round."""
         numbers, totals = valuation.numbers, []
         for scale, ratio, output in self.outputs.discounted(self.term, self.rounds):
@@ -70,7 +69,7 @@ class SumOverRounds:
         return self._unroll()
 
 
-def geometric_sum(run: Recurrence, term: Value, rounds: range) -> "Value | None":
+def geometric_sum(run: Recurrence, term: Value, rounds: range) -> Value | None:
     """The sum of `term` over `rounds` as a short formula, if it is made of geometric sequences."""
     graph, parts = run.graph, run.separation.geometric(term)
     if parts is None or any(source for *_, source in parts):

@@ -15,6 +15,7 @@ from verify.graph.algebraic import Algebraic
 from verify.graph.node import ZERO, Fault, Value, bit_size
 from verify.graph.numbers import Number, first_fault
 from verify.graph.valuation import Valuation
+lazy from verify.engines.moments import rounded
 
 # Hardware floats are tried first where no more digits than this are wanted.
 _HARDWARE_DIGITS = 10
@@ -51,7 +52,7 @@ class Solution:
         schedule.spend(len(rounds) * (2 + len(schedule.system.steps) // 10) * schedule.numbers.cost)
         return [self._read(output, now) for now in rounds]
 
-    def discounted(self, output: int, ratio: mpq, rounds: range) -> "Number | None":
+    def discounted(self, output: int, ratio: mpq, rounds: range) -> Number | None:
         """Σ ratio^t·output over `rounds` exactly, if that is cheaper than reading each round."""
         schedule = self._schedule
         if rounds[-1] > self.rounds or not schedule.is_rational:
@@ -109,6 +110,4 @@ def carry(schedule: Schedule, digits: int | None) -> Reader:
     if len(schedule.ticks) == 1 and balls.powers_cost(schedule) <= rounding + 10 * _SLIGHT:
         return balls.powers(schedule)
     schedule.spend(rounding)
-    from verify.engines.moments import rounded
-
     return rounded.carry(schedule, rounded.LONG_BITS if hardware else numbers.bits)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+lazy from scipy.sparse import csr_array
 
 from verify.engines.moments.system import Row
 
@@ -31,8 +32,6 @@ class SparseRows:
         if len(entries) < _LARGE or vector.ndim > 1 or vector.dtype == object:
             return self.totals(entries * vector[self.columns])
         if self._matrix is None:
-            from scipy.sparse import csr_array
-
             self._matrix = csr_array((entries, self.columns, self._bounds), (len(self._starts), len(vector)))
         self._matrix.data = entries
         return self._matrix @ vector

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from gmpy2 import mpq
+lazy import numpy as np
 
 from verify.engines.moments.clock import Clock
 from verify.engines.trace import Tracer
@@ -48,9 +49,7 @@ class _Table:
     def values(self, rounds: range, valuation: Valuation) -> Sequence[Number]:
         return valuation.values(self._entries(rounds))
 
-    def estimates(self, rounds: range, floats: "Floats") -> "Array":
-        import numpy as np
-
+    def estimates(self, rounds: range, floats: Floats) -> Array:
         floats.work += 20 * len(rounds)
         return np.stack(floats.values(self._entries(rounds)))
 

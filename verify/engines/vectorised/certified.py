@@ -5,7 +5,6 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
 from math import isfinite
 from threading import Event
-from typing import TypeVar
 
 import numpy as np
 from flint import arb
@@ -25,8 +24,6 @@ _LOOSE = 2.0**-34
 _RESERVE = 30 << 20
 _UNKNOWN = Fault("a value may be undefined on some path, or is too large for a float", certain=False)
 
-_T = TypeVar("_T")
-
 
 @dataclass
 class _Share:
@@ -37,7 +34,7 @@ class _Share:
     size: float = 0.0
     known: bool = True
 
-    def add(self, other: "_Share") -> None:
+    def add(self, other: _Share) -> None:
         self.mid += other.mid
         self.rad += other.rad
         self.size += other.size
@@ -109,23 +106,23 @@ class _Pool:
                     numbers.constant(node)
         self.walks = {n: Walk(plan, n, outcomes) for n in (self.first, self.first.careful)}
 
-    def results(
+    def results[T](
         self,
-        read: Callable[[Iterable[Seen[Enclosure]], Enclosures], _T],
-        good: Callable[[_T], bool],
-    ) -> Iterator[_T]:
+        read: Callable[[Iterable[Seen[Enclosure]], Enclosures], T],
+        good: Callable[[T], bool],
+    ) -> Iterator[T]:
         """What `read` makes of each part of the paths: with coarse bounds if that is `good`, else with fine."""
         fine = self.first.careful
 
-        def do(job: WalkJob[Enclosure]) -> _T:
+        def do(job: WalkJob[Enclosure]) -> T:
             with np.errstate(all="ignore"):
                 result = read(self._seen(job, self.first), self.first)
                 return result if self.first.fine or good(result) else read(self._seen(job, fine), fine)
 
-        running: dict[Future[_T], int] = {}
+        running: dict[Future[T], int] = {}
         done = 0
 
-        def finished(leaving: int) -> Iterator[_T]:
+        def finished(leaving: int) -> Iterator[T]:
             nonlocal done
             while len(running) > leaving:
                 for future in wait(running, return_when=FIRST_COMPLETED).done:

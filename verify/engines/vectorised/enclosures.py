@@ -6,7 +6,7 @@ A radius that is NaN or infinite marks an entry that may be undefined. Every ope
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from math import inf, nan
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from flint import arb
@@ -20,7 +20,7 @@ from verify.rationals import dyadic, to_float
 from verify.vocabulary import UNARY
 
 # One float for a whole array, or an array of the same shape.
-Bound: TypeAlias = Any
+type Bound = Any
 
 # Twice the relative error of one rounding.
 EPS = 2.0**-52

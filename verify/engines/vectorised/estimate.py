@@ -67,7 +67,7 @@ class Estimator:
                 known[margin] = np.maximum(known[margin], values.reshape(-1, values.shape[-1]).max(axis=0))
         return [known[margin] for margin in margins]
 
-    def _seen(self, nodes: Sequence[Node], numbers: "_FloatArrays") -> Iterator[tuple[Node, Seen[Array]]]:
+    def _seen(self, nodes: Sequence[Node], numbers: _FloatArrays) -> Iterator[tuple[Node, Seen[Array]]]:
         for own, plan in self._planned(tuple(nodes)):
             found = (
                 self._merging(plan, numbers) if isinstance(plan, Program) else self._listing(plan, numbers)
@@ -94,7 +94,7 @@ class Estimator:
             raise TooMuchWork(f"an estimate needs {work:,} operations, which is more than the effort left")
         floats.work += work
 
-    def _listing(self, plan: WalkPlan, numbers: "_FloatArrays") -> Iterator[Seen[Array]]:
+    def _listing(self, plan: WalkPlan, numbers: _FloatArrays) -> Iterator[Seen[Array]]:
         self._charge(plan.calls, plan.work, numbers.floats)
         numbers.floats.values(list(plan.program.constants))
         walk = Walk(plan, numbers, self._outcomes)
@@ -102,7 +102,7 @@ class Estimator:
             assert isinstance(seen, Seen)
             yield seen
 
-    def _merging(self, program: Program, numbers: "_FloatArrays") -> Iterator[Seen[Array]]:
+    def _merging(self, program: Program, numbers: _FloatArrays) -> Iterator[Seen[Array]]:
         """Round by round, for a run whose paths keep meeting in few states."""
         numbers.floats.values(list(program.constants))
         stepper = Stepper(program, numbers, self._outcomes)

@@ -41,7 +41,7 @@ class Leg:
     # The entries that one array may have.
     block: int
     # The leg that takes the outputs, unless the round ends here.
-    following: "Leg | None" = None
+    following: Leg | None = None
     # The operations on one state, from here to the end of the run.
     work: int = 0
 
@@ -49,7 +49,7 @@ class Leg:
     def calls(self) -> int:
         return len(self.code) + 4 * (len(self.draws) + len(self.observe) + len(self.outputs))
 
-    def chain(self) -> Iterator["Leg"]:
+    def chain(self) -> Iterator[Leg]:
         leg: Leg | None = self
         while leg:
             yield leg

@@ -14,6 +14,7 @@ from verify.errors import TooMuchWork
 from verify.graph.node import Fault, Node
 from verify.graph.numbers import Balls, Number
 from verify.graph.valuation import Valuation
+lazy from verify.engines.vectorised import certified
 
 # Scalar operations that take less time than importing numpy.
 CHEAP = 150_000
@@ -75,8 +76,6 @@ class Route:
         probe = effort.allowance(max(CHEAP // 3, arrays.work // (20 * _SPEED)))
         with suppress(TooMuchWork):
             return self._scalars(Traversal(program, valuation, probe))
-        from verify.engines.vectorised import certified
-
         self.rounded = True
         self.used.add("vectorised enumeration")
         means = certified.expectations(arrays, len(terms), valuation, self.jobs, self.fine)
@@ -123,8 +122,6 @@ def certainly(conditions: Sequence[Node], valuation: Valuation, jobs: int, max_p
         return False
     if arrays.work <= CHEAP:
         return False
-    from verify.engines.vectorised import certified
-
     return certified.certainly(arrays, valuation, jobs)
 
 

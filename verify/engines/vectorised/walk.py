@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,10 +18,8 @@ from verify.engines.vectorised.plan import SPAN, Leg, WalkPlan
 from verify.graph.floats import Array
 from verify.graph.node import ONE, Node, Value, is_random
 
-X = TypeVar("X")
 
-
-class Arithmetic(Protocol[X]):
+class Arithmetic[X](Protocol):
     """A number system on arrays."""
 
     lanes: int
@@ -45,12 +43,12 @@ class Arithmetic(Protocol[X]):
         """Arrays of one shape but for the first axis, end to end, in this system's own form."""
 
     @property
-    def careful(self) -> "Arithmetic[X]":
+    def careful(self) -> Arithmetic[X]:
         """The same numbers, for arrays whose entries differ widely in size, such as probabilities."""
 
 
 @dataclass(frozen=True)
-class StateBlock(Generic[X]):
+class StateBlock[X]:
     """Some states: their probabilities, then each value that they hold."""
 
     rows: int
@@ -58,7 +56,7 @@ class StateBlock(Generic[X]):
 
 
 @dataclass(frozen=True)
-class WalkJob(Generic[X]):
+class WalkJob[X]:
     """States that wait for a leg. A `window` has the positions of the outcomes to take of its only draw."""
 
     leg: Leg
@@ -72,7 +70,7 @@ class WalkJob(Generic[X]):
 
 
 @dataclass(frozen=True)
-class Seen(Generic[X]):
+class Seen[X]:
     """A group's value on some paths. `chances` has one law for each draw that it reads, by axis."""
 
     group: int
@@ -98,7 +96,7 @@ class OutcomeTables:
         return (table[:, node.data] if node.op == "entry" else (table == node.data).any(axis=1)).astype(float)
 
 
-class Stepper(Generic[X]):
+class Stepper[X]:
     """Takes blocks of states through the legs of a program, in whatever order it is asked to."""
 
     def __init__(self, program: Program, numbers: Arithmetic[X], outcomes: OutcomeTables) -> None:
@@ -161,7 +159,7 @@ class Stepper(Generic[X]):
         )
 
 
-class Walk(Stepper[X]):
+class Walk[X](Stepper[X]):
     """Every path, depth first, which bounds the memory."""
 
     def __init__(self, plan: WalkPlan, numbers: Arithmetic[X], outcomes: OutcomeTables) -> None:
@@ -171,7 +169,7 @@ class Walk(Stepper[X]):
     def starts(self) -> list[WalkJob[X]]:
         return [WalkJob(leg, self.origin()) for leg in self.plan.rounds[0]]
 
-    def run(self, jobs: Sequence[WalkJob[X]], grain: int = 0) -> Iterator["Seen[X] | WalkJob[X]"]:
+    def run(self, jobs: Sequence[WalkJob[X]], grain: int = 0) -> Iterator[Seen[X] | WalkJob[X]]:
         """What is observed from `jobs` on. A job of at most `grain` operations is handed back undone."""
         stack = list(reversed(jobs))
         # The branches of a round end in the same layout, so their states are gathered into full blocks.
@@ -229,7 +227,7 @@ class Walk(Stepper[X]):
         )
 
 
-def mean(numbers: Arithmetic[X], seen: Seen[X]) -> X:
+def mean[X](numbers: Arithmetic[X], seen: Seen[X]) -> X:
     """For each state, its share of the expectation. The shape is (states, lanes)."""
     value = seen.value
     for axis in sorted(seen.chances, reverse=True):

@@ -2,7 +2,6 @@
 
 from functools import reduce
 from math import prod
-from typing import TypeAlias
 
 import flint
 from flint import arb
@@ -16,8 +15,8 @@ from verify.graph.numbers import ball
 from verify.rationals import dyadic
 
 # The numbers of the constants that are multiplied, in rising order.
-Monomial: TypeAlias = tuple[int, ...]
-Coefficient: TypeAlias = "mpq | Polynomial"
+type Monomial = tuple[int, ...]
+type Coefficient = mpq | Polynomial
 
 _BITS = 192
 _TERMS = 400
@@ -110,7 +109,7 @@ class Constants:
             return self.graph.sign(self.value(coefficient))
         return (middle > 0) - (middle < 0)
 
-    def extreme(self, side: int, x: "Coefficient | None", y: "Coefficient | None") -> "Coefficient | None":
+    def extreme(self, side: int, x: Coefficient | None, y: Coefficient | None) -> Coefficient | None:
         """The greater (side 1) or the lesser (side -1) of those that are given."""
         if x is None or y is None:
             return y if x is None else x

@@ -6,7 +6,7 @@ Atom 0 is a unit vector, so that a constant is an inner product too.
 """
 
 from collections.abc import Callable, Hashable, Mapping
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from gmpy2 import mpq
 
@@ -15,10 +15,10 @@ from verify.errors import TooMuchWork, Unsupported
 from verify.graph.node import ONE, ZERO
 from verify.kernel.programs.constants import Coefficient
 
-Form: TypeAlias = dict[Any, Coefficient]
+type Form = dict[Any, Coefficient]
 # A declared name with its indices.
-SymbolEntry: TypeAlias = tuple[str, tuple[int, ...]]
-Stamp: TypeAlias = tuple[int, ...]
+type SymbolEntry = tuple[str, tuple[int, ...]]
+type Stamp = tuple[int, ...]
 
 UNIT, ARGUMENT = 0, 1
 CONSTANT = (UNIT, UNIT)
@@ -52,7 +52,7 @@ class Noise(NamedTuple):
     cut: Stamp
     is_biased: bool = False
 
-    def precedes(self, other: "Noise") -> bool:
+    def precedes(self, other: Noise) -> bool:
         """Whether the law of `other` may depend on this noise."""
         return self.cut == other.cut and self.stamp < other.stamp and self.history <= other.history
 
@@ -167,7 +167,7 @@ class Objective:
         """Functions of one shape differ by an affine term."""
         return frozenset(self.parts.items()), self.curvature
 
-    def free_part(self) -> "Objective":
+    def free_part(self) -> Objective:
         """Σ parts[f]·f alone."""
         terms = [(weight, self.space.variable(Query(part, ARGUMENT))) for part, weight in self.parts.items()]
         return Objective(self.space, combine(terms))

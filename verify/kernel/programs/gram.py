@@ -34,7 +34,7 @@ class GramProof(NamedTuple):
 class GoalProofs:
     """For one goal: `bound` shows lesser ≤ ratio·greater, `sign` 0 ≤ greater, `margin` lesser ≤ greater."""
 
-    ratio: "mpq | None" = None
+    ratio: mpq | None = None
     bound: GramProof | None = None
     sign: GramProof | None = None
     margin: GramProof | None = None
@@ -104,8 +104,8 @@ def is_positive_definite(matrix: Sequence[Sequence[tuple[mpq, mpq]]]) -> bool:
     factor = [[0] * size for _ in range(size)]
     for i, line in enumerate(factor):
         for j in range(i):
-            line[j] = (rounded[i][j] - sum(map(mul, line[:j], factor[j]))) // factor[j][j]
-        pivot = rounded[i][i] - sum(map(mul, line, line)) - int(errors[i]) - (4 * size << _BITS)
+            line[j] = (rounded[i][j] - sum(map(mul, line[:j], factor[j], strict=False))) // factor[j][j]
+        pivot = rounded[i][i] - sum(map(mul, line, line, strict=True)) - int(errors[i]) - (4 * size << _BITS)
         if pivot <= 0:
             return False
         line[i] = int(isqrt(pivot))
@@ -129,7 +129,7 @@ def establishes(goal: Goal, evidence: GoalProofs) -> bool:
     return proved
 
 
-def conclusion(problem: Problem, evidence: Sequence[GoalProofs]) -> tuple[bool, "mpq | None"]:
+def conclusion(problem: Problem, evidence: Sequence[GoalProofs]) -> tuple[bool, mpq | None]:
     """Whether the claim is proved, and an upper bound on LHS/RHS wherever RHS > 0."""
     if problem.broken:
         raise Invalid(f"the hypothesis `{problem.broken}` does not hold")

@@ -41,8 +41,8 @@ class FunctionClass:
     """`lower` ≤ Hessian ≤ `upper`, in the sense that needs no second derivative. None is no bound."""
 
     function: Objective
-    lower: "Coefficient | None" = None
-    upper: "Coefficient | None" = None
+    lower: Coefficient | None = None
+    upper: Coefficient | None = None
     quadratic: bool = False
 
 
@@ -70,7 +70,7 @@ class Hypotheses:
     equations: list[Form] = field(default_factory=list)
     universals: list[Universal] = field(default_factory=list)
 
-    def copy(self) -> "Hypotheses":
+    def copy(self) -> Hypotheses:
         lists: dict[str, Any] = {name: list(part) for name, part in vars(self).items() if type(part) is list}
         return replace(
             self, classes={shape: replace(known) for shape, known in self.classes.items()}, **lists
@@ -91,7 +91,7 @@ class Hypotheses:
             [*own.parts] == [function] for own, _ in self.slopes
         )
 
-    def curvature(self, function: Objective) -> tuple["Coefficient | None", "Coefficient | None"]:
+    def curvature(self, function: Objective) -> tuple[Coefficient | None, Coefficient | None]:
         """The best bounds on a function's Hessian: those assumed of it, and those that its parts give."""
         lower = upper = function.curvature
         for part, weight in function.parts.items():

@@ -89,7 +89,7 @@ def read(source: str, effort: Effort, size_limit: int, is_format_1: bool = False
         return _Reader(statement, allowance, size_limit, is_format_1).problem(source)
     except Undefined as error:
         raise Unsupported(f"a value is undefined: {error.fault.cause}") from None
-    except (TooMuchWork, Unsupported):
+    except TooMuchWork, Unsupported:
         raise
     except Undecided as error:
         raise Unsupported(str(error)) from None

@@ -45,7 +45,7 @@ def written(
 
 def what_they_show(
     source: str, goals: tuple[Any, ...], signs: tuple[Any, ...], is_format_1: bool
-) -> tuple[bool, bool, "mpq | None"]:
+) -> tuple[bool, bool, mpq | None]:
     """Whether the claim holds where it is defined, whether no variance is negative, and a bound on LHS/RHS."""
     problem = read(source, Effort(_WORK), limits.GRAM_ORDER, is_format_1)
     proofs = [

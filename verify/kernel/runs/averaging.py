@@ -150,4 +150,4 @@ class Averaging:
 
 
 def _are_same(one: Entry, other: Entry) -> Condition:
-    return both(*map(eq, one.drawn.indices[1:], other.drawn.indices[1:]))
+    return both(*map(eq, one.drawn.indices[1:], other.drawn.indices[1:], strict=False))

@@ -73,7 +73,7 @@ class Calculation:
     def averaging(self) -> Averaging:
         return Averaging(self.run, self.past, self.holds, self.normal, self.steering.orthogonal)
 
-    def steered(self, steering: Steering) -> "Calculation":
+    def steered(self, steering: Steering) -> Calculation:
         other = Calculation(self.run, steering, self.known)
         other.ranges, other._holds, other.past = self.ranges, self._holds, self.past
         other._bindings, other._cores = self._bindings, self._cores

@@ -143,7 +143,7 @@ class Combining:
                     positions[poly]: self.region.of_constants(self.calculation.normal(value))
                     for poly, value in old.items()
                 }
-            except (KeyError, Invalid):
+            except KeyError, Invalid:
                 continue
             if search.is_proof(found):
                 return found

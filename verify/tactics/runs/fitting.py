@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from flint import fmpq
+lazy from scipy.optimize import linprog
 
 from verify.algebra.ratios import Ratio
 from verify.rationals import simplest_between
@@ -112,8 +113,6 @@ class Monomials:
         return sorted(fits, key=lambda fit: fit[0])[:2]
 
     def _sum(self, near: Any, table: Any, low: Any, high: Any) -> list[Fit]:
-        from scipy.optimize import linprog
-
         norms = np.abs(table).max(0)
         table, base = table / norms, 1 + 0.3 * self.sizes[near]
         weights = base

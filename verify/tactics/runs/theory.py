@@ -96,7 +96,7 @@ class Theory:
             atom.args[0] in n.free for inner in atom.inside for n in self.times(inner)
         )
 
-    def at(self, context: Context) -> "Knowledge":
+    def at(self, context: Context) -> Knowledge:
         return context.remembered(self, lambda: Knowledge(self, context))
 
     def patterns(self, fact: Fact) -> list[Pattern]:
@@ -165,7 +165,7 @@ class Knowledge:
             ):
                 self._kept(fact)
 
-    def beside(self, facts: Sequence[Fact]) -> "Knowledge":
+    def beside(self, facts: Sequence[Fact]) -> Knowledge:
         """These facts in place of those that are quantified and about vectors."""
         kept = [f for f in self.context.facts if is_plain(f.condition) or not is_quantified(f.condition)]
         return Knowledge(self.theory, Context(self.context.session, [*kept, *facts]))

@@ -19,5 +19,5 @@ def refutation(conditions: Sequence[Condition], effort: Effort, core: Core) -> T
     try:
         found = refuted(conditions, effort, core)
         return found.proof.theorem if found else None
-    except (TooMuchWork, RecursionError, Invalid):
+    except TooMuchWork, RecursionError, Invalid:
         return None

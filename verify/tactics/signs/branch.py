@@ -15,7 +15,7 @@ Signs = dict[Atom, tuple[int, Factor]]
 
 
 class Branch:
-    def __init__(self, effort: Effort, parent: "Branch | None" = None) -> None:
+    def __init__(self, effort: Effort, parent: Branch | None = None) -> None:
         self.effort = effort
         # These stay true after the search has stopped working on them.
         self.known: dict[Condition, Step] = dict(parent.known) if parent else {TRUE: follows(TRUE)}

@@ -87,7 +87,7 @@ def _limited(limit: int, method: Method, steps: list[Step], parent: Branch) -> S
     effort = parent.effort.allowance(min(limit, parent.effort.limit - parent.effort.spent))
     try:
         return method(steps, Branch(effort, parent))
-    except (TooMuchWork, RecursionError):
+    except TooMuchWork, RecursionError:
         return None
     finally:
         parent.spend(effort.spent)

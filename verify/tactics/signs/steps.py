@@ -23,7 +23,7 @@ class Step(NamedTuple):
         return self.condition.args[0]
 
     @property
-    def factor(self) -> "Factor":
+    def factor(self) -> Factor:
         return Factor(self.op, self.poly, self)
 
 

@@ -8,7 +8,7 @@ class Diameter(Property):
     bounds_shape = True
     meanings = {"set C, real D": "D >= 0 and all(norm(x - y)^2 <= D^2 for x in C for y in C)"}
 
-    def test(self, tracer: Tracer, args: tuple[Expr, ...], scope: Scope) -> "Value | None":
+    def test(self, tracer: Tracer, args: tuple[Expr, ...], scope: Scope) -> Value | None:
         graph, (region, bound) = tracer.graph, [tracer.trace(arg, scope) for arg in args]
 
         def holds(own: Region) -> Value:

@@ -101,6 +101,6 @@ def _by_gradient(f: Function, bound: Value) -> bool | None:
 def _by_definition(f: Function, bound: Value) -> bool | None:
     graph = f.graph
     steps = [graph.input(("step", j)) for j in range(len(f.inputs))]
-    rise = graph.sub(f.at(list(map(graph.add, f.inputs, steps))), f.value)
+    rise = graph.sub(f.at(list(map(graph.add, f.inputs, steps, strict=True))), f.value)
     allowed = graph.mul(graph.mul(bound, bound), graph.dot(steps, steps))
     return f.by_z3(graph.compare("le", graph.mul(rise, rise), allowed))

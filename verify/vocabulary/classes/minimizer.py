@@ -12,7 +12,7 @@ class Minimizer(Property):
     def decide(self, function: Function, args: list[Any]) -> bool | Fault:
         return function.minimizer(*args)
 
-    def test(self, tracer: Tracer, args: tuple[Expr, ...], scope: Scope) -> "Value | None":
+    def test(self, tracer: Tracer, args: tuple[Expr, ...], scope: Scope) -> Value | None:
         return tracer.is_least(tracer.trace(args[0], scope), args[1], args[2], scope)
 
     def steer(self, recorder: Recorder, args: tuple[Expr, ...], scope: Scope) -> bool:

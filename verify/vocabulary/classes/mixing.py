@@ -21,7 +21,7 @@ class Mixing(Property):
                 <= rho^2*sum(norm(v[i] - mean(v[j] for j))^2 for i) for vector v[i])"""
     }
 
-    def test(self, tracer: Tracer, args: tuple[Expr, ...], scope: Scope) -> "Value | None":
+    def test(self, tracer: Tracer, args: tuple[Expr, ...], scope: Scope) -> Value | None:
         graph, rows, rho = tracer.graph, _rows(tracer, args[0], scope), tracer.trace(args[1], scope)
         size, columns = len(rows), list(zip(*rows, strict=True))
         conditions = [

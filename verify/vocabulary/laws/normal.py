@@ -35,7 +35,7 @@ class Normal(Law):
             signs = [[(-1) ** (row & j).bit_count() for j in range(len(entries))] for row in range(rows)]
             points = [(tuple([side * s for s in row]), mpq(1, 2 * rows)) for row in signs for side in (1, -1)]
         errors = [(tuple([graph.mul(mpq(n), deviation) for n in z]), p) for z, p in points]
-        value = tuple(map(graph.add, entries, drawing.choice(errors, tree.place)))
+        value = tuple(map(graph.add, entries, drawing.choice(errors, tree.place), strict=True))
         return drawing.tracer.called(value if type(mean) is tuple else value[0], (deviation,))
 
     def simulate(self, simulator: Simulator, args: list[Any], noise: Any) -> Outcomes:

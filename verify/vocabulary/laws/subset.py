@@ -21,7 +21,7 @@ class Subset(Arrangement):
         return map(list, combinations(range(sizes[0]), sizes[1]))
 
     def require(self, terms: Lowering, tree: Expr, args: list[Poly]) -> None:
-        items, size = map(terms.limit, args, tree.args)
+        items, size = map(terms.limit, args, tree.args, strict=True)
         terms.need("value", terms.build.between(0, size, items), "0 <= {1} <= {0}", *tree.args)
 
     def lower(self, terms: Lowering, drawn: Drawn, args: list[Poly]) -> Any:

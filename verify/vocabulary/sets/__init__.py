@@ -39,14 +39,14 @@ class ConvexSet(Noun):
             raise self.lacks("linear minimiser on an instance")
         return region.first(vertices, v, order)
 
-    def squared_diameter(self, region: Region) -> "Value | None":
+    def squared_diameter(self, region: Region) -> Value | None:
         """None if it is not bounded."""
         if not (points := self.vertices(region)):
             raise self.lacks("diameter on an instance")
         gaps = [region.minus(a, b) for n, a in enumerate(points) for b in points[:n]]
         return region.greatest([mpq(0), *[region.graph.dot(gap, gap) for gap in gaps]])
 
-    def sides(self, region: Region) -> "list[tuple[Value | None, Value | None]] | None":
+    def sides(self, region: Region) -> list[tuple[Value | None, Value | None]] | None:
         """If it is a product of intervals, their ends. None is no end."""
         if region.dimension != 1:
             return None

@@ -41,10 +41,10 @@ class Halfspace(ConvexSet):
         )
         return region.unbounded(graph.select(is_flat, mpq(1), is_normal))
 
-    def squared_diameter(self, region: Region) -> "Value | None":
+    def squared_diameter(self, region: Region) -> Value | None:
         return None if region.dimension else mpq(0)
 
-    def sides(self, region: Region) -> "list[tuple[Value | None, Value | None]] | None":
+    def sides(self, region: Region) -> list[tuple[Value | None, Value | None]] | None:
         graph, (a, b) = region.graph, region.args
         axes = [j for j, entry in enumerate(a) if entry != 0]
         if len(axes) != 1 or type(rises := graph.compare("gt", a[axes[0]], _ZERO)) is not mpq:
