@@ -7,7 +7,7 @@ import pytest
 from support import ROOT
 
 LAYERS = [
-    "errors limits rationals",
+    "errors keys limits rationals",
     "vocabulary",
     "effort options files processes smt streams",
     "language algebra",
@@ -94,3 +94,9 @@ def test_no_modules_import_each_other_in_a_circle():
         TopologicalSorter(IMPORTS).prepare()
     except CycleError as error:
         pytest.fail(" imports ".join(reversed(error.args[1])))
+
+
+def test_nothing_is_keyed_by_an_address_that_a_later_object_may_get():
+    trees = {name: ast.parse(path.read_text("utf-8")) for name, path in MODULES.items()}
+    users = {name for name, tree in trees.items() for n in ast.walk(tree) if getattr(n, "id", "") == "id"}
+    assert users == {"verify.keys"}

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from support import CASES
 
 import verify
+from verify.check.chain import Chain
 from verify.check.survey import PARTS, merged, survey
 from verify.effort import Effort
 from verify.engines.trace import Tracer
@@ -19,6 +20,7 @@ from verify.instance.judge import judge
 from verify.language import text
 from verify.language.rules import Rule
 from verify.language.tree import Expr
+from verify.options import Options
 from verify.rationals import readable_within
 from verify.search.landscape import Landscape, ratio
 from verify.search.rounding import exact_point
@@ -163,6 +165,13 @@ def test_probe():
     assert verify.parse(rows["cap"].evidence.source).check()["c"].verdict == "refuted"
     assert 1.8 < rows["cap: step <= 1/(«4»*L)"].breaks_at < 2
     assert 0.225 < rows["c: step*L <= «1/2»"].breaks_at < 0.25
+
+
+def test_rows_of_a_probe_never_share_the_result_of_a_task():
+    # Each chain is made in the memory that the last one left, as the rows of a probe are.
+    statements = [verify.parse(f"real x\nclaim c: x^2 >= {n}").statement for n in range(20)]
+    keys = {next(Chain(statement, Options()).alone("c"))[0].key for statement in statements}
+    assert len(keys) == 20
 
 
 def test_probing_a_constant_by_search():

@@ -31,6 +31,8 @@ class Chain:
         # For each claim that has been tried, those that were proved on the way.
         self._proved: dict[str, Proofs] = {}
         self._focused: dict[tuple[bool, str], Statement] = {}
+        # It marks the tasks of this chain, whose results are kept after the chain is gone.
+        self._token = object()
 
     @cached_property
     def _extended(self) -> Statement | None:
@@ -48,7 +50,7 @@ class Chain:
 
     def _as_fact(self, claim: str, optional: bool) -> Plan[Result | None]:
         statement, work = self._at(claim, claim not in self.statement.claims), self.options.work(_PROOF_WORK)
-        arguments, key = (statement, self.options.seed), (id(self), claim)
+        arguments, key = (statement, self.options.seed), (self._token, claim)
         (found,) = yield [
             Task(methods.by_proof, arguments, work, "proving", 0.05, 0.5, optional=optional, key=key)
         ]
@@ -71,7 +73,11 @@ class Chain:
     def _deriving(
         self, statement: Statement, lemmas: dict[str, tuple[Statement, str | None]], optional: bool
     ) -> Task:
-        key = id(self), *statement.claims, tuple([(name, bool(proof)) for name, (_, proof) in lemmas.items()])
+        key = (
+            self._token,
+            *statement.claims,
+            tuple([(name, bool(proof)) for name, (_, proof) in lemmas.items()]),
+        )
         work = max(int(_DERIVATION_WORK * self.options.effort), _LEAST_WORK)
         return Task(
             methods.by_derivation,

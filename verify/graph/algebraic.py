@@ -10,6 +10,7 @@ from gmpy2 import mpq
 
 from verify.graph.node import ZERO, Sign, bit_size
 from verify.graph.numbers import Balls, Number, Real
+from verify.keys import identity
 from verify.rationals import dyadic, nearest_rational, nearest_whole
 
 # Calcium cannot be interrupted, so it only gets numbers of bounded degree and height.
@@ -47,7 +48,7 @@ class Algebraic(Balls):
 
     def key(self, x: Any) -> Hashable:
         # Equal balls may hold different exact numbers.
-        return ("surd", id(x)) if type(x) is Surd else super().key(x)
+        return ("surd", identity(x)) if type(x) is Surd else super().key(x)
 
     def linear(self, constant: mpq, coefficients: Sequence[mpq], xs: Sequence[Real]) -> Real:
         result = super().linear(constant, coefficients, xs)

@@ -14,6 +14,7 @@ from verify.kernel import functions
 from verify.kernel.descent import is_well_founded
 from verify.kernel.lower import INFINITY, Drawn, Lowering, Note, Region, Scope, selected, unit
 from verify.kernel.solutions import Solutions
+from verify.keys import identity
 from verify.language.rules import Rule
 from verify.language.statement import Statement
 from verify.language.tree import Expr, Kind, branches, walk
@@ -329,7 +330,7 @@ def matched(rule: Rule, indices: Sequence[Poly]) -> tuple[Condition, dict[str, A
 def draw_name(statement: Statement, rule: Rule, law: Expr) -> str:
     """The name of the atoms of one branch of one rule."""
     lines = [other.pattern for other in statement.rules[rule.name]]
-    return f"?{rule.name} {lines.index(rule.pattern)}.{[*map(id, branches(rule.body))].index(id(law))}"
+    return f"?{rule.name} {lines.index(rule.pattern)}.{[*map(identity, branches(rule.body))].index(identity(law))}"
 
 
 def _laws(rules: tuple[Rule, ...]) -> list[Expr]:

@@ -17,6 +17,7 @@ from verify.errors import Undecided, Unsupported
 from verify.kernel.classes import Classes, Shape
 from verify.kernel.functions import GRADIENT, Function, flag
 from verify.kernel.lower import Region, Scope
+from verify.keys import identity
 from verify.language.tree import REDUCTIONS, SPACES, Expr, Kind, free_variables, walk
 
 if TYPE_CHECKING:
@@ -168,10 +169,10 @@ class Solutions:
         """For all arguments, of each such atom in the statement."""
         statement, sites = self.lowering.statement, {}
         parts = [part for tree in statement.trees for part in walk(tree)]
-        meanings = {id(part.args[-1]): part.name for part in parts if part.op == "defined"}
+        meanings = {identity(part.args[-1]): part.name for part in parts if part.op == "defined"}
         for part in (part for part in parts if part.op in ("argmin", "subgrad", "resolvent")):
             with suppress(Unsupported):
-                site = _site(part, meanings.get(id(part), part.op))
+                site = _site(part, meanings.get(identity(part), part.op))
                 sites[site.name] = site
         for site in sites.values():
             with suppress(Undecided, RecursionError):

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from verify.keys import identity
 from verify.language.flow import Flow, closure
 from verify.language.rules import Rule, Slot
 from verify.language.timeline import Axis
@@ -163,10 +164,10 @@ class Axes:
 
 def _links(flow: Flow, members: Sequence[Rule]) -> Iterator[tuple[Axis, Axis]]:
     """The axes that rules read in step with their own, as `X[t+1]` reads `G[t]` or `G[t-1]`."""
-    known = set(map(id, members))
+    known = set(map(identity, members))
     for rule in members:
         own = {slot.variable: (rule.name, n) for n, slot in enumerate(rule.pattern) if slot.variable}
-        reads = [read for read in flow.reads(rule) if id(read.rule) in known and not read.is_far]
+        reads = [read for read in flow.reads(rule) if identity(read.rule) in known and not read.is_far]
         # What is also read ahead of any step, as by `W[0] = X[T]`, may be an earlier phase.
         ahead = {
             (read.rule.name, n)

@@ -1,6 +1,6 @@
 """Data flow between rules, followed with indices kept as `variable + offset`."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
@@ -9,6 +9,7 @@ import gmpy2
 
 from verify.effort import Effort
 from verify.errors import InputError
+from verify.keys import identity
 from verify.language.rules import Rule, RuleSet, Slot
 from verify.language.tree import REDUCTIONS, Expr, walk
 
@@ -37,8 +38,8 @@ class Flow:
         self.groups = {name: RuleSet(group) for name, group in rules.items()}
         self.finite = set(without_recursion(rules))
         # By the id of a rule: trees are slow to hash, and `rules` keeps them alive.
-        self._reads: dict[int, list[Read]] = {}
-        self._steps: dict[int, set[str]] = {}
+        self._reads: dict[Hashable, list[Read]] = {}
+        self._steps: dict[Hashable, set[str]] = {}
 
     def may_recur(self, rule: Rule) -> bool:
         return not rule.reads <= self.finite
@@ -72,13 +73,13 @@ class Flow:
 
     def reads(self, rule: Rule) -> list[Read]:
         """All that is upstream of one of the rules."""
-        if id(rule) not in self._reads:
-            self._reads[id(rule)] = list(self.upstream(rule))
-        return self._reads[id(rule)]
+        if identity(rule) not in self._reads:
+            self._reads[identity(rule)] = list(self.upstream(rule))
+        return self._reads[identity(rule)]
 
     def steps(self, rule: Rule) -> set[str]:
         """The variables that one of the rules steps: as `X[t+1] = … G[t] …`, or as `X[t] = … X[t-1] …`."""
-        if id(rule) not in self._steps:
+        if identity(rule) not in self._steps:
             slots = [slot for slot in rule.pattern if slot.variable]
             found = {str(slot.variable) for slot in slots if slot.offset and _lags(rule.body, slot)}
             for read in self.reads(rule) if slots and self.may_recur(rule) else ():
@@ -86,8 +87,8 @@ class Flow:
                     found |= {
                         v for v, at in read.binding.items() if at and at.variable == v and at.offset < 0
                     }
-            self._steps[id(rule)] = found
-        return self._steps[id(rule)]
+            self._steps[identity(rule)] = found
+        return self._steps[identity(rule)]
 
     def refuse_circles(self) -> None:
         for rule in (rule for rules in self.rules.values() for rule in rules if self.may_recur(rule)):

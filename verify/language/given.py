@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from verify.errors import InputError
+from verify.keys import identity
 from verify.language.axes import Given, Use
 from verify.language.phases import Phase, Phases
 from verify.language.rules import Rule
@@ -57,7 +58,7 @@ def make_loops(phases: Phases, steps: Sequence[GivenStep]) -> None:
             found = _indexed(phases, axes.use(axes.stepped_fixed), read) or [
                 phase for phase in read if any(len(phases.free(member)) == 1 for member in phase.members)
             ]
-        members = [id(member) for phase in found for member in phase.members]
+        members = [identity(member) for phase in found for member in phase.members]
         if len(set(members)) < len(members):
             raise step.error(f"`given` is ambiguous: it may count more than one index of {_names(found)}")
         for phase in found:

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cache
@@ -13,6 +14,7 @@ import lark
 
 from verify import limits
 from verify.errors import InputError, Place
+from verify.keys import identity
 from verify.language import hints
 from verify.language.tree import CHOICES, COMPARISONS, Expr
 from verify.rationals import (
@@ -67,8 +69,8 @@ class _Builder:
     def __init__(self, file: str) -> None:
         self.file = file
         self.digits = 0
-        # The height and size of each formula, which is kept so that its id stays its own.
-        self.measures: dict[int, tuple[int, int, Expr]] = {}
+        # The height and size of each formula.
+        self.measures: dict[Hashable, tuple[int, int]] = {}
 
     def lines(self, tree: lark.ParseTree) -> list[Line]:
         # No recursion, since the limit on nesting is only checked on the way up.
@@ -90,17 +92,17 @@ class _Builder:
 
     def node(self, op: str, where: lark.Token | Expr, *args: Expr, name: str = "") -> Expr:
         expr = Expr(op, args, name, place=self.at(where))
-        parts = [self.measures.get(id(arg), (1, 1, arg)) for arg in args]
-        height = 1 + max((height for height, _, _ in parts), default=0)
+        parts = [self.measures.get(identity(arg), (1, 1)) for arg in args]
+        height = 1 + max((height for height, _ in parts), default=0)
         # A chain reads its middle terms twice, so nested chains double in size.
-        size = 1 + sum(size for _, size, _ in parts)
+        size = 1 + sum(size for _, size in parts)
         if size > 2 * limits.TOKENS:
             raise InputError("this formula is too large; name a part with `let`", expr.place)
         if height > limits.NESTING:
             raise InputError(
                 f"formulas nest at most {limits.NESTING} deep; name a part with `let`", expr.place
             )
-        self.measures[id(expr)] = height, size, expr
+        self.measures[identity(expr)] = height, size
         return expr
 
     def spelled(self, name: lark.Token) -> str:

@@ -1,11 +1,12 @@
 """The parts of one pass of a loop: which rules share an inner loop, and the order of the parts."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, permutations, product
 from typing import NamedTuple
 
 from verify.errors import InputError
+from verify.keys import identity
 from verify.language.axes import Axes
 from verify.language.flow import Flow, closure
 from verify.language.rules import Rule, Slot
@@ -48,8 +49,8 @@ class Phases:
         self.flow, self.axes = flow, axes
         self.is_outermost = not any(member.outer for member in members)
         self.items: list[Phase] = []
-        self._members = {id(member.rule): member for member in members}
-        self._sources: dict[int, set[int]] = {}
+        self._members = {identity(member.rule): member for member in members}
+        self._sources: dict[Hashable, set[Hashable]] = {}
         # What `ordered` went by, but for the lines: the phases that each waits for, and its tier.
         self._waits: dict[Phase, set[Phase]] = {}
         self._tiers: dict[Phase, int] = {}
@@ -92,14 +93,14 @@ class Phases:
 
     def is_plain(self, candidate: Phase) -> bool:
         """Whether none of its rules is in a loop yet."""
-        looped = {id(member) for loop in self.loops for member in loop.members}
-        return looped.isdisjoint(map(id, candidate.members))
+        looped = {identity(member) for loop in self.loops for member in loop.members}
+        return looped.isdisjoint(map(identity, candidate.members))
 
     def add(self, loop: Phase) -> None:
         """Make a loop of these members, wherever they were."""
-        moved = set(map(id, loop.members))
+        moved = set(map(identity, loop.members))
         for phase in self.items:
-            phase.members = [member for member in phase.members if id(member) not in moved]
+            phase.members = [member for member in phase.members if identity(member) not in moved]
         self.items = [*(phase for phase in self.items if phase.members), loop]
 
     def merge(self) -> None:
@@ -111,7 +112,7 @@ class Phases:
 
     def reads(self, phase: Phase, other: Phase) -> bool:
         """Whether any rule of `phase` reads one of `other` within one pass of the outer loops."""
-        return not self._read_by(phase.members).isdisjoint(id(member.rule) for member in other.members)
+        return not self._read_by(phase.members).isdisjoint(identity(member.rule) for member in other.members)
 
     def is_apart(self, loop: Phase, axis: Axis) -> bool:
         """Whether an index that no rule steps is seen to be something else than the index of `loop`."""
@@ -190,7 +191,9 @@ class Phases:
                 }
                 found |= self._in_pass(law, [at[letter] for letter in outer]) if law.overlaps(rule) else set()
         return (
-            {other for other in self.items if not found.isdisjoint(map(id, other.draws))} if found else set()
+            {other for other in self.items if not found.isdisjoint(map(identity, other.draws))}
+            if found
+            else set()
         )
 
     def _nest(self, member: Member, nesting: set[tuple[Axis, Axis]]) -> list[Axis]:
@@ -248,21 +251,25 @@ class Phases:
         read = self._read_by(member for member in phase.members if bookkeeping or member.rule.is_draw)
         if not read:
             return set()
-        return {other for other in others if other is not phase and not read.isdisjoint(map(id, other.draws))}
+        return {
+            other
+            for other in others
+            if other is not phase and not read.isdisjoint(map(identity, other.draws))
+        }
 
-    def _read_by(self, members: Iterable[Member]) -> set[int]:
+    def _read_by(self, members: Iterable[Member]) -> set[Hashable]:
         """The ids of the rules that `members` read within one pass of the outer loops."""
-        found: set[int] = set()
+        found: set[Hashable] = set()
         for rule, _, outer in members:
-            if id(rule) not in self._sources:
-                self._sources[id(rule)] = self._in_pass(rule, list(map(Slot, outer)))
-            found |= self._sources[id(rule)]
+            if identity(rule) not in self._sources:
+                self._sources[identity(rule)] = self._in_pass(rule, list(map(Slot, outer)))
+            found |= self._sources[identity(rule)]
         return found
 
-    def _in_pass(self, rule: Rule, outer: list[Slot]) -> set[int]:
+    def _in_pass(self, rule: Rule, outer: list[Slot]) -> set[Hashable]:
         return {
-            id(read.rule)
+            identity(read.rule)
             for read in self.flow.reads(rule)
-            if (source := self._members.get(id(read.rule)))
+            if (source := self._members.get(identity(read.rule)))
             and [read.binding[letter] for letter in source.outer] == outer
         }

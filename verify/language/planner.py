@@ -1,11 +1,12 @@
 """Working out the order of the draws that some formulas read. Nothing that they do not read has a say."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from verify.errors import InputError, Place, TooMuchWork
+from verify.keys import identity
 from verify.language.axes import Axes, Scan
 from verify.language.flow import Flow
 from verify.language.given import GivenStep, make_loops, named_loop, refuse_ties
@@ -25,9 +26,9 @@ _Sides = dict[tuple[Place | None, int, str, tuple[Slot, ...]], tuple[str, ...]]
 class Planner:
     def __init__(self, statement: Statement, flow: Flow) -> None:
         self.statement, self.flow = statement, flow
-        self._scans: dict[int, Scan] = {}
-        self._sights: dict[int, Sight] = {}
-        self._alone: dict[int, list[_Sides | None]] = {}
+        self._scans: dict[Hashable, Scan] = {}
+        self._sights: dict[Hashable, Sight] = {}
+        self._alone: dict[Hashable, list[_Sides | None]] = {}
 
     def timeline(self, formulas: Sequence[Expr]) -> Timeline:
         timeline = self.checked(formulas)
@@ -58,14 +59,14 @@ class Planner:
         return timeline
 
     def scan(self, rule: Rule) -> Scan:
-        if id(rule) not in self._scans:
-            self._scans[id(rule)] = Scan(rule.body, rule)
-        return self._scans[id(rule)]
+        if identity(rule) not in self._scans:
+            self._scans[identity(rule)] = Scan(rule.body, rule)
+        return self._scans[identity(rule)]
 
     def sight(self, given: Expr) -> Sight:
-        if id(given) not in self._sights:
-            self._sights[id(given)] = Sight(self.statement, given, self.flow.effort)
-        return self._sights[id(given)]
+        if identity(given) not in self._sights:
+            self._sights[identity(given)] = Sight(self.statement, given, self.flow.effort)
+        return self._sights[identity(given)]
 
     def _plan(self, formulas: Sequence[Expr]) -> _Plan:
         names = self.statement.reach(*formulas)
@@ -73,8 +74,8 @@ class Planner:
 
     def _by_parts(self, formula: Expr) -> list[_Sides | None]:
         """What each part with a `given` means by itself, or None if it is in doubt."""
-        if id(formula) not in self._alone:
-            found = self._alone[id(formula)] = []
+        if identity(formula) not in self._alone:
+            found = self._alone[identity(formula)] = []
             for part in _parts(formula):
                 names = self.statement.reach(part) & self.statement.random
                 rules = [rule for name in names for rule in self.statement.rules.get(name, ())]
@@ -83,7 +84,7 @@ class Planner:
                         found.append(self._plan([part]).sides)
                     except InputError:
                         found.append(None)
-        return self._alone[id(formula)]
+        return self._alone[identity(formula)]
 
     def _of_rules(self, names: Iterable[str]) -> Timeline:
         read = self.statement.reach(*[Expr("ref", name=name) for name in names])
@@ -194,12 +195,12 @@ class _Plan:
 
         A rule for whole rounds reads the rules of the inner steps. Failing that, those read the round's.
         """
-        known = set(map(id, timed))
+        known = set(map(identity, timed))
         ends, starts = set(), set()
         for rule in timed:
             own, steps = dict(self.axes.of(rule)), self.flow.steps(rule)
             for read in self.flow.reads(rule) if steps else ():
-                if id(read.rule) not in known:
+                if identity(read.rule) not in known:
                     continue
                 theirs = dict(self.axes.of(read.rule))
                 stepped = {theirs[letter] for letter in self.flow.steps(read.rule)}

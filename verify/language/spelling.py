@@ -7,6 +7,7 @@ from dataclasses import replace
 from itertools import accumulate
 
 from verify.errors import InputError, Place
+from verify.keys import identity
 from verify.language.parse import Line
 from verify.language.tree import Expr, transform, walk
 from verify.vocabulary.noun import KINDS
@@ -73,8 +74,8 @@ def with_names(layers: Sequence[list[Line]]) -> list[list[Line]]:
             body=transform(line.body, renamed),
         )
 
-    own = set(map(id, lines))
-    return [[respelled(line) if id(line) in own else line for line in layer] for layer in layers]
+    own = set(map(identity, lines))
+    return [[respelled(line) if identity(line) in own else line for line in layer] for layer in layers]
 
 
 def with_labels(layers: Sequence[list[Line]]) -> list[list[Line]]:

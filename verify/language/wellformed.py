@@ -5,6 +5,7 @@ from fractions import Fraction
 from math import prod
 
 from verify.errors import InputError
+from verify.keys import identity
 from verify.language.flow import Flow
 from verify.language.rules import Rule, Slot
 from verify.language.statement import Statement
@@ -78,9 +79,9 @@ def _rates(tree: Expr) -> Iterator[Expr]:
 
 
 def _refuse_stray(tree: Expr, ops: Container[str], allowed: list[Expr], cause: str) -> None:
-    fine = set(map(id, allowed))
+    fine = set(map(identity, allowed))
     for part in walk(tree):
-        if part.op in ops and id(part) not in fine:
+        if part.op in ops and identity(part) not in fine:
             raise InputError(cause, part.place)
 
 

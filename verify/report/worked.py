@@ -10,6 +10,7 @@ from verify.effort import Effort
 from verify.engines.simulator import SamplePath, Simulator
 from verify.errors import Unsupported
 from verify.instance.evidence import Evidence
+from verify.keys import identity
 from verify.language import text
 from verify.language.statement import Statement
 from verify.language.tree import COMPARISONS, Expr, Kind, free_variables, number, substitute, walk
@@ -41,7 +42,7 @@ class _Recorder(Simulator):
         super().__init__(statement, effort=Effort(_WORK))
         self.expectations: dict[Expr, None] = {}
         # An oracle's outcome is shown in place of its mean.
-        self.means = {id(part) for oracle in statement.oracles for part in walk(oracle.body)}
+        self.means = {identity(part) for oracle in statement.oracles for part in walk(oracle.body)}
 
     def entry(self, name: str, indices: tuple[int, ...], arguments: tuple[Any, ...], path: SamplePath) -> Any:
         value = super().entry(name, indices, arguments, path)
@@ -51,7 +52,7 @@ class _Recorder(Simulator):
 
     def evaluate(self, tree: Expr, scope: Mapping[str, Any], path: SamplePath) -> Any:
         value = super().evaluate(tree, scope, path)
-        if tree.op == "grad" and id(tree) not in self.means:
+        if tree.op == "grad" and identity(tree) not in self.means:
             with suppress(ArithmeticError):
                 path.memo[self.closed(tree, scope)] = value
         return value

@@ -1,5 +1,6 @@
 """A sum over rounds inside an expectation, such as a weighted average of the iterates."""
 
+from collections.abc import Hashable
 from typing import Any
 
 from verify.engines.moments.run import Recurrence
@@ -9,6 +10,7 @@ from verify.engines.trace import Scope
 from verify.engines.values import entrywise, shaped
 from verify.errors import Unsupported
 from verify.graph.node import ONE, ZERO, Node, Value, is_random
+from verify.keys import identity
 from verify.language.tree import Expr
 
 
@@ -32,7 +34,7 @@ def sum_over_rounds(tracer: StateTracer, tree: Expr, scope: Scope) -> Any:
         others = [name for name in tracer.roles.free(body) if name != tree.name]
         if start < 0 or last < -1 or not is_concrete(others, scope):
             raise Unsupported("a sum over rounds cannot be accumulated")
-        key = (id(body), (start, *(scope[name] for name in others)))
+        key = (identity(body), (start, *(scope[name] for name in others)))
         if key not in tracer.state:
             tracer.state[key] = _accumulated(tracer, key, start, term(0))
         terms = [tracer.state[key], *(tracer.only_from(start - n, term(n), ZERO) for n in range(last + 1))]
@@ -43,7 +45,7 @@ def sum_over_rounds(tracer: StateTracer, tree: Expr, scope: Scope) -> Any:
     return entrywise(lambda entry: graph.mul(scale, entry), (total,), tree.place)
 
 
-def _accumulated(tracer: StateTracer, key: tuple[int, tuple[Any, ...]], start: int, term: Any) -> Any:
+def _accumulated(tracer: StateTracer, key: tuple[Hashable, tuple[Any, ...]], start: int, term: Any) -> Any:
     """The sum of `term` over the rounds from `start` to the last one before now.
 
     With weights ρ^t the state holds the sum divided by ρ^now, so that every round is the same.

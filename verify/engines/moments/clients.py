@@ -13,6 +13,7 @@ from verify.engines.moments.roles import LoopRole, Roles
 from verify.engines.trace import Tracer
 from verify.engines.values import Undefined
 from verify.errors import InputError, Undecided, Unsupported
+from verify.keys import identity
 from verify.language.rules import Rule
 from verify.language.tree import REDUCTIONS, Expr, Kind, branches, walk
 from verify.vocabulary import LAWS
@@ -40,7 +41,7 @@ class Clients:
         self._groups: list[Group] = [tuple(range(self.count))] if sizes else []
         # The names whose rules, the formulas and the single clients that the groups already respect.
         self._seen: set[Hashable] = set()
-        self._sums: dict[int, Expr] = {}
+        self._sums: set[Hashable] = set()
         # The rules still to visit, each with its client slot.
         self._waiting: list[tuple[Rule, int | None]] = []
 
@@ -63,7 +64,7 @@ class Clients:
 
     def is_summed(self, reduction: Expr) -> bool:
         """Whether its variable was taken for a client. A formula that reads no draw may have been skipped."""
-        visited = id(reduction) in self._sums or not self.roles.is_fixed(reduction)
+        visited = identity(reduction) in self._sums or not self.roles.is_fixed(reduction)
         return visited and self._binds_client(reduction)
 
     def _sizes(self) -> dict[str, int]:
@@ -116,7 +117,7 @@ class Clients:
             self._visit(domain, client)
             self._visit(body, client)
             return
-        self._sums[id(tree)] = tree
+        self._sums.add(identity(tree))
         if domain.op == "ref":
             self._reference(domain, None)
         self._visit(body, tree.name)

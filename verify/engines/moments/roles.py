@@ -1,8 +1,10 @@
 """What each name of a statement is to the loop of rounds."""
 
+from collections.abc import Hashable
 from dataclasses import replace
 from enum import Enum, auto
 
+from verify.keys import identity
 from verify.language.rules import Rule
 from verify.language.statement import Statement
 from verify.language.timeline import Axis, Loop
@@ -60,10 +62,10 @@ class Roles:
         self._recursive: dict[str, bool] = {}
         self._slots: dict[str, set[int]] = {}
         # Trees are slow to hash, so these go by identity and keep their trees alive.
-        self._free: dict[int, tuple[Expr, list[str]]] = {}
-        self._counters: dict[int, tuple[Expr, set[str]]] = {}
-        self._merged: dict[int, tuple[Expr, Expr | None]] = {}
-        self._reaches: dict[int, tuple[Expr, set[str]]] = {}
+        self._free: dict[Hashable, list[str]] = {}
+        self._counters: dict[Hashable, set[str]] = {}
+        self._merged: dict[Hashable, Expr | None] = {}
+        self._reaches: dict[Hashable, set[str]] = {}
 
     def of(self, name: str) -> LoopRole:
         if name not in self._roles:
@@ -114,7 +116,7 @@ class Roles:
 
     def as_expectation(self, tree: Expr) -> Expr | None:
         """A sum of expectations over clients or inner steps as the expectation of the sum, which is one output."""
-        if id(tree) not in self._merged:
+        if identity(tree) not in self._merged:
             merged = None
             if tree.op == "expect" and len(tree.args) == 1:
                 merged = tree
@@ -122,8 +124,8 @@ class Roles:
                 inner = self.as_expectation(tree.args[0])
                 if inner and tree.name not in self.counters(inner):
                     merged = replace(inner, args=(replace(tree, args=(inner.args[0], tree.args[1])),))
-            self._merged[id(tree)] = tree, merged
-        return self._merged[id(tree)][1]
+            self._merged[identity(tree)] = merged
+        return self._merged[identity(tree)]
 
     def round_slots(self, name: str) -> set[int]:
         """The positions of the indices of `name` that count rounds."""
@@ -145,26 +147,26 @@ class Roles:
 
     def free(self, tree: Expr) -> list[str]:
         """The free variables of `tree`."""
-        if id(tree) not in self._free:
-            self._free[id(tree)] = tree, sorted(free_variables(tree))
-        return self._free[id(tree)][1]
+        if identity(tree) not in self._free:
+            self._free[identity(tree)] = sorted(free_variables(tree))
+        return self._free[identity(tree)]
 
     def counters(self, tree: Expr) -> set[str]:
         """The free variables of `tree` that count rounds, or that limit a sum over rounds."""
-        if id(tree) not in self._counters:
+        if identity(tree) not in self._counters:
             found = set().union(*map(self.counters, tree.args))
             if tree.op == "ref":
                 found.update(*[self.free(tree.args[n]) for n in self.round_slots(tree.name)])
             elif tree.op in REDUCTIONS and tree.name in found:
                 found.remove(tree.name)
                 found.update(self.free(tree.args[1].args[1]) if tree.args[1].op == "range" else ())
-            self._counters[id(tree)] = tree, found
-        return self._counters[id(tree)][1]
+            self._counters[identity(tree)] = found
+        return self._counters[identity(tree)]
 
     def _reach(self, tree: Expr) -> set[str]:
-        if id(tree) not in self._reaches:
-            self._reaches[id(tree)] = tree, self.statement.reach(tree)
-        return self._reaches[id(tree)][1]
+        if identity(tree) not in self._reaches:
+            self._reaches[identity(tree)] = self.statement.reach(tree)
+        return self._reaches[identity(tree)]
 
     def _loop_slots(self, name: str) -> set[int]:
         slots = {n for owner, n in self._axes if owner == name}

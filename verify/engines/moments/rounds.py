@@ -20,6 +20,7 @@ from verify.engines.trace import Scope
 from verify.engines.values import Members, entrywise, shaped
 from verify.errors import Place, Unsupported
 from verify.graph.node import ONE, ZERO, Node, is_random
+from verify.keys import identity
 from verify.language.rules import Rule
 from verify.language.tree import Expr, Kind
 
@@ -86,7 +87,7 @@ class RoundTracer(StateTracer):
             raise Unsupported("a round reads an expectation")
         if is_total and is_concrete(names, scope):
             return self.main.trace(tree, scope)
-        key = (self.origin, id(tree), tuple([scope[name] for name in names]))
+        key = (self.origin, identity(tree), tuple([scope[name] for name in names]))
         if key not in self._memo:
             self._memo[key] = self.average(tree, scope)
         return self._memo[key]
@@ -108,7 +109,7 @@ class RoundTracer(StateTracer):
     def reduce(self, tree: Expr, scope: Scope) -> Any:
         # Every client's step may read the same mean over clients.
         names = self.roles.free(tree)
-        key = (self.origin, id(tree), tuple([scope[name] for name in names]))
+        key = (self.origin, identity(tree), tuple([scope[name] for name in names]))
         if key not in self._memo:
             body, domain = tree.args
             over_rounds = tree.op in ("sum", "mean") and domain.op == "range"

@@ -21,6 +21,7 @@ from verify.errors import InputError, Undecided, Unsupported
 from verify.graph.builder import Graph
 from verify.graph.node import Value, is_closed, is_random
 from verify.graph.numbers import first_fault
+from verify.keys import identity
 from verify.language.rules import Rule
 from verify.language.statement import Statement
 from verify.language.tree import Expr
@@ -50,7 +51,7 @@ class MomentTracer(Tracer):
         self._traced: dict[Hashable, _Traced] = {}
         self._constants: dict[Hashable, Any] = {}
         # Formulas that moments cannot do: for any round at once, or for one given round.
-        self._refused: set[tuple[int, str | None]] = set()
+        self._refused: set[tuple[Hashable, str | None]] = set()
 
     @cached_property
     def _roles(self) -> Roles:
@@ -94,7 +95,7 @@ class MomentTracer(Tracer):
         names = self._roles.free(tree)
         if not self._roles.index or len(tree.args) > 1 or not is_concrete(names, scope):
             return unroll()
-        key = (id(tree), *(scope[name] for name in names))
+        key = (identity(tree), *(scope[name] for name in names))
         if key not in self._constants:
             self._constants[key] = self._from_moments(tree, scope, unroll)
         return unroll() if self._constants[key] is None else self._constants[key]
@@ -125,7 +126,11 @@ class MomentTracer(Tracer):
     def _long_range(self, tree: Expr, scope: Scope) -> range | None:
         """The values that a long sum runs over, if they may be rounds and its terms are not random."""
         body, domain = tree.args
-        if tree.op not in ("sum", "mean") or domain.op != "range" or (id(body), tree.name) in self._refused:
+        if (
+            tree.op not in ("sum", "mean")
+            or domain.op != "range"
+            or (identity(body), tree.name) in self._refused
+        ):
             return None
         low, high = [self.trace(limit, scope) for limit in domain.args]
         roles = self._roles
@@ -134,20 +139,20 @@ class MomentTracer(Tracer):
         if not is_concrete(roles.free(tree), scope):
             return None
         if roles.is_random(body) or not roles.runs_over_rounds(tree):
-            self._refused.add((id(body), tree.name))
+            self._refused.add((identity(body), tree.name))
             return None
         return range(int(low), int(high) + 1)
 
     def _attempt(self, tree: Expr, scope: Scope, counter: str | None, chosen: str = "") -> _Traced | None:
         """`tree` with the variable `counter`, or the draw `chosen`, as the clock, or None if moments cannot do it."""
         others = {name: scope[name] for name in self._roles.free(tree) if name != counter}
-        key = (id(tree), counter, *others.values())
-        if key not in self._traced and (id(tree), counter) not in self._refused:
+        key = (identity(tree), counter, *others.values())
+        if key not in self._traced and (identity(tree), counter) not in self._refused:
             # Unrolling meets the same error again, if it is a real one.
             with suppress(Undecided, Undefined, InputError), self.detour():
                 self._traced[key] = self._trace_in_run(tree, others, counter, chosen)
             if key not in self._traced:
-                self._refused.add((id(tree), counter))
+                self._refused.add((identity(tree), counter))
         return self._traced.get(key)
 
     def _trace_in_run(self, tree: Expr, scope: Scope, counter: str | None, chosen: str) -> _Traced:

@@ -1,6 +1,6 @@
 """From a statement to the inequalities that its claim asks for, each with its program."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import Any, NamedTuple
@@ -30,6 +30,7 @@ from verify.kernel.programs.paths import Paths, Scenario
 from verify.kernel.programs.program import Program
 from verify.kernel.programs.solutions import Solutions
 from verify.kernel.programs.tracing import FreeTracer
+from verify.keys import identity
 from verify.language import text
 from verify.language.load import loads
 from verify.language.statement import Statement
@@ -129,7 +130,7 @@ class _Reader:
         # Each variance with the number of hypotheses that come before its first use.
         self.variances: dict[Value, int] = {}
         # The parts of the meanings of nouns.
-        self.of_nouns: set[int] = set()
+        self.of_nouns: set[Hashable] = set()
         for position, (name, hypothesis) in enumerate(statement.hypotheses.items()):
             lists: tuple[Any, ...] = tracer.gradients, tracer.solved, tracer.differentiable
             before, tracer.asserted = list(map(len, lists)), list(asserted_gradients(hypothesis.tree))
@@ -141,7 +142,7 @@ class _Reader:
         self.claimed = list(self._obligations(formula.tree, {}, ONE, False))
         self.variances = dict.fromkeys(tracer.variances, len(self.assumed)) | self.variances
         every = [*(o for assumed in self.assumed for o in assumed.obligations), *self.claimed]
-        self.comparisons = {id(o): own for o in every if (own := self._comparison(o))}
+        self.comparisons = {identity(o): own for o in every if (own := self._comparison(o))}
         self.roots = [value for o in every for value in (o.guard, o.holds, *o.sides)]
         self.roots += [side for found in self.comparisons.values() for side in (found.lesser, found.greater)]
         self.differentiated = list(
@@ -171,7 +172,7 @@ class _Reader:
             for part in (
                 o for tree in parts for o in self._obligations(tree, found.scope, found.guard, is_hypothesis)
             ):
-                self.of_nouns.update([id(part)] * (own.op == "defined"))
+                self.of_nouns.update([identity(part)] * (own.op == "defined"))
                 yield part
             yield replace(found, tree=replace(own, op="and"))
 
@@ -346,10 +347,10 @@ class _Reader:
             if holds.op == "inside" and not is_random(holds):
                 self.given.members.append((_entry(holds.args[0]), self.paths.form(holds.args[1], path)))
                 return True
-            if id(obligation) not in self.comparisons:
+            if identity(obligation) not in self.comparisons:
                 raise Unsupported(f"the hypothesis `{name}` may be undefined")
             self._assume_comparison(
-                self.comparisons[id(obligation)], holds, path, id(obligation) in self.of_nouns
+                self.comparisons[identity(obligation)], holds, path, identity(obligation) in self.of_nouns
             )
         except Unsupported:
             # Leaving a hypothesis out is sound, but it may not hide an undefined value.
@@ -439,11 +440,11 @@ class _Reader:
             if not self.given.is_mixture(point, members):
                 raise Unsupported("a point is no convex combination of those that are known to be in its set")
             return
-        if id(obligation) not in self.comparisons:
+        if identity(obligation) not in self.comparisons:
             if not self._is_true(obligation.holds, path):
                 yield Inequality({CONSTANT: ONE}, {})
             return
-        op, *sides, variables, squared, equivalent = self.comparisons[id(obligation)]
+        op, *sides, variables, squared, equivalent = self.comparisons[identity(obligation)]
         if not equivalent:
             raise Unsupported("a norm is compared with a value that may be negative")
         lesser, greater = [self.paths.form(side, path) for side in sides]
