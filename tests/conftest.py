@@ -1,3 +1,4 @@
+import gc
 import os
 
 from hypothesis import HealthCheck, settings
@@ -11,6 +12,9 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+# As in the processes that run the methods: terms are many small objects that live long.
+gc.set_threshold(100_000, 20, 20)
 
 # Methods run in other processes, where a warning must be an error too.
 os.environ["PYTHONWARNINGS"] = "error::RuntimeWarning"

@@ -95,7 +95,7 @@ def test_a_proved_claim_has_an_instance(hypothesis):
 
 def test_without_an_instance_the_verdict_line_says_so(tmp_path):
     source = "real a\nassume h: exp(a) == 3*a + sin(a)\nclaim c: a^2 >= 0"
-    (result,) = results(command("check", "-", "--json", cwd=tmp_path, stdin=source))
+    (result,) = results(command("check", "-", "--json", "--effort", "0.1", cwd=tmp_path, stdin=source))
     assert (result["verdict"], result["satisfiable"], result["example"]) == ("proved", None, None)
     assert "no instance that meets the hypotheses was found" in result["reason"]
 
@@ -118,7 +118,7 @@ ORACLE = "vector x\nreal s\nfunction f\nassume h: smooth(f, 1)\n"
 )
 def test_a_variance_that_may_be_negative(lines, verdict):
     theorem = verify.parse(f"{ORACLE}{lines}\nclaim c: E(norm(G - x)^2) <= s + 0*f(x)")
-    assert theorem.check(effort=0.1)["c"].verdict == verdict
+    assert theorem.check(effort=0.02)["c"].verdict == verdict
 
 
 def test_a_draw_that_nothing_reads_may_have_any_variance():

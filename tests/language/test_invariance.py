@@ -162,7 +162,6 @@ def rounds(draw):
     return Case(lines, [], f"E({draw(st.sampled_from(inner) | st.just('X[t+1] + Z given t'))})")
 
 
-@settings(max_examples=80)
 @given(cases() | rounds(), st.data())
 def test_reordering_all_lines(case, data):
     for lines in (data.draw(st.permutations(case.lines)), case.lines[::-1]):

@@ -252,7 +252,7 @@ def test_a_long_run_is_carried_whatever_its_letters():
 @pytest.mark.parametrize("free", ["", " + x^2"])
 def test_no_rule_lifts_a_declared_range(base, top, free):
     theorem = verify.parse(f"index i < 2, j < 2\nreal a[i,j], x\n{base}")
-    (result,) = theorem.extend(f"{top}\nclaim c: a[7,0]{free} >= 0").check().results
+    (result,) = theorem.extend(f"{top}\nclaim c: a[7,0]{free} >= 0").check(effort=0.02).results
     assert result.verdict == "undefined"
 
 

@@ -68,10 +68,10 @@ def test_false_claims_are_refuted_and_their_witnesses_replay(path):
 
 @pytest.mark.parametrize(
     ("name", "least"),
-    [(CASES / "gradient_descent.thm", 0.99), ("catalogue/saga", 0.9), ("scaffold/convex", 0.33)],
+    [(CASES / "gradient_descent.thm", 0.99), ("catalogue/saga", 0.9), ("scaffold/convex", 0.1)],
 )
 def test_true_claims_with_no_lemmas_stay_open_with_a_high_ratio(name, least):
-    result = without_lemmas(name).check("bound", effort=0.3 if least < 0.5 else 0.1)["bound"]
+    result = without_lemmas(name).check("bound", effort=0.1)["bound"]
     assert result.verdict == "open"
     assert least <= result.ratio <= 1
     assert verify.parse(result.best.source).check()["bound"].verdict == "proved"

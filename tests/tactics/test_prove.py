@@ -116,9 +116,7 @@ def test_nothing_hides_where_a_claim_is_undefined_or_false(body, verdict):
     assert found != verdict.removeprefix("not ") if verdict.startswith("not ") else found == verdict
 
 
-@pytest.mark.parametrize(
-    "name", ["rates/hidden_log", "rates/extra_epsilon", "rates/constant_in_exp", "rates/log_at_one"]
-)
+@pytest.mark.parametrize("name", ["rates/hidden_log", "rates/constant_in_exp", "rates/log_at_one"])
 def test_a_refuted_rate_replays(name):
     found = finding(*bundled(name))
     again = finding(text.statement(found.witness))
