@@ -33,6 +33,8 @@ _FAILURE = 10_000
 _RESTARTS = 0.6
 # A ray is given up if its ratio gains less than this share over this many steps.
 _GAIN, _PATIENCE = 0.01, 3
+# After a step that gains less than this share: the generations from the last point, and the climbs from scratch.
+_LEVEL, _GLANCE, _FRESH = 0.12, 3, 2
 
 
 @dataclass(frozen=True)
@@ -205,17 +207,17 @@ class _Ray:
         climbs: list[Climb] = []
         # Tracing is paid for, so a climb that ends early is followed by others from scratch.
         enough = effort.spent + min(cost.setup * _RESTARTS, work / 2)
+        # A ratio that levels off says what its own hill has to give, so that is only glanced at.
+        least = 1 + _FRESH * self._is_level()
         with suppress(TooMuchWork):
-            while not climbs or (effort.spent < enough and climbs[-1].score <= BROKEN):
-                climb = Climb(
-                    landscape,
-                    self.random,
-                    _focus(landscape, self.random),
-                    reaches=_REACHES[count],
-                    is_tied=True,
-                )
+            while not climbs or (
+                (effort.spent < enough or len(climbs) < least) and climbs[-1].score <= BROKEN
+            ):
+                focus = _focus(landscape, self.random)
+                climb = Climb(landscape, self.random, focus, reaches=_REACHES[count], is_tied=True)
+                generations = _GLANCE if least > 1 and not climbs else _MOST_GENERATIONS
                 climbs.append(
-                    climb.run(None if climbs else self._starts(landscape), _MOST_GENERATIONS, points // count)
+                    climb.run(None if climbs else self._starts(landscape), generations, points // count)
                 )
         if not climbs:
             raise TooMuchWork("this structure is too large to search")
@@ -231,6 +233,10 @@ class _Ray:
         self.behind.append(lead)
         self.weight = cost.least
         return lead, following
+
+    def _is_level(self) -> bool:
+        before, last = [None, None, *(lead.height for lead in self.behind)][-2:]
+        return before is not None and last is not None and 0 <= last - before < _LEVEL
 
     def _following(self, landscape: Landscape, cost: Cost, left: float) -> Structure | None:
         """The next structure. If a whole step would take more work than is left, a sampled one or a shorter step."""

@@ -33,6 +33,7 @@ BROKEN = 1e-9
 CLEARLY_BROKEN = 0.02
 _TIE = 1e-12
 _TERMS = 3
+_POTENTIALS = ("call", "ref", "expect", "pow")
 # The highest score of a condition that holds, and has no sides.
 _CLOSE = mpq(1, 10**5)
 # Factors so near to 1 that scaling the variables by them changes how everything rounds, and little else.
@@ -117,11 +118,15 @@ class Landscape:
         )
 
     @cached_property
-    def obligations(self) -> list[Obligation]:
+    def _tracer(self) -> Tracer:
         statement = self.template.statement
         tracer = (Tracer if self.structure.is_sampled else self.engines.tracer)(statement, self.graph)
         tracer.admitted = {(oracle.name, oracle.pattern): {} for oracle in statement.oracles}
-        found = [o for o in obligations(tracer, self.claim) if o.tree.op != "ne"]
+        return tracer
+
+    @cached_property
+    def obligations(self) -> list[Obligation]:
+        found = [o for o in obligations(self._tracer, self.claim) if o.tree.op != "ne"]
         # Where the sizes alone settle the claim, its sides still show which way they should grow.
         return [o for o in found if o.holds != ONE] or [o for o in found if o.sides]
 
@@ -139,7 +144,8 @@ class Landscape:
                 gap = graph.sub(lesser, greater)
                 gap = graph.apply("abs", gap) if obligation.tree.op == "eq" else gap
                 # Against a bare 0, the terms of the other side give the scale.
-                margin = relative(graph, gap, (lesser, greater), _TERMS * (ZERO in (lesser, greater)))
+                depth = _TERMS * (ZERO in (lesser, greater))
+                margin = relative(graph, gap, self._changes(obligation) or (lesser, greater), depth)
                 if is_random(margin):
                     # A path on which the sides tie must not hide the others.
                     margin = graph.select(
@@ -148,6 +154,20 @@ class Landscape:
             margins.append(graph.select(obligation.premise, margin, -ONE))
             gaps.append(graph.select(obligation.premise, gap, -ONE))
         return margins, gaps
+
+    def _changes(self, obligation: Obligation) -> tuple[Value, ...]:
+        """Of a descent, `after <= before - gain + …`: `after - before` and the other terms.
+
+        Its sides tie as the step shrinks or `before` grows, however slack it is.
+        """
+        tree, graph = obligation.tree, self.graph
+        bound = tree.args[tree.op in ("le", "lt")] if tree.op in ("le", "lt", "ge", "gt") else tree
+        if bound.op != "add" or bound.args[0].op not in _POTENTIALS or bound.args[1].op != "neg":
+            return ()
+        before, *rest = [self._tracer.trace(term, obligation.scope) for term in bound.args]
+        return (
+            () if any(map(graph.is_infinite, rest)) else (graph.sub(oriented(obligation)[0], before), *rest)
+        )
 
     def charge(self, floats: Floats) -> None:
         work, floats.work = floats.work, 0

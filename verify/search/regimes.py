@@ -23,6 +23,8 @@ _RUNLESS_SHARES = {"short": 0.5, "plain": 0.5, "long": 0.25, "follow": 0.25}
 _NEARBY_SHARES = {"follow": 0.7, "short": 0.3}
 # The work of a short ray, and the least and most of a long one. Between those it is a share of all work so far.
 _SHORT, _LONG, _LONGEST, _DEEPENING = 250_000, 700_000, 5_000_000, 0.2
+_ROTATED = "rotated quadratic"
+_OPENING = "two kinks", _ROTATED
 # Of this many structures drawn, the one with the most new pairs of choices is taken.
 _DRAWN = 3
 _REDRAWN = 8
@@ -44,9 +46,7 @@ class Regimes:
         main, run = self.proposals.main, self.proposals.run
         self.waiting = {"plain": list(main), "square": [own for own in main if own[1:] and own[:1] == run]}
         self.waiting["settled"] = [own for own in reversed(main) if own[:1] == run] * choices.drifts
-        self.opening = list(
-            choices.families[:1] + tuple(name for name in choices.families if name == "two kinks")
-        )
+        self.opening = [*choices.families[:1], *(name for name in _OPENING if name in choices.families)]
         self.spent: Counter[str] = Counter()
         # The work that each structure has been allowed, and how often each pair of choices has been tried.
         self.given: Counter[Structure] = Counter()
@@ -58,6 +58,8 @@ class Regimes:
         # The least offsets at which the constants have had room, and the work that even a small structure has needed.
         self.floors: dict[str, int] = {}
         self.least = 0.0
+        # Whether even the plainest run has moments whose formula takes most of a ray's work.
+        self.samples = False
         # How often a point in each family has only seemed to break the claim.
         self.misleading: Counter[str] = Counter()
 
@@ -82,6 +84,8 @@ class Regimes:
             start, growth = (
                 self._follow(random, parents, work) if kind == "follow" else self._fresh(random, kind)
             )
+            if self.samples and not start.point:
+                start = Lead(start.structure.sampled(work) or start.structure)
             self.given[start.structure] = work
             booked[kind] += work // 2
             yield Ray(kind, start, growth, work)
@@ -91,6 +95,8 @@ class Regimes:
         self.given |= Counter({lead.structure: ray.work for lead in leads})
         if ray.kind == "settled" and all(lead.score == -1 for lead in leads):
             self.waiting["settled"].clear()
+        if ray.kind == "plain" and len(leads) > 1:
+            self.samples |= leads[0].too_large and leads[1].structure.is_sampled and not leads[1].too_large
         for first in leads[:1]:
             self.floors = lifts(ray.start.structure, first.structure) | self.floors
             if ray.kind == "short":
@@ -124,6 +130,10 @@ class Regimes:
             structure = replace(
                 proposals.plain(random, ()), groups=4, family=self.opening.pop(0), noise=noise
             )
+            if structure.family == _ROTATED:
+                # Two Hessians still have much in common, and three are in general position.
+                sizes = [name for name in proposals.growing if name not in (*direction, "d")]
+                structure = structure.grown(tuple((name, 1.5) for name in sizes)).with_offset("d", 2)
         else:
             directions = [proposals.direction(random) for _ in range(_DRAWN)]
             drawn = [(proposals.drawn(random, own, kind == "long"), own) for own in directions]

@@ -21,9 +21,9 @@ from verify.search.structure import Structure, StructureChoices
 
 _ATTEMPT = 300_000
 _ATTEMPTS = 6
-# Sampling is used where exact moments are dear, so there a smaller instance is worth much more.
+# Sampling is used where exact moments are dear, so there a smaller and plainer instance is worth much more.
 _SIZES, _SAMPLED_SIZES = 1_800_000, 6_000_000
-_NUMBERS = 1_500_000
+_NUMBERS, _SAMPLED_NUMBERS = 1_500_000, 4_000_000
 _GLANCE, _CERTIFY = 1_000_000, 16_000_000
 _SHORT_RUN = 10
 _QUICK = 500_000
@@ -31,6 +31,8 @@ _SLACKS = (2, 30)
 # Scores that are always enough to keep: while sizes shrink, and while numbers are rounded.
 _SIZES_FLOOR = 5e-3
 _NUMBERS_FLOOR = 1e-4
+# Among many sizes, one has a lucky sample.
+_SAMPLED_FLOOR = 0.1
 # The share of its ratio that an instance may lose for rounder numbers.
 _RATIO_LOSS = 1e-3
 
@@ -63,9 +65,14 @@ def witness(statement: Statement, lead: Lead, effort: Effort) -> Evidence | None
     )
     # A violation that is barely there would need long numbers.
     found = _certified(statement, smaller, max(BROKEN, min(smaller.score / 20, _NUMBERS_FLOOR)), effort)
-    for fallback in (smaller,) if smaller is lead else (smaller, lead):
+    fallbacks: list[tuple[Lead, float | None]] = [(smaller, None)]
+    fallbacks += [(lead, None)] * (smaller is not lead)
+    if lead.structure.is_sampled:
+        # Then the sample misled, and not the rounding. Long numbers would only take long.
+        fallbacks = [(lead, lead.score / 2)] * (smaller is not lead)
+    for fallback, floor in fallbacks:
         if found is None or found.verdict != "refuted":
-            found = _certified(statement, fallback, None, effort)
+            found = _certified(statement, fallback, floor, effort)
     return found
 
 
@@ -81,7 +88,8 @@ def _certified(
 ) -> Evidence | None:
     """With `floor`, the numbers are made as plain as keep the score above it."""
     with suppress(Undecided, Undefined):
-        landscape = Landscape(statement, lead.structure, effort.allowance(_NUMBERS + lead.work, share=0.5))
+        rounding = (_SAMPLED_NUMBERS if lead.structure.is_sampled else _NUMBERS) + lead.work
+        landscape = Landscape(statement, lead.structure, effort.allowance(rounding, share=0.5))
         rounder = Rounder(landscape, np.nan_to_num(lead.coordinates(landscape)))
         if floor is not None:
             with suppress(OutOfTime):
@@ -100,14 +108,17 @@ def _certified(
 
 def _climbed(statement: Statement, lead: Lead, structure: Structure, effort: Effort) -> Lead | None:
     """A point near `lead` in another structure, if one still breaks the claim by a fair margin."""
+    least = _SAMPLED_FLOOR if structure.is_sampled else max(BROKEN, min(lead.score / 10, _SIZES_FLOOR))
     try:
         landscape = Landscape(statement, structure, effort)
         population = min(Cost.of(landscape).points(effort.limit - effort.spent), 96)
         climb = Climb(landscape, np.random.default_rng(0), is_tied=True)
-        climb.run(lead.coordinates(landscape), 30, population, enough=min(lead.score, CLEARLY_BROKEN))
+        climb.run(
+            lead.coordinates(landscape), 30, population, enough=max(least, min(lead.score, CLEARLY_BROKEN))
+        )
     except Undecided, Undefined, Outgrown, OutOfTime:
         return None
-    return Lead.of(climb) if climb.score > max(BROKEN, min(lead.score / 10, _SIZES_FLOOR)) else None
+    return Lead.of(climb) if climb.score > least else None
 
 
 def _smaller(statement: Statement, lead: Lead, effort: Effort) -> Lead:
