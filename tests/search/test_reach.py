@@ -9,7 +9,7 @@ import verify
 from verify.check.survey import survey
 from verify.effort import Effort
 from verify.search.coverage import coverage
-from verify.search.explore import Lead
+from verify.search.explore import Lead, explore
 from verify.search.structure import Structure, StructureChoices
 
 RUN = "integer T\nindex t < T\nassume sizes: T > 0\n"
@@ -90,6 +90,19 @@ def test_a_regime_is_reached_and_its_witness_replays(regime):
     result = verify.parse(dedent(REGIMES[regime])).check()["c"]
     assert result.verdict == "refuted"
     assert verify.parse(result.witness).check()["c"].verdict == "refuted"
+
+
+def test_a_descent_is_scored_by_its_changes_and_not_by_the_tie_at_a_short_step():
+    statement = verify.parse("""
+        real h
+        vector x
+        function f
+        assume step: 0 < h <= 1 and smooth(f, 1)
+        claim c: f(x - h*grad(f, x)) <= f(x) - h/4*norm(grad(f, x))^2
+    """).statement
+    (lead,) = explore(statement, Lead(Structure((("d", 1),))), (), 0, Effort(300_000))
+    # At worst f falls by twice what is claimed.
+    assert lead.score == pytest.approx(-1 / 3, abs=0.01)
 
 
 def test_a_false_rate_about_a_run_gets_instances_whose_ratio_grows(tmp_path):
