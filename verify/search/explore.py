@@ -16,7 +16,7 @@ from verify.language.statement import Statement
 from verify.search.admissible import admissible
 from verify.search.landscape import BROKEN, Landscape, ratio
 from verify.search.optimise import Climb
-from verify.search.structure import Growth, Structure
+from verify.search.structure import Growth, Structure, StructureChoices
 from verify.search.tape import CompiledFloats
 
 UNREACHED = -9.0
@@ -31,6 +31,8 @@ _STEP = 70_000
 _FAILURE = 10_000
 # The work of climbing afresh, as a share of that of tracing.
 _RESTARTS = 0.6
+# The power of the horizon with which the work on moments grows.
+_CARRIED = 0.3
 # A ray is given up if its ratio gains less than this share over this many steps.
 _GAIN, _PATIENCE = 0.01, 3
 # After a step that gains less than this share: the generations from the last point, and the climbs from scratch.
@@ -240,7 +242,10 @@ class _Ray:
 
     def _following(self, landscape: Landscape, cost: Cost, left: float) -> Structure | None:
         """The next structure. If a whole step would take more work than is left, a sampled one or a shorter step."""
-        structure, volume = landscape.structure, prod(factor for _, factor in self.growth)
+        structure, is_carried = landscape.structure, "moments" in landscape.engines.used
+        # Moments are carried from round to round by one formula, however long the run is.
+        cheap = StructureChoices(self.statement).horizons[:1] * is_carried
+        volume = prod(factor ** (_CARRIED if name in cheap else 1) for name, factor in self.growth)
         # What the last step added is the part of the work that grows.
         growing = max(cost.least - self.weight, cost.least / 20) * volume / max(volume - 1, 1)
         # It grows faster than the sizes if the last step showed so.
@@ -250,11 +255,7 @@ class _Ray:
                 break
             if cost.least + min(growing, cost.least) * (factor**power - 1) * 1.2 < left:
                 return larger
-            if (
-                "moments" in landscape.engines.used
-                and landscape.graph.has_chance
-                and (other := larger.sampled(left))
-            ):
+            if is_carried and landscape.graph.has_chance and (other := larger.sampled(left)):
                 return other
         return None
 

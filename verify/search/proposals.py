@@ -12,6 +12,8 @@ from verify.search.structure import BURST, CYCLING, GREATEST, Growth, Structure,
 # Sizes that grow together.
 Direction = tuple[str, ...]
 
+# The families with which every search begins.
+OPENING = ("quadratic", "two kinks", "rotated quadratic", "three kinks")
 _PATTERN = ("groups", "lone", "period")
 # Each pattern, with its weight along clients and along time.
 _PATTERNS = {
@@ -77,6 +79,20 @@ class Proposals:
         if "d" in direction and choices.couplings:
             structure = replace(structure, coupling=choices.couplings[0], groups=4)
         return choices.dressed(structure, random)
+
+    def opening(self, random: Random, family: str) -> Structure:
+        choices = self.choices
+        structure = replace(self.plain(random, ()), groups=4, family=family, noise=choices.noises[-2:][0])
+        others = [name for name in self.growing if name not in (*self.run, "d")]
+        if family == "rotated quadratic":
+            # Two Hessians still have much in common, and three are in general position.
+            return structure.grown(tuple((name, 1.5) for name in others)).with_offset("d", 2)
+        if family == "three kinks":
+            # What is owed to the shape of one function shows on a line, where it has few variables.
+            least = dict.fromkeys(others, 0) | {"d": 1}
+            offsets = tuple((name, least.get(name, own)) for name, own in structure.offsets)
+            return replace(structure, offsets=offsets, convex=choices.convex, noise=choices.noises[0])
+        return structure
 
     def drawn(self, random: Random, direction: Direction, is_long: bool) -> Structure:
         """A long ray leans to the choices that stay cheap as it grows."""

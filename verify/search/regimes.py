@@ -12,7 +12,7 @@ import numpy as np
 
 from verify.search.admissible import lifted, lifts
 from verify.search.explore import Lead
-from verify.search.proposals import Direction, Proposals
+from verify.search.proposals import OPENING, Direction, Proposals
 from verify.search.structure import Growth, Structure, StructureChoices
 
 # How the work is shared among the kinds of ray. `short` and `long` ones are drawn; `plain` ones take quadratics once in
@@ -23,8 +23,6 @@ _RUNLESS_SHARES = {"short": 0.5, "plain": 0.5, "long": 0.25, "follow": 0.25}
 _NEARBY_SHARES = {"follow": 0.7, "short": 0.3}
 # The work of a short ray, and the least and most of a long one. Between those it is a share of all work so far.
 _SHORT, _LONG, _LONGEST, _DEEPENING = 250_000, 700_000, 5_000_000, 0.2
-_ROTATED = "rotated quadratic"
-_OPENING = "two kinks", _ROTATED
 # Of this many structures drawn, the one with the most new pairs of choices is taken.
 _DRAWN = 3
 _REDRAWN = 8
@@ -46,7 +44,7 @@ class Regimes:
         main, run = self.proposals.main, self.proposals.run
         self.waiting = {"plain": list(main), "square": [own for own in main if own[1:] and own[:1] == run]}
         self.waiting["settled"] = [own for own in reversed(main) if own[:1] == run] * choices.drifts
-        self.opening = [*choices.families[:1], *(name for name in _OPENING if name in choices.families)]
+        self.opening = [name for name in OPENING if name in choices.families]
         self.spent: Counter[str] = Counter()
         # The work that each structure has been allowed, and how often each pair of choices has been tried.
         self.given: Counter[Structure] = Counter()
@@ -126,14 +124,7 @@ class Regimes:
             direction = self.waiting[kind].pop(0)
             structure = replace(proposals.plain(random, direction), settled=kind == "settled")
         elif kind == "short" and self.opening:
-            direction, noise = proposals.run, proposals.choices.noises[-2:][0]
-            structure = replace(
-                proposals.plain(random, ()), groups=4, family=self.opening.pop(0), noise=noise
-            )
-            if structure.family == _ROTATED:
-                # Two Hessians still have much in common, and three are in general position.
-                sizes = [name for name in proposals.growing if name not in (*direction, "d")]
-                structure = structure.grown(tuple((name, 1.5) for name in sizes)).with_offset("d", 2)
+            direction, structure = proposals.run, proposals.opening(random, self.opening.pop(0))
         else:
             directions = [proposals.direction(random) for _ in range(_DRAWN)]
             drawn = [(proposals.drawn(random, own, kind == "long"), own) for own in directions]
