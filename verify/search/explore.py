@@ -33,6 +33,8 @@ _FAILURE = 10_000
 _RESTARTS = 0.6
 # The power of the horizon with which the work on moments grows.
 _CARRIED = 0.3
+# Moments that take more work than this to trace may give way to a sample.
+_DEAR_MOMENTS = 150_000
 # A ray is given up if its ratio gains less than this share over this many steps.
 _GAIN, _PATIENCE = 0.01, 3
 # After a step that gains less than this share: the generations from the last point, and the climbs from scratch.
@@ -245,7 +247,8 @@ class _Ray:
         structure, is_carried = landscape.structure, "moments" in landscape.engines.used
         # Moments are carried from round to round by one formula, however long the run is.
         cheap = StructureChoices(self.statement).horizons[:1] * is_carried
-        volume = prod(factor ** (_CARRIED if name in cheap else 1) for name, factor in self.growth)
+        growth = [(name, factor) for name, factor in self.growth if dict(structure.offsets)[name] >= 0]
+        volume = prod(factor ** (_CARRIED if name in cheap else 1) for name, factor in growth)
         # What the last step added is the part of the work that grows.
         growing = max(cost.least - self.weight, cost.least / 20) * volume / max(volume - 1, 1)
         # It grows faster than the sizes if the last step showed so.
@@ -255,7 +258,8 @@ class _Ray:
                 break
             if cost.least + min(growing, cost.least) * (factor**power - 1) * 1.2 < left:
                 return larger
-            if is_carried and landscape.graph.has_chance and (other := larger.sampled(left)):
+            is_dear = is_carried and landscape.graph.has_chance and cost.setup > _DEAR_MOMENTS
+            if is_dear and (other := larger.sampled(left)):
                 return other
         return None
 

@@ -51,6 +51,8 @@ class Proposals:
         yield from (((*run, name), _MAIN) for name in others)
         yield from [((*run, *others), _MAIN)] * (len(others) > 1)
         yield from [((*run, *others, *capped), _OTHER), ((*others, *capped), _OTHER)] * bool(capped)
+        caps = [(choices.capped[name], name) for name in capped]
+        yield from (((*run, cap, name), _MAIN) for cap, name in caps if cap in others and cap != "d")
         yield from (((name,), _OTHER) for name in others if run and name not in choices.horizons)
         yield from (((*run, *pair), _OTHER) for pair in combinations(others[:5], 2) if len(others) > 2)
         yield from ((pair, _RARE) for pair in combinations(others[:5], 2) if run)
@@ -70,7 +72,8 @@ class Proposals:
     def plain(self, random: Random, direction: Direction) -> Structure:
         """Quadratics in two groups, and most sizes one above their least."""
         choices = self.choices
-        offsets = dict.fromkeys(choices.sizes, 1) | dict.fromkeys(choices.capped, 0)
+        offsets = dict.fromkeys(choices.sizes, 1)
+        offsets |= {name: GREATEST if name in direction else 0 for name in choices.capped}
         offsets |= dict.fromkeys(choices.listed, GREATEST) | {
             name: 5 * (name in direction) for name in self.run
         }

@@ -150,11 +150,13 @@ class StructureChoices:
             "function" not in sorts and any(s.sort == "vector" and s.indices for s in free)
         )
         self.couplings = COUPLINGS[: 3 if is_several else 2] if "function" in sorts else ()
-        # The sizes that a hypothesis keeps below another, as a cohort below the number of clients.
+        # The sizes that a hypothesis keeps below another, as a cohort below the number of clients, with that other.
         pairs = [p.args[:: -1 if p.op[0] == "g" else 1] for p in parts if p.op in ("lt", "le", "gt", "ge")]
         self.capped = {
-            a.name for a, b in pairs if a.op == b.op == "ref" and {a.name, b.name} <= {*self.sizes}
-        } - {"d"}
+            a.name: b.name
+            for a, b in pairs
+            if a.op == b.op == "ref" and a.name != "d" and {a.name, b.name} <= {*self.sizes}
+        }
         self.listed = [name for name in self.sizes if statement.symbols[name].indices]
         noisy = any(rule.name in read for rule in unfixed_oracles(statement))
         self.noises = NOISES if noisy else NOISES[:1]
