@@ -43,7 +43,11 @@ class Regimes:
         self.shares = (_SHARES if choices.horizons else _RUNLESS_SHARES) if opens else _NEARBY_SHARES
         main, run = self.proposals.main, self.proposals.run
         self.waiting = {"plain": list(main), "square": [own for own in main if own[1:] and own[:1] == run]}
-        self.waiting["settled"] = [own for own in reversed(main) if own[:1] == run] * choices.drifts
+        inner = [own for own in main if own[:1] != run and own[0] in choices.horizons]
+        self.waiting["settled"] = [
+            *inner,
+            *(own for own in reversed(main) if own[:1] == run),
+        ] * choices.drifts
         self.opening = [name for name in OPENING if name in choices.families]
         self.spent: Counter[str] = Counter()
         # The work that each structure has been allowed, and how often each pair of choices has been tried.
