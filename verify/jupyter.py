@@ -1,10 +1,7 @@
 """Results as the Python API hands them out: the same data, which Jupyter can also display."""
 
 from verify import results
-lazy from verify.report.notebook import (
-    checked_html,
-    result_html,
-)
+lazy from verify.report.notebook import checked_html, result_html
 
 
 class Result(results.Result):

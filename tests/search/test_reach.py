@@ -10,6 +10,7 @@ from verify.check.survey import survey
 from verify.effort import Effort
 from verify.search.coverage import coverage
 from verify.search.explore import Lead, explore
+from verify.search.landscape import ratio
 from verify.search.structure import Structure, StructureChoices
 
 RUN = "integer T\nindex t < T\nassume sizes: T > 0\n"
@@ -103,6 +104,17 @@ def test_a_descent_is_scored_by_its_changes_and_not_by_the_tie_at_a_short_step()
     (lead,) = explore(statement, Lead(Structure((("d", 1),))), (), 0, Effort(300_000))
     # At worst f falls by twice what is claimed.
     assert lead.score == pytest.approx(-1 / 3, abs=0.01)
+
+
+def test_a_bound_by_a_gap_is_no_descent():
+    statement = verify.parse("""
+        vector x, x_star
+        function f
+        assume shape: smooth(f, 1) and minimizer(x_star, f)
+        claim c: norm(grad(f, x))^2/4 <= f(x) - f(x_star)
+    """).statement
+    (lead,) = explore(statement, Lead(Structure((("d", 1),))), (), 0, Effort(300_000))
+    assert ratio(lead.score) == pytest.approx(1 / 2, abs=0.01)
 
 
 def test_a_false_rate_about_a_run_gets_instances_whose_ratio_grows(tmp_path):

@@ -129,7 +129,7 @@ def _decide(statement: Statement, options: Options, thorough: bool, chain: Chain
 
     hunt = None
     if free and not is_rate and chain.is_long(claim.name):
-        hunt = _hunt(statement, options)
+        hunt = Hunt(statement, options)
         yield from hunt.search(1 if statement.expected.get(claim.name) == "refuted" else _EARLY_SHARE)
     if hunt and hunt.is_refuted:
         proof = methods.result(statement, "open", "")
@@ -141,7 +141,7 @@ def _decide(statement: Statement, options: Options, thorough: bool, chain: Chain
         return proof
     if not free:
         return direct
-    result = yield from (hunt or _hunt(statement, options)).verdict(proof, thorough)
+    result = yield from (hunt or Hunt(statement, options)).verdict(proof, thorough)
     return direct if result.verdict == "open" and direct.verdict != "open" else result
 
 
@@ -154,11 +154,6 @@ def _rate_of_a_run(statement: Statement, options: Options, proof: Result) -> Pla
     return found or proof
 
 
-def _hunt(statement: Statement, options: Options) -> Hunt:
-    # The search brings numpy with it, which an instance or a proved fact should not wait for.
-    return Hunt(statement, options)
-
-
 def _worst_case(statement: Statement, options: Options) -> Plan[Result | None]:
     if not statement.has_worst_case:
         return None
@@ -168,7 +163,7 @@ def _worst_case(statement: Statement, options: Options) -> Plan[Result | None]:
     ]
     if worst and worst.verdict == "proved" and worst.ceiling is not None and worst.shortfall:
         # The search has families that are not fitted to a solution.
-        return replace(worst, best=(yield from _hunt(statement, options).steepest(worst.best)))
+        return replace(worst, best=(yield from Hunt(statement, options).steepest(worst.best)))
     return worst
 
 

@@ -33,7 +33,6 @@ BROKEN = 1e-9
 CLEARLY_BROKEN = 0.02
 _TIE = 1e-12
 _TERMS = 3
-_POTENTIALS = ("call", "ref", "expect", "pow")
 # The highest score of a condition that holds, and has no sides.
 _CLOSE = mpq(1, 10**5)
 # Factors so near to 1 that scaling the variables by them changes how everything rounds, and little else.
@@ -49,6 +48,13 @@ _REALS = (Fraction(0), *(side * Fraction(4) ** power for power in range(-12, 13)
 def ratio(score: float) -> float:
     """LHS/RHS at a score, if both sides are positive."""
     return (1 + score) / (1 - score) if score < 1 else float("inf")
+
+
+def _head(potential: Expr) -> str:
+    """The name of which `potential` is a value, or what it is a power of. Empty for anything else."""
+    if potential.op in ("expect", "call"):
+        return _head(potential.args[0])
+    return potential.args[0].op if potential.op == "pow" else potential.name * (potential.op == "ref")
 
 
 class Landscape:
@@ -161,8 +167,9 @@ class Landscape:
         Its sides tie as the step shrinks or `before` grows, however slack it is.
         """
         tree, graph = obligation.tree, self.graph
-        bound = tree.args[tree.op in ("le", "lt")] if tree.op in ("le", "lt", "ge", "gt") else tree
-        if bound.op != "add" or bound.args[0].op not in _POTENTIALS or bound.args[1].op != "neg":
+        after, bound = tree.args[:: -1 if tree.op in ("ge", "gt") else 1]
+        is_descent = bound.op == "add" and bound.args[1].op == "neg" and _head(after) == _head(bound.args[0])
+        if tree.op == "eq" or not (is_descent and _head(after)):
             return ()
         before, *rest = [self._tracer.trace(term, obligation.scope) for term in bound.args]
         return (
