@@ -108,7 +108,9 @@ class Hunt:
             return _witnessed(result, shrunk if shorter else survey.refuted, "corner case")
 
         leads = [*self.campaign.leads[:1], *filter(None, [survey.lead])] if thorough else []
-        cases, instances = yield from _small_worst_cases(statement, survey if thorough else Survey(), leads)
+        cases, instances = yield from _small_worst_cases(
+            statement, options, survey if thorough else Survey(), leads
+        )
         result = replace(result, certified=cases)
         candidates = [
             *((instance, "performance estimation") for instance in instances),
@@ -167,7 +169,7 @@ def _witnessed(result: Result, found: Evidence, method: str) -> Result:
 
 
 def _small_worst_cases(
-    statement: Statement, survey: Survey, leads: list[Lead]
+    statement: Statement, options: Options, survey: Survey, leads: list[Lead]
 ) -> Plan[tuple[tuple[CertifiedCase, ...], list[Evidence]]]:
     """Over all functions and dimensions, at the constants of a few small corners, and from the leads onwards."""
     if not statement.has_worst_case:
@@ -181,10 +183,9 @@ def _small_worst_cases(
         Task(methods.small_worst_case, (at,), _SMALL_CASE_WORK, "worst cases at small sizes", 0.99)
         for at in chosen
     ]
+    work = int(_CONTINUED_WORK * min(options.effort, 1))
     tasks += [
-        Task(
-            continued, (statement, lead), _CONTINUED_WORK, "worst cases at growing sizes", 0.99, optional=True
-        )
+        Task(continued, (statement, lead), work, "worst cases at growing sizes", 0.99, optional=True)
         for lead in leads
     ]
     outcomes = (yield tasks) if tasks else []

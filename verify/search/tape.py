@@ -1,5 +1,6 @@
 """Floats whose arithmetic runs in one compiled loop, for a graph that is evaluated many times."""
 
+import os
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from itertools import groupby
@@ -75,7 +76,9 @@ def _run(code: Any, numbers: Any, registers: Any, jitter: Any) -> None:
 @cache
 def _compiled() -> Callable[..., None]:
     """It takes most of a second, which a claim that is never searched should not wait for."""
-    return njit("void(i4[:, ::1], f8[:, ::1], f8[:, ::1], f8[::1])", error_model="numpy")(_run)
+    # Without a folder of the user's choice, numba would write into the package, and fail where it cannot.
+    is_kept = bool(os.environ.get("NUMBA_CACHE_DIR"))
+    return njit("void(i4[:, ::1], f8[:, ::1], f8[:, ::1], f8[::1])", error_model="numpy", cache=is_kept)(_run)
 
 
 class Tape:
