@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 import verify
 from verify.effort import Effort
+from verify.engines.choose import Engines
 from verify.engines.trace import Tracer
 from verify.engines.vectorised.estimate import Estimator
 from verify.graph.builder import Graph
@@ -36,13 +37,13 @@ FORMULAS = st.recursive(
 QUARTERS = st.integers(-8, 8).map(lambda n: n / 4)
 
 
-def traced(source, formula, points, engine=None):
+def traced(source, formula, points, engine=None, tracer=Tracer):
     """The theorem, the graph, the formula's value in it, and floats at these values of a and b."""
     theorem = verify.parse(f"real a, b\n{source}\nclaim c: {formula}")
     graph = Graph(Effort(10**7))
     free = theorem.statement.fixed([Rule(name, (), Expr("input", name=name)) for name in "ab"])
     tree = theorem.statement.claims["c"].tree
-    value = Tracer(free, graph).trace(tree if tree.op in ("or", "and") else tree.args[0], {})
+    value = tracer(free, graph).trace(tree if tree.op in ("or", "and") else tree.args[0], {})
     inputs = {graph.input(name): column for name, column in zip("ab", np.array(points).T, strict=True)}
     return theorem, graph, value, CompiledFloats(inputs, engine or Estimator(graph.effort))
 
@@ -94,3 +95,26 @@ def test_the_margin_of_a_condition_rises_towards_where_it_fails(condition):
     margins, truths = floats.values([of_condition(graph, holds), holds])
     assert list(margins < 0) == list(truths == 1) == [True, True, True, False, False]
     assert (np.diff(margins) > 0).all()
+
+
+@pytest.mark.parametrize("period", [3, 6, 7, 49])
+def test_moments_in_floats_keep_to_a_period(period):
+    source = f"""draw Z[t] ~ coin(b)
+let X[0] = 1
+let X[t+1] = if mod(t + 1, {period}) == 0 then Z[t] else a*X[t] + 1"""
+    formula = "sum(E(X[s]^2) for s in 0..200)"
+    theorem, _, value, floats = traced(source, f"{formula} <= 0", [(0.5, 0.25)], tracer=Engines().tracer)
+    assert floats.values([value])[0] == pytest.approx(float(theorem.fix(a=0.5, b=0.25).evaluate(formula)))
+
+
+def test_rough_floats_show_that_a_variance_is_lost_beside_its_mean():
+    source = """index i < 6, j < 6
+draw Z[t,i] ~ coin(1/2)
+let X[0,i] = a
+let X[t+1,i] = X[t,i]/3 + b*Z[t,i]"""
+    spread = "mean(E((X[9,i] - mean(X[9,j] for j))^2) for i) <= 0"
+    _, _, value, floats = traced(source, spread, [(1000.0, 0.0), (1.0, 1.0)] * 8, tracer=Engines().tracer)
+    floats.is_rough = True
+    lost, kept = floats.values([value])[0].reshape(-1, 2).T
+    assert np.ptp(lost) > np.abs(lost).min()
+    assert np.ptp(kept) < 1e-9 * kept.min()

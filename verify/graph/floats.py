@@ -5,6 +5,7 @@ What is undefined comes out as NaN.
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from math import lcm
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,8 @@ Routine = Callable[..., Any]
 # For each list of values asked for, how to work them out.
 Recipes = dict[tuple[Value, ...], Any]
 
+# The denominators that a period or a size may have.
+_SMALL = 1 << 24
 _FUNCTIONS: dict[str, Routine] = {
     "power": np.power,
     "mul": np.multiply,
@@ -35,6 +38,12 @@ _FUNCTIONS: dict[str, Routine] = {
 
 def apply(node: Node, args: Sequence[Any]) -> Any:
     """The value of an arithmetic node. Arguments broadcast against each other."""
+    if node.op == "linear" and len(args) == 1:
+        # A round's number must give whole results exactly: 5*(1/3) + 1/3 is below 2, and its floor is off by one.
+        constant, (weight,) = node.data
+        below = lcm(constant.denominator, weight.denominator)
+        if below.bit_count() > 1 and below < _SMALL:
+            return _linear(to_float(constant * below), [to_float(weight * below)], *args) / below
     return kernel(node)(*args)
 
 
@@ -119,6 +128,10 @@ class Floats:
     def matrix(self, values: Sequence[Value]) -> Array:
         """By value and entry of the batch."""
         return np.array(self.values(values)).reshape(-1, self.size)
+
+    def rounded(self, table: Array) -> Array:
+        """Numbers by row and entry of the batch, as an engine that does its own arithmetic should take them."""
+        return table
 
     def expect(self, nodes: list[Node]) -> None:
         assert self.engine

@@ -186,6 +186,10 @@ def _waves(roots: list[Node]) -> list[list[Node]]:
 class CompiledFloats(Floats):
     is_rough = False
 
+    def rounded(self, table: Array) -> Array:
+        # Weights that cancel, as in a variance, leave the same error at every nudge unless they are off too.
+        return table * np.resize(_JITTER, table.shape) if self.is_rough else table
+
     def values(self, values: Sequence[Value]) -> list[Array]:
         rows = list(self.matrix(values))
         self.known.update(pair for pair in zip(values, rows, strict=True) if type(pair[0]) is Node)

@@ -71,7 +71,7 @@ class Estimate:
         self.floats: Floats = proxy(floats)
         self.levels = [SparseRows(level) for level in system.levels]
         self.block = SparseRows([*system.steps, *system.outputs])
-        self.coefficients = np.array(floats.values(system.coefficients))
+        self.coefficients = floats.rounded(np.array(floats.values(system.coefficients)))
         self.start = self.coefficients[system.starts] + sum(floats.values(run.start_checks))
         self.limit = self._limit()
         self._read: _Reader | None = None
