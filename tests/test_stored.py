@@ -1,6 +1,6 @@
 """What is stored still stands: each witness and certificate replays, and each proof is found again.
 
-`reports/published` is written again from time to time. `tests/cases/stored` keeps files of format 1 as they were.
+`reports/published` is written again from time to time. `tests/cases/stored` keeps files as they were.
 """
 
 import json
@@ -93,6 +93,11 @@ def test_a_certificate_of_format_1(name, holds):
     finding = replay(text).sentence
     assert ("`bound` holds" in finding) == holds
     assert "at most" in finding
+
+
+def test_a_proof_that_the_search_seldom_finds_still_replays():
+    text = (STORED / "certificates" / "scaffold_control_lag.json").read_text("utf-8")
+    assert "`control_lag` holds" in replay(text).sentence
 
 
 def test_a_result_keeps_the_fields_of_format_1(tmp_path):
