@@ -1,6 +1,6 @@
 """What is stored still stands: each witness and certificate replays, and each proof is found again.
 
-`reports/published` is written again from time to time. `tests/cases/stored` keeps files as they were.
+`reports/published` is written again from time to time. `tests/cases/stored` keeps files of format 1 as they were.
 """
 
 import json
@@ -96,7 +96,7 @@ def test_a_certificate_of_format_1(name, holds):
 
 
 def test_a_proof_that_the_search_seldom_finds_still_replays():
-    text = (STORED / "certificates" / "scaffold_control_lag.json").read_text("utf-8")
+    text = (CASES / "proofs" / "scaffold_control_lag.json").read_text("utf-8")
     assert "`control_lag` holds" in replay(text).sentence
 
 
