@@ -106,7 +106,7 @@ def test_generated_instances_get_a_verdict_and_a_report(seed):
     assert json.loads(data.dumps([checked], Options()))["results"][0]["verdict"] == checked["c"].verdict
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", [*range(7), 50009])
 def test_statements_about_free_functions_break_no_method(seed, tmp_path):
     result, _, errors = fuzzing.trial(seed, tmp_path, budget=2, effort=0.02)
     assert result.verdict in SEVERITY

@@ -32,7 +32,7 @@ def admissible(statement: Statement, structure: Structure, effort: Effort, float
     for name in landscape.sizes:
         larger = structure
         # A size that the hypotheses tie to reals, as the length of an epoch to its rate, grows while that helps.
-        with suppress(Unsupported, Undefined):
+        with suppress(Unsupported, Undefined, Outgrown):
             while misfit and name != "d" and 0 <= dict(larger.offsets)[name] < LARGEST_SIZE:
                 larger = larger.grown(((name, _FACTOR),))
                 other = Landscape(statement, larger, effort, floats)

@@ -16,6 +16,7 @@ from verify.graph.floats import Floats
 from verify.instance.evidence import Evidence, certify
 from verify.language.statement import Statement
 from verify.rationals import as_fraction
+from verify.search.constraints import Outgrown
 from verify.search.explore import Lead
 from verify.search.landscape import Landscape, ratio
 from verify.search.rounding import exact_point
@@ -69,7 +70,7 @@ def _needed(bottom: float, top: float, volume: float) -> float:
 def leap(statement: Statement, lead: Lead, structure: Structure, effort: Effort) -> Evidence | None:
     """The instance with the lead's numbers in the larger structure, and further on while its ratio keeps rising."""
     before, height, found = lead.structure, ratio(lead.score), None
-    with suppress(Undecided, Undefined):
+    with suppress(Undecided, Undefined, Outgrown):
         while found := _instance(statement, lead, structure, effort):
             pairs = zip(before.offsets, structure.offsets, strict=True)
             growth = tuple((name, (new + 1) / (old + 1)) for (name, old), (_, new) in pairs if new > old >= 0)

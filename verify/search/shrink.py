@@ -87,7 +87,7 @@ def _certified(
     statement: Statement, lead: Lead, floor: float | None, effort: Effort, work: int = _CERTIFY
 ) -> Evidence | None:
     """With `floor`, the numbers are made as plain as keep the score above it."""
-    with suppress(Undecided, Undefined):
+    with suppress(Undecided, Undefined, Outgrown):
         rounding = (_SAMPLED_NUMBERS if lead.structure.is_sampled else _NUMBERS) + lead.work
         landscape = Landscape(statement, lead.structure, effort.allowance(rounding, share=0.5))
         rounder = Rounder(landscape, np.nan_to_num(lead.coordinates(landscape)))
